@@ -1,0 +1,17 @@
+"""A monitoring system's exports, as they come, made into one table."""
+
+from firedamp_trainer.history.options import ReadOptions, add_history_options
+from firedamp_trainer.history.reader import parse_time, read_from, read_history
+from firedamp_trainer.history.table import History, Note, Period, format_time
+
+__all__ = [
+    "History",
+    "Note",
+    "Period",
+    "ReadOptions",
+    "add_history_options",
+    "format_time",
+    "parse_time",
+    "read_from",
+    "read_history",
+]

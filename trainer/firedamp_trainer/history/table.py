@@ -1,0 +1,183 @@
+"""A history: everything that a mine's exports hold, as one table of numbers."""
+
+from __future__ import annotations
+
+import difflib
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firedamp.errors import UserError
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+# A sensor counts as dead when it said nothing new in this last share of the rows. The share is
+# held between the two spans, so that neither a quiet hour nor a long history misleads it.
+DEAD_SHARE = 0.1
+DEAD_SECONDS = (86_400.0, 14 * 86_400.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """One sentence for the user: what was read, what was skipped, or what looks wrong."""
+
+    kind: Literal["read", "skipped", "flag"]
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.text}"
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    """A stretch of time, both ends included, for one column or, with `None`, for all."""
+
+    column: str | None
+    start: float
+    end: float
+    reason: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Readings in rows. Two rows share a time where a sensor gave two values at that time.
+
+    >>> history = History(np.array([0.0, 60.0, 120.0]), {"CH4": np.array([0.3, 0.4, 0.5])}, 60.0)
+    >>> history.before(120.0).column(" ch4").tolist()
+    [0.3, 0.4]
+    """
+
+    times: Floats | None
+    """Epoch seconds, sorted. `None` for a table with no time column, whose rows keep file order."""
+    columns: dict[str, Floats]
+    """NaN where nothing was measured, and within an excluded period."""
+    step_seconds: float | None = None
+    """The usual time between readings. `None` with fewer than two times."""
+    timezone: str | None = None
+    """`None` when neither the times nor the user named one, so the time of day is not known."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    on_change: frozenset[str] = frozenset()
+    """Columns recorded only on change, whose value holds between their readings."""
+    excluded: tuple[Period, ...] = ()
+    set_aside: Mapping[str, Floats] = field(default_factory=dict)
+    """The readings within `excluded`, NaN elsewhere, for the columns that have any."""
+    notes: tuple[Note, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.times if self.times is not None else next(iter(self.columns.values())))
+
+    def require_times(self) -> Floats:
+        """The times, for work that makes no sense without them."""
+        if self.times is None:
+            raise UserError("the table has no time column; name it with --time")
+        return self.times
+
+    def resolve(self, name: str) -> str:
+        """The history's own spelling of a column's name."""
+        return find_name(name, self.columns)
+
+    def column(self, name: str) -> Floats:
+        """A column's readings, less those that are excluded."""
+        return self.columns[self.resolve(name)]
+
+    def recorded(self, name: str) -> Floats:
+        """A column as the sensor gave it, with the excluded readings back in place."""
+        name = self.resolve(name)
+        values, aside = self.columns[name], self.set_aside.get(name)
+        return values if aside is None else np.where(np.isnan(aside), values, aside)
+
+    def before(self, time: float) -> History:
+        """The rows dated earlier than `time`."""
+        return self.rows(slice(int(np.searchsorted(self.require_times(), time))))
+
+    def since(self, time: float) -> History:
+        """The rows dated `time` or later."""
+        return self.rows(slice(int(np.searchsorted(self.require_times(), time)), None))
+
+    def rows(self, which: slice | Mask | NDArray[np.intp]) -> History:
+        """Some of the rows, picked as from an array."""
+        return replace(
+            self,
+            times=None if self.times is None else self.times[which],
+            columns={name: values[which] for name, values in self.columns.items()},
+            set_aside={name: values[which] for name, values in self.set_aside.items()},
+        )
+
+    def select(self, names: Iterable[str]) -> History:
+        """The named columns in the order given, with every row."""
+        kept = {name: self.columns[name] for name in map(self.resolve, names)}
+        return replace(
+            self,
+            columns=kept,
+            units={name: unit for name, unit in self.units.items() if name in kept},
+            on_change=self.on_change.intersection(kept),
+            excluded=tuple(p for p in self.excluded if p.column is None or p.column in kept),
+            set_aside={name: values for name, values in self.set_aside.items() if name in kept},
+        )
+
+    def dead_columns(self) -> list[str]:
+        """The columns that are silent, or stuck at one value, at the history's end.
+
+        A model that leant on one would start its life on the gateway with an input missing.
+        """
+        if self.times is None or not len(self):
+            return [name for name, values in self.columns.items() if np.isnan(values).all()]
+        end = self.times[-1]
+        span = np.clip(end - self.times[int(len(self) * (1 - DEAD_SHARE))], *DEAD_SECONDS)
+        # A slow sensor, such as a daily gas sample, is given time for a good many readings.
+        tail = self.since(end - max(span, 20 * (self.step_seconds or 0.0)))
+        dead = []
+        for name in self.columns:
+            values = tail.recorded(name)
+            values = values[~np.isnan(values)]
+            stuck = len(values) >= 20 and values.min() == values.max()
+            if not len(values) or (stuck and name not in self.on_change):
+                dead.append(name)
+        return dead
+
+
+def fold(name: str) -> str:
+    """A name without what people vary when they type it: case, spaces and subscripts.
+
+    >>> fold(" CH₄ Return") == fold("ch4 return")
+    True
+    """
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def find_name(name: str, names: Iterable[str]) -> str:
+    """The one of `names` that the user means by `name`."""
+    known = list(names)
+    if name in known:
+        return name
+    alike = [candidate for candidate in known if fold(candidate) == fold(name)]
+    if len(alike) == 1:
+        return alike[0]
+    folded = {fold(candidate): candidate for candidate in known}
+    near = alike or [folded[key] for key in difflib.get_close_matches(fold(name), folded, 3, 0.5)]
+    if near:
+        raise UserError(f"there is no column {name!r}; the nearest: {quote_names(near)}")
+    raise UserError(f"there is no column {name!r}; there are {quote_names(known)}")
+
+
+def quote_names(names: Iterable[str], most: int = 12) -> str:
+    """Names from a file for a one-line message, with any control character escaped."""
+    listed = list(names)
+    shown = ", ".join(repr(name[:60]) for name in listed[:most])
+    return shown if len(listed) <= most else f"{shown} and {len(listed) - most} more"
+
+
+def format_time(time: float) -> str:
+    """RFC 3339 in UTC, with milliseconds only where there are any.
+
+    >>> format_time(1773439200.0)
+    '2026-03-13T22:00:00Z'
+    """
+    moment = datetime.fromtimestamp(round(time, 3), UTC).replace(tzinfo=None)
+    return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds") + "Z"
