@@ -1,0 +1,1 @@
+"""Limits, and what a sensor's readings and silences do to them."""

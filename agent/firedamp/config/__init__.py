@@ -1,0 +1,14 @@
+"""The config's sections, as frozen types. `firedamp.settings` reads them from a file."""
+
+from firedamp.config.face import DerivedConfig, EstimateConfig, Face, ForecastConfig
+from firedamp.config.sensors import LimitConfig, QuantityConfig, SensorConfig
+
+__all__ = [
+    "DerivedConfig",
+    "EstimateConfig",
+    "Face",
+    "ForecastConfig",
+    "LimitConfig",
+    "QuantityConfig",
+    "SensorConfig",
+]

@@ -1,0 +1,95 @@
+"""What one gateway watches, derives, forecasts and estimates: all that the engine is told."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from firedamp.config.section import Duration, Name, Section
+from firedamp.config.sensors import QuantityConfig, SensorConfig
+
+MAX_HORIZON_STEPS = 500
+
+Kind = Literal["ratio", "graham", "young", "jones_trickett"]
+ROLES: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    # The inputs that each kind needs, and those that it takes if they are there.
+    "ratio": (("numerator", "denominator"), ()),
+    "graham": (("co", "o2", "n2"), ()),
+    "young": (("co2", "o2", "n2"), ()),
+    "jones_trickett": (("co2", "co", "o2", "n2"), ("h2",)),
+}
+
+
+def _listed_names(given: Any) -> Any:
+    return {str(name): name for name in given} if isinstance(given, list) else given
+
+
+Inputs = Annotated[dict[Name, Name], BeforeValidator(_listed_names)]
+"""A model's column -> sensor. A list stands for sensors that keep their own names."""
+
+
+class DerivedConfig(QuantityConfig):
+    kind: Kind
+    inputs: dict[str, Name]
+    """Role in the formula -> sensor."""
+    ppm: tuple[str, ...] | None = None
+    """The roles of an index that come in ppm, not %. Default: those whose sensor's unit says so."""
+
+    @model_validator(mode="after")
+    def _roles(self) -> Self:
+        needed, optional = ROLES[self.kind]
+        if not set(needed) <= self.inputs.keys() <= {*needed, *optional}:
+            roles = ", ".join([*needed, *(f"optionally {role}" for role in optional)])
+            raise ValueError(f"the inputs of a {self.kind} are {roles}")
+        if not set(self.ppm or ()) <= self.inputs.keys():
+            raise ValueError(f"ppm lists roles, out of {', '.join(self.inputs)}")
+        return self
+
+
+class ForecastConfig(Section):
+    model: Path | None = None
+    sensor: Name | None = None
+    inputs: Inputs = {}
+    step: Duration | None = None
+    horizon: Duration | None = None
+    max_gap: int | None = Field(None, ge=0, le=100)
+
+    @model_validator(mode="after")
+    def _model_or_sensor(self) -> Self:
+        if self.model:
+            if self.step or self.horizon or self.max_gap is not None:
+                raise ValueError("step, horizon and max_gap come from the model; remove them")
+        elif not self.sensor:
+            raise ValueError("give a model file, or a sensor to learn from online")
+        elif not 1 <= self.horizon_steps <= MAX_HORIZON_STEPS:
+            raise ValueError(f"the horizon must be 1 to {MAX_HORIZON_STEPS} steps")
+        return self
+
+    @property
+    def step_seconds(self) -> float:
+        return self.step or 30.0
+
+    @property
+    def horizon_steps(self) -> int:
+        return round(self.horizon / self.step_seconds) if self.horizon else 20
+
+
+class EstimateConfig(Section):
+    model: Path
+    inputs: Inputs = {}
+    constants: dict[Name, float] = {}
+    step: Duration | None = None
+    unit: str | None = None
+
+
+class Face(Section):
+    sensors: dict[Name, SensorConfig] = {}
+    derived: dict[Name, DerivedConfig] = {}
+    forecasts: dict[Name, ForecastConfig] = {}
+    estimates: dict[Name, EstimateConfig] = {}
+
+    def model_files(self) -> dict[str, Path]:
+        """Each model file, by the key under which the engine is handed its model."""
+        files = {f"forecasts.{name}": each.model for name, each in self.forecasts.items()}
+        files |= {f"estimates.{name}": each.model for name, each in self.estimates.items()}
+        return {key: path for key, path in files.items() if path}

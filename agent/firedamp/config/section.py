@@ -1,0 +1,33 @@
+"""What all sections share: unknown keys are errors, and a few kinds of value."""
+
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints
+
+from firedamp.units import parse_duration
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        str_strip_whitespace=True,
+        hide_input_in_errors=True,  # the input may hold a password
+        defer_build=True,
+    )
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone such as Europe/Warsaw or UTC") from None
+    return name
+
+
+Duration = Annotated[float, BeforeValidator(parse_duration)]
+"""Seconds, written as `30s`, `10m`, `2h` or `1d`."""
+Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
+Zone = Annotated[str, AfterValidator(_known_zone)]

@@ -1,0 +1,58 @@
+"""Sensors and their limits."""
+
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from firedamp.config.payload import PayloadConfig
+from firedamp.config.section import Duration, Name, Section
+
+WARN_PROBABILITY = 0.3
+
+
+class LimitConfig(Section):
+    """A limit, written as a bare number or as a table."""
+
+    at: float
+    clear_below: float | None = None
+    clear_above: float | None = None
+    warn: bool = True
+    warn_probability: float = Field(WARN_PROBABILITY, gt=0, le=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_number(cls, given: Any) -> Any:
+        return given if isinstance(given, dict | cls) else {"at": given}
+
+
+class QuantityConfig(Section):
+    """What measured and derived sensors share."""
+
+    unit: str | None = None
+    range: tuple[float, float] | None = None
+    max_silence: Duration | None = None
+    max_flat: Duration = 24 * 3600.0
+    limits: dict[Name, LimitConfig] = {}
+    low_limits: dict[Name, LimitConfig] = {}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.range and self.range[0] >= self.range[1]:
+            raise ValueError("range must be [lowest, highest]")
+        if shared := self.limits.keys() & self.low_limits.keys():
+            raise ValueError(f"limits and low_limits both name {min(shared)!r}; rename one")
+        for name, limit in self.limits.items():
+            if limit.clear_above is not None:
+                raise ValueError(f"limits.{name} is a high limit: write clear_below")
+            if limit.clear_below is not None and limit.clear_below > limit.at:
+                raise ValueError(f"limits.{name}.clear_below must not be above {limit.at:g}")
+        for name, limit in self.low_limits.items():
+            if limit.clear_below is not None:
+                raise ValueError(f"low_limits.{name} is a low limit: write clear_above")
+            if limit.clear_above is not None and limit.clear_above < limit.at:
+                raise ValueError(f"low_limits.{name}.clear_above must not be below {limit.at:g}")
+        return self
+
+
+class SensorConfig(PayloadConfig, QuantityConfig):
+    on_change: bool = False

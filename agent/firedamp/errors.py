@@ -1,0 +1,30 @@
+"""Errors, split by whose fault they are.
+
+A user's mistake is a `UserError`: one line, exit status 2. A sensor's bad payload is no
+exception but a counted `events.Rejection`. Anything else is our bug, and gets a traceback.
+"""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """Mistakes that the user can fix. Each names its cause and, where it can, the fix."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "; ".join(self.problems)
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """The tail of a message about a mistyped name, or nothing if no name is near.
+
+    >>> "unknown key" + did_you_mean("Limit", ["limits", "topic"])
+    "unknown key (did you mean 'limits'?)"
+    """
+    folded = {each.casefold(): each for each in known}
+    near = [repr(folded[match]) for match in get_close_matches(name.casefold(), folded)]
+    return f" (did you mean {' or '.join(near)}?)" if near else ""

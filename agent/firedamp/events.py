@@ -1,0 +1,87 @@
+"""What goes into the engine. The same events in the same order give the same messages.
+
+The engine reads no clock, so every event brings two. `now` is monotonic seconds and never goes
+back, not even across a restart; silence and grace follow it. `wall` is the gateway's idea of
+the date, which may be decades off; it stamps `expires`, and dates readings that have no time.
+"""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """One finite value from one sensor, scaled but not yet checked against its range."""
+
+    now: float
+    wall: float
+    sensor: str
+    value: float
+    time: float | None = None
+    """The payload's time in epoch seconds, before the year 9000. None: it counts at arrival."""
+    stored: bool = False
+    """A broker or device kept it for a while (retained, queued, or marked historical)."""
+    calibrating: bool = False
+    """The device says that it is being calibrated."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    """A payload, or a record in one, that gave no reading."""
+
+    now: float
+    wall: float
+    sensor: str
+    reason: str
+    """From a fixed list in the code, never from a payload: it becomes a metric's label."""
+    fault: bool = False
+    """The sensor says that it is unwell (fault code, bad quality, death), so trust in it ends."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    """Time has passed. Needed only once `now` reaches `Engine.due`."""
+
+    now: float
+    wall: float
+    listening: bool = True
+    """False while readings may be waiting at the broker, so that no slot closes without them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    """The process has started, and knows nothing of the time since the last event."""
+
+    now: float
+    wall: float
+
+
+@dataclass(frozen=True, slots=True)
+class Maintenance:
+    """Someone declares that a sensor is being calibrated. Zero seconds ends it."""
+
+    now: float
+    wall: float
+    sensor: str
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Reset:
+    """A forecast is to forget what it has learned."""
+
+    now: float
+    wall: float
+    forecast: str
+
+
+@dataclass(frozen=True, slots=True)
+class Overload:
+    """Readings come faster than they are handled, or no longer do. Forecasts are shed meanwhile."""
+
+    now: float
+    wall: float
+    shedding: bool
+
+
+Event: TypeAlias = Reading | Rejection | Tick | Started | Maintenance | Reset | Overload

@@ -1,0 +1,153 @@
+"""What forecasts and estimates share: a grid fed by sensors, a status, a fence round failure."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from math import inf
+from typing import Generic, TypeVar
+
+from firedamp.alarms.sensor import Verdict
+from firedamp.forecast.plans import Source
+from firedamp.messages import Estimate, Forecast, Message, Notice, Status
+from firedamp.state import State, Stateful
+from firedamp.stream.clock import Place, Turn
+from firedamp.stream.grid import Grid, Layout, Window
+
+Answer = TypeVar("Answer", Forecast, Estimate)
+
+VALID_STEPS = 3
+"""A message expires this many steps after its origin."""
+
+
+class Channel(Stateful, ABC, Generic[Answer]):
+    """Answers each closed slot while its lead is well, and says once why when it cannot."""
+
+    STATE = ("grid", "_live_until", "_well")
+
+    def __init__(
+        self, name: str, sources: Sequence[Source], layout: Layout, holds: Sequence[float]
+    ) -> None:
+        self.name, self.sources = name, sources
+        self.grid = Grid(layout, holds)
+        self.message: Answer | None = None
+        self.window: Window | None = None
+        self.shedding = False
+        self.published = self.shed = self.failures = self.imputed_slots = 0
+        self._lead_silence = sources[layout.lead].max_silence
+        self._live_until = inf
+        self._well = False
+
+    @abstractmethod
+    def _answer(self, window: Window, origin: float) -> Answer:
+        """The message for a slot in which the lead was measured."""
+
+    @abstractmethod
+    def _excuse(self, status: Status, origin: float | None, expires: float) -> Answer:
+        """A message without figures."""
+
+    def _observe(self, window: Window) -> None:
+        """Called for every closed slot, answered or not."""
+
+    def _restart(self) -> None:
+        self.grid.restart()
+
+    def read(
+        self,
+        column: int,
+        value: float,
+        verdict: Verdict,
+        now: float,
+        wall: float,
+        out: list[Message],
+    ) -> None:
+        time, place, turn, valid, maintenance = verdict
+        grid, leads = self.grid, column == self.grid.layout.lead
+        if turn is Turn.BACK and leads:
+            self._restart()
+        elif turn in (Turn.BACK, Turn.DISMISSED):
+            grid.forget_after(column, time)
+
+        if not valid or maintenance:
+            if place is not Place.LATE:
+                self.lose(column, wall, out)
+            return
+        grid.add(column, time, value)
+        if leads and place in (Place.FRESH, Place.OLD):
+            windows = grid.advance(time, now)
+            if not self._well:  # slots from before the trouble are history, not news
+                self._close([w for w in windows if w.slot < grid.layout.slot_of(time)], wall, out)
+                windows = [w for w in windows if w.slot == grid.layout.slot_of(time)]
+            self._well, self._live_until = True, now + self._lead_silence
+            self._close(windows, wall, out)
+        elif not leads:
+            self._close(grid.poll(), wall, out)
+
+    def lose(self, column: int, wall: float, out: list[Message]) -> None:
+        """A sensor's newest word is no measurement."""
+        self.grid.series[column].release()
+        if column == self.grid.layout.lead:
+            self._well, self._live_until = False, inf
+            self._say("no_data", wall, out)
+
+    @property
+    def due(self) -> float:
+        return min(self.grid.due, self._live_until) if self.message else -inf
+
+    def tick(self, now: float, wall: float, listening: bool, out: list[Message]) -> None:
+        if not self.message:
+            self._say("warming_up" if self.grid.closed is None else "no_data", wall, out)
+        if listening:
+            self._close(self.grid.tick(now), wall, out)
+        else:
+            self.grid.postpone(now)
+        if now >= self._live_until:
+            self._live_until = inf
+            self._say("no_data", wall, out)
+
+    def resume(self, now: float) -> None:
+        """The process has started anew."""
+        self.grid.postpone(now)
+        self.shedding, self.message, self._live_until = False, None, now + self._lead_silence
+
+    def dump(self) -> State:
+        layout = self.grid.layout
+        shape = [layout.step_seconds, layout.length, layout.max_gap, layout.lead]
+        return super().dump() | {"shape": shape, "sensors": [s.sensor for s in self.sources]}
+
+    def restore(self, state: State) -> None:
+        present = Channel.dump(self)
+        if all(state[key] == present[key] for key in ("shape", "sensors")):
+            super().restore(state)
+        elif state["shape"][0] == self.grid.layout.step_seconds:
+            previous = Grid(Layout(tuple(state["sensors"]), *state["shape"]))
+            previous.restore(state["grid"])
+            self.grid.take_over(previous, [source.sensor for source in self.sources])
+
+    def _close(self, windows: list[Window], wall: float, out: list[Message]) -> None:
+        for window in windows:
+            self.window = window
+            self.imputed_slots += window.settled.imputed.tolist().count(True)
+            try:
+                self._observe(window)
+                if not (window.live and self._well):
+                    continue
+                if self.shedding:
+                    self.shed += 1
+                    continue
+                message = self._answer(window, window.slot * self.grid.layout.step_seconds)
+            except Exception as error:  # one failing model stops no other, and no alarm
+                self.failures += 1
+                if not self.message or self.message.status != "failed":
+                    out.append(Notice(f"{self.name}: its model failed", error))
+                self._say("failed", wall, out)
+                continue
+            self.published += message.status == "ok"
+            if message.status == "ok" or not self.message or self.message.status != message.status:
+                self.message = message
+                out.append(message)
+
+    def _say(self, status: Status, wall: float, out: list[Message]) -> None:
+        if not self.message or self.message.status != status:
+            step, closed = self.grid.layout.step_seconds, self.grid.closed
+            origin = None if closed is None else closed * step
+            self.message = self._excuse(status, origin, wall + VALID_STEPS * step)
+            out.append(self.message)

@@ -1,0 +1,111 @@
+"""The two kinds of channel, each of which dresses its model's figures as a message."""
+
+from math import isfinite, isnan
+
+import numpy as np
+
+from firedamp.alarms.limit import Limit
+from firedamp.forecast.channel import VALID_STEPS, Channel
+from firedamp.forecast.estimator import Estimator
+from firedamp.forecast.forecaster import Forecaster
+from firedamp.forecast.plans import EstimatePlan, ForecastPlan
+from firedamp.messages import Chance, Estimate, Forecast, Status
+from firedamp.state import State
+from firedamp.stream.grid import Layout, Window
+
+
+class ForecastChannel(Channel[Forecast]):
+    def __init__(self, name: str, plan: ForecastPlan) -> None:
+        self.plan, task = plan, plan.task
+        self.forecaster = Forecaster(task, plan.model)
+        self.limits: list[Limit] = []
+        """The target's, in the order of the task's thresholds."""
+        self._sensor = plan.sources[0].sensor or task.columns[0]
+        length = self.forecaster.length
+        layout = Layout(task.columns, task.step_seconds, length, task.max_gap, plan.lead)
+        holds = [source.max_silence * source.on_change for source in plan.sources]
+        super().__init__(name, plan.sources, layout, holds)
+
+    def reset(self) -> None:
+        self.forecaster = Forecaster(self.plan.task, self.plan.model)
+
+    def dump(self) -> State:
+        return super().dump() | {"learner": self._learner(), "forecaster": self.forecaster.dump()}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        if state["learner"] == self._learner():
+            self.forecaster.restore(state["forecaster"])
+
+    def _learner(self) -> list[object]:
+        """What has been learned holds only for the same model on the same sensors."""
+        task, sensors = self.plan.task, [source.sensor for source in self.sources]
+        return [self.forecaster.model_id, task.step_seconds, task.horizon, task.max_gap, sensors]
+
+    def _restart(self) -> None:
+        super()._restart()
+        self.forecaster.restart()
+
+    def _observe(self, window: Window) -> None:
+        self.forecaster.observe(window)
+
+    def _answer(self, window: Window, origin: float) -> Forecast:
+        step = self.plan.task.step_seconds
+        expires = origin + VALID_STEPS * step
+        if not (outlook := self.forecaster.forecast(window)):
+            return self._excuse("warming_up", origin, expires)
+        if not isfinite(sum(outlook.lower) + sum(outlook.mean) + sum(outlook.upper)):
+            raise ArithmeticError("the forecast is not finite")
+        chances = []
+        for limit, probability in zip(self.limits, outlook.probabilities, strict=True):
+            seconds = None
+            if limit.reached_by((min if limit.low else max)(outlook.mean)):
+                seconds = (list(map(limit.reached_by, outlook.mean)).index(True) + 1) * step
+            chances.append(Chance(limit.name, limit.config.at, probability, seconds))
+        last = float(window.values[-1, 0])
+        return Forecast(
+            self.name,
+            self._sensor,
+            "ok",
+            origin,
+            expires,
+            step,
+            self.plan.task.unit,
+            outlook.model,
+            last=None if isnan(last) else float(f"{last:.10g}"),
+            mean=outlook.mean,
+            lower=outlook.lower,
+            upper=outlook.upper,
+            coverage=outlook.coverage,
+            limits=chances,
+            imputed=round(int(np.count_nonzero(window.imputed)) / window.imputed.size, 4),
+            missing_inputs=outlook.missing_inputs,
+        )
+
+    def _excuse(self, status: Status, origin: float | None, expires: float) -> Forecast:
+        task, model = self.plan.task, self.forecaster.model_id
+        return Forecast(
+            self.name, self._sensor, status, origin, expires, task.step_seconds, task.unit, model
+        )
+
+
+class EstimateChannel(Channel[Estimate]):
+    """Inputs are often read at different rates, so all but the lead hold their last value."""
+
+    def __init__(self, name: str, plan: EstimatePlan) -> None:
+        self.plan = plan
+        self._estimator = Estimator(plan.model)
+        self._columns = tuple(source.column for source in plan.sources)
+        holds = [s.max_silence * (s.on_change or i > 0) for i, s in enumerate(plan.sources)]
+        super().__init__(name, plan.sources, Layout(self._columns, plan.step_seconds, 1, 0), holds)
+
+    def _answer(self, window: Window, origin: float) -> Estimate:
+        plan = self.plan
+        values = dict(zip(self._columns, window.values[-1].tolist(), strict=True))
+        expires = origin + max(VALID_STEPS * plan.step_seconds, self._lead_silence)
+        return self._estimator.message(
+            self.name, {**values, **plan.constants}, origin, expires, plan.unit
+        )
+
+    def _excuse(self, status: Status, origin: float | None, expires: float) -> Estimate:
+        return Estimate(self.name, status, origin, expires, self.plan.unit, self.plan.model.id)

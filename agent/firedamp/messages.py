@@ -1,0 +1,197 @@
+"""What comes out of the engine. Topics are relative to `firedamp/GATEWAY/`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Literal, TypeAlias
+from urllib.parse import quote
+
+from firedamp.units import format_time
+
+SCHEMA = 1
+LIFETIME_SECONDS = 90.0
+"""How long an alarm or status message holds. The service repeats them well within it."""
+
+Payload: TypeAlias = dict[str, Any]
+Status: TypeAlias = Literal["ok", "warming_up", "no_data", "failed"]
+AlarmState: TypeAlias = Literal["clear", "warning", "exceeded", "unknown"]
+
+
+@lru_cache(maxsize=4096)
+def topic_of(*levels: str) -> str:
+    """Join names into a topic, in which none can add a level or a wildcard.
+
+    >>> topic_of("alarm", "CO/CO2", "#1")
+    'alarm/CO%2FCO2/%231'
+    """
+    unsafe = r"[/+#%\x00-\x1f\x7f-\x9f]"
+    return "/".join(re.sub(unsafe, lambda c: quote(c[0], safe=""), level) for level in levels)
+
+
+def _time(seconds: float | None) -> str | None:
+    return None if seconds is None else format_time(seconds)
+
+
+@dataclass(frozen=True, slots=True)
+class Chance:
+    """What a forecast says of one limit."""
+
+    name: str
+    threshold: float
+    probability: float
+    """Of reaching the threshold within the horizon."""
+    seconds: float | None
+    """From the origin until the mean reaches it, if it does."""
+
+    def payload(self) -> Payload:
+        return {
+            "name": self.name,
+            "threshold": self.threshold,
+            "probability": self.probability,
+            "seconds": self.seconds,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    """`mean[k]` is for `origin + (k + 1) * step_seconds`. Only status `ok` has the figures."""
+
+    name: str
+    sensor: str
+    status: Status
+    origin: float | None
+    expires: float
+    step_seconds: float
+    unit: str | None
+    model: str
+    last: float | None = None
+    mean: Sequence[float] = ()
+    lower: Sequence[float] = ()
+    upper: Sequence[float] = ()
+    coverage: float | None = None
+    limits: Sequence[Chance] = ()
+    imputed: float = 0.0
+    missing_inputs: Sequence[str] = ()
+
+    @property
+    def topic(self) -> str:
+        return topic_of("forecast", self.name)
+
+    def payload(self) -> Payload:
+        step = self.step_seconds
+        payload: Payload = {
+            "schema": SCHEMA,
+            "name": self.name,
+            "sensor": self.sensor,
+            "status": self.status,
+            "origin": _time(self.origin),
+            "expires": format_time(self.expires),
+            "step_seconds": int(step) if step == int(step) else step,
+            "unit": self.unit,
+            "model": self.model,
+        }
+        if self.status == "ok":
+            payload.update(
+                last=self.last,
+                mean=self.mean,
+                lower=self.lower,
+                upper=self.upper,
+                coverage=self.coverage,
+                limits=[chance.payload() for chance in self.limits],
+                imputed=self.imputed,
+                missing_inputs=self.missing_inputs,
+            )
+        return payload
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """The present value of something that is not measured. Only status `ok` has the figures."""
+
+    name: str
+    status: Status
+    origin: float | None
+    expires: float | None
+    unit: str | None
+    model: str
+    value: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    coverage: float | None = None
+    extrapolating: bool | None = None
+    missing_inputs: Sequence[str] = ()
+
+    @property
+    def topic(self) -> str:
+        return topic_of("estimate", self.name)
+
+    def payload(self) -> Payload:
+        return {
+            "schema": SCHEMA,
+            "name": self.name,
+            "status": self.status,
+            "origin": _time(self.origin),
+            "expires": _time(self.expires),
+            "unit": self.unit,
+            "value": self.value,
+            "lower": self.lower,
+            "upper": self.upper,
+            "coverage": self.coverage,
+            "extrapolating": self.extrapolating,
+            "missing_inputs": self.missing_inputs,
+            "model": self.model,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Alarm:
+    """A limit's state. A change has a higher `id`; a repeat has only a later `expires`."""
+
+    sensor: str
+    limit: str
+    id: int
+    state: AlarmState
+    time: float
+    value: float | None
+    threshold: float
+    low: bool
+    expires: float
+    maintenance: bool = False
+    reason: str | None = None
+    """Why the state is `unknown`."""
+    forecast: Payload | None = None
+    """What the newest forecast said of this limit when the state changed."""
+
+    @property
+    def topic(self) -> str:
+        return topic_of("alarm", self.sensor, self.limit)
+
+    def payload(self) -> Payload:
+        return {
+            "schema": SCHEMA,
+            "sensor": self.sensor,
+            "limit": self.limit,
+            "id": self.id,
+            "state": self.state,
+            "time": format_time(self.time),
+            "value": self.value,
+            "threshold": self.threshold,
+            "side": "low" if self.low else "high",
+            "expires": format_time(self.expires),
+            "maintenance": self.maintenance,
+            "reason": self.reason,
+            "forecast": self.forecast,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """A line for the log, which the engine cannot write itself. It is never published."""
+
+    text: str
+    error: Exception | None = None
+
+
+Published: TypeAlias = Forecast | Estimate | Alarm
+Message: TypeAlias = Published | Notice

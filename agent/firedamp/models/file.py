@@ -1,0 +1,112 @@
+"""One zip: `model.tflite`, and `manifest.json` to describe and prove it.
+
+A model is used only after its checksums hold and its graph has given the expected output for
+the manifest's test input, on this machine's LiteRT.
+"""
+
+import hashlib
+import io
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from firedamp.errors import UserError
+from firedamp.forecast.model import Model, Spec
+from firedamp.models.runner import Runner
+
+FORMAT_VERSION = 1
+MAX_MODEL_BYTES = 64 * 2**20
+"""Packed or unpacked. The largest of the papers' networks needs about 1 MB."""
+GRAPH, MANIFEST = "model.tflite", "manifest.json"
+SELF_TEST_TOLERANCE = 1e-3
+
+
+def write_model(path: Path, spec: Spec, graph: bytes, test_input: NDArray[np.floating]) -> Model:
+    """Write the file whole or not at all, since an agent may be watching it."""
+    test_input = np.ravel(test_input).astype(np.float32)
+    manifest: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        **spec.model_dump(mode="json"),
+        "self_test": {"input": test_input.tolist(), "output": Runner(graph)(test_input).tolist()},
+    }
+    manifest["checksums"] = _checksums(manifest, graph)
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        # A bare ZipInfo has a fixed date, so the same model is the same bytes.
+        for name, content in (MANIFEST, orjson.dumps(manifest)), (GRAPH, graph):
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    model = open_model(packed.getvalue(), path)
+    draft = path.with_name(f".{path.name}.part")
+    draft.write_bytes(packed.getvalue())
+    draft.replace(path)
+    return model
+
+
+def read_model(path: Path) -> Model:
+    return open_model(read_model_bytes(path), path)
+
+
+def read_model_bytes(path: Path) -> bytes:
+    try:
+        _check_size(path.stat().st_size, path)
+        return path.read_bytes()
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+
+
+def load_models(files: Mapping[str, Path]) -> dict[str, Model]:
+    """Read the files of `Face.model_files`. Keys that share a file share an interpreter."""
+    models, problems = {}, []
+    for path in dict.fromkeys(files.values()):
+        try:
+            models[path] = read_model(path)
+        except UserError as error:
+            problems.append(str(error))
+    if problems:
+        raise UserError(*problems)
+    return {key: models[path] for key, path in files.items()}
+
+
+def open_model(content: bytes, source: object) -> Model:
+    """Check and load a model file's content. `source` names it in errors."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            _check_size(sum(member.file_size for member in archive.infolist()), source)
+            manifest = orjson.loads(archive.read(MANIFEST))
+            if (version := manifest["format_version"]) > FORMAT_VERSION:
+                raise UserError(
+                    f"{source}: model format {version} is newer than this firedamp reads "
+                    f"({FORMAT_VERSION}); upgrade firedamp"
+                )
+            graph = archive.read(GRAPH)
+        checksums = manifest.pop("checksums")
+        if checksums != _checksums(manifest, graph):
+            raise UserError(f"{source}: damaged, since its checksums do not hold; copy it again")
+        del manifest["format_version"]
+        test = manifest.pop("self_test")
+        spec, runner = Spec.model_validate(manifest), Runner(graph)
+        output, expected = runner(np.array(test["input"])), np.array(test["output"], dtype=float)
+        if not np.allclose(output, expected, SELF_TEST_TOLERANCE, SELF_TEST_TOLERANCE):
+            raise UserError(f"{source}: fails its self-test on this machine")
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+        raise UserError(f"{source}: cut off, damaged, or not a model file ({error})") from None
+    except (KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{source}: not a valid model file ({error})") from None
+    digest = hashlib.sha256((checksums[MANIFEST] + checksums[GRAPH]).encode()).hexdigest()
+    return Model(f"{spec.learner}-{digest[:6]}", spec, runner)
+
+
+def _checksums(manifest: dict[str, Any], graph: bytes) -> dict[str, str]:
+    members = {MANIFEST: orjson.dumps(manifest, option=orjson.OPT_SORT_KEYS), GRAPH: graph}
+    return {name: hashlib.sha256(content).hexdigest() for name, content in members.items()}
+
+
+def _check_size(size: int, source: object) -> None:
+    if size > MAX_MODEL_BYTES:
+        raise UserError(f"{source}: larger than a model may be ({MAX_MODEL_BYTES >> 20} MB)")

@@ -1,0 +1,124 @@
+"""Read the config file, let `FIREDAMP_*` variables override it, and explain its mistakes."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError, field_validator
+from pydantic_core import ErrorDetails
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from firedamp.config import Face
+from firedamp.config.section import Name
+from firedamp.config.service import HttpConfig, MqttConfig, StoreConfig
+from firedamp.errors import UserError, did_you_mean
+from firedamp.messages import topic_of
+
+MAX_CONFIG_BYTES = 8 * 2**20
+T = TypeVar("T")
+
+
+class Settings(BaseSettings, Face):
+    model_config = SettingsConfigDict(
+        env_prefix="FIREDAMP_", env_nested_delimiter="__", defer_build=True
+    )
+
+    gateway: Name = "gateway"
+    state_dir: Path = Path("state")
+    mqtt: MqttConfig = MqttConfig()
+    http: HttpConfig = HttpConfig()
+    store: StoreConfig = StoreConfig()
+
+    @field_validator("gateway")
+    @classmethod
+    def _one_topic_level(cls, name: str) -> str:
+        if topic_of(name) != name:
+            raise ValueError("it is one level of a topic, so it cannot hold / + # or %")
+        return name
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    @property
+    def topic_prefix(self) -> str:
+        return f"firedamp/{self.gateway}/"
+
+
+def load_settings(path: Path) -> Settings:
+    """Raises a `UserError` that lists every mistake in the file."""
+    table = read_toml(path)
+    # BaseSettings takes such keywords as orders, for one to read another file.
+    if private := [key for key in table if key.startswith("_") or key == "self"]:
+        raise UserError(*(f"{path}: {key}: unknown key" for key in private))
+    try:
+        settings = Settings(**table)
+    except ValidationError as error:
+        raise explain(error, Settings, path) from None
+    except SettingsError as error:
+        raise UserError(f"a FIREDAMP_ variable in the environment: {error}") from None
+    return anchor_paths(settings, path.absolute().parent)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_CONFIG_BYTES:
+            raise UserError(f"{path}: larger than {MAX_CONFIG_BYTES >> 20} MB, so no config")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UserError(f"{path}: not valid TOML: {error}") from None
+
+
+def explain(error: ValidationError, schema: type[BaseModel], source: object) -> UserError:
+    """Each of pydantic's findings as `source: key: what is wrong`."""
+
+    def problem(detail: ErrorDetails) -> str:
+        *parents, last = [str(part) for part in detail["loc"]] or [""]
+        text = detail["msg"].removeprefix("Value error, ")
+        if detail["type"] == "extra_forbidden":
+            text = "unknown key" + did_you_mean(last, _keys_at(schema, parents))
+        elif detail["type"] == "missing":
+            text = "missing"
+        return ": ".join(filter(None, [str(source), ".".join([*parents, last]), text]))
+
+    return UserError(*map(problem, error.errors()))
+
+
+def _keys_at(kind: Any, location: list[str]) -> list[str]:
+    for part in location:
+        fields = getattr(kind, "model_fields", {})
+        kind = fields[part].annotation if part in fields else (get_args(kind) or [None])[-1]
+    return list(getattr(kind, "model_fields", ()))
+
+
+def anchor_paths(value: T, folder: Path) -> T:
+    """A copy in which every path is relative to `folder`, not to the working directory."""
+    anchored: Any = value
+    match value:
+        case Path():
+            anchored = folder / value
+        case dict():
+            anchored = {key: anchor_paths(item, folder) for key, item in value.items()}
+        case BaseModel():
+            changes = {key: anchor_paths(item, folder) for key, item in value}
+            anchored = value.model_copy(
+                update={key: item for key, item in changes.items() if item != getattr(value, key)}
+            )
+    result: T = anchored
+    return result

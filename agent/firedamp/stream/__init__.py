@@ -1,0 +1,1 @@
+"""From readings to model inputs: clock, derived inputs, grid, imputer, scaler."""

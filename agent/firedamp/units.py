@@ -1,0 +1,59 @@
+"""Durations and times as people write them. Inside the program both are seconds, as floats."""
+
+import math
+import re
+from datetime import datetime, timedelta
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+
+_SECONDS = {
+    **dict.fromkeys(("d", "day", "days"), 86400.0),
+    **dict.fromkeys(("h", "hr", "hour", "hours"), 3600.0),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60.0),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
+    "ms": 0.001,
+}
+_PART = re.compile(r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*")
+_EPOCH = datetime.fromisoformat("1970-01-01")
+
+
+def parse_duration(text: str | float) -> float:
+    """Seconds in a positive duration. A bare number is seconds.
+
+    >>> parse_duration("1h 30m"), parse_duration("2 Min"), parse_duration(45)
+    (5400.0, 120.0, 45.0)
+    """
+    spelled = str(text).strip().lower()
+    if re.fullmatch(r"\d+(\.\d+)?", spelled):
+        spelled += "s"
+    seconds = sum(float(n) * _SECONDS.get(unit, math.nan) for n, unit in _PART.findall(spelled))
+    if _PART.sub("", spelled) or not 0 < seconds < math.inf:
+        raise ValueError(f"{text!r} is not a duration such as 30s, 10m, 2h or 1d")
+    return seconds
+
+
+def format_duration(seconds: float) -> str:
+    """The shortest spelling that `parse_duration` reads back.
+
+    >>> format_duration(120), format_duration(90), format_duration(0.5)
+    ('2m', '90s', '0.5s')
+    """
+    for unit in "dhm":
+        if seconds and seconds % _SECONDS[unit] == 0:
+            return f"{seconds / _SECONDS[unit]:.0f}{unit}"
+    return f"{seconds:.10g}s"
+
+
+def format_time(seconds: float) -> str:
+    """RFC 3339 in UTC, to the millisecond where there is a fraction.
+
+    >>> format_time(1517565720), format_time(0.25)
+    ('2018-02-02T10:02:00Z', '1970-01-01T00:00:00.250Z')
+    """
+    moment = _EPOCH + timedelta(milliseconds=round(seconds * 1000))
+    return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds") + "Z"

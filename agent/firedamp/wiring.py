@@ -1,0 +1,189 @@
+"""Join a config with its models: which sensor feeds which column, and what does not fit."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+
+from firedamp.alarms.sensor import SensorPlan
+from firedamp.config import DerivedConfig, EstimateConfig, Face, ForecastConfig, QuantityConfig
+from firedamp.errors import UserError, did_you_mean
+from firedamp.forecast.model import Model, Spec
+from firedamp.forecast.outlook import Task
+from firedamp.forecast.plans import EstimatePlan, ForecastPlan, Source
+
+MAX_SILENCE_SECONDS = 300.0
+SILENT_STEPS = 3
+MAX_GAP = 5
+ESTIMATE_STEP_SECONDS = 5.0
+
+
+def default_silence(step_seconds: float) -> float:
+    """`max_silence` for a sensor that is read at this step and has none of its own."""
+    return max(MAX_SILENCE_SECONDS, SILENT_STEPS * step_seconds)
+
+
+class Wiring:
+    """Raises a `UserError` that lists all that does not fit. `models` is keyed as in `Face`."""
+
+    def __init__(self, face: Face, models: Mapping[str, Model]) -> None:
+        self._problems = [
+            f"derived.{name}: a sensor has this name too"
+            for name in face.derived
+            if name in face.sensors
+        ]
+        self._configs: dict[str, QuantityConfig] = {**face.sensors, **face.derived}
+        self._readers: dict[str, list[tuple[float, int]]] = {}  # sensor -> (step, max_gap)
+        forecasts = {
+            name: self._read_by_forecast(f"forecasts.{name}", config, models)
+            for name, config in face.forecasts.items()
+        }
+        estimates = {
+            name: self._read_by_estimate(f"estimates.{name}", config, models)
+            for name, config in face.estimates.items()
+        }
+        self.derived = self._derivations()
+        if self._problems:
+            raise UserError(*self._problems)
+        self.sensors = {name: self._sensor_plan(name) for name in self._configs}
+        self.forecasts = {name: self._forecast_plan(*found) for name, found in forecasts.items()}
+        self.estimates = {
+            name: self._estimate_plan(face.estimates[name], *found)
+            for name, found in estimates.items()
+        }
+
+    def _read_by_forecast(
+        self, key: str, config: ForecastConfig, models: Mapping[str, Model]
+    ) -> tuple[Task, Model | None, dict[str, str]]:
+        model, mapping = models.get(key), dict(config.inputs)
+        if model:
+            spec = self._spec_for(key, "forecast", model)
+            target, needed = spec.target, spec.inputs
+            shape = (spec.step_seconds or 1.0, spec.horizon, spec.max_gap)
+        else:
+            spec, target = None, str(config.sensor)
+            needed = (target, *mapping)
+            gap = MAX_GAP if config.max_gap is None else config.max_gap
+            shape = (config.step_seconds, config.horizon_steps, gap)
+        if config.sensor:
+            mapping[target] = config.sensor
+        task = Task(tuple(dict.fromkeys([target, *needed])), *shape)
+        # A target that is no input needs no sensor, though with one its forecasts are scored.
+        unmeasured = target not in (*needed, *mapping, *self._configs)
+        sensors = self._sensors_for(key, task.columns[unmeasured:], mapping, spec)
+        for sensor in sensors.values():
+            self._readers.setdefault(sensor, []).append((task.step_seconds, task.max_gap))
+        return task, model, sensors
+
+    def _read_by_estimate(
+        self, key: str, config: EstimateConfig, models: Mapping[str, Model]
+    ) -> tuple[Model, dict[str, str], float]:
+        spec = self._spec_for(key, "estimate", models[key])
+        self._check_columns(f"{key}.constants", config.constants, spec.inputs)
+        columns = tuple(column for column in spec.inputs if column not in config.constants)
+        if not columns:
+            self._problems.append(f"{key}: at least one input must come from a sensor")
+        sensors = self._sensors_for(key, columns, config.inputs, spec)
+        step = config.step or spec.step_seconds or ESTIMATE_STEP_SECONDS
+        for sensor in sensors.values():
+            self._readers.setdefault(sensor, []).append((step, 0))
+        return models[key], sensors, step
+
+    def _spec_for(self, key: str, job: str, model: Model) -> Spec:
+        if model.spec.job != job:
+            self._problems.append(f"{key}.model: it belongs under [{model.spec.job}s.NAME]")
+        return model.spec
+
+    def _sensors_for(
+        self, key: str, columns: tuple[str, ...], mapping: Mapping[str, str], spec: Spec | None
+    ) -> dict[str, str]:
+        derived = spec.derived if spec else {}
+        parts = [column for each in derived.values() for column in each.inputs.values()]
+        self._check_columns(f"{key}.inputs", mapping, (*columns, *parts))
+        sensors = {}
+        for column in columns:
+            sensor = mapping.get(column, column)
+            if column in derived and column not in mapping and column not in self._configs:
+                # The model file carries the formula, so the config need not repeat it.
+                formula, sensor = derived[column], f"{key}.{column}"
+                inputs = {role: mapping.get(part, part) for role, part in formula.inputs.items()}
+                self._configs[sensor] = formula.model_copy(update={"inputs": inputs})
+            elif sensor not in self._configs:
+                self._problems.append(
+                    f"{key}: input {column!r} has no sensor {sensor!r}"
+                    f"{did_you_mean(sensor, self._configs)}: add it under [sensors], "
+                    f'or name one with inputs = {{ "{column}" = "SENSOR" }}'
+                )
+            sensors[column] = sensor
+        return sensors
+
+    def _check_columns(self, key: str, given: Mapping[str, object], known: tuple[str, ...]) -> None:
+        self._problems += [
+            f"{key}: the model reads no {column!r} here, only {', '.join(dict.fromkeys(known))}"
+            for column in given
+            if column not in known
+        ]
+
+    def _derivations(self) -> dict[str, DerivedConfig]:
+        derived = {n: c for n, c in self._configs.items() if isinstance(c, DerivedConfig)}
+        self._problems += [
+            f"derived.{name}.inputs.{role}: no sensor {sensor!r}"
+            + did_you_mean(sensor, self._configs)
+            for name, config in derived.items()
+            for role, sensor in config.inputs.items()
+            if sensor not in self._configs
+        ]
+        try:
+            TopologicalSorter({n: c.inputs.values() for n, c in derived.items()}).prepare()
+        except CycleError as error:
+            self._problems.append(f"derived: {' -> '.join(error.args[1])} is a circle")
+            return {}
+        in_ppm = {n for n, c in self._configs.items() if (c.unit or "").casefold() == "ppm"}
+        for name, config in derived.items():
+            if config.ppm is None:
+                ppm = tuple(role for role, sensor in config.inputs.items() if sensor in in_ppm)
+                derived[name] = config.model_copy(update={"ppm": ppm})
+        return derived
+
+    def _steps_of(self, name: str) -> list[tuple[float, int]]:
+        """Of all that read the sensor, also through a derived one."""
+        users = [user for user, config in self.derived.items() if name in config.inputs.values()]
+        return self._readers.get(name, []) + [s for user in users for s in self._steps_of(user)]
+
+    def _silence_of(self, name: str) -> float:
+        if given := self._configs[name].max_silence:
+            return given
+        if name in self.derived:
+            return max(map(self._silence_of, self.derived[name].inputs.values()))
+        return default_silence(max((step for step, _ in self._steps_of(name)), default=0))
+
+    def _sensor_plan(self, name: str) -> SensorPlan:
+        silence = self._silence_of(name)
+        # A gap short enough to fill must never look like a clock's jump, even in a fast replay.
+        gaps = [(max_gap + 2) * step for step, max_gap in self._steps_of(name)]
+        return SensorPlan(self._configs[name], silence, max([silence, *gaps]))
+
+    def _source(self, column: str, sensor: str | None) -> Source:
+        if sensor is None:
+            return Source(column, None, MAX_SILENCE_SECONDS, False)
+        on_change = getattr(self._configs[sensor], "on_change", False)
+        return Source(column, sensor, self.sensors[sensor].max_silence, on_change)
+
+    def _forecast_plan(
+        self, task: Task, model: Model | None, sensors: dict[str, str]
+    ) -> ForecastPlan:
+        target = task.columns[0]
+        config = self._configs[sensors[target]] if target in sensors else QuantityConfig()
+        thresholds = [(limit.at, False) for limit in config.limits.values()]
+        thresholds += [(limit.at, True) for limit in config.low_limits.values()]
+        unit = config.unit or (model.spec.unit if model else None)
+        task = replace(task, unit=unit, bounds=config.range, thresholds=tuple(thresholds))
+        sources = tuple(self._source(column, sensors.get(column)) for column in task.columns)
+        return ForecastPlan(
+            task, model, sources, int(bool(model and target not in model.spec.inputs))
+        )
+
+    def _estimate_plan(
+        self, config: EstimateConfig, model: Model, sensors: dict[str, str], step: float
+    ) -> EstimatePlan:
+        sources = tuple(self._source(column, sensor) for column, sensor in sensors.items())
+        return EstimatePlan(model, sources, config.constants, step, config.unit or model.spec.unit)

@@ -1,0 +1,1 @@
+"""The workstation's part of firedamp: histories in; models and reports out."""

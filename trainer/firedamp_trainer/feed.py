@@ -1,0 +1,37 @@
+"""A history as the agent would have met it, reading by reading."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from firedamp.stream.grid import Grid, Layout, Window
+from firedamp.wiring import default_silence
+from firedamp_trainer.history import History
+
+_BLOCK_ROWS = 4096
+
+
+def readings(history: History, columns: Sequence[str]) -> Iterator[tuple[float, int, float]]:
+    """Each reading as (time, index into `columns`, value): by time, then in the file's order."""
+    assert history.times is not None
+    order = [columns.index(name) for name in history.columns if name in columns]
+    if not order:
+        return
+    for start in range(0, len(history.times), _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        block = np.column_stack([history.columns[columns[index]][rows] for index in order])
+        row, place = np.nonzero(~np.isnan(block))
+        times, indices = history.times[rows][row], np.array(order)[place]
+        yield from zip(times.tolist(), indices.tolist(), block[row, place].tolist(), strict=True)
+
+
+def windows(history: History, layout: Layout) -> Iterator[Window]:
+    """The agent's window for each closed slot. Every reading arrives at its own time."""
+    hold = default_silence(layout.step_seconds)
+    grid = Grid(layout, [hold * (name in history.on_change) for name in layout.columns])
+    for time, column, value in readings(history, layout.columns):
+        if grid.due < time:
+            yield from grid.tick(time)
+        grid.add(column, time, value)
+        yield from grid.advance(time, time) if column == layout.lead else grid.poll()
+    yield from grid.tick(grid.due) if grid.due < np.inf else ()
