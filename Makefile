@@ -1,0 +1,62 @@
+# Needs only Python 3.11 to 3.13 and make. Everything is installed into $(VENV).
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+PIP := $(BIN)/python -m pip install --disable-pip-version-check --no-compile -c constraints.txt
+# Benchmarks borrow the tests' rig.
+BENCHMARK := PYTHONPATH=tests $(BIN)/python
+
+.PHONY: help demo test test-shipping lint format accuracy papers bench soak archive dashboards constraints
+
+help:
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
+
+demo: $(VENV)/.train ## simulate a longwall, train on it, and watch the agent
+	$(BIN)/firedamp demo $(ARGS)
+
+test: $(VENV)/.dev ## run the tests; those that lack a tool or the real data skip
+	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/shipping $(ARGS)
+
+test-shipping: $(VENV)/.dev ## build and run the image, the wheel and the ARM archive (Debian, root)
+	$(BIN)/pytest -n 2 --dist loadfile tests/shipping $(ARGS)
+
+lint: $(VENV)/.dev ## ruff, strict mypy and import-linter
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.dev
+	$(BIN)/ruff format .
+
+accuracy: $(VENV)/.dev ## reproduce docs/accuracy.md (needs FIREDAMP_DATA)
+	$(BENCHMARK) benchmarks/accuracy.py $(ARGS)
+
+papers: $(VENV)/.dev ## reproduce docs/papers.md (needs FIREDAMP_DATA)
+	$(BENCHMARK) benchmarks/papers.py $(ARGS)
+	$(BENCHMARK) benchmarks/estimates.py
+
+bench: $(VENV)/.bench ## reproduce docs/performance.md
+	$(BENCHMARK) benchmarks/speed.py $(ARGS)
+
+soak: $(VENV)/.dev ## kill the agent and the broker many times, and count what is lost
+	$(BENCHMARK) benchmarks/soak.py $(ARGS)
+
+archive: $(BIN)/python ## build the offline archive for an ARM gateway, in dist/
+	PYTHON=$(BIN)/python deploy/archive/build.sh
+
+dashboards: $(VENV)/.dev ## generate the Grafana dashboards again
+	$(BIN)/python deploy/grafana/generate.py
+
+constraints: $(BIN)/python ## pin what pyproject.toml has gained
+	$(BIN)/python -m pip install -q uv
+	$(BIN)/uv pip compile -q pyproject.toml --all-extras --universal --fork-strategy fewest \
+		--python-version 3.11 --no-header --no-annotate -o constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each extra of pyproject.toml.
+$(VENV)/.train $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) -q -e ".[$*]"
+	touch $@
