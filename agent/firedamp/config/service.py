@@ -1,15 +1,103 @@
 """The broker, the HTTP listener and the store."""
 
-from firedamp.config.section import Section
+from pathlib import Path
+from typing import Literal, Self
+from urllib.parse import unquote, urlsplit
+
+from pydantic import ByteSize, Field, SecretStr, field_validator, model_validator
+
+from firedamp.config.section import Duration, Section
+
+PORTS = {"mqtt": 1883, "mqtts": 8883}
+MIN_STORE_BYTES = 1_000_000
 
 
 class MqttConfig(Section):
     url: str = "mqtt://127.0.0.1:1883"
+    username: str | None = None
+    password: SecretStr | None = None
+    password_file: Path | None = None
+    ca_file: Path | None = None
+    """A private CA to trust in place of the system's."""
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    client_id: str | None = Field(None, min_length=1, max_length=200)
+    """Default: `firedamp-GATEWAY`. The broker keeps the session under it."""
+    protocol: Literal["auto", "5", "3.1.1"] = "auto"
+    keepalive: Duration = Field(15.0, ge=1, le=65_535)
+    session_expiry: Duration = Field(7 * 86400.0, ge=1, lt=2**32)
+
+    @field_validator("url")
+    @classmethod
+    def _broker_address(cls, url: str) -> str:
+        # No message may quote the URL, since a mistaken one can hold a password.
+        if ":" in url.rpartition("@")[0].split("//", 1)[-1]:
+            raise ValueError("it holds a password: use password_file or FIREDAMP_MQTT__PASSWORD")
+        try:
+            parts = urlsplit(url)
+            sound = parts.scheme in PORTS and parts.port != 0 and parts.path in ("", "/")
+            sound = sound and bool((parts.hostname or "").encode("idna"))
+        except ValueError:
+            sound = False
+        if not sound or parts.query or parts.fragment or " " in url:
+            raise ValueError("write it as mqtt://HOST:1883, or mqtts://HOST:8883 for TLS")
+        return url
+
+    @field_validator("protocol", mode="before")
+    @classmethod
+    def _unquoted_five(cls, given: object) -> str:
+        return str(given)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.password and self.password_file:
+            raise ValueError("give password or password_file, not both")
+        if (self.password or self.password_file) and not self.user:
+            raise ValueError("a password needs a username")
+        if (self.ca_file or self.cert_file) and not self.tls:
+            raise ValueError("certificates are used only with an mqtts:// url")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        return self
+
+    @property
+    def tls(self) -> bool:
+        return urlsplit(self.url).scheme == "mqtts"
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    @property
+    def port(self) -> int:
+        parts = urlsplit(self.url)
+        return parts.port or PORTS[parts.scheme]
+
+    @property
+    def user(self) -> str | None:
+        return self.username or unquote(urlsplit(self.url).username or "") or None
 
 
 class HttpConfig(Section):
     listen: str = "127.0.0.1:9750"
 
+    @field_validator("listen")
+    @classmethod
+    def _host_and_port(cls, listen: str) -> str:
+        host, _, port = listen.rpartition(":")
+        # A bare ":9750" means every interface to some programs and loopback to others.
+        if not (host and "/" not in host and port.isdecimal() and int(port) < 2**16):
+            raise ValueError("write it as 127.0.0.1:9750, or 0.0.0.0:9750 for every interface")
+        return listen
+
 
 class StoreConfig(Section):
-    pass
+    max_age: Duration = 90 * 86400.0
+    max_size: ByteSize = ByteSize(1_000_000_000)
+
+    @field_validator("max_size")
+    @classmethod
+    def _room_to_work(cls, size: ByteSize) -> ByteSize:
+        if size < MIN_STORE_BYTES:
+            raise ValueError('it must be at least "1 MB"; a bare number is bytes')
+        return size
