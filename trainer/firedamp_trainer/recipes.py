@@ -60,6 +60,8 @@ class Range(Section):
     low: float
     high: float
     log: bool = False
+    plus_root: bool = False
+    """Both ends are added to sqrt(inputs + outputs), a rule of thumb for a hidden layer's size."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:

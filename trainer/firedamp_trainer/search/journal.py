@@ -1,0 +1,45 @@
+"""The trials so far, on disk.
+
+A search's proposals follow from its seed and from the errors that it was told. So to resume one,
+run it again from the start and answer each known trial from here: no optimiser is ever saved.
+"""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from firedamp_trainer.outcome import Setting
+
+
+class Entry(NamedTuple):
+    error: float | None
+    seconds: float
+    elapsed: float
+    """The search's own clock when the trial ended, which runs on through a resumption."""
+
+
+def key_of(settings: Mapping[str, Setting]) -> str:
+    return json.dumps(settings, sort_keys=True)
+
+
+class Journal:
+    """One JSON line a trial. Only lines with this `fingerprint`, of data and recipe, count."""
+
+    def __init__(self, path: Path | None = None, fingerprint: str = "") -> None:
+        self.path, self._fingerprint = path, fingerprint
+        self.entries: dict[str, Entry] = {}
+        for line in path.read_bytes().splitlines() if path and path.exists() else ():
+            with suppress(ValueError, KeyError, TypeError):  # a line that a crash cut short
+                record = json.loads(line)
+                if record["search"] == fingerprint:
+                    entry = Entry(*(record[name] for name in Entry._fields))
+                    self.entries[key_of(record["settings"])] = entry
+
+    def add(self, settings: Mapping[str, Setting], entry: Entry) -> None:
+        self.entries[key_of(settings)] = entry
+        if self.path:
+            record = {"search": self._fingerprint, "settings": settings, **entry._asdict()}
+            with self.path.open("a", encoding="utf-8") as file:
+                file.write("\n" + json.dumps(record))  # first, to end a line that was cut short

@@ -1,0 +1,100 @@
+"""Run the trials that a method proposes: within the budget, side by side, each only once."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from math import inf
+
+from firedamp.errors import UserError
+from firedamp_trainer.outcome import Setting, Trial
+from firedamp_trainer.search.journal import Entry, Journal, key_of
+from firedamp_trainer.search.workers import Attempt, Workers
+
+Settings = Mapping[str, Setting]
+
+DIVERGED = 1e30
+"""What a method is told of a trial that diverged. Infinity would spoil its arithmetic."""
+STALE_BATCHES = 30
+"""After this many batches with nothing new in them, the space is taken to be used up."""
+
+
+class Spent(Exception):
+    """The budget, or the space, is used up."""
+
+
+class Trials:
+    """When the time is up no trial starts, but those that run are waited for."""
+
+    def __init__(
+        self,
+        start: Settings,
+        budget: tuple[float, float],
+        workers: Workers,
+        journal: Journal,
+        show: Callable[[Trial, float], None],
+    ) -> None:
+        """`budget` is in trials and in seconds. `show` gets each trial and the share spent."""
+        self._start, self._workers, self._journal, self._show = start, workers, journal, show
+        self._most, self._seconds = budget
+        self.done: dict[str, Trial] = {}
+        self._elapsed, self._stale = 0.0, 0
+        self._began = time.monotonic() - max(
+            (entry.elapsed for entry in journal.entries.values()), default=0.0
+        )
+
+    @property
+    def share_spent(self) -> float:
+        """By the journal's clock, so that a resumed search decides as the first run did."""
+        return max(len(self.done) / self._most, self._elapsed / self._seconds)
+
+    @property
+    def best(self) -> Settings:
+        return min(self.done.values(), key=_rank).settings if self.done else self._start
+
+    def run(self, batch: Sequence[Settings], stage: str) -> list[float]:
+        """The error of each. The settings as given go first, so that a search never loses them."""
+        proposed = {key_of(each): each for each in (self._start, *batch)}
+        new = [key for key in proposed if key not in self.done]
+        self._stale = 0 if new else self._stale + 1
+        allowed = new[: int(min(len(new), self._most - len(self.done)))]
+        order = [*self.done, *allowed]
+        self._run({key: proposed[key] for key in allowed}, stage)
+        self.done = {key: self.done[key] for key in order if key in self.done}
+        if self.share_spent >= 1 or self._stale >= STALE_BATCHES or proposed.keys() - self.done:
+            raise Spent
+        return [min(_rank(self.done[key_of(each)]), DIVERGED) for each in batch]
+
+    def _run(self, batch: Mapping[str, Settings], stage: str) -> None:
+        for key in batch.keys() & self._journal.entries:
+            self._record(batch[key], stage)
+        waiting = deque(settings for key, settings in batch.items() if key not in self.done)
+        running: dict[Future[Attempt], Settings] = {}
+        refusals = []
+        while True:
+            while waiting and len(running) < self._workers.count and self._has_time():
+                settings = waiting.popleft()
+                running[self._workers.submit(settings)] = settings
+            if not running:
+                break
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                settings, (error, seconds, refusal) = running.pop(future), future.result()
+                self._journal.add(settings, Entry(error, seconds, time.monotonic() - self._began))
+                self._record(settings, stage)
+                refusals += [refusal] if refusal else []
+        if refusals and len(refusals) == len(self.done):
+            raise UserError(refusals[0])  # the fault lies with the rows, not with the settings
+
+    def _has_time(self) -> bool:
+        return not self.done or time.monotonic() - self._began < self._seconds
+
+    def _record(self, settings: Settings, stage: str) -> None:
+        key = key_of(settings)
+        error, seconds, elapsed = self._journal.entries[key]
+        trial = Trial(settings, error, seconds, "given" if settings == self._start else stage)
+        self.done[key], self._elapsed = trial, max(self._elapsed, elapsed)
+        self._show(trial, self.share_spent)
+
+
+def _rank(trial: Trial) -> float:
+    return inf if trial.error is None else trial.error

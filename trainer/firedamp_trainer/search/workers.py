@@ -1,0 +1,113 @@
+"""Where trials run: in this process, on this machine's cores, or on a Dask cluster."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import contextmanager
+from typing import NamedTuple, TypeAlias
+
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
+
+from firedamp.errors import UserError
+from firedamp_trainer.outcome import Setting
+
+Objective: TypeAlias = Callable[[Mapping[str, Setting]], float]
+"""Settings -> validation error. It is pickled, with its rows, to reach the workers."""
+
+CONNECT_SECONDS = 10
+_IDLE_SECONDS = 300
+"""A worker whose search was killed ends itself after this long."""
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"),
+    "1",
+)
+_RESUME = "the same command resumes the search"
+# Keras seeds itself process-wide, so two trials in one Dask worker would not be repeatable.
+_one_at_a_time = threading.Lock()
+
+
+class Attempt(NamedTuple):
+    error: float | None
+    seconds: float
+    refusal: str | None = None
+    """Why these settings cannot be trained on these rows at all."""
+
+
+class Workers(NamedTuple):
+    count: int
+    submit: Callable[[Mapping[str, Setting]], "Future[Attempt]"]
+
+
+def attempt(objective: Objective, settings: Mapping[str, Setting]) -> Attempt:
+    with _one_at_a_time:
+        start, refusal = time.monotonic(), None
+        try:
+            error = float(objective(settings))
+        except ArithmeticError:
+            error = math.nan
+        except UserError as problem:
+            error, refusal = math.nan, str(problem)
+        return Attempt(error if math.isfinite(error) else None, time.monotonic() - start, refusal)
+
+
+@contextmanager
+def local_cores(objective: Objective, jobs: int | None = None) -> Iterator[Workers]:
+    """A process for each core that this one may use. With one job, no other process."""
+
+    def here(settings: Mapping[str, Setting]) -> "Future[Attempt]":
+        done: Future[Attempt] = Future()
+        done.set_result(attempt(objective, settings))
+        return done
+
+    if (count := jobs or cpu_count()) == 1:
+        yield Workers(1, here)
+        return
+    pool = ProcessPoolExecutor(
+        count, timeout=_IDLE_SECONDS, initializer=_leave_ctrl_c_to_the_search, env=_ONE_THREAD
+    )
+    try:
+        yield Workers(count, lambda settings: pool.submit(attempt, objective, settings))
+    except BrokenExecutor:
+        raise UserError(
+            f"a trial's process died, most likely out of memory; with fewer --jobs, {_RESUME}"
+        ) from None
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _leave_ctrl_c_to_the_search() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+@contextmanager
+def cluster(objective: Objective, address: str) -> Iterator[Workers]:
+    """The workers of a Dask scheduler. Each needs firedamp's trainer, and is sent the rows once."""
+    try:
+        from distributed import Client, KilledWorker
+        from distributed.client import FutureCancelledError
+    except ModuleNotFoundError:
+        raise UserError(
+            '--scheduler needs Dask: in firedamp\'s folder, run pip install ".[cluster]"'
+        ) from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UserError(f"--scheduler {address}: no Dask scheduler there ({error})") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        except TimeoutError:
+            raise UserError(f"--scheduler {address}: it has no workers") from None
+        # Not scattered: as a task's result, the scheduler can restore it when a worker is lost.
+        shared = client.submit(lambda: objective, pure=False)
+        executor = client.get_executor(pure=False)
+        try:
+            yield Workers(len(client.nthreads()), lambda s: executor.submit(attempt, shared, s))
+        except (KilledWorker, FutureCancelledError) as error:
+            raise UserError(f"the cluster lost a trial ({error}); {_RESUME}") from None
+        except ModuleNotFoundError as error:
+            raise UserError(f"a Dask worker lacks {error.name}; install firedamp there") from None
