@@ -1,8 +1,10 @@
 """A monitoring system's exports, as they come, made into one table."""
 
+from firedamp.units import format_time
 from firedamp_trainer.history.options import ReadOptions, add_history_options
-from firedamp_trainer.history.reader import parse_time, read_from, read_history
-from firedamp_trainer.history.table import History, Note, Period, format_time
+from firedamp_trainer.history.reader import read_from, read_history
+from firedamp_trainer.history.table import History, Note, Period
+from firedamp_trainer.history.times import parse_time
 
 __all__ = [
     "History",

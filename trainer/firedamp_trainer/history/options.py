@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -12,6 +13,7 @@ class ReadOptions:
     """How to read a history. Whatever is left out is taken from the file."""
 
     time: str | None = None
+    time_unit: str | None = None
     timezone: str | None = None
     date_order: str | None = None
     decimal: str | None = None
@@ -27,9 +29,11 @@ class ReadOptions:
     @classmethod
     def from_arguments(cls, arguments: argparse.Namespace) -> ReadOptions:
         """The options on a command line that `add_history_options` set up."""
-        given = {field.name: getattr(arguments, field.name, None) for field in fields(cls)}
-        settled = {name: value for name, value in given.items() if value is not None}
-        return cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in settled.items()})  # type: ignore[arg-type]
+        given: dict[str, Any] = {}
+        for option in fields(cls):
+            if (value := getattr(arguments, option.name, None)) is not None:
+                given[option.name] = tuple(value) if isinstance(value, list) else value
+        return cls(**given)
 
 
 def add_history_options(parser: argparse.ArgumentParser, metavar: str = "DATA") -> None:
@@ -43,6 +47,11 @@ def add_history_options(parser: argparse.ArgumentParser, metavar: str = "DATA") 
     )
     add = parser.add_argument_group("reading the data").add_argument
     add("--time", metavar="COL", help="the time column, or two as DATE,TIME")
+    add(
+        "--time-unit",
+        choices=["ms", "s", "m", "h", "d"],
+        help="for a time column that counts from a start, such as the day of an experiment",
+    )
     add("--timezone", metavar="ZONE", help="the zone of times that name none: Europe/Warsaw")
     add(
         "--date-order",

@@ -1,41 +1,30 @@
-"""Files in, one history out."""
+"""Files in, one history out.
 
-from __future__ import annotations
+`sheets` makes any file cells of text, `header` finds the table among them, `layout` reads each
+sensor's `times` and `numbers`, `merge` joins them, and `flags` says what looks wrong.
+"""
 
 import argparse
 import sys
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
-import numpy as np
-import polars as pl
-
+from firedamp.errors import UserError
+from firedamp.units import format_duration, format_time
+from firedamp_trainer.history.dates import DateOrderError
+from firedamp_trainer.history.exclusions import exclude, read_periods
+from firedamp_trainer.history.flags import flags
+from firedamp_trainer.history.header import NoTableError
+from firedamp_trainer.history.layout import Export, read_export
+from firedamp_trainer.history.limits import check_size
+from firedamp_trainer.history.merge import merge
 from firedamp_trainer.history.options import ReadOptions
-from firedamp_trainer.history.table import History
-
-
-def parse_time(text: str, timezone: str | None = None) -> float:
-    """Epoch seconds of a time typed on the command line."""
-    moment = datetime.fromisoformat(text)
-    return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone or "UTC")).timestamp()
-
-
-def read_history(
-    paths: Path | Sequence[Path], options: ReadOptions | None = None, *, need_times: bool = True
-) -> History:
-    """Read one export or several as one history."""
-    options = options or ReadOptions()
-    files = [paths] if isinstance(paths, Path) else paths
-    frame = pl.concat([pl.read_csv(f, infer_schema_length=None) for f in files])
-    first = frame.to_series()
-    numeric = [c for c in frame if c.dtype.is_numeric()]
-    columns = {c.name: c.cast(pl.Float64).to_numpy().copy() for c in numeric}
-    if first.dtype != pl.String and not need_times:
-        return History(None, columns)
-    times = first.str.to_datetime(time_zone="UTC").dt.epoch("ms").to_numpy() / 1000
-    return History(times, columns, float(np.median(np.diff(times))), options.timezone)
+from firedamp_trainer.history.sheets import read_sheets
+from firedamp_trainer.history.table import History, Note
+from firedamp_trainer.history.words import counted, find_names, fold, tidy
+from firedamp_trainer.history.zones import zone_name
 
 
 def read_from(arguments: argparse.Namespace, *, need_times: bool = True) -> History:
@@ -45,3 +34,117 @@ def read_from(arguments: argparse.Namespace, *, need_times: bool = True) -> Hist
     for note in history.notes:
         print(note, file=sys.stderr)
     return history
+
+
+def read_history(
+    paths: Path | Sequence[Path], options: ReadOptions | None = None, *, need_times: bool = True
+) -> History:
+    """Read one export or several as one history."""
+    files = [paths] if isinstance(paths, Path) else list(paths)
+    options = options or ReadOptions()
+    if options.timezone is not None:
+        options = replace(options, timezone=zone_name(options.timezone))
+    notes: list[Note] = []
+    exports = _read_files(files, options, need_times, notes)
+    history = merge(exports, notes)
+
+    if history.times is not None and not options.time_unit:
+        zone = options.timezone or ("UTC" if all(export.zoned for export in exports) else None)
+        history = replace(history, timezone=zone)
+        if zone is None:
+            text = "times with no zone as UTC; pass --timezone, and a model can use the time of day"
+            notes.append(Note("read", text))
+    history = replace(history, on_change=_on_change(options.on_change, history))
+    if options.exclude:
+        periods = []
+        for path in options.exclude:
+            with _blaming(path):
+                periods += read_periods(path, history, options)
+        history = exclude(history, periods, notes)
+    notes = [Note("read", _summary(history)), *notes, *flags(history)]
+    notes.sort(key=lambda note: ("read", "skipped", "flag").index(note.kind))
+    return replace(history, notes=tuple(dict.fromkeys(notes)))
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise type(error)(f"{tidy(str(path))}: {error}") from None
+
+
+def _read_files(
+    files: list[Path], options: ReadOptions, need_times: bool, notes: list[Note]
+) -> list[Export]:
+    read: dict[Path, list[Export]] = {}
+    doubts: dict[Path, DateOrderError] = {}
+
+    def read_file(path: Path, options: ReadOptions) -> None:
+        own: list[Note] = []
+        with _blaming(path):
+            read[path] = _read_file(path, options, need_times, own)
+        for note in own:  # what is read alike in every file is said once
+            alike = len(files) == 1 or note.kind == "read"
+            notes.append(note if alike else Note(note.kind, f"{tidy(path.name)}: {note.text}"))
+        check_size(rows=sum(export.rows for exports in read.values() for export in exports))
+
+    for path in files:
+        try:
+            read_file(path, options)
+        except DateOrderError as error:
+            doubts[path] = error
+    # A file for each day: the one of the 13th shows how to read that of the 3rd.
+    orders = {export.date_order for exports in read.values() for export in exports} - {None}
+    for path, doubt in doubts.items():
+        if len(orders) != 1:
+            raise doubt
+        read_file(path, replace(options, date_order=next(iter(orders))))
+    return [export for path in dict.fromkeys(files) for export in read[path]]
+
+
+def _read_file(
+    path: Path, options: ReadOptions, need_times: bool, notes: list[Note]
+) -> list[Export]:
+    """Every sheet that holds a table. Beside one with times, one without is a summary."""
+    sheets = read_sheets(path, options, notes)
+    if len(sheets) == 1:
+        return [read_export(sheets[0], options, need_times, notes)]
+    exports: list[tuple[Export, list[Note]]] = []
+    reasons = {}
+    for sheet in sheets:
+        own: list[Note] = []
+        try:
+            exports.append((read_export(sheet, options, need_times, own), own))
+        except NoTableError as error:
+            reasons[sheet.name] = str(error)
+        except UserError as error:
+            raise type(error)(f"sheet {sheet.name!r}: {error} (--sheet reads one alone)") from None
+    if not exports:
+        told = [f"sheet {name!r}: {reason}" for name, reason in reasons.items()]
+        raise UserError(*told or ["every sheet is hidden; name one with --sheet"])
+    dated = [(export, own) for export, own in exports if export.sensors[0].times is not None]
+    for export, own in dated or exports:
+        notes.append(Note("read", f"the sheet {export.name!r}"))
+        notes += [
+            n if n.kind == "read" else Note(n.kind, f"{export.name!r}: {n.text}") for n in own
+        ]
+    kept = [export for export, _ in dated or exports]
+    for name in [s.name for s in sheets if s.name not in [export.name for export in kept]]:
+        notes.append(Note("skipped", f"the sheet {name!r}, which holds no dated readings"))
+    return kept
+
+
+def _on_change(listed: Sequence[str], history: History) -> frozenset[str]:
+    if any(fold(names) == "all" for names in listed):
+        return frozenset(history.columns)
+    return frozenset(name for names in listed for name in find_names(names, history.columns))
+
+
+def _summary(history: History) -> str:
+    text = f"{counted(len(history), 'row')} of {counted(len(history.columns), 'column')}"
+    if history.times is not None:
+        text += f", {format_time(history.times[0])} to {format_time(history.times[-1])}"
+    if history.step_seconds:
+        text += f", usually {format_duration(history.step_seconds)} apart"
+    return text

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import difflib
-import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from firedamp.errors import UserError
-
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
+from firedamp.units import Floats, Mask
+from firedamp_trainer.history.words import find_name
+from firedamp_trainer.history.words import fold as fold
 
 # A sensor counts as dead when it said nothing new in this last share of the rows. The share is
 # held between the two spans, so that neither a quiet hour nor a long history misleads it.
@@ -137,47 +134,11 @@ class History:
             values = tail.recorded(name)
             values = values[~np.isnan(values)]
             stuck = len(values) >= 20 and values.min() == values.max()
+            if stuck and name not in self.on_change:
+                # A shearer stands idle every weekend: a rest that it has woken from is no death.
+                whole = self.column(name)
+                changes = np.flatnonzero(np.diff(whole[~np.isnan(whole)]))
+                stuck = np.diff(changes).max(initial=0) < len(values) / 2
             if not len(values) or (stuck and name not in self.on_change):
                 dead.append(name)
         return dead
-
-
-def fold(name: str) -> str:
-    """A name without what people vary when they type it: case, spaces and subscripts.
-
-    >>> fold(" CH₄ Return") == fold("ch4 return")
-    True
-    """
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def find_name(name: str, names: Iterable[str]) -> str:
-    """The one of `names` that the user means by `name`."""
-    known = list(names)
-    if name in known:
-        return name
-    alike = [candidate for candidate in known if fold(candidate) == fold(name)]
-    if len(alike) == 1:
-        return alike[0]
-    folded = {fold(candidate): candidate for candidate in known}
-    near = alike or [folded[key] for key in difflib.get_close_matches(fold(name), folded, 3, 0.5)]
-    if near:
-        raise UserError(f"there is no column {name!r}; the nearest: {quote_names(near)}")
-    raise UserError(f"there is no column {name!r}; there are {quote_names(known)}")
-
-
-def quote_names(names: Iterable[str], most: int = 12) -> str:
-    """Names from a file for a one-line message, with any control character escaped."""
-    listed = list(names)
-    shown = ", ".join(repr(name[:60]) for name in listed[:most])
-    return shown if len(listed) <= most else f"{shown} and {len(listed) - most} more"
-
-
-def format_time(time: float) -> str:
-    """RFC 3339 in UTC, with milliseconds only where there are any.
-
-    >>> format_time(1773439200.0)
-    '2026-03-13T22:00:00Z'
-    """
-    moment = datetime.fromtimestamp(round(time, 3), UTC).replace(tzinfo=None)
-    return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds") + "Z"

@@ -1,0 +1,83 @@
+"""Finding what look like calibrations. The finding is advice: only `--exclude` acts on it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from firedamp.units import Floats
+from firedamp_trainer.history.flags import likely_codes
+from firedamp_trainer.history.table import History, Period
+
+LONGEST_SECONDS = 20 * 60.0
+"""Test gas is held on a head for a few minutes."""
+CONTEXT_SECONDS = 30 * 60.0
+"""How far to look on either side for the level that the gas interrupted."""
+
+
+def find_calibrations(history: History) -> list[Period]:
+    """Brief, tall pulses from a calm level and straight back to it.
+
+    Real gas takes its time to clear, while test gas stops when the cap comes off.
+    Nothing here depends on the unit, so it finds a CO head's calibrations as well.
+    """
+    if history.times is None:
+        return []
+    pulses = []
+    for name, column in history.columns.items():
+        measured = ~np.isnan(column)
+        measured &= ~np.isin(column, likely_codes(column[measured]))
+        pulses += _pulses(name, history.times[measured], column[measured])
+    return sorted(pulses, key=lambda pulse: pulse.start)
+
+
+def _pulses(name: str, times: Floats, values: Floats) -> Iterator[Period]:
+    if len(values) < 20:
+        return
+    low, usual, high = np.quantile(values, [0.05, 0.5, 0.95])
+    if high - low == 0 and len(np.unique(values)) <= 2:  # a switch, such as the shearer's
+        return
+    tall = (values > high + (high - low)) & (values > 3 * abs(usual))
+    edges = np.flatnonzero(np.diff(tall, prepend=False, append=False))
+    done = 0
+    for first, stop in zip(edges[::2], edges[1::2], strict=True):
+        if first < done or (found := _pulse(times, values, first, stop)) is None:
+            continue
+        first, done, level = found
+        if (peak := values[first:done].max()) - level >= _least_height(values, high - low):
+            reason = f"likely calibration: from {level:.3g} to {peak:.3g} and back"
+            yield Period(name, float(times[first]), float(times[done - 1]), reason)
+
+
+def _least_height(values: Floats, spread: float) -> float:
+    """Test gas is among the most that a head ever sees, which a blip on a calm one is not."""
+    return max(2 * spread, 0.25 * float(values.max()))
+
+
+def _pulse(times: Floats, values: Floats, first: int, stop: int) -> tuple[int, int, float] | None:
+    """The rows of the pulse around some tall readings, and the level that it rose from."""
+    since, until = np.searchsorted(
+        times, [times[first] - CONTEXT_SECONDS, times[stop - 1] + CONTEXT_SECONDS]
+    )
+    # With recording on change, a calm half hour may hold no readings at all.
+    since, until = max(min(since, first - 3), 0), max(until, stop + 3)
+    before, after = values[since:first], values[stop:until]
+    if not len(before) or not len(after):
+        return None
+    level, level_after = float(np.median(before)), float(np.median(after))
+    height = values[first:stop].max() - level
+    around = np.concatenate([before, after])
+    calm = np.median(np.abs(around - level)) < 0.03 * height
+    if not calm or abs(level_after - level) > 0.1 * height:
+        return None
+    # The flanks belong to it, and so does the dip as the head is zeroed with fresh air.
+    top_first, top_last = first, stop - 1
+    while first > since and abs(values[first - 1] - level) > 0.02 * height:
+        first -= 1
+    while stop < min(until, len(values)) and abs(values[stop] - level_after) > 0.02 * height:
+        stop += 1
+    step = float(np.median(np.diff(times[since:until])))
+    tail = times[stop - 1] - times[top_last]
+    rise = times[top_first] - times[first]
+    brief = times[stop - 1] - times[first] <= LONGEST_SECONDS and step <= LONGEST_SECONDS / 2
+    sharp = tail <= max(step, 180.0) and rise <= max(2 * step, 360.0)
+    return (first, stop, level) if brief and sharp else None

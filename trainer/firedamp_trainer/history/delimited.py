@@ -1,0 +1,138 @@
+"""A text export, split into cells."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice, zip_longest
+from pathlib import Path
+
+import polars as pl
+from chardetng_py.detector import EncodingDetector
+
+from firedamp.errors import UserError
+from firedamp_trainer.history.limits import check_size
+from firedamp_trainer.history.table import Note
+
+_SEPARATORS = "\t;|, "  # on a tie, the one that is least likely to be part of a value
+_VALUE = re.compile(r"[-+]?\d[\d\s:/.TZ+-]*(?:,\d+)?\s*[^\d\s;|,]*")
+_SAMPLE_BYTES = 1_000_000
+_SAMPLE_LINES = 300
+_BATCH_CELLS = 100_000
+
+
+def read_delimited(path: Path, encoding: str | None, notes: list[Note]) -> pl.DataFrame:
+    """Every line's cells as text, in columns "0", "1" and so on, with its number in "line"."""
+    with path.open("rb") as raw:
+        head = raw.read(_SAMPLE_BYTES)
+        rest = iter(lambda: raw.read(_SAMPLE_BYTES), b"")
+        lines = head.count(b"\n") + sum(block.count(b"\n") for block in rest)
+    check_size(rows=lines)
+    if encoding is None:
+        detector = EncodingDetector()
+        detector.feed(head, last=False)
+        encoding = detector.guess(tld=None, allow_utf8=True)
+        if encoding != "UTF-8":
+            text = f"the text as {encoding}; if names look wrong, pass --encoding"
+            notes.append(Note("read", text))
+    try:
+        with path.open(encoding=encoding) as file:
+            sample = [line.lstrip("\ufeff") for line in islice(file, _SAMPLE_LINES)]
+            separator = _separator(sample)
+            file.seek(0)
+            stripped = (line.lstrip("\ufeff") for line in file)
+            return _cells(_rows(stripped, separator), lines)
+    except LookupError:
+        raise UserError(
+            f"{encoding!r} is no known encoding; pass --encoding, such as gbk or cp1250"
+        ) from None
+    except UnicodeError:
+        raise UserError(
+            f"this is not {encoding} text; pass --encoding, such as gbk, cp1250 or utf-16"
+        ) from None
+
+
+def _separator(sample: list[str]) -> str:
+    """The separator that leaves the most cells looking like a time or a number.
+
+    >>> _separator(["time;ch4;air", "13.03.2026 22:00;0,3;1,8"])
+    ';'
+    """
+    text = "".join(sample)
+    if text.count("\0") > len(text) / 5:
+        raise UserError("this is UTF-16 text, or no text at all; try --encoding utf-16")
+    if re.match(r"(?i)\s*<(?:!doctype|html|table|\?xml|meta)|\s*(?:\[\s*)?\{", text):
+        raise UserError("this is a web page, XML or JSON, not a table; save it as CSV or .xlsx")
+    if declared := re.match(r'(?i)"?sep=(.)', text):
+        return declared[1]
+
+    def values(separator: str) -> int:
+        rows = (line.replace('"', "")[:10_000].split(separator) for line in sample)
+        cells = (cell.strip() for row in rows if len(row) > 1 for cell in row)
+        return sum(len(cell) < 50 and _VALUE.fullmatch(cell) is not None for cell in cells)
+
+    scores = {separator: values(separator) for separator in _SEPARATORS}
+    # Spaces also stand inside times and after commas, so they need a clear lead.
+    header = next((line for line in sample if line.strip()), "")
+    if scores[" "] <= max(scores[s] for s in "\t;|,") or re.search("[\t;|,]", header):
+        del scores[" "]
+    elif any(scores[s] for s in "\t;|") or not _aligned(sample):
+        del scores[" "]
+    return max(scores, key=lambda separator: (scores[separator], separator in text))
+
+
+def _aligned(sample: list[str]) -> bool:
+    """Whether spaces split every line alike, a date and its time counting as one or two."""
+    widths = [len(line.split()) for line in sample if line.strip()]
+    return len(widths) > 1 and len(set(widths[1:])) == 1 and widths[1] - widths[0] in (0, 1)
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    """Each row's first line number, then its cells.
+
+    The standard library splits them, since it takes the stray quotes and ragged title rows of
+    real exports, which stop Polars' own reader.
+    """
+    if separator == " ":
+        yield from _spaced_rows(lines)
+        return
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    swallowed = re.compile(rf"\n.*\d{re.escape(separator)}")
+    line = 1
+    try:
+        for row in reader:
+            if line == 1 and row and row[0].lower().startswith("sep="):
+                row = []
+            if reader.line_num > line and any(map(swallowed.search, row)):
+                raise csv.Error
+            yield [str(line), *row]
+            line = reader.line_num + 1
+    except csv.Error:
+        raise UserError(f"line {line} has a quote that is never closed, or no end") from None
+
+
+def _spaced_rows(lines: Iterable[str]) -> Iterator[list[str]]:
+    width = 0
+    for number, line in enumerate(lines, 1):
+        if cells := line.split():
+            width = width or len(cells)
+            if len(cells) == width + 1 and ":" in cells[1]:
+                cells[:2] = [" ".join(cells[:2])]
+            if len(cells) != width:
+                raise UserError(
+                    f"line {number} has {len(cells)} values for {width} columns, and spaces do "
+                    "not show which is which; export with commas or tabs"
+                )
+            yield [str(number), *cells]
+
+
+def _cells(rows: Iterator[list[str]], lines: int) -> pl.DataFrame:
+    """Rows into columns, a batch at a time, since Python's strings take ten times the room."""
+    frames = [pl.DataFrame(schema={"line": pl.String})]
+    width, read = 1_000, 0
+    while batch := list(islice(rows, _BATCH_CELLS // width + 1)):
+        width, read = max(map(len, batch)), read + len(batch)
+        check_size(rows=max(lines, read), columns=width - 1)
+        names = ["line", *map(str, range(width - 1))]
+        columns = zip(names, zip_longest(*batch), strict=True)
+        frames.append(pl.DataFrame([pl.Series(name, cells, pl.String) for name, cells in columns]))
+    return pl.concat(frames, how="diagonal").with_columns(pl.col("line").cast(pl.Int64))

@@ -1,0 +1,105 @@
+"""The file of periods that are no measurement: written by `inspect`, edited, read by `--exclude`."""
+
+import csv
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from firedamp.errors import UserError
+from firedamp.units import format_time
+from firedamp_trainer.history import words
+from firedamp_trainer.history.labels import unguarded
+from firedamp_trainer.history.options import ReadOptions
+from firedamp_trainer.history.sheets import read_sheets
+from firedamp_trainer.history.table import History, Note, Period
+from firedamp_trainer.history.times import read_times
+
+_PREFACE = """\
+# Periods that look like calibrations. Check each against the maintenance log:
+# a real outburst that stays in this list is hidden from training and scoring.
+# Delete the rows that were real gas and add any that are missing; then pass this file as --exclude.
+# Both ends are included. A sensor of * stands for all.
+"""
+
+
+def write_periods(path: Path, periods: Iterable[Period]) -> None:
+    """Write a new file. One that exists may hold the user's edits, and raises FileExistsError."""
+    # The byte-order mark is how Excel knows UTF-8.
+    with path.open("x", encoding="utf-8-sig", newline="") as file:
+        file.write(_PREFACE)
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["sensor", "start", "end", "note"])
+        for period in periods:
+            name = period.column or "*"
+            guarded = f"'{name}" if name[0] in "=+-@'" else name
+            writer.writerow([guarded, *map(format_time, (period.start, period.end)), period.reason])
+
+
+def read_periods(path: Path, history: History, options: ReadOptions) -> list[Period]:
+    """The periods in a file, which may have been through a spreadsheet since it was written."""
+    sheet = read_sheets(path, ReadOptions(), [])[0]
+    rows = list(zip(sheet.lines, sheet.cells.rows(), strict=False))
+    headers = ([words.word(cell or "") for cell in row] for _, row in rows)
+    at, header = next(
+        ((i, h) for i, h in enumerate(headers) if {"start", "end"} <= set(h)), (0, [])
+    )
+    if "sensor" not in header:
+        raise UserError("there is no header with the columns sensor, start and end")
+    entries = [
+        (line, dict(zip(header, row, strict=True)))
+        for line, row in rows[at + 1 :]
+        if not (row[0] or "").startswith("#") or row[0] in history.columns
+    ]
+    if not entries:
+        return []
+    ends = pl.Series(
+        [entry[key] for key in ("start", "end") for _, entry in entries], dtype=pl.String
+    )
+    clock = ReadOptions(timezone=options.timezone, date_order=options.date_order)
+    starts, stops = read_times(ends, clock, np.arange(len(ends)), []).seconds.reshape(2, -1)
+    periods = []
+    for (line, entry), start, end in zip(entries, starts, stops, strict=True):
+        if not start <= end:
+            raise UserError(f"line {line} needs a start, and an end that is no earlier")
+        if not entry["sensor"]:
+            raise UserError(f"line {line} names no sensor; write * for all of them")
+        try:
+            column = None if entry["sensor"] == "*" else history.resolve(unguarded(entry["sensor"]))
+        except UserError as error:
+            raise UserError(f"line {line}: {error}") from None
+        periods.append(
+            Period(column, float(start), float(end), words.tidy(entry.get("note") or ""))
+        )
+    return periods
+
+
+def exclude(history: History, periods: list[Period], notes: list[Note]) -> History:
+    """Set the readings in these periods aside."""
+    times = history.require_times()
+    columns, aside = dict(history.columns), {}
+    idle = set(periods)
+    for name, values in history.columns.items():
+        inside = np.zeros(len(times), bool)
+        for period in periods:
+            if period.column in (None, name):
+                first = np.searchsorted(times, period.start)
+                rows = slice(first, np.searchsorted(times, period.end, side="right"))
+                inside[rows] = True
+                if not np.isnan(values[rows]).all():
+                    idle.discard(period)
+        if inside.any():
+            columns[name] = np.where(inside, np.nan, values)
+            aside[name] = np.where(inside, values, np.nan)
+    count = words.counted(sum(int(np.isfinite(v).sum()) for v in aside.values()), "reading")
+    notes.append(Note("skipped", f"{count} in {words.counted(len(periods), 'excluded period')}"))
+    if idle:
+        text = (
+            f"{words.counted(len(idle), 'excluded period')} with no reading, first from "
+            f"{format_time(min(period.start for period in idle))}; was the list made with "
+            "another --timezone?"
+        )
+        notes.append(Note("flag", text))
+    return replace(history, columns=columns, excluded=tuple(periods), set_aside=aside)

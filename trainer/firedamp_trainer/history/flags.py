@@ -1,0 +1,132 @@
+"""What looks wrong in a history. Each is said, and none changes a reading."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from firedamp.units import Floats, format_time
+from firedamp_trainer.history.table import History, Note
+from firedamp_trainer.history.words import counted, quoted
+
+STUCK_SECONDS = 86_400.0
+_USUAL_CODES = (127, 200, 255, 999, 999.9, 9999, 99_999, 32_767, 32_768, 65_535)
+
+
+def flags(history: History) -> Iterator[Note]:
+    """Gaps, stuck and dead sensors, likely missing-value codes, and recording on change."""
+    on_change = likely_on_change(history)
+    if history.times is not None and history.step_seconds:
+        if not on_change and not history.on_change:
+            yield from _gaps(history.times, history.step_seconds)
+    if on_change:
+        text = (
+            f"{quoted(on_change)}: no reading repeats the last and the times are irregular, as "
+            "when only changes are recorded; if so, pass --on-change"
+        )
+        yield Note("flag", text)
+    codes: dict[float, list[str]] = {}
+    for name in history.columns:
+        times, values = readings(history, name)
+        for code in (own := likely_codes(values)):
+            codes.setdefault(code, []).append(name)
+        if times is not None and name not in history.on_change:
+            real = ~np.isin(values, own)
+            yield from _stuck(name, times[real], values[real])
+    for code, names in codes.items():
+        count = sum(int((history.columns[name] == code).sum()) for name in names)
+        text = (
+            f"{code:.10g} looks like a code for no reading ({counted(count, 'time')} in "
+            f"{quoted(names, 4)}); if so, pass --missing {code:.10g}"
+        )
+        yield Note("flag", text)
+    if dead := history.dead_columns():
+        yield Note("flag", f"silent or stuck at the history's end: {quoted(dead)}")
+
+
+def readings(history: History, name: str) -> tuple[Floats | None, Floats]:
+    """A column's times and values, without the rows in which it has none."""
+    measured = ~np.isnan(values := history.columns[name])
+    return None if history.times is None else history.times[measured], values[measured]
+
+
+def likely_codes(values: Floats) -> list[float]:
+    """Extreme values that stand far from all others, and repeat or are a well-known code.
+
+    >>> likely_codes(np.array([0.3, 0.4, -200, 0.5, 0.3, 2.0]))
+    [-200.0]
+    """
+    levels, counts = np.unique(values, return_counts=True)
+    if len(levels) < 4:
+        return []
+    usual = np.isin(np.abs(levels), _USUAL_CODES)
+    codes = []
+    for end, inward in ((0, 1), (len(levels) - 1, -1)):
+        for at in (end, end + inward):  # a system may have two codes, for two kinds of fault
+            rest = levels[at + 1 :] if inward > 0 else levels[:at]
+            gap = abs(levels[at] - levels[at + inward])
+            spread = float(np.subtract(*np.quantile(rest, [0.75, 0.25])))
+            negative = levels[at] <= -1 and rest[0] >= 0
+            if usual[at] and (negative or gap > 3 * spread):
+                codes.append(float(levels[at]))
+            elif counts[at] >= 3 and levels[at] and (negative or gap > 100 * (rest[-1] - rest[0])):
+                codes.append(float(levels[at]))
+            else:
+                break
+    return codes
+
+
+def likely_on_change(history: History) -> list[str]:
+    """The columns that never repeat a value, though coarse enough to, and come irregularly."""
+    likely = []
+    for name in history.columns:
+        times, values = readings(history, name)
+        if times is None or len(values) < 30 or name in history.on_change:
+            continue
+        short, long = np.quantile(np.diff(times), [0.1, 0.9])
+        coarse = len(np.unique(values)) < len(values) / 2
+        if coarse and np.mean(np.diff(values) == 0) < 0.02 and long > 2.5 * short:
+            likely.append(name)
+    return likely
+
+
+def _gaps(times: Floats, step_seconds: float) -> Iterator[Note]:
+    spans = np.diff(times)
+    gaps = spans[spans > 1.75 * step_seconds]
+    if len(gaps):
+        share = (gaps - step_seconds).sum() / (times[-1] - times[0])
+        text = (
+            f"{counted(len(gaps), 'gap')}, {share:.1%} of the time; the longest is "
+            f"{_roughly(gaps.max())} from {format_time(times[spans.argmax()])}"
+        )
+        yield Note("flag", text)
+
+
+def _stuck(name: str, times: Floats, values: Floats) -> Iterator[Note]:
+    if len(values) < 20:
+        return
+    # Time in a gap is no evidence, so each reading stands for at most a few usual steps.
+    spans = np.diff(times)
+    watched = np.append(0, np.cumsum(np.minimum(spans, 5 * np.median(spans))))
+    first = np.flatnonzero(np.append(True, np.diff(values) != 0))
+    last = np.append(first[1:], len(values)) - 1
+    held = np.where(last - first >= 19, watched[last] - watched[first], 0)
+    if len(first) == 1:
+        yield Note("flag", f"{name!r} is {values[0]:g} throughout")
+    elif stuck := int((held >= STUCK_SECONDS).sum()):
+        at = first[held.argmax()]
+        text = (
+            f"{name!r} has {counted(stuck, 'stuck spell')} of a day or more; the longest is "
+            f"{_roughly(held.max())} at {values[at]:g} from {format_time(times[at])}"
+        )
+        yield Note("flag", text)
+
+
+def _roughly(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return (
+                f"{seconds / size:.3g} {unit}"
+                if seconds < 999 * size
+                else f"{seconds / size:,.0f} {unit}"
+            )
+    return f"{seconds:.3g} seconds"

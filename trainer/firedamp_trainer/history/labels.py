@@ -1,0 +1,116 @@
+"""Whether a sheet has one row a reading, and if so which sensor each row is of."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from firedamp.errors import UserError
+from firedamp_trainer.history import words
+from firedamp_trainer.history.header import Body
+from firedamp_trainer.history.limits import check_size
+from firedamp_trainer.history.numbers import looks_like_number
+from firedamp_trainer.history.options import ReadOptions
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The sensors in a sheet that has one row a reading."""
+
+    columns: list[str]
+    """The columns that name the sensor between them, such as a place and a quantity."""
+    values: list[str]
+    """The columns that hold its readings."""
+    names: list[str]
+    codes: NDArray[np.int64]
+    """Each row's place in `names`, or -1 where it names no sensor."""
+
+
+def find_labels(body: Body, times: pl.Series, options: ReadOptions) -> Labels | None:
+    """The sensors that the rows name, or `None` if the sheet is wide."""
+    about = words.UNIT | words.QUALITY
+    names = [name for name in body.cells if words.word(name) not in about]
+    numeric = [name for name in names if _holds_numbers(body.cells[name])]
+    if options.value_column:
+        values = words.find_names(options.value_column, body.cells)
+    else:
+        values = [name for name in names if words.word(name) in words.VALUE]
+        values = ([name for name in values if name in numeric] or values)[:1]
+    if options.sensor_column:
+        columns = words.find_names(options.sensor_column, body.cells)
+    else:
+        columns = _label_columns(
+            body, times, [n for n in names if n not in values], numeric, values
+        )
+    if not columns:
+        if options.value_column:
+            raise UserError("no column names the sensors; pass --sensor-column")
+        return None
+    values = values or [
+        name for name in numeric if name not in columns and words.word(name) not in words.COUNTER
+    ]
+    parts = [body.cells[name] for name in columns]
+    label = pl.select(pl.concat_str(parts, separator=" ", ignore_nulls=True)).to_series()
+    check_size(columns=label.n_unique() * len(values))
+
+    spellings = {raw: words.tidy(unguarded(raw)) for raw in label.unique(maintain_order=True)}
+    sensors: dict[str, str] = {}
+    for name in filter(None, spellings.values()):
+        sensors.setdefault(words.fold(name), name)
+    places = {key: place for place, key in enumerate(sensors)}
+    codes = {raw: places.get(words.fold(name), -1) for raw, name in spellings.items()}
+    coded = label.replace_strict(codes, return_dtype=pl.Int64).to_numpy()
+    return Labels(columns, values, list(sensors.values()), coded)
+
+
+def unguarded(name: str) -> str:
+    """A name without the apostrophe that kept a spreadsheet from running it as a formula.
+
+    >>> unguarded("'-450 level"), unguarded("'t Hart")
+    ('-450 level', "'t Hart")
+    """
+    return re.sub(r"^'(?=['=+\-@\s])", "", name)
+
+
+def _holds_numbers(cells: pl.Series) -> bool:
+    filled = cells.drop_nulls()
+    sample = filled.gather_every(len(filled) // 200 + 1)
+    return sum(map(looks_like_number, sample)) > len(sample) / 2
+
+
+def _label_columns(
+    body: Body, times: pl.Series, names: list[str], numeric: list[str], values: list[str]
+) -> list[str]:
+    """A column that is called the sensor, and whichever others tell rows of one time apart."""
+    rows = len(times)
+    names = [name for name in names if body.cells[name].count() > rows / 2]
+    called = [name for name in names if words.word(name) in words.SENSOR]
+    if not values:  # "Sensor" may as well head a column of readings, or be the same throughout
+        called = [n for n in called if 1 < body.cells[n].n_unique() <= rows / 2]
+        called = [n for n in called if n not in numeric or times.n_unique() < 0.75 * rows]
+    text = [name for name in names if name not in numeric and name not in called]
+    if not called and not text and not values:
+        return []
+
+    def distinct(columns: list[str]) -> int:
+        return pl.DataFrame([times.alias("time"), *(body.cells[n] for n in columns)]).n_unique()
+
+    # A name says more than a number; with one column of numbers, a name says what they are.
+    chosen = sorted(called, key=lambda name: name in numeric)[:1]
+    alone = bool(values) or len(numeric) == 1
+    if not chosen and alone:
+        chosen = [name for name in text if values or _takes_turns(body.cells[name])][:1]
+        if len(text) > 1 and chosen:
+            chosen = [max(text, key=lambda name: distinct([name]))]
+    for name in [*called, *text, *(n for n in numeric if values and n in names)]:
+        if name not in chosen and body.cells[name].n_unique() <= rows / 2:
+            if distinct([*chosen, name]) > 1.2 * distinct(chosen):
+                chosen.append(name)
+    return sorted(chosen, key=list(body.cells).index)
+
+
+def _takes_turns(cells: pl.Series) -> bool:
+    """Whether a few labels alternate from row to row, as sensors do and shifts or remarks do not."""
+    return 1 < cells.n_unique() <= len(cells) / 2 and len(cells.rle()) > len(cells) / 2

@@ -1,0 +1,230 @@
+"""A sheet's rows into each sensor's readings, whether it is wide or has one row a reading."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from firedamp.errors import UserError
+from firedamp.units import Floats
+from firedamp_trainer.history import words
+from firedamp_trainer.history.dates import looks_like_time
+from firedamp_trainer.history.header import Body, NoTableError, find_body
+from firedamp_trainer.history.labels import Labels, find_labels
+from firedamp_trainer.history.numbers import Spelling, read_numbers
+from firedamp_trainer.history.options import ReadOptions
+from firedamp_trainer.history.sheets import Sheet
+from firedamp_trainer.history.table import Note
+from firedamp_trainer.history.times import TimeColumn, find_time_columns, read_times
+from firedamp_trainer.history.zones import runs_backwards
+
+
+@dataclass
+class Readings:
+    """What one sheet holds of one sensor, in the order in which it was recorded."""
+
+    name: str
+    times: Floats | None
+    values: Floats
+    unit: str | None
+
+
+@dataclass
+class Export:
+    """What one sheet holds."""
+
+    name: str
+    rows: int
+    sensors: list[Readings] = field(default_factory=list)
+    zoned: bool = True
+    date_order: str | None = None
+
+
+def read_export(sheet: Sheet, options: ReadOptions, need_times: bool, notes: list[Note]) -> Export:
+    """Read one sheet."""
+    body = find_body(sheet, options.header_row, notes)
+    export = Export(sheet.name, len(body.lines))
+    for clock, part in _by_time_column(body, options, need_times, notes):
+        spelling = Spelling.of(part.cells.values(), options.decimal, sheet.typed, options.missing)
+        if clock is None:
+            export.sensors += _wide(_without_summaries(part, notes), None, spelling, notes)
+            continue
+        labels = find_labels(part, clock.cells, options)
+        skipped_before = len(notes)
+        times = read_times(clock.cells, options, labels.codes if labels else None, notes)
+        export.zoned &= times.zoned
+        export.date_order = times.date_order
+        dated = np.isfinite(times.seconds)
+        explained = any(note.kind == "skipped" for note in notes[skipped_before:])
+        _account_for_undated(body, part, clock, pl.Series(~dated), explained, notes)
+        part = _without_flagged(part, labels, notes)
+        seconds = times.seconds[dated]
+        part = part.filter(pl.Series(dated))
+        if labels is None:
+            export.sensors += _wide(part, seconds, spelling, notes)
+        else:
+            export.sensors += _long(part, seconds, labels, labels.codes[dated], spelling, notes)
+    if not any(np.isfinite(sensor.values).any() for sensor in export.sensors):
+        raise NoTableError(f"no column holds numbers; there are {words.quoted(body.cells)}")
+    for sensor in export.sensors:
+        if sensor.times is not None and runs_backwards(sensor.times):
+            sensor.times, sensor.values = sensor.times[::-1], sensor.values[::-1]
+    return export
+
+
+def _by_time_column(
+    body: Body, options: ReadOptions, need_times: bool, notes: list[Note]
+) -> Iterator[tuple[TimeColumn | None, Body]]:
+    """Each time column, with the columns that it dates."""
+    clocks = find_time_columns(body, options)
+    names = list(body.cells)
+    if not clocks:
+        if need_times:
+            raise NoTableError(
+                f"no column holds dates; there are {words.quoted(names)}. Name the time with "
+                "--time, and add --time-unit if it is a count from some start"
+            )
+        notes.append(Note("read", "no time column, so the rows keep their order"))
+        yield None, body
+        return
+    starts = [names.index(clock.names[0]) for clock in clocks]
+    spans = [names[a + 1 : b] for a, b in zip(starts, [*starts[1:], len(names)], strict=True)]
+    if len(clocks) > 1 and starts[0] == 0 and len({len(span) for span in spans}) == 1 and spans[0]:
+        # Trend exports give each sensor a time column of its own.
+        yield from ((clock, body.select(s)) for clock, s in zip(clocks, spans, strict=True))
+        return
+    plain = [clock for clock in clocks if words.word(clock.names[0]) in words.TIME]
+    if len(plain) != 1 and not all(clock.cells.equals(clocks[0].cells) for clock in clocks):
+        if len(clocks) > 1:
+            choices = words.quoted(clock.names[0] for clock in clocks)
+            raise UserError(f"{choices} all hold times; name the reading's own with --time")
+    chosen = plain[0] if len(plain) == 1 else clocks[0]
+    notes.append(Note("read", f"the time from {' and '.join(map(repr, chosen.names))}"))
+    others = [clock.names[0] for clock in clocks if clock is not chosen]
+    if others:
+        notes.append(Note("skipped", f"other times, in {words.quoted(others)}; --time picks one"))
+    yield chosen, body.select([n for n in names if n not in (*chosen.names, *others)])
+
+
+def _account_for_undated(
+    body: Body, part: Body, clock: TimeColumn, undated: pl.Series, told: bool, notes: list[Note]
+) -> None:
+    """A footer or a few broken rows are skipped. Many mean that we misread the column."""
+    if part.cells:
+        filled = pl.DataFrame(list(part.cells.values())).select(
+            pl.any_horizontal(pl.all().is_not_null())
+        )
+        undated &= filled.to_series() | clock.cells.is_not_null()
+    if not (count := int(undated.sum())):
+        return
+    rows = undated.arg_true()
+    cells = clock.cells.gather(rows[:1000])
+    broken = [row for row, cell in zip(rows, cells, strict=False) if looks_like_time(cell or "")]
+    many = count * len(broken) / len(cells) > max(2, len(undated) / 10) and not told
+    if many or count == len(undated) or count > max(20, len(undated) / 2):
+        row = broken[0] if broken else rows[0]
+        raise UserError(
+            f"{words.counted(count, 'row')} of {len(undated):,} without a valid time, such as "
+            f"{body.show(row)}; check --time, --date-order and --time-unit"
+        )
+    text = f"{words.counted(count, 'row')} without a usable time, first {body.show(rows[0])}"
+    notes.append(Note("skipped", text))
+
+
+def _without_summaries(body: Body, notes: list[Note]) -> Body:
+    """Drop a "Total" or "Mean" row, which in a table without times only its label gives away."""
+    tail = range(max(len(body.lines) - 10, 1), len(body.lines))
+    rows = [
+        row
+        for row in tail
+        if any(words.word(cells[row] or "") in words.SUMMARY for cells in body.cells.values())
+    ]
+    if not rows:
+        return body
+    text = f"{words.counted(len(rows), 'summary row')}, first {body.show(rows[0])}"
+    notes.append(Note("skipped", text))
+    return body.filter(~pl.int_range(len(body.lines), eager=True).is_in(rows))
+
+
+def _without_flagged(body: Body, labels: Labels | None, notes: list[Note]) -> Body:
+    """Blank the readings that the system itself marked, where it is clear whose the mark is."""
+    marks = [name for name in body.cells if words.word(name) in words.QUALITY]
+    values = labels.values if labels else [name for name in body.cells if name not in marks]
+    cells = dict(body.cells)
+    for name in marks:
+        flagged = cells[name].str.contains(words.NO_MEASUREMENT).fill_null(False)
+        if not flagged.any():
+            continue
+        said = f"{name!r} says {words.quoted(cells[name].filter(flagged).unique().sort(), 3)}"
+        count = words.counted(int(flagged.sum()), "row")
+        if len(values) > 1 and labels is None:
+            notes.append(Note("flag", f"{said} in {count}, but not of which sensor; they are kept"))
+            continue
+        notes.append(Note("skipped", f"the readings of {count} in which {said}"))
+        cells |= {value: cells[value].set(flagged, None) for value in values}
+    return Body(cells, body.lines, body.units, body.unnamed)
+
+
+def _wide(
+    body: Body, times: Floats | None, spelling: Spelling, notes: list[Note]
+) -> list[Readings]:
+    sensors, text, empty = [], [], []
+    for name, cells in body.cells.items():
+        if cells.null_count() == len(cells):
+            empty.append(name)
+        elif (read := read_numbers(name, cells, body.lines, spelling, notes)) is None:
+            text.append(name)
+        elif _counts_rows(name, read[0], body):
+            notes.append(Note("skipped", f"the column {name!r}, which numbers the rows"))
+        else:
+            sensors.append(Readings(name, times, read[0], read[1] or body.units.get(name)))
+    for names, reason in ((text, "of text"), (empty, "with no values")):
+        if names:
+            count = words.counted(len(names), "column")
+            notes.append(Note("skipped", f"{count} {reason}: {words.quoted(names)}"))
+    return sensors
+
+
+def _counts_rows(name: str, values: Floats, body: Body) -> bool:
+    named = name in body.unnamed or words.word(name) in words.COUNTER or name.startswith("Unnamed")
+    return named and len(values) > 2 and bool(np.mean(np.abs(np.diff(values)) == 1) > 0.9)
+
+
+def _long(
+    body: Body,
+    times: Floats,
+    labels: Labels,
+    codes: np.ndarray,
+    spelling: Spelling,
+    notes: list[Note],
+) -> list[Readings]:
+    by = " and ".join(map(repr, labels.columns))
+    notes.append(Note("read", f"one row a reading, with the sensor in {by}"))
+    unit_column = next((name for name in body.cells if words.word(name) in words.UNIT), None)
+    known = (*labels.columns, *labels.values, unit_column)
+    if unused := [name for name in body.cells if name not in known]:
+        notes.append(Note("skipped", f"the other columns: {words.quoted(unused)}"))
+    if nameless := int((codes < 0).sum()):
+        notes.append(Note("skipped", f"{words.counted(nameless, 'row')} with no sensor in {by}"))
+
+    order = np.argsort(codes, kind="stable")
+    edges = np.searchsorted(codes[order], np.arange(len(labels.names) + 1))
+    sensors = []
+    for code, label in enumerate(labels.names):
+        rows = order[edges[code] : edges[code + 1]]
+        stated = (
+            body.cells[unit_column].gather(rows).drop_nulls().unique().sort() if unit_column else []
+        )
+        if len({words.fold(unit) for unit in stated}) > 1:
+            raise UserError(f"{label!r} mixes the units {words.quoted(stated)}; export it in one")
+        for column in labels.values if len(rows) else ():
+            name = label if len(labels.values) == 1 else f"{label} {column}"
+            cells, lines = body.cells[column].gather(rows), body.lines.gather(rows)
+            if (read := read_numbers(name, cells, lines, spelling, notes)) is None:
+                notes.append(Note("skipped", f"{name!r}, whose values are text"))
+                continue
+            unit = read[1] or next(iter(stated), None) or body.units.get(column)
+            unit = words.tidy(unit) if unit else words.unit_in(name)
+            sensors.append(Readings(name, times[rows], read[0], unit))
+    return sensors

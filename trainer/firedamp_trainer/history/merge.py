@@ -1,0 +1,174 @@
+"""The readings of every sheet and file, in one table that is sorted by time."""
+
+from collections import defaultdict
+from itertools import combinations
+
+import numpy as np
+
+from firedamp.errors import UserError
+from firedamp.units import Floats, format_time
+from firedamp_trainer.history import words
+from firedamp_trainer.history.layout import Export, Readings
+from firedamp_trainer.history.limits import check_size
+from firedamp_trainer.history.table import History, Note
+
+_STRAY_SECONDS = 180 * 86_400
+_ROUND_STEPS = np.array(
+    [0.1, 0.2, 0.25, 0.5, 1, 2, 3, 5, 10, 15, 20, 30]
+    + [60 * minutes for minutes in (1, 2, 3, 5, 10, 15, 20, 30)]
+    + [3600 * hours for hours in (1, 2, 3, 4, 6, 8, 12, 24)]
+)
+
+
+def merge(exports: list[Export], notes: list[Note]) -> History:
+    """Join exports by time and by the columns' names."""
+    sensors = _by_name(exports, notes)
+    units = {name: unit for name, parts in sensors.items() if (unit := _one_unit(name, parts))}
+    clocks = {id(s.times): s.times for export in exports for s in export.sensors}
+    dated = [times for times in clocks.values() if times is not None]
+    if not dated:
+        return History(None, _stacked(exports, sensors), units=units)
+    if len(dated) < len(clocks):
+        raise UserError("some of the tables have a time column and some have none")
+
+    times = _without_strays(np.unique(np.concatenate(dated)), notes)
+    check_size(rows=len(times), columns=len(sensors))
+    readings, repeats, seconds = {}, 0, 0
+    depth = np.ones(len(times), np.int64)
+    for name, parts in sensors.items():
+        when = np.concatenate([part.times for part in parts if part.times is not None])
+        values = np.concatenate([part.values for part in parts])
+        row = np.searchsorted(times, when).clip(max=len(times) - 1)
+        kept = (times[row] == when) & ~np.isnan(values)
+        row, values, rank = _in_order(row[kept], values[kept])
+        np.maximum.at(depth, row[rank > 0], rank[rank > 0] + 1)
+        repeats += int(kept.sum()) - len(row)
+        seconds += int((rank > 0).sum())
+        readings[name] = row, values, rank
+    if repeats:
+        text = f"{words.counted(repeats, 'exact repeat')} of a reading's time and value"
+        notes.append(Note("skipped", text))
+    if seconds:
+        text = (
+            f"{words.counted(seconds, 'second reading')} with the time of another but a new value, "
+            f"first at {format_time(times[np.argmax(depth > 1)])}; all are kept. "
+            "If they are different sensors, pass --sensor-column"
+        )
+        notes.append(Note("flag", text))
+
+    check_size(rows=int(depth.sum()), columns=len(sensors))
+    first_row = np.cumsum(depth) - depth
+    columns, steps = {}, []
+    for name in sensors:
+        row, values, rank = readings.pop(name)
+        columns[name] = np.full(int(depth.sum()), np.nan)
+        columns[name][first_row[row] + rank] = values
+        if len(own := times[row[rank == 0]]) > 1:
+            steps.append(_lower_median(np.diff(own)))
+    step = _rounded(_lower_median(np.array(steps))) if steps else None
+    return History(np.repeat(times, depth), columns, step, units=units)
+
+
+def _by_name(exports: list[Export], notes: list[Note]) -> dict[str, list[Readings]]:
+    """Each sensor's parts. Files may differ in how they case and space its name."""
+    groups: dict[str, list[tuple[Export, Readings]]] = defaultdict(list)
+    spellings: dict[str, str] = {}
+    for export in exports:
+        earlier = dict(spellings)  # within one file, "T" and "t" are two columns
+        for sensor in export.sensors:
+            known = sensor.name in groups
+            name = sensor.name if known else earlier.get(words.fold(sensor.name), sensor.name)
+            spellings.setdefault(words.fold(name), name)
+            groups[name].append((export, sensor))
+    sensors: dict[str, list[Readings]] = {}
+    for name, parts in groups.items():
+        if not any(_disagree(a, b) for (_, a), (_, b) in combinations(parts, 2)):
+            sensors.setdefault(name, []).extend(sensor for _, sensor in parts)
+            continue
+        text = f"{name!r} differs between tables at the same times, so each is named for its own"
+        notes.append(Note("read", text))
+        for export, sensor in parts:
+            own = export.name if words.word(name) in words.VALUE else f"{export.name} {name}"
+            sensors.setdefault(words.tidy(own), []).append(sensor)
+    return sensors
+
+
+def _disagree(one: Readings, other: Readings) -> bool:
+    """Whether two columns of one name cover the same period with other readings: two sensors."""
+    if one.times is None or other.times is None or min(len(one.times), len(other.times)) < 3:
+        return False
+    if one.times[-1] < other.times[0] or other.times[-1] < one.times[0]:
+        return False
+    (a0, a1), (b0, b1) = (np.quantile(times, [0.01, 0.99]) for times in (one.times, other.times))
+    if min(a1, b1) - max(a0, b0) <= 0.5 * max(a1 - a0, b1 - b0):
+        return False
+    _, here, there = np.intersect1d(one.times, other.times, return_indices=True)
+    if len(here) < 3:  # interleaved: two clocks, unless the name is a sensor's own
+        return words.word(one.name) in words.VALUE
+    apart = np.abs(one.values[here] - other.values[there]) > 0.01 * np.abs(one.values[here])
+    return bool(apart.mean() > 0.5)
+
+
+def _one_unit(name: str, parts: list[Readings]) -> str | None:
+    units = {words.fold(part.unit): part.unit for part in parts if part.unit}
+    if len(units) > 1:
+        listed = words.quoted(units.values())
+        raise UserError(f"the files give {name!r} in the units {listed}; export them in one")
+    return next(iter(units.values()), None)
+
+
+def _stacked(exports: list[Export], sensors: dict[str, list[Readings]]) -> dict[str, Floats]:
+    """Tables without times, one below the other."""
+    lengths = [len(export.sensors[0].values) for export in exports]
+    check_size(rows=sum(lengths), columns=len(sensors))
+    starts = np.cumsum([0, *lengths])
+    start = {id(s): at for export, at in zip(exports, starts, strict=False) for s in export.sensors}
+    columns = {name: np.full(sum(lengths), np.nan) for name in sensors}
+    for name, parts in sensors.items():
+        for part in parts:
+            columns[name][start[id(part)] :][: len(part.values)] = part.values
+    return columns
+
+
+def _without_strays(times: Floats, notes: list[Note]) -> Floats:
+    """Drop the few times that lie far from all the rest, as an unset clock's do."""
+    if len(times) < 4:
+        return times
+    gaps = np.diff(times)
+    apart = max(_STRAY_SECONDS, 1000 * _lower_median(gaps))
+    clusters = np.split(times, np.flatnonzero(gaps > apart) + 1)
+    few = max(2, len(times) // 100)
+    strays = [cluster for cluster in clusters if len(cluster) <= few]
+    if not strays or sum(map(len, strays)) > len(times) / 4:
+        return times
+    stray = np.concatenate(strays)
+    examples = ", ".join(format_time(cluster[0]) for cluster in strays[:3])
+    text = f"the rows of {words.counted(len(stray), 'time')} far from all others: {examples}"
+    notes.append(Note("skipped", text))
+    return np.setdiff1d(times, stray)
+
+
+def _in_order(row: np.ndarray, values: Floats) -> tuple[np.ndarray, Floats, np.ndarray]:
+    """Sort readings by row, drop exact repeats, and number those that still share a row."""
+    if (np.diff(row) > 0).all():
+        return row, values, np.zeros(len(row), np.int8)
+    order = np.lexsort((values, row))
+    new = np.append(True, (np.diff(row[order]) != 0) | (np.diff(values[order]) != 0))
+    order = np.sort(order[new])
+    order = order[np.argsort(row[order], kind="stable")]
+    row = row[order]
+    return row, values[order], np.arange(len(row)) - np.searchsorted(row, row)
+
+
+def _lower_median(values: Floats) -> float:
+    return float(np.quantile(values, 0.5, method="lower"))
+
+
+def _rounded(step: float) -> float:
+    """The round step that a jittery clock was aiming at, if there is one.
+
+    >>> _rounded(29.97), _rounded(45.0)
+    (30.0, 45.0)
+    """
+    nearest = float(_ROUND_STEPS[np.argmin(np.abs(np.log(_ROUND_STEPS / step)))])
+    return nearest if abs(step - nearest) <= 0.05 * nearest else round(step, 3)

@@ -1,0 +1,118 @@
+"""A file of any kind, as sheets of text cells. One set of rules then serves every format."""
+
+import re
+import zipfile
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+
+import fastexcel
+import polars as pl
+
+from firedamp.errors import UserError
+from firedamp_trainer.history.delimited import read_delimited
+from firedamp_trainer.history.limits import check_size
+from firedamp_trainer.history.options import ReadOptions
+from firedamp_trainer.history.table import Note
+from firedamp_trainer.history.words import fold, quoted
+
+_PADDING = " \t\r\n\0\u00a0\u3000\ufeff\u200b"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The rows that hold anything. An empty cell is null."""
+
+    name: str
+    cells: pl.DataFrame
+    lines: pl.Series
+    """Each row's number, as the user's editor shows it."""
+    typed: bool = False
+    """The file stored numbers as numbers, so a point in one is a decimal point."""
+    header_row: int | None = None
+    """Known where the format keeps the names apart from the rows."""
+
+
+def read_sheets(path: Path, options: ReadOptions, notes: list[Note]) -> list[Sheet]:
+    """A file's sheets. Its first bytes give its kind, since many an .xls is really text."""
+    try:
+        if path.exists() and not path.is_file():
+            raise UserError("this is not a file; name the exports themselves")
+        check_size(size_bytes=path.stat().st_size)
+        with path.open("rb") as file:
+            magic = file.read(4)
+        if magic == b"PAR1":
+            return [_parquet(path)]
+        if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            return _workbook(path, options.sheet, notes)
+        if magic.startswith((b"\x1f\x8b", b"Rar!", b"7z\xbc\xaf")):
+            raise UserError("this is an archive; unpack it first")
+        return [_sheet(path.stem, read_delimited(path, options.encoding, notes))]
+    except OSError as error:
+        raise UserError(f"cannot be read: {error.strerror or error}") from None
+    except (zipfile.BadZipFile, fastexcel.FastExcelError):
+        raise UserError(
+            "this is no Excel workbook, or it is damaged or locked; save it again, or as CSV"
+        ) from None
+    except pl.exceptions.PolarsError as error:
+        raise UserError(f"the file is damaged: {str(error).splitlines()[0]}") from None
+
+
+def _sheet(name: str, frame: pl.DataFrame, typed: bool = False, header: int | None = None) -> Sheet:
+    cell = pl.exclude("line").str.strip_chars(_PADDING)
+    # A file that went through a spreadsheet with the wrong separator has cells of bare commas.
+    frame = frame.with_columns(pl.when(cell.str.strip_chars(",;") != "").then(cell))
+    if frame.width > 1:
+        frame = frame.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
+    return Sheet(name, frame.drop("line"), frame["line"], typed, header)
+
+
+def _parquet(path: Path) -> Sheet:
+    scan = pl.scan_parquet(path.resolve(), glob=False)
+    schema = scan.collect_schema()
+    check_size(rows=scan.select(pl.len()).collect().item(), columns=len(schema))
+
+    def text(name: str, kind: pl.DataType) -> pl.Expr:
+        column = pl.nth(schema.names().index(name))
+        if kind.is_nested() or kind in (pl.Binary, pl.Duration, pl.Object):
+            return pl.lit(kind.base_type().__name__)
+        return column.cast(pl.String)
+
+    columns = {str(i): text(name, kind) for i, (name, kind) in enumerate(schema.items())}
+    names = pl.DataFrame([schema.names()], schema=list(columns), orient="row")
+    frame = pl.concat([names, scan.select(**columns).collect()])
+    return _sheet(path.stem, frame.with_row_index("line", 1), typed=True, header=1)
+
+
+def _workbook(path: Path, chosen: str | None, notes: list[Note]) -> list[Sheet]:
+    if zipfile.is_zipfile(path):
+        _check_unpacked_size(path)
+    book = fastexcel.read_excel(path.read_bytes())
+    names = [name for name in book.sheet_names if chosen is None or fold(name) == fold(chosen)]
+    if not names:
+        raise UserError(f"there is no sheet {chosen!r}; there are {quoted(book.sheet_names)}")
+    sheets = []
+    for name in names:
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        if sheet.visible != "visible" and chosen is None:
+            notes.append(Note("skipped", f"the hidden sheet {name!r}; --sheet reads it"))
+            continue
+        check_size(rows=sheet.height, columns=sheet.width)
+        frame = sheet.to_polars()
+        frame.columns = [str(i) for i in range(frame.width)]
+        title = name if len(names) > 1 else path.stem
+        sheets.append(_sheet(title, frame.with_row_index("line", 1), typed=True))
+    return sheets
+
+
+def _check_unpacked_size(path: Path) -> None:
+    """A sheet is loaded as a full rectangle, so one far cell can ask for gigabytes."""
+    with zipfile.ZipFile(path) as archive:
+        check_size(size_bytes=sum(member.file_size for member in archive.infolist()))
+        for name in archive.namelist():
+            if name.startswith("xl/worksheets/"):
+                with archive.open(name) as member:
+                    span = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', member.read(4096))
+                if span:
+                    columns = reduce(lambda total, letter: 26 * total + letter - 64, span[1], 0)
+                    check_size(rows=int(span[2]), columns=columns)

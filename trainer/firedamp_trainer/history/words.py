@@ -1,0 +1,120 @@
+"""Names as people vary them, and the words that exports use in English, Polish and Chinese."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from firedamp.errors import UserError, did_you_mean
+
+
+def _words(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
+TIME = _words(
+    "time timestamp datetime dateandtime date ts t day utc localtime timeutc epoch unixtime "
+    "czas data godzina dataiczas dataigodzina dataczas czaspomiaru zeit datum uhrzeit "
+    "zeitstempel время дата 时间 日期 时刻 日期时间 时间戳 监测时间 采集时间 记录时间 数据时间"
+)
+SENSOR = _words(
+    "sensor sensorid sensorname tag tagid tagname varname variable channel point pointid "
+    "pointname field metric parameter device deviceid czujnik idczujnika nazwaczujnika symbol "
+    "parametr 测点 测点号 测点编号 测点名称 传感器 传感器名称 传感器编号 点号"
+)
+VALUE = _words(
+    "value val varvalue reading measurement wartość wartosc pomiar odczyt wert messwert "
+    "значение 值 数值 监测值 测量值 实时值 检测值"
+)
+UNIT = _words("unit units uom jednostka einheit 单位")
+QUALITY = _words("quality status state flag stan jakość 状态 质量 数据状态")
+COUNTER = _words("no nr lp id index row 序号 编号") | {""}
+SUMMARY = _words(
+    "total totals sum mean average avg min max minimum maximum median count std stddev suma "
+    "razem średnia maksimum summe mittelwert итого 合计 总计 平均 平均值 最大值 最小值"
+)
+# What a monitoring system writes beside a reading that is no measurement. An alarm is one.
+NO_MEASUREMENT = (
+    r"(?i)^(?:bad|fault|invalid|error|offline|disconnect|calibrat|maintenance"
+    r"|awaria|błąd|kalibracja|故障|断线|标校|调校|校准)"
+)
+
+_KNOWN_UNIT = re.compile(
+    r"(?i)(?:vol\.?)?[%‰](?:vol|ch4|lel|rh|dgw|v/v)?|vol|pp[mb]v?|°[cfk]?|deg[cf]|[hkm]?pa|m?bar"
+    r"|mm(?:hg|h2o)|(?:[ckm]?m|m3|ft|l)/(?:s|min|h)|[mμun]?g/m3|[ckm]?m|m?[av]|k?w|hz|rpm|[ckfs]"
+)
+_BRACKETED = re.compile(r"[(\[]([^()\[\]]+)[)\]]\s*$")
+
+
+def fold(name: str) -> str:
+    """A name without what people vary when they type it: case, spaces and subscripts.
+
+    >>> fold(" CH₄ Return") == fold("ch4 return")
+    True
+    """
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def word(name: str) -> str:
+    """A name as the lists above spell it.
+
+    >>> word("Date/Time (UTC)"), word("_value")
+    ('datetime', 'value')
+    """
+    return re.sub(r"[\W_]", "", _BRACKETED.sub("", fold(name)))
+
+
+def tidy(name: str) -> str:
+    """A name on one line, with no control characters, however the file stored its accents."""
+    name = re.sub(r"\x1b\[[\d;]*m", "", unicodedata.normalize("NFC", name))
+    return " ".join("".join(c if c.isprintable() else " " for c in name).split())
+
+
+def is_unit(text: str) -> bool:
+    """Whether this is a unit that mines measure in, bracketed or not."""
+    return _KNOWN_UNIT.fullmatch(fold(text).strip("()[]")) is not None
+
+
+def unit_in(name: str) -> str | None:
+    """The unit in a column's name.
+
+    >>> unit_in("CH4 [%]"), unit_in("CO(GT)")
+    ('%', None)
+    """
+    found = _BRACKETED.search(name.replace("（", "(").replace("）", ")"))
+    return found[1].strip() if found and is_unit(found[1]) else None
+
+
+def find_name(name: str, names: Iterable[str]) -> str:
+    """The one of `names` that the user means by `name`."""
+    known = list(names)
+    alike = [name] if name in known else [each for each in known if fold(each) == fold(name)]
+    if len(alike) == 1:
+        return alike[0]
+    # "CH4" is no near miss of "CH4 at the return [%]" by its letters, but it is to the user.
+    within = alike or [each for each in known if fold(name) and fold(name) in fold(each)]
+    hint = f" (did you mean {' or '.join(map(repr, within[:3]))}?)" if within else ""
+    hint = hint or did_you_mean(name, known) or f"; there are {quoted(known)}"
+    raise UserError(f"there is no column {name!r}{hint}")
+
+
+def find_names(listed: str, names: Iterable[str]) -> list[str]:
+    """The names in a comma-separated list, or the one name that holds a comma itself."""
+    known = list(names)
+    whole = any(fold(each) == fold(listed) for each in known)
+    return [find_name(name, known) for name in ([listed] if whole else listed.split(","))]
+
+
+def quoted(texts: Iterable[str], most: int = 12) -> str:
+    """Text from a file for a one-line message, with any control character escaped."""
+    listed = list(texts)
+    shown = ", ".join(repr(text[:60]) for text in listed[:most])
+    return shown if len(listed) <= most else f"{shown} and {len(listed) - most} more"
+
+
+def counted(number: int, noun: str) -> str:
+    """A number with its noun.
+
+    >>> counted(1, "row"), counted(9357, "row")
+    ('1 row', '9,357 rows')
+    """
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

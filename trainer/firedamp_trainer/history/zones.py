@@ -1,0 +1,116 @@
+"""From the wall clock to UTC, through the hours that daylight saving repeats and leaves out."""
+
+import re
+from zoneinfo import available_timezones
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from firedamp.errors import UserError, did_you_mean
+from firedamp.units import Floats, format_time
+from firedamp_trainer.history.table import Note
+from firedamp_trainer.history.words import counted, fold
+
+
+def zone_name(text: str) -> str:
+    """The IANA name of a zone, as the model file keeps it.
+
+    >>> zone_name("europe/warsaw"), zone_name("UTC+8")
+    ('Europe/Warsaw', 'Etc/GMT-8')
+    """
+    wanted = fold(text)
+    if fixed := re.fullmatch(r"(?:utc|gmt)?([-+]\d\d?)(?::?00)?", wanted):
+        wanted = f"etc/gmt{-int(fixed[1]):+d}"  # IANA counts these westwards
+    if wanted in ("utc", "z"):
+        return "UTC"
+    known = sorted(available_timezones() - {"localtime", "Factory"})
+    for name in known:
+        if fold(name) == wanted:
+            return name
+    city = [name for name in known if fold(name).endswith(f"/{wanted}")]
+    hint = f" (did you mean {city[0]!r}?)" if city else did_you_mean(text, known)
+    raise UserError(f"--timezone {text!r} is no zone such as Europe/Warsaw or UTC+8{hint}")
+
+
+def to_utc(wall: Floats, zone: str, sensors: NDArray[np.int64] | None, notes: list[Note]) -> Floats:
+    """Epoch seconds of local times in file order. NaN where a time cannot be placed.
+
+    `sensors` tells whose each row is, where each has its own run through a repeated hour.
+    """
+    if zone == "UTC":
+        return wall
+    local = (
+        pl.Series(np.round(wall * 1000), nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("ms"))
+    )
+    times, later = (
+        local.dt.replace_time_zone(zone, ambiguous=which, non_existent="null")
+        .dt.epoch("ms")
+        .to_numpy()
+        / 1000
+        for which in ("earliest", "latest")
+    )
+    if len(lost := wall[np.isnan(times) & np.isfinite(wall)]):
+        text = (
+            f"{counted(len(lost), 'row')} from {_local(lost[0])}, which {zone} leaves out as the "
+            "clocks go forward; if the logger keeps winter time, pass a zone such as UTC+1"
+        )
+        notes.append(Note("skipped", text))
+
+    repeated = np.flatnonzero(later > times)
+    owner = np.zeros(len(repeated)) if sensors is None else sensors[repeated]
+    night = wall[repeated] // 86_400
+    newest_first = runs_backwards(wall)
+    unplaced = []
+    for key in sorted(set(zip(owner, night, strict=True))):
+        rows = repeated[(owner == key[0]) & (night == key[1])][:: -1 if newest_first else 1]
+        if (turn := _second_pass(wall[rows])) is None:
+            unplaced.extend(rows)
+        else:
+            times[rows[turn:]] = later[rows[turn:]]
+    if unplaced:
+        times[unplaced] = np.nan
+        text = (
+            f"{counted(len(unplaced), 'row')} from {_local(wall[unplaced].min())}: the clocks "
+            "went back, and the rows' order does not show which of the two hours each is in"
+        )
+        notes.append(Note("skipped", text))
+    return times
+
+
+def flag_clock_going_back(wall: Floats, notes: list[Note]) -> None:
+    """Point out an hour that comes twice in times that have no zone."""
+    wall = wall[np.isfinite(wall)][:: -1 if runs_backwards(wall) else 1]
+    steps = np.diff(wall)
+    at_night = wall[1:] % 86_400 < 4 * 3600
+    back = np.flatnonzero((steps >= -3600) & (steps <= -1800) & at_night)
+    if len(back) and np.mean(steps < 0) < 0.1:
+        text = (
+            f"the hour from {_local(wall[back[0] + 1])} comes twice, as when the clocks go back; "
+            "pass --timezone to tell the two apart"
+        )
+        notes.append(Note("flag", text))
+
+
+def runs_backwards(times: Floats) -> bool:
+    """Whether the newest rows come first."""
+    steps = np.diff(times[np.isfinite(times)])
+    return bool((steps < 0).sum() > (steps > 0).sum())
+
+
+def _second_pass(wall: Floats) -> int | None:
+    """Where the rows of a repeated hour start on it again, if their order shows that."""
+    steps = np.diff(wall)
+    back = np.flatnonzero(steps < 0)
+    if len(back) == 1:
+        return int(back[0]) + 1
+    if len(wall) == 2 and steps[0] == 0:  # hourly readings
+        return 1
+    # Shuffled, or sorted by local time so that the two hours are interleaved.
+    if len(back) or (len(steps) and np.mean(steps == 0) > 0.4):
+        return None
+    return len(wall)
+
+
+def _local(wall: float) -> str:
+    return format_time(wall)[:16].replace("T", " ")
