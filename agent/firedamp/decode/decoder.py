@@ -1,0 +1,103 @@
+"""Route a message to the sensors that listen to its topic, through the formats that they speak."""
+
+from collections.abc import Mapping
+from operator import itemgetter
+from pkgutil import resolve_name
+from typing import TypeAlias
+
+from firedamp.config import SensorConfig
+from firedamp.config.payload import FORMATS
+from firedamp.decode.format import Arrival, Format, Found, Reader
+from firedamp.decode.topics import Index, disjoint
+from firedamp.events import Reading, Rejection
+from firedamp.state import State, Stateful
+
+OWN_PREFIX = "firedamp/"
+_REMEMBERED_TOPICS = 8192
+_REMEMBERED_TOPIC_LENGTH = 256
+_Route: TypeAlias = tuple[Reader, ...]
+
+
+class Decoder(Stateful):
+    """Never raises on a payload, and gives only finite values.
+
+    >>> decoder = Decoder({"corner": SensorConfig(topic="mine/+/corner", scale=0.01)})
+    >>> [reading] = decoder.decode("mine/face7/corner", b'{"value": 42, "ts": 1772352000500}', 0, 0)
+    >>> reading.sensor, reading.value, reading.time
+    ('corner', 0.42, 1772352000.5)
+    """
+
+    def __init__(self, sensors: Mapping[str, SensorConfig]) -> None:
+        self._sensors = sensors
+        self._formats: dict[str, Format] = {
+            kind: resolve_name(FORMATS[kind])(
+                {name: config for name, config in sensors.items() if config.format_name == kind}
+            )
+            for kind in sorted({config.format_name for config in sensors.values()})
+        }
+        wanted = [
+            (each.filter_of(name), name) for each in self._formats.values() for name in each.sensors
+        ]
+        self.filters = disjoint(topic_filter for topic_filter, _ in wanted)
+        """What to subscribe to. No topic matches two of them."""
+        self._index = Index(wanted)
+        self._by_topic: dict[str, _Route] = {}
+        self._by_sensors: dict[tuple[str, ...], _Route] = {}
+
+    def decode(
+        self, topic: str, payload: bytes, now: float, wall: float, stored: bool = False
+    ) -> list[Reading | Rejection]:
+        """Oldest first. `stored` says that the broker kept the message for a while."""
+        route = self._by_topic.get(topic)
+        if route is None:
+            route = self._find_route(topic)
+        if not payload:  # which is how a retained message is deleted
+            return []
+        found: Found = []
+        arrival = Arrival(now, wall, stored)
+        for read in route:
+            read(topic, payload, arrival, found)
+        if len(found) == 1:
+            return [found[0][1]]
+        found.sort(key=itemgetter(0))
+        return [event for _, event in found]
+
+    def listeners(self, topic: str) -> tuple[str, ...]:
+        """The sensors whose filters match a topic."""
+        names = self._index.match(topic)
+        if topic.startswith(OWN_PREFIX):
+            # An alarm has a value and a time too. A wide filter must not feed it back in.
+            return tuple(n for n in names if self._sensors[n].topic.startswith(OWN_PREFIX))
+        return names
+
+    def requests(self) -> list[tuple[str, bytes]]:
+        """Hands over, once, the topics and payloads to publish, at QoS 0 and not retained."""
+        return [request for each in self._formats.values() for request in each.requests()]
+
+    @property
+    def revision(self) -> int:
+        """Rises whenever `dump` would give something new, as after a Sparkplug birth."""
+        return sum([each.revision for each in self._formats.values()])
+
+    def dump(self) -> State:
+        return {kind: each.dump() for kind, each in self._formats.items()}
+
+    def restore(self, state: State) -> None:
+        """The state may come from a decoder with other sensors."""
+        for kind in self._formats.keys() & state.keys():
+            self._formats[kind].restore(state[kind])
+
+    def _find_route(self, topic: str) -> _Route:
+        if max(len(self._by_topic), len(self._by_sensors)) >= _REMEMBERED_TOPICS:
+            self._by_topic.clear()  # a wildcard can match any number of topics
+            self._by_sensors.clear()
+        names = self.listeners(topic)
+        if names not in self._by_sensors:
+            self._by_sensors[names] = tuple(
+                each.reader(its_own)
+                for each in self._formats.values()
+                if (its_own := [name for name in names if name in each.sensors])
+            )
+        if len(topic) <= _REMEMBERED_TOPIC_LENGTH:
+            self._by_topic[topic] = self._by_sensors[names]
+        return self._by_sensors[names]

@@ -1,0 +1,73 @@
+"""A text payload as Python values, forgiving what small devices get wrong in their JSON."""
+
+import re
+from itertools import accumulate
+from math import isfinite
+from typing import Any
+
+import orjson
+
+from firedamp.config.paths import Steps
+from firedamp.decode.format import MAX_DEPTH, MAX_PAYLOAD_BYTES, Reason, Unreadable
+from firedamp.decode.gauge import ABSENT, parse_number
+
+_STRING = r'"(?:[^"\\]++|\\.)*+"?'
+_STRINGS = re.compile(_STRING.encode(), re.DOTALL)
+_STRING_OR_WORD = re.compile(_STRING + r"|[\w.+#-]++", re.DOTALL)
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+
+
+def parse(payload: bytes) -> Any:
+    """JSON, or else the bare text. Raises `Unreadable`.
+
+    >>> parse(b'{"ch4": 0.42, "humidity": nan}'), parse(b"0,42")
+    ({'ch4': 0.42, 'humidity': None}, '0,42')
+    """
+    if len(payload) > 2 * MAX_DEPTH:
+        _check_limits(payload)
+    try:
+        return orjson.loads(payload)
+    except orjson.JSONDecodeError:
+        # Firmware in C sends its string's closing zero, and a label may be in any encoding.
+        text = payload.decode("utf-8-sig", "replace").strip("\0 \t\r\n")
+    try:
+        return orjson.loads(_STRING_OR_WORD.sub(_mend, text) if text[:1] in "{[" else text)
+    except orjson.JSONDecodeError:
+        if text[:1] in "{[":
+            raise Unreadable(Reason.NOT_A_NUMBER) from None
+        return text
+
+
+def look_up(node: Any, steps: Steps) -> Any:
+    """What a path leads to, or `ABSENT`."""
+    for key in steps:
+        if type(node) is dict:
+            node = node.get(key, ABSENT)
+        elif type(node) is list and key.isdecimal() and len(key) < 9 and int(key) < len(node):
+            node = node[int(key)]
+        else:
+            return ABSENT
+    return node
+
+
+def _check_limits(payload: bytes) -> None:
+    if len(payload) > MAX_PAYLOAD_BYTES:
+        raise Unreadable(Reason.TOO_LARGE)
+    if payload.count(b"{") + payload.count(b"[") > MAX_DEPTH:
+        brackets = _STRINGS.sub(b"", payload).translate(None, _NOT_BRACKETS)
+        depths = accumulate(1 if each in b"[{" else -1 for each in brackets)
+        if any(depth > MAX_DEPTH for depth in depths):
+            raise Unreadable(Reason.TOO_DEEP)
+
+
+def _mend(token: re.Match[str]) -> str:
+    """Null for what printf makes of a failed read (nan, -inf, ovf), so it spoils only its field."""
+    word = token[0]
+    if word[0] == '"':
+        return word
+    try:
+        orjson.loads(word)
+    except orjson.JSONDecodeError:
+        number = parse_number(word)  # such as +1.5, .5 or 007
+        return repr(number) if isfinite(number) else "null"
+    return word

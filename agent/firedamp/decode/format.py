@@ -1,0 +1,70 @@
+"""What every payload format gives the decoder, and the limits that all of them keep."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from enum import StrEnum
+from typing import NamedTuple, TypeAlias
+
+from firedamp.config import SensorConfig
+from firedamp.events import Reading, Rejection
+from firedamp.state import Stateful
+
+MAX_PAYLOAD_BYTES = 2**20
+MAX_RECORDS = 10_000
+MAX_DEPTH = 32
+
+
+class Reason(StrEnum):
+    """Why a payload gave no reading. These are a metric's labels."""
+
+    NOT_A_NUMBER = "not a number"
+    FAULT_CODE = "fault code"
+    BAD_QUALITY = "bad quality"
+    UNREADABLE_TIME = "unreadable time"
+    TOO_LARGE = "too large"
+    TOO_DEEP = "too deep"
+    TOO_MANY_RECORDS = "too many records"
+    NOT_SPARKPLUG = "not sparkplug"
+    NO_BIRTH = "no birth"
+    NULL = "null"
+    DEATH = "death"
+
+
+class Unreadable(Exception):
+    """A whole message is lost, to all the sensors that it may have been for."""
+
+    def __init__(self, reason: Reason) -> None:
+        self.reason = reason
+
+
+class Arrival(NamedTuple):
+    now: float
+    wall: float
+    stored: bool
+
+
+Found: TypeAlias = list[tuple[float, Reading | Rejection]]
+"""Events, each after the key that puts it in its place in a batch."""
+Reader: TypeAlias = Callable[[str, bytes, Arrival, Found], None]
+"""Adds what a topic's payload holds to `Found`. It never raises."""
+
+
+class Format(Stateful, ABC):
+    """One instance serves all the sensors of a format. Register it in `config.payload.FORMATS`."""
+
+    revision = 0
+    """Rises whenever `dump` would give something new."""
+
+    def __init__(self, sensors: Mapping[str, SensorConfig]) -> None:
+        self.sensors = sensors
+
+    @abstractmethod
+    def reader(self, names: Sequence[str]) -> Reader:
+        """For the topics that match just these sensors' filters. Slow preparation belongs here."""
+
+    def filter_of(self, name: str) -> str:
+        return self.sensors[name].topic
+
+    def requests(self) -> list[tuple[str, bytes]]:
+        """Hands over, once, the topics and payloads that the format wants published."""
+        return []

@@ -1,0 +1,128 @@
+"""One sensor's raw value and flags as a reading, whichever format carried them."""
+
+import re
+from collections.abc import Hashable
+from math import isfinite, nan
+from typing import Final
+
+from firedamp.config import SensorConfig
+from firedamp.decode.format import Arrival, Found, Reason
+from firedamp.decode.stamps import AT_ARRIVAL, UNDATABLE, Stamps
+from firedamp.events import Reading, Rejection
+
+ABSENT: Final = object()
+"""What the payload does not hold. That is not null, which it does hold."""
+
+_DECIMAL = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+_MAX_TEXT = 400
+
+
+def parse_number(text: str) -> float:
+    """NaN unless it is one number. Devices do not group thousands, so a comma is a decimal mark.
+
+    >>> parse_number(" 0,42"), parse_number("1_000"), parse_number("1,234.5")
+    (0.42, nan, nan)
+    """
+    text = text.strip()
+    if len(text) > _MAX_TEXT or not _DECIMAL.fullmatch(text):
+        return nan
+    return float(text.replace(",", "."))
+
+
+def code_of(value: object) -> Hashable:
+    """A flag or an id, in a form that is equal however a device or a person has spelled it.
+
+    >>> code_of("3") == code_of(3.0), code_of("Good") == code_of("GOOD"), code_of("03") == 3
+    (True, True, False)
+    """
+    if type(value) is str:
+        text = value.strip().casefold()
+        whole = text.removeprefix("-")
+        if whole.isascii() and whole.isdigit() and len(whole) < 20 and str(int(text)) == text:
+            return int(text)
+        return {"true": True, "false": False}.get(text, text)
+    return value if isinstance(value, int | float) else None
+
+
+class Gauge:
+    """Applies a sensor's config: quality, fault codes, sign, scale and offset, in that order."""
+
+    def __init__(self, name: str, config: SensorConfig) -> None:
+        self.name, self.config = name, config
+        self._stamps = Stamps(config)
+        self._good = frozenset(map(code_of, config.good))
+        self._calibrating = frozenset(
+            map(code_of, config.calibrating if config.calibration else ())
+        )
+        self._states = {code_of(word): number for word, number in config.states.items()}
+        self._fault_values = config.fault_values
+        self._converts = bool(config.signed_bits or config.scale != 1 or config.offset)
+
+    def read(
+        self,
+        raw: object,
+        stamp: object,
+        arrival: Arrival,
+        found: Found,
+        quality: object = ABSENT,
+        calibration: object = ABSENT,
+    ) -> None:
+        now, wall, stored = arrival
+        calibrating = calibration is not ABSENT and code_of(calibration) in self._calibrating
+        # One status code often says both, and then "calibrating" is the better word for it.
+        bad = quality is not ABSENT and not calibrating and code_of(quality) not in self._good
+        if raw is ABSENT and not bad:
+            return
+        time = self._stamps.read(stamp, now, wall)
+        number = raw if type(raw) is float and not self._states else self._number(raw)
+        value = self._convert(number) if self._converts else number
+        if bad:
+            self._reject(Reason.BAD_QUALITY, True, time, arrival, found)
+        elif number in self._fault_values or (
+            self._converts and self._signed(number) in self._fault_values
+        ):
+            self._reject(Reason.FAULT_CODE, True, time, arrival, found)
+        elif not isfinite(value):
+            self._reject(Reason.NOT_A_NUMBER, False, time, arrival, found)
+        elif time < AT_ARRIVAL:
+            found.append((time, Reading(now, wall, self.name, value, time, stored, calibrating)))
+        else:
+            if time == UNDATABLE:
+                # Its value can still raise an alarm. Being `stored`, it cannot clear one.
+                self._reject(Reason.UNREADABLE_TIME, False, time, arrival, found)
+                stored = True
+            found.append((time, Reading(now, wall, self.name, value, None, stored, calibrating)))
+
+    def reject(
+        self,
+        reason: Reason,
+        arrival: Arrival,
+        found: Found,
+        stamp: object = None,
+        fault: bool = False,
+    ) -> None:
+        time = self._stamps.read(stamp, arrival.now, arrival.wall)
+        self._reject(reason, fault, time, arrival, found)
+
+    def _reject(
+        self, reason: Reason, fault: bool, time: float, arrival: Arrival, found: Found
+    ) -> None:
+        found.append((time, Rejection(arrival.now, arrival.wall, self.name, reason.value, fault)))
+
+    def _number(self, raw: object) -> float:
+        if self._states and (code := code_of(raw)) in self._states:
+            return self._states[code]
+        if isinstance(raw, str):
+            return parse_number(raw.rstrip().removesuffix(self.config.unit or ""))
+        if raw is False and self.config.unit and self.config.limits:
+            return nan  # from a gas sensor, that is a failed read rather than clean air
+        return float(raw) if isinstance(raw, int | float) else nan
+
+    def _signed(self, number: float) -> float:
+        bits = self.config.signed_bits
+        return number - (1 << bits) if bits and 1 << (bits - 1) <= number < 1 << bits else number
+
+    def _convert(self, number: float) -> float:
+        value = self._signed(number) * self.config.scale + self.config.offset
+        # Unrounded, 3 * 0.3 is 0.8999999999999999 and would not reach a limit of 0.9.
+        return float(f"{value:.14g}")

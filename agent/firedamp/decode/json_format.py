@@ -1,0 +1,158 @@
+"""Bare numbers and JSON: one reading, many sensors in a message, or a batch of records.
+
+A message is parsed once. Its records are then matched to sensors through dictionaries, so one
+that speaks for a single sensor costs the same however many others share its topic.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+from firedamp.config import SensorConfig
+from firedamp.config.paths import Steps, split_path
+from firedamp.decode.document import look_up, parse
+from firedamp.decode.format import MAX_RECORDS, Arrival, Format, Found, Reader, Reason, Unreadable
+from firedamp.decode.gauge import ABSENT, Gauge, code_of
+
+TIME_KEYS = ("timestamp", "time", "ts")
+_FEW_SENSORS = 4
+
+
+def _steps(path: str | None) -> Steps | None:
+    return None if path is None else split_path(path)
+
+
+def _inherited(record: Any, message: Any, steps: Steps) -> Any:
+    """What a record does not say, its message may say for all its records."""
+    value = look_up(record, steps)
+    return look_up(message, steps) if value is ABSENT and record is not message else value
+
+
+def _usual_stamp(node: Any) -> Any:
+    if type(node) is dict:
+        for key in TIME_KEYS:
+            if key in node:
+                return node[key]
+    return None
+
+
+class _Sensor:
+    """Where in a record one sensor's value, time and flags are."""
+
+    def __init__(self, name: str, config: SensorConfig) -> None:
+        self.gauge = Gauge(name, config)
+        self.value, self.time = _steps(config.value), _steps(config.time)
+        self.quality, self.calibration = _steps(config.quality), _steps(config.calibration)
+        self.records = _steps(config.records)
+        self.where = {
+            split_path(path): code_of(code) for path, code in sorted(config.where.items())
+        }
+
+    def read(self, record: Any, message: Any, arrival: Arrival, found: Found) -> None:
+        if self.value is not None and type(record) in (dict, list):
+            raw = look_up(record, self.value)
+        elif type(record) is dict:
+            raw = record.get("value", ABSENT)
+        else:
+            raw = None if self.value else record  # a bare value, where a document was expected
+        if self.time is None:
+            stamp = _usual_stamp(record)
+            if stamp is None and record is not message:
+                stamp = _usual_stamp(message)
+        elif (stamp := _inherited(record, message, self.time)) is ABSENT:
+            stamp = None
+        self.gauge.read(
+            raw,
+            stamp,
+            arrival,
+            found,
+            ABSENT if self.quality is None else _inherited(record, message, self.quality),
+            ABSENT if self.calibration is None else _inherited(record, message, self.calibration),
+        )
+
+
+class _Audience:
+    """The sensors that read the same records, indexed by the keys that concern them."""
+
+    def __init__(self, sensors: Sequence[_Sensor]) -> None:
+        self._all = sensors
+        self._always: list[_Sensor] = []
+        self._by_key: dict[Steps, dict[str, list[_Sensor]]] = {}
+        for sensor in sensors:
+            # Bad quality counts even without a value, and may be the whole message's.
+            if len(sensors) <= _FEW_SENSORS or not sensor.value or sensor.quality is not None:
+                self._always.append(sensor)
+            else:
+                keys = self._by_key.setdefault(sensor.value[:-1], {})
+                keys.setdefault(sensor.value[-1], []).append(sensor)
+
+    def concerned_by(self, record: Any) -> Iterable[_Sensor]:
+        if not self._by_key or type(record) is not dict:
+            return self._all
+        sensors = self._always.copy()
+        for parent, by_key in self._by_key.items():
+            node = look_up(record, parent)
+            if node is not ABSENT:
+                for key in node if type(node) is dict else by_key:
+                    sensors += by_key.get(key, ())
+        return sensors
+
+
+class _Selection:
+    """The sensors that take their records from one list, and pick them by the same keys."""
+
+    def __init__(self, sensors: Sequence[_Sensor]) -> None:
+        self._sensors = sensors
+        self._records, self._where = sensors[0].records, tuple(sensors[0].where)
+        by_codes: dict[tuple[Hashable, ...], list[_Sensor]] = {}
+        for sensor in sensors:
+            by_codes.setdefault(tuple(sensor.where.values()), []).append(sensor)
+        self._audiences = {codes: _Audience(listed) for codes, listed in by_codes.items()}
+
+    def read(self, message: Any, arrival: Arrival, found: Found) -> None:
+        records = look_up(message, self._records) if self._records else message
+        if records is ABSENT:
+            return
+        # A message that is a list of objects is a batch. Any other list is a row of values.
+        if type(records) is not list or (
+            self._records is None and records and type(records[0]) is not dict
+        ):
+            records = (records,)
+        elif len(records) > MAX_RECORDS:
+            _reject(self._sensors, Reason.TOO_MANY_RECORDS, arrival, found)
+            return
+        codes: tuple[Hashable, ...] = ()
+        for record in records:
+            if self._where:
+                codes = tuple([code_of(_inherited(record, message, key)) for key in self._where])
+            if audience := self._audiences.get(codes):
+                for sensor in audience.concerned_by(record):
+                    sensor.read(record, message, arrival, found)
+
+
+def _reject(sensors: Iterable[_Sensor], reason: Reason, arrival: Arrival, found: Found) -> None:
+    for sensor in sensors:
+        sensor.gauge.reject(reason, arrival, found)
+
+
+class JsonFormat(Format):
+    def __init__(self, sensors: Mapping[str, SensorConfig]) -> None:
+        super().__init__(sensors)
+        self._prepared = {name: _Sensor(name, config) for name, config in sensors.items()}
+
+    def reader(self, names: Sequence[str]) -> Reader:
+        sensors = [self._prepared[name] for name in names]
+        alike: dict[Hashable, list[_Sensor]] = {}
+        for sensor in sensors:
+            alike.setdefault((sensor.records, *sensor.where), []).append(sensor)
+        selections = [_Selection(listed) for listed in alike.values()]
+
+        def read(_topic: str, payload: bytes, arrival: Arrival, found: Found) -> None:
+            try:
+                message = parse(payload)
+            except Unreadable as error:
+                _reject(sensors, error.reason, arrival, found)
+            else:
+                for selection in selections:
+                    selection.read(message, arrival, found)
+
+        return read
