@@ -1,12 +1,12 @@
 """The papers' scaling: each column's training range onto [0, 1] or [-1, 1], some through a log."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats: TypeAlias = NDArray[np.float64]
+from firedamp.units import Floats
 
 
 class Levels:

@@ -1,0 +1,54 @@
+"""`firedamp sample`: write a simulated table to try a recipe on."""
+
+import argparse
+import csv
+import io
+import sys
+from math import isnan
+from pathlib import Path
+
+from firedamp.errors import UserError
+from firedamp.units import format_time
+from firedamp_trainer.demo.tables import SAMPLES
+from firedamp_trainer.history import History
+
+LABEL_COLUMN, LABEL = "source", "simulated"
+"""In every row, so that the label survives copying, sorting and renaming."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", choices=SAMPLES, metavar="RECIPE", help=", ".join(SAMPLES))
+    parser.add_argument("--out", type=Path, metavar="CSV", help="default: standard output")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="for another table")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.seed < 0:
+        raise UserError("--seed must be 0 or more")
+    sample, out = SAMPLES[arguments.name], arguments.out
+    table = sample.table(arguments.seed)
+    if out is None:
+        sys.stdout.write(as_csv(table))
+        return 0
+    if out.is_file() and out.stat().st_size and not _is_sample(out):
+        raise UserError(f"{out} exists and is no simulated sample; choose another name")
+    out.write_text(as_csv(table), encoding="utf-8")
+    print(f"{out}: {len(table):,} simulated rows; the target is {sample.target}")
+    return 0
+
+
+def as_csv(table: History) -> str:
+    cells = {} if table.times is None else {"time": list(map(format_time, table.times.tolist()))}
+    for name, values in table.columns.items():
+        cells[name] = ["" if isnan(value) else f"{value:.10g}" for value in values.tolist()]
+    cells[LABEL_COLUMN] = [LABEL] * len(table)
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([cells, *zip(*cells.values(), strict=True)])
+    return text.getvalue()
+
+
+def _is_sample(path: Path) -> bool:
+    """A sample may replace another, but never a mine's own export."""
+    with path.open("rb") as file:
+        file.readline()
+        return all(line.rstrip().endswith(f",{LABEL}".encode()) for line in file)

@@ -1,0 +1,165 @@
+"""Derived columns: added to a history by the agent's own formulas, and spelt without code."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+from pydantic import ValidationError
+
+from firedamp.config.face import ROLES, DerivedConfig
+from firedamp.errors import UserError, did_you_mean
+from firedamp.stream.derived import derive
+from firedamp.wiring import default_silence
+from firedamp_trainer.history.table import Floats, History, Note, fold
+
+SPELLING = "A/B, KIND, or NAME=KIND:ROLE=COLUMN,... such as Graham=graham:co=Goaf CO,ppm=co"
+
+# With no unit to go by, a gas that ever reads above this is probably not in %.
+_DOUBTFUL_PERCENT = {"co": 1.0, "h2": 1.0, "co2": 30.0, "o2": 100.0, "n2": 100.0}
+
+
+def parse_derived(text: str) -> tuple[str, DerivedConfig]:
+    """One `--derive`. A gas that is not named is read from the column of its own name.
+
+    >>> parse_derived("CO/CO2")[1].inputs
+    {'numerator': 'CO', 'denominator': 'CO2'}
+    >>> name, config = parse_derived("Fire=graham:co=Goaf CO,ppm=co")
+    >>> name, config.inputs, config.ppm
+    ('Fire', {'co': 'Goaf CO', 'o2': 'o2', 'n2': 'n2'}, ('co',))
+    """
+    head, _, listed = text.partition(":")
+    name, _, formula = (part.strip() for part in head.rpartition("="))
+    pairs = [pair.partition("=") for pair in listed.split(",") if pair.strip()]
+    inputs = {role.strip().lower(): column.strip() for role, _, column in pairs}
+    kind = formula.lower().replace("-", "_")
+    if formula.count("/") == 1 and not inputs:
+        kind, inputs = "ratio", dict(zip(ROLES["ratio"][0], formula.split("/"), strict=True))
+    if kind not in ROLES:
+        raise UserError(f"--derive {text!r}: write {SPELLING}{did_you_mean(kind, ROLES)}")
+    fields: dict[str, object] = {"kind": kind}
+    if (ppm := inputs.pop("ppm", None)) is not None:
+        fields["ppm"] = [role for role in ppm.lower().replace("+", " ").split() if role != "none"]
+    if kind != "ratio":
+        inputs = {role: role for role in ROLES[kind][0]} | inputs
+    try:
+        return name or formula, DerivedConfig.model_validate(fields | {"inputs": inputs})
+    except ValidationError as error:
+        problem = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise UserError(f"--derive {text!r}: {problem}") from None
+
+
+def with_derived(
+    history: History, wanted: Mapping[str, DerivedConfig]
+) -> tuple[History, dict[str, DerivedConfig]]:
+    """The history with the columns added, and their formulas in full, for `Spec.derived`.
+
+    A column that the table brings along is computed anew, since the gateway will compute it.
+    Only if the table lacks its parts is it taken as it stands, and then it has no formula.
+    """
+    settled = {}
+    for name in _in_order(wanted):
+        config = wanted[name]
+        own = next((column for column in history.columns if fold(column) == fold(name)), None)
+        try:
+            inputs = {role: history.resolve(column) for role, column in config.inputs.items()}
+        except UserError as error:
+            if own:
+                continue
+            raise UserError(f"to derive {name!r}: {error}") from None
+        if own in inputs.values():
+            raise UserError(f"{name!r} would replace a column that it is derived from; rename it")
+        config = config.model_copy(update={"inputs": inputs})
+        if config.ppm is None:
+            config = config.model_copy(update={"ppm": _roles_in_ppm(history, name, config)})
+        history = _with_column(history, own or name, config)
+        settled[own or name] = config
+    return history, settled
+
+
+def formulas_for(
+    columns: Iterable[str], derived: Mapping[str, DerivedConfig]
+) -> dict[str, DerivedConfig]:
+    """The formulas that a model of these columns needs, also by way of one another."""
+    needed = {name: derived[name] for name in columns if name in derived}
+    for config in list(needed.values()):
+        needed |= formulas_for(config.inputs.values(), derived)
+    return needed
+
+
+def standing(times: Floats, values: Floats, seconds: float) -> Floats:
+    """In each row, the newest value as of that row's time, if it is no older than `seconds`.
+
+    >>> standing(np.array([0.0, 1, 2, 9]), np.array([np.nan, 5, np.nan, np.nan]), 3).tolist()
+    [nan, 5.0, 5.0, nan]
+    """
+    read = np.flatnonzero(~np.isnan(values))
+    if not len(read):
+        return values
+    newest = np.searchsorted(times[read], times, side="right") - 1
+    stands = (newest >= 0) & (times - times[read[newest]] <= seconds)
+    return np.where(np.isnan(values) & stands, values[read[newest]], values)
+
+
+def _in_order(wanted: Mapping[str, DerivedConfig]) -> list[str]:
+    parts = {
+        name: [part for part in config.inputs.values() if part in wanted and part != name]
+        for name, config in wanted.items()
+    }
+    try:
+        return list(TopologicalSorter(parts).static_order())
+    except CycleError as error:
+        raise UserError(f"derived: {' -> '.join(error.args[1])} is a circle") from None
+
+
+def _roles_in_ppm(history: History, name: str, config: DerivedConfig) -> tuple[str, ...]:
+    """A wrong guess would put an index out by 10,000 times, so a doubt is the user's to settle."""
+    if config.kind == "ratio":
+        return ()
+    roles = []
+    for role, column in config.inputs.items():
+        unit, highest = history.units.get(column, ""), np.fmax.reduce(history.columns[column])
+        if "ppm" in (unit or column).casefold():
+            roles.append(role)
+        elif "%" not in (unit or column) and highest > _DOUBTFUL_PERCENT[role]:
+            raise UserError(
+                f"to derive {name!r}: {column!r} has no unit and reaches {highest:g}; say which "
+                f"gases are in ppm, as in --derive {name}={config.kind}:ppm={role} (or ppm=none)"
+            )
+    return tuple(roles)
+
+
+def _with_column(history: History, name: str, config: DerivedConfig) -> History:
+    parts = np.column_stack([history.recorded(column) for column in config.inputs.values()])
+    renewed = ~np.isnan(parts).all(axis=1)
+    # 1 for a reading that is set aside, 0 for a measurement, NaN for none.
+    aside = np.isnan(np.column_stack([history.columns[c] for c in config.inputs.values()]))
+    marks = np.where(np.isnan(parts), np.nan, aside)
+    if (times := history.times) is not None:  # as on the gateway, a part stands until it is silent
+        hold = default_silence(history.step_seconds or 0.0)
+        parts, marks = (
+            np.column_stack([standing(times, part, hold) for part in table.T])
+            for table in (parts, marks)
+        )
+    known = renewed & ~np.isnan(parts).any(axis=1)
+    values = np.full(len(history), np.nan)
+    values[known] = [
+        derive(config, dict(zip(config.inputs, row, strict=True))) for row in parts[known].tolist()
+    ]
+    calibrating = (marks == 1).any(axis=1)
+    set_aside = {column: kept for column, kept in history.set_aside.items() if column != name}
+    if calibrating.any():
+        set_aside[name] = np.where(calibrating, values, np.nan)
+    text = f"{name} is the {config.kind} of {', '.join(config.inputs.values())}"
+    if config.ppm:
+        text += f", with {' and '.join(config.ppm)} in ppm"
+    if name in history.columns:
+        text += ", in place of the table's own column"
+    if undefined := int(np.isnan(values[known]).sum()):
+        text += f"; it is undefined in {undefined:,} of {int(known.sum()):,} rows"
+    return replace(
+        history,
+        columns=history.columns | {name: np.where(calibrating, np.nan, values)},
+        set_aside=set_aside,
+        notes=(*history.notes, Note("read", text)),
+    )
