@@ -1,10 +1,11 @@
 """A frozen picture of the engine, for metrics and the live page.
 
-`look` only reads numbers and frozen values, so another thread may call it at any time.
+`look` only reads numbers and frozen values, so another thread may call it at any time. It judges
+freshness by the clock as well as by the engine's word, since the engine itself may be late.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isnan
 
 from firedamp.alarms.sensor import Sensor
@@ -22,6 +23,8 @@ class SensorView:
     """The newest valid reading. None once it is stale, or the sensor is faulty."""
     time: float | None
     """That reading's own time. It outlasts the value."""
+    now: float | None
+    """The present on the sensor's own clock, which may be far from the gateway's."""
     silent_seconds: float | None
     """Since anything was last heard. None before the first reading."""
     max_silence_seconds: float
@@ -35,6 +38,16 @@ class SensorView:
     recent: Sequence[tuple[float, float]]
     """The last readings as (time, value), oldest first."""
     alarms: Sequence[Alarm]
+
+    def doubted(self, reason: str) -> "SensorView":
+        """With no value and no `clear` or `warning`. An exceedance stands."""
+        alarms = [
+            replace(alarm, state="unknown", value=None, reason=reason)
+            if alarm.state in ("clear", "warning")
+            else alarm
+            for alarm in self.alarms
+        ]
+        return replace(self, value=None, trouble=reason, alarms=alarms)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,12 +68,28 @@ class ForecastView:
     counts: Counts
     window: Sequence[tuple[float, float, bool]]
     """The target's slots as (time, value, imputed), oldest first, less those in an outage."""
+    now: float | None
+    """The present on the clock that dates the forecast, which is its lead sensor's."""
+
+    def doubted(self) -> "ForecastView":
+        if self.message.status != "ok":
+            return self
+        blank = replace(self.message, status="no_data", mean=(), lower=(), upper=(), limits=())
+        return replace(self, message=blank)
 
 
 @dataclass(frozen=True, slots=True)
 class EstimateView:
     message: Estimate
     counts: Counts
+
+    def doubted(self) -> "EstimateView":
+        if self.message.status != "ok":
+            return self
+        blank = replace(
+            self.message, status="no_data", value=None, lower=None, upper=None, extrapolating=None
+        )
+        return replace(self, message=blank)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,28 +98,41 @@ class View:
     forecasts: Sequence[ForecastView]
     estimates: Sequence[EstimateView]
 
+    def doubted(self, reason: str) -> "View":
+        """What is left to say when nothing in it can be trusted to be current."""
+        return View(
+            [sensor.doubted(reason) for sensor in self.sensors],
+            [forecast.doubted() for forecast in self.forecasts],
+            [estimate.doubted() for estimate in self.estimates],
+        )
+
 
 def look(engine: Engine, now: float, wall: float) -> View:
+    sensors = {name: _sensor(sensor, now, wall) for name, sensor in engine.sensors.items()}
+
+    def clock_of(channel: ForecastChannel | EstimateChannel) -> float | None:
+        lead = channel.sources[channel.grid.layout.lead].sensor
+        return sensors[lead].now if lead else None
+
     return View(
-        [_sensor(sensor, now, wall) for sensor in engine.sensors.values()],
-        [_forecast(c, message) for c in engine.forecasts.values() if (message := c.message)],
-        [EstimateView(last, _counts(c)) for c in engine.estimates.values() if (last := c.message)],
+        list(sensors.values()),
+        [_forecast(c, last, clock_of(c)) for c in engine.forecasts.values() if (last := c.message)],
+        [_estimate(c, said, clock_of(c)) for c in engine.estimates.values() if (said := c.message)],
     )
 
 
 def _sensor(sensor: Sensor, now: float, wall: float) -> SensorView:
     time, value = sensor.last or (None, None)
-    # Judged by the clock too, so that a stalled engine shows no value either.
-    trouble = sensor.trouble or ("silent" if now > sensor.fresh_until else None)
     heard = sensor.heard
-    return SensorView(
+    view = SensorView(
         name=sensor.name,
         unit=sensor.config.unit,
-        value=None if trouble else value,
+        value=value,
         time=time,
+        now=None if time is None else max(now + sensor.clock.offset, time),
         silent_seconds=None if heard is None else max(now - heard, 0.0),
         max_silence_seconds=sensor.max_silence,
-        trouble=trouble,
+        trouble=None,
         maintenance=sensor.in_maintenance(now),
         skew_seconds=sensor.skew_seconds,
         readings=sensor.readings,
@@ -98,9 +140,11 @@ def _sensor(sensor: Sensor, now: float, wall: float) -> SensorView:
         recent=tuple(sensor.recent),
         alarms=[alarm for limit in sensor.limits if (alarm := limit.message(wall))],
     )
+    trouble = sensor.trouble or ("silent" if now > sensor.fresh_until else None)
+    return view.doubted(trouble) if trouble else view
 
 
-def _forecast(channel: ForecastChannel, message: Forecast) -> ForecastView:
+def _forecast(channel: ForecastChannel, message: Forecast, now: float | None) -> ForecastView:
     task, slots = channel.plan.task, []
     if window := channel.window:
         pairs = zip(window.values[:, 0].tolist(), window.imputed[:, 0].tolist(), strict=True)
@@ -110,9 +154,19 @@ def _forecast(channel: ForecastChannel, message: Forecast) -> ForecastView:
             if not isnan(value)
         ]
     forecaster = channel.forecaster
-    return ForecastView(
-        message, forecaster.model_id, task.horizon, forecaster.score, _counts(channel), slots
+    view = ForecastView(
+        message, forecaster.model_id, task.horizon, forecaster.score, _counts(channel), slots, now
     )
+    return view.doubted() if _expired(message, now) else view
+
+
+def _estimate(channel: EstimateChannel, message: Estimate, now: float | None) -> EstimateView:
+    view = EstimateView(message, _counts(channel))
+    return view.doubted() if _expired(message, now) else view
+
+
+def _expired(message: Forecast | Estimate, now: float | None) -> bool:
+    return now is not None and message.expires is not None and now > message.expires
 
 
 def _counts(channel: ForecastChannel | EstimateChannel) -> Counts:
