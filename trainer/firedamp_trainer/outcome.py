@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 import numpy as np
 
 from firedamp.units import Floats
+
+if TYPE_CHECKING:
+    from firedamp_trainer.evaluation.accuracy import Accuracy
 
 Setting: TypeAlias = int | float | str
 
@@ -120,6 +123,8 @@ class Outcome:
     held_out_from: float | None = None
     """Epoch seconds at which the held-out rows begin, if they are the history's end."""
     held_out: HeldOut | None = None
+    backtest: "Accuracy | None" = None
+    """The engine's run over the held-out rows, for the report's forecast sections."""
     rivals: tuple[Errors, ...] = ()
     """What the recipe compares the model with, on the same rows."""
     settings: Mapping[str, Setting] = field(default_factory=dict)

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictFloat, model_validator
 
 from firedamp.config.payload import PayloadConfig
 from firedamp.config.section import Duration, Name, Section
@@ -13,7 +13,7 @@ WARN_PROBABILITY = 0.3
 class LimitConfig(Section):
     """A limit, written as a bare number or as a table."""
 
-    at: float
+    at: StrictFloat
     clear_below: float | None = None
     clear_above: float | None = None
     warn: bool = True

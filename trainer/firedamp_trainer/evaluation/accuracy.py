@@ -1,0 +1,133 @@
+"""A backtest's forecasts against what followed, beside persistence."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from firedamp.stream.grid import Layout
+from firedamp.units import Floats, Mask
+from firedamp_trainer.evaluation.backtest import Record
+
+
+class Truths:
+    """The mean of the readings in each slot. Never an imputed value.
+
+    >>> truths = Truths(np.array([8.0, 10.0, 30.0]), np.array([0.3, 0.5, 0.6]), 10, 0)
+    >>> truths.at(np.array([10.0, 20.0, 30.0]))
+    array([0.4, nan, 0.6])
+    """
+
+    def __init__(self, times: Floats, values: Floats, step: float, hold_seconds: float) -> None:
+        slot_of = Layout((), step, 0).slot_of
+        slots = np.array([slot_of(time) for time in times.tolist()], dtype=np.int64)
+        self._slots, first, counts = np.unique(slots, return_index=True, return_counts=True)
+        self._step, self._hold_seconds = step, hold_seconds
+        self._last_times, self._last_values = times[first + counts - 1], values[first + counts - 1]
+        self.ends: Floats = self._slots * step
+        self.means: Floats = np.add.reduceat(values, first) / counts if len(first) else values
+
+    def at(self, ends: Floats, hold_seconds: float | None = None) -> Floats:
+        """NaN for a slot with no reading, unless an earlier one still holds at its end."""
+        if not len(self._slots):
+            return np.full(ends.shape, np.nan)
+        slots = np.rint(ends / self._step)
+        before = np.searchsorted(self._slots, slots, "right") - 1
+        hold = self._hold_seconds if hold_seconds is None else hold_seconds
+        holds = (before >= 0) & (ends - self._last_times[before] <= hold)
+        held = np.where(holds & (ends <= self.ends[-1]), self._last_values[before], np.nan)
+        return np.where(self._slots[before] == slots, self.means[before], held)
+
+
+@dataclass(frozen=True)
+class Miss:
+    origin: float
+    seconds: float
+    last: float
+    mean: float
+    lower: float
+    upper: float
+    truth: float
+
+
+class Accuracy:
+    """Every figure is over the same pairs of origin and horizon step: those with a truth."""
+
+    def __init__(self, record: Record) -> None:
+        self.record, step = record, record.task.step_seconds
+        self.truths = Truths(record.times, record.values, step, record.hold_seconds)
+        self.ahead_seconds: Floats = step * np.arange(1.0, record.task.horizon + 1)
+        self.last = self.truths.at(record.origins, hold_seconds=np.inf)
+        self.truth = self.truths.at(record.origins[:, None] + self.ahead_seconds)
+        self.truth[np.isnan(self.last)] = np.nan
+        self.known: Mask = ~np.isnan(self.truth)
+        self.scored = int(self.known.any(axis=1).sum())
+
+    @cached_property
+    def errors(self) -> Floats:
+        return self.record.mean - self.truth
+
+    @cached_property
+    def persistence_errors(self) -> Floats:
+        return self.last[:, None] - self.truth
+
+    @cached_property
+    def covered(self) -> Mask:
+        return (self.record.lower <= self.truth) & (self.truth <= self.record.upper)
+
+    def by_step(self, figures: Floats | Mask) -> Floats:
+        """The mean of a figure at each horizon step."""
+        counts = self.known.sum(axis=0)
+        means: Floats = np.where(self.known, figures, 0).sum(axis=0) / np.where(
+            counts, counts, np.nan
+        )
+        return means
+
+    @property
+    def answered(self) -> float:
+        """The share of the slots with a reading that brought a forecast."""
+        ends = self.truths.ends[self.truths.ends >= self.record.start]
+        return float(np.isin(ends, self.record.origins).mean()) if len(ends) else 0.0
+
+    @property
+    def time_with_forecast(self) -> float:
+        """The share of all slots, outages included, that brought a forecast."""
+        if not len(self.record.origins):
+            return 0.0
+        span = max(self.truths.ends[-1], self.record.origins[-1]) - self.record.start
+        return float(len(self.record.origins) / (span // self.record.task.step_seconds + 1))
+
+    def figures(self) -> dict[str, float | None]:
+        figures: dict[str, float | None] = {
+            "forecasts": len(self.record.origins),
+            "scored": self.scored,
+            "answered": self.answered,
+            "time_with_forecast": self.time_with_forecast,
+        }
+        if self.scored:
+            ours, theirs = self.errors[self.known], self.persistence_errors[self.known]
+            for name, measure in (("rmse", _rms), ("mae", _mean_size)):
+                figures[name], figures[f"persistence_{name}"] = measure(ours), measure(theirs)
+                figures[f"{name}_ratio"] = measure(ours) / measure(theirs) if theirs.any() else None
+            figures["coverage"] = float(self.covered[self.known].mean())
+        return figures
+
+    def worst_misses(self, most: int = 5) -> list[Miss]:
+        """No two from the same event."""
+        record, sizes = self.record, np.where(self.known, np.abs(self.errors), 0.0)
+        misses: list[Miss] = []
+        while len(misses) < most and sizes.any():
+            row, step = at = np.unravel_index(sizes.argmax(), sizes.shape)
+            bands = record.mean[at], record.lower[at], record.upper[at]
+            origin, seconds = record.origins[row], self.ahead_seconds[step]
+            misses.append(Miss(origin, seconds, self.last[row], *bands, self.truth[at]))
+            sizes[np.abs(record.origins - origin) <= 3 * self.ahead_seconds[-1]] = 0
+        return misses
+
+
+def _rms(errors: Floats) -> float:
+    return float(np.sqrt(np.mean(errors**2)))
+
+
+def _mean_size(errors: Floats) -> float:
+    return float(np.abs(errors).mean())

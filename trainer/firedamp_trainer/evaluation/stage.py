@@ -1,0 +1,110 @@
+"""The config under which a history is played: one forecast, and the columns as its sensors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from firedamp.config import Face, ForecastConfig, SensorConfig
+from firedamp.errors import UserError
+from firedamp.forecast.model import Model
+from firedamp.settings import Settings
+from firedamp.wiring import Wiring
+from firedamp_trainer.history import History
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    face: Face
+    model: Model | None
+    columns: Mapping[str, str]
+    """Sensor -> the history's column that plays it."""
+    topic_prefix: str = "firedamp/backtest/"
+
+    @property
+    def models(self) -> dict[str, Model]:
+        return {f"forecasts.{self.name}": self.model} if self.model else {}
+
+
+def stage_model(model: Model, history: History, limits: Mapping[str, Any]) -> Stage:
+    """`limits` holds a sensor's `limits` and `low_limits`, for the target."""
+    spec = model.spec
+    parts = [part for each in spec.derived.values() for part in each.inputs.values()]
+    measured = [
+        c for c in dict.fromkeys([spec.target, *spec.inputs, *parts]) if c not in spec.derived
+    ]
+    columns = {name: history.resolve(name) for name in measured}
+    return _stage(spec.target, ForecastConfig(model=Path()), model, columns, history, limits)
+
+
+def stage_online(forecast: ForecastConfig, history: History, limits: Mapping[str, Any]) -> Stage:
+    target = str(forecast.sensor)
+    columns = {name: history.resolve(name) for name in (target, *forecast.inputs)}
+    return _stage(target, forecast, None, columns, history, limits)
+
+
+def _stage(
+    target: str,
+    forecast: ForecastConfig,
+    model: Model | None,
+    columns: dict[str, str],
+    history: History,
+    limits: Mapping[str, Any],
+) -> Stage:
+    sensors = {
+        name: SensorConfig(
+            topic="backtest",
+            unit=history.units.get(column),
+            on_change=column in history.on_change,
+            **(limits if name == target else {}),
+        )
+        for name, column in columns.items()
+    }
+    return Stage(target, Face(sensors=sensors, forecasts={target: forecast}), model, columns)
+
+
+def stage_configured(
+    settings: Settings, model: Model | None, path: Path | None, history: History, name: str | None
+) -> Stage:
+    """The gateway's own sensors and limits, with one of its forecasts.
+
+    The model need not be the file that the config names, so a new one can be tried in its place.
+    """
+    name = name or _choose_forecast(settings, model, path)
+    if name not in settings.forecasts:
+        raise UserError(f"the config has no [forecasts.{name}]")
+    forecast = settings.forecasts[name]
+    if forecast.model and not model:
+        raise UserError(f"[forecasts.{name}] has a model: name its file in place of `online`")
+    face = Face(sensors=settings.sensors, derived=settings.derived, forecasts={name: forecast})
+    stage = Stage(name, face, model, {}, settings.topic_prefix)
+    sources = Wiring(face, stage.models).forecasts[name].sources
+    # A history names a column as the model does or, if the gateway exported it, as the config.
+    known_as = {sensor: column for column, sensor in forecast.inputs.items()}
+    known_as |= {source.sensor: source.column for source in sources if source.sensor}
+    read = {source.sensor for source in sources}
+    columns = {}
+    for sensor in settings.sensors:
+        column = known_as.get(sensor, sensor)
+        if found := next((each for each in (column, sensor) if each in history.columns), None):
+            columns[sensor] = found
+        elif sensor in read:
+            columns[sensor] = history.resolve(column)
+    return Stage(name, face, model, columns, settings.topic_prefix)
+
+
+def _choose_forecast(settings: Settings, model: Model | None, path: Path | None) -> str:
+    forecasts = settings.forecasts
+    if model and path:
+        target = model.spec.target
+        fitting = [
+            n for n, f in forecasts.items() if f.model and f.model.resolve() == path.resolve()
+        ]
+        fitting = fitting or [n for n, f in forecasts.items() if target in (*f.inputs, f.sensor, n)]
+    else:
+        fitting = [name for name, forecast in forecasts.items() if not forecast.model]
+    if len(fitting := fitting or list(forecasts)) != 1:
+        choices = ", ".join(fitting) or "it has none"
+        raise UserError(f"say which of the config's forecasts to test with --forecast ({choices})")
+    return fitting[0]
