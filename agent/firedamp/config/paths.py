@@ -7,7 +7,8 @@ from typing import TypeAlias
 Steps: TypeAlias = tuple[str, ...]
 
 _STEP = re.compile(
-    r"""(?:^|\.)(?P<key>[^.\[\]]+) | \.?\[\s*(?:(?P<index>[0-9]+)|(?P<quoted>"(?:[^"\\]|\\.)*"))\s*\]""",
+    r"""(?:^|\.)(?P<key>[^.\[\]]+)
+      | \.?\[\s*(?:(?P<index>[0-9]+)|(?P<quoted>"(?:[^"\\]|\\.)*"))\s*\]""",
     re.VERBOSE,
 )
 _PLAIN_KEY = re.compile(r"\w([\w /%()-]*[\w%)])?")

@@ -129,7 +129,11 @@ class PayloadConfig(Section):
     def _check_sparkplug(self) -> None:
         levels = self.topic.split("/")
         shortest = 2 if levels[-1] == "#" else 4
-        if not self.topic.startswith(SPARKPLUG_PREFIX) or not shortest <= len(levels) <= 5:
+        sound = self.topic.startswith(SPARKPLUG_PREFIX) and shortest <= len(levels) <= 5
+        if sound and levels[-1] != "#" and levels[2] != "+":
+            who = "N" if len(levels) == 4 else "D"
+            sound = levels[2] in (f"{who}DATA", f"{who}BIRTH")
+        if not sound:
             raise ValueError(
                 "a Sparkplug topic is spBv1.0/GROUP/NDATA/NODE or spBv1.0/GROUP/DDATA/NODE/DEVICE"
             )

@@ -52,15 +52,17 @@ Reader: TypeAlias = Callable[[str, bytes, Arrival, Found], None]
 class Format(Stateful, ABC):
     """One instance serves all the sensors of a format. Register it in `config.payload.FORMATS`."""
 
-    revision = 0
-    """Rises whenever `dump` would give something new."""
-
     def __init__(self, sensors: Mapping[str, SensorConfig]) -> None:
         self.sensors = sensors
 
     @abstractmethod
     def reader(self, names: Sequence[str]) -> Reader:
         """For the topics that match just these sensors' filters. Slow preparation belongs here."""
+
+    @property
+    def revision(self) -> int:
+        """Rises whenever `dump` would give something new."""
+        return 0
 
     def filter_of(self, name: str) -> str:
         return self.sensors[name].topic

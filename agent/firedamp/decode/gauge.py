@@ -29,14 +29,14 @@ def parse_number(text: str) -> float:
     return float(text.replace(",", "."))
 
 
-def code_of(value: object) -> Hashable:
+def code_of(value: object, any_case: bool = True) -> Hashable:
     """A flag or an id, in a form that is equal however a device or a person has spelled it.
 
     >>> code_of("3") == code_of(3.0), code_of("Good") == code_of("GOOD"), code_of("03") == 3
     (True, True, False)
     """
     if type(value) is str:
-        text = value.strip().casefold()
+        text = value.strip().casefold() if any_case else value.strip()
         whole = text.removeprefix("-")
         if whole.isascii() and whole.isdigit() and len(whole) < 20 and str(int(text)) == text:
             return int(text)

@@ -21,7 +21,7 @@ def _steps(path: str | None) -> Steps | None:
     return None if path is None else split_path(path)
 
 
-def _inherited(record: Any, message: Any, steps: Steps) -> Any:
+def inherited(record: Any, message: Any, steps: Steps) -> Any:
     """What a record does not say, its message may say for all its records."""
     value = look_up(record, steps)
     return look_up(message, steps) if value is ABSENT and record is not message else value
@@ -44,7 +44,8 @@ class _Sensor:
         self.quality, self.calibration = _steps(config.quality), _steps(config.calibration)
         self.records = _steps(config.records)
         self.where = {
-            split_path(path): code_of(code) for path, code in sorted(config.where.items())
+            split_path(path): code_of(code, any_case=False)
+            for path, code in sorted(config.where.items())
         }
 
     def read(self, record: Any, message: Any, arrival: Arrival, found: Found) -> None:
@@ -58,15 +59,15 @@ class _Sensor:
             stamp = _usual_stamp(record)
             if stamp is None and record is not message:
                 stamp = _usual_stamp(message)
-        elif (stamp := _inherited(record, message, self.time)) is ABSENT:
+        elif (stamp := inherited(record, message, self.time)) is ABSENT:
             stamp = None
         self.gauge.read(
             raw,
             stamp,
             arrival,
             found,
-            ABSENT if self.quality is None else _inherited(record, message, self.quality),
-            ABSENT if self.calibration is None else _inherited(record, message, self.calibration),
+            ABSENT if self.quality is None else inherited(record, message, self.quality),
+            ABSENT if self.calibration is None else inherited(record, message, self.calibration),
         )
 
 
@@ -123,7 +124,8 @@ class _Selection:
         codes: tuple[Hashable, ...] = ()
         for record in records:
             if self._where:
-                codes = tuple([code_of(_inherited(record, message, key)) for key in self._where])
+                ids = [inherited(record, message, key) for key in self._where]
+                codes = tuple([code_of(each, any_case=False) for each in ids])
             if audience := self._audiences.get(codes):
                 for sensor in audience.concerned_by(record):
                     sensor.read(record, message, arrival, found)

@@ -1,0 +1,176 @@
+"""Sparkplug B's protobuf payload, or as much of it as readings need."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.message import DecodeError
+
+from firedamp.decode.format import MAX_DEPTH, MAX_PAYLOAD_BYTES, MAX_RECORDS, Reason, Unreadable
+from firedamp.decode.gauge import ABSENT
+
+REBIRTH = "Node Control/Rebirth"
+_BOOLEAN = 11
+_SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}  # by datatype
+_UNSIGNED_BITS = {5: 8, 6: 16, 7: 32, 8: 64}
+
+# Field numbers from sparkplug_b.proto. Declared here, the schema needs no generated code, which
+# would tie the agent to one release of protobuf. Text is read as bytes, so that a name in a bad
+# encoding spoils only its own metric.
+_SCHEMA: dict[str, dict[str, tuple[int, str]]] = {
+    "Payload": {"timestamp": (1, "uint64"), "metrics": (2, "Metric[]"), "seq": (3, "uint64")},
+    "Metric": {
+        "name": (1, "bytes"),
+        "alias": (2, "uint64"),
+        "timestamp": (3, "uint64"),
+        "datatype": (4, "uint32"),
+        "is_historical": (5, "bool"),
+        "is_null": (7, "bool"),
+        "properties": (9, "PropertySet"),
+        "int_value": (10, "uint32"),
+        "long_value": (11, "uint64"),
+        "float_value": (12, "float"),
+        "double_value": (13, "double"),
+        "boolean_value": (14, "bool"),
+        "string_value": (15, "bytes"),
+        "template_value": (18, "Template"),
+    },
+    "PropertySet": {"keys": (1, "bytes[]"), "values": (2, "PropertyValue[]")},
+    "PropertyValue": {"int_value": (3, "uint32"), "long_value": (4, "uint64")},
+    "Template": {"metrics": (2, "Metric[]"), "is_definition": (5, "bool")},
+}
+
+
+def _payload_class() -> Any:
+    field = descriptor_pb2.FieldDescriptorProto
+    file = descriptor_pb2.FileDescriptorProto(name="sparkplug_b.proto")
+    for message_name, fields in _SCHEMA.items():
+        message = file.message_type.add(name=message_name)
+        if "int_value" in fields:
+            message.oneof_decl.add(name="value")
+        for name, (number, declared) in fields.items():
+            kind = declared.removesuffix("[]")
+            label = field.LABEL_OPTIONAL if kind == declared else field.LABEL_REPEATED
+            added = message.field.add(name=name, number=number, label=label)
+            if kind in _SCHEMA:
+                added.type, added.type_name = field.TYPE_MESSAGE, f".{kind}"
+            else:
+                added.type = field.Type.Value(f"TYPE_{kind.upper()}")
+            if name.endswith("_value"):
+                added.oneof_index = 0
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Payload"))
+
+
+_Payload = _payload_class()
+
+
+class Metric(NamedTuple):
+    name: str
+    alias: int | None
+    member: str
+    """Its path within a template, such as `/Head/CH4`. The name and alias are the template's."""
+    datatype: int
+    value: Any
+    """None for a null, and `ABSENT` for a kind of value that is no reading, such as a file."""
+    stamp: int | None
+    historical: bool
+    quality: int | None
+
+
+class Payload(NamedTuple):
+    stamp: int | None
+    sequence: int | None
+    metrics: list[Metric]
+
+
+def parse(content: bytes) -> Payload:
+    """Raises `Unreadable`."""
+    if len(content) > MAX_PAYLOAD_BYTES:
+        raise Unreadable(Reason.TOO_LARGE)
+    try:
+        payload = _Payload.FromString(content)
+    except DecodeError:
+        raise Unreadable(Reason.NOT_SPARKPLUG) from None
+    stamp = payload.timestamp or None
+    metrics: list[Metric] = []
+    for each in payload.metrics:
+        alias = each.alias if each.HasField("alias") else None
+        whole = Metric(_text(each.name), alias, "", 0, None, stamp, False, None)
+        for metric in _flatten(each, whole, depth=1):
+            if len(metrics) == MAX_RECORDS:
+                raise Unreadable(Reason.TOO_MANY_RECORDS)
+            metrics.append(metric)
+    return Payload(stamp, payload.seq if payload.HasField("seq") else None, metrics)
+
+
+def signed(value: Any, datatype: int) -> Any:
+    """Integers travel unsigned. Encoders differ on whether they extend the sign to 32 bits.
+
+    >>> signed(4294967209, datatype=2), signed(65449, datatype=2), signed(65449, datatype=6)
+    (-87, -87, 65449)
+    """
+    if type(value) is not int:
+        return value
+    if datatype in _UNSIGNED_BITS:
+        return value % (1 << _UNSIGNED_BITS[datatype])
+    bits = _SIGNED_BITS.get(datatype, 32 if value < 1 << 32 else 64)
+    half = 1 << (bits - 1)
+    return (value + half) % (2 * half) - half
+
+
+def rebirth_command(wall: float) -> bytes:
+    stamp = max(0, int(wall * 1000))
+    payload = _Payload(timestamp=stamp)
+    payload.metrics.add(
+        name=REBIRTH.encode(), timestamp=stamp, datatype=_BOOLEAN, boolean_value=True
+    )
+    content: bytes = payload.SerializeToString()
+    return content
+
+
+def _flatten(metric: Any, within: Metric, depth: int) -> Iterator[Metric]:
+    """The metric and, if it is a template, its members, which inherit what they do not say."""
+    if depth > MAX_DEPTH:
+        raise Unreadable(Reason.TOO_DEEP)
+    field = metric.WhichOneof("value")
+    quality = _quality(metric.properties) if metric.HasField("properties") else None
+    flat = Metric(
+        within.name,
+        within.alias,
+        within.member,
+        metric.datatype,
+        None if metric.is_null else _value(metric, field),
+        metric.timestamp or within.stamp,
+        metric.is_historical or within.historical,
+        within.quality if quality is None else quality,
+    )
+    yield flat
+    if field == "template_value" and not metric.template_value.is_definition:
+        for each in metric.template_value.metrics:
+            member = flat._replace(member=f"{flat.member}/{_text(each.name)}")
+            yield from _flatten(each, member, depth + 1)
+
+
+def _value(metric: Any, field: str | None) -> Any:
+    if field is None or field == "template_value":
+        return ABSENT
+    value = getattr(metric, field)
+    if field == "float_value":
+        # Widened as it is, a float's 0.7 is 0.699999988, and would not reach a limit of 0.7.
+        return float(str(np.float32(value)))
+    return _text(value) if field == "string_value" else value
+
+
+def _quality(properties: Any) -> int | None:
+    for key, each in zip(properties.keys, properties.values, strict=False):
+        if key == b"Quality" and (field := each.WhichOneof("value")):
+            return int(getattr(each, field))
+    return None
+
+
+def _text(content: bytes) -> str:
+    # Cut short, since each member of a template repeats its name, and births are stored.
+    return content[:256].decode(errors="replace").strip()
