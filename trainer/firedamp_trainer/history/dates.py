@@ -158,7 +158,8 @@ def _wall(parts: pl.DataFrame, order: str) -> Floats:
         return parts.select(chosen.fill_null(0).cast(pl.Float64)).to_series().to_numpy()
 
     year, month, day = field("y"), field("m"), field("d")
-    year = np.where(year < 100, year + np.where(year < 69, 2000, 1900), year)
+    short = (year < 100) & (parts["fixed"] != "ymd").fill_null(True).to_numpy()
+    year = np.where(short, year + np.where(year < 69, 2000, 1900), year)
     months = (12 * (year - 1970) + month - 1).astype(np.int64).astype("datetime64[M]")
     first, following = ((months + n).astype("datetime64[D]").astype(np.int64) for n in (0, 1))
     valid = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)

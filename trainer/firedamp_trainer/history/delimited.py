@@ -77,7 +77,8 @@ def _separator(sample: list[str]) -> str:
         del scores[" "]
     elif any(scores[s] for s in "\t;|") or not _aligned(sample):
         del scores[" "]
-    return max(scores, key=lambda separator: (scores[separator], separator in text))
+    last_line = text.strip().rpartition("\n")[2]
+    return max(scores, key=lambda separator: (scores[separator], separator in last_line))
 
 
 def _aligned(sample: list[str]) -> bool:

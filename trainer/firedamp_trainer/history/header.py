@@ -143,7 +143,8 @@ class _Shape:
         """Whether the cells over the numbers are mostly units."""
         cells = [self.rows[row][i] for i, kind in self.columns.items() if kind == "number"]
         units = [words.is_unit(c) or c[0] + c[-1] in ("[]", "()") for c in cells if c and c != "-"]
-        timed = "time" in self.kinds[row] or self._names_time(row)
+        named = {words.word(cell or "") for cell in self.rows[row]} - {"utc", "ts"}
+        timed = "time" in self.kinds[row] or named & words.TIME
         return sum(units) > len(units) / 2 and not timed
 
     def is_group_row(self, row: int, names: list[str]) -> bool:

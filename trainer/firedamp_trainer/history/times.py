@@ -138,7 +138,9 @@ def _is_date_alone(cells: pl.Series) -> bool:
 def _holds_times(name: str, body: Body, options: ReadOptions) -> bool:
     sample = _sample(body.cells[name])
     if not _mostly(_numbers(sample).is_not_null()):
-        return _mostly([looks_like_time(cell) for cell in sample])
+        # A time column in a spelling that we do not know is an error, not a column of text.
+        called = words.word(name) in words.TIME and _mostly(sample.str.contains(r"(?:\d.*){5}"))
+        return called or _mostly([looks_like_time(cell) for cell in sample])
     # Any number could be a time, so only a column that is called one counts.
     named = words.word(name) in words.TIME or re.search("(?i)time|date|czas|时间|日期", name)
     if not named and not (name in body.unnamed and looks_like_time(sample[0])):

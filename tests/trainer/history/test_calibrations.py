@@ -1,0 +1,97 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from firedamp.errors import UserError
+from firedamp_trainer.history import History, Period, ReadOptions, read_history
+from firedamp_trainer.history.calibrations import find_calibrations
+from firedamp_trainer.history.exclusions import write_periods
+from rig.needs import real_data
+
+START = 1773439200
+TEXT = "time,=ch4,air\n" + "".join(f"{START + 60 * row},{row},2\n" for row in range(5))
+
+
+def head(step_seconds, event, scale=1.0):
+    """Two calm days of one sensor, with `event` (of minutes) added after the first."""
+    times = np.arange(0, 2 * 86400, step_seconds, dtype=float)
+    calm = np.random.default_rng(0).normal(0.2, 0.01, len(times))
+    return History(times, {"ch4": scale * (calm + event((times - 86400) / 60))}, step_seconds)
+
+
+@pytest.mark.parametrize(("step_seconds", "scale"), [(5, 1), (120, 1), (30, 10_000)])
+def test_a_few_minutes_of_test_gas_are_found_at_any_rate_and_in_any_unit(step_seconds, scale):
+    history = head(step_seconds, lambda m: np.interp(m, [0, 0.5, 4, 4.5], [0, 1.8, 1.8, 0]), scale)
+    [found] = find_calibrations(history)
+    assert found.start == 86400 + step_seconds
+    assert 86400 + 240 <= found.end <= 86400 + 270
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        lambda m: 0 * m,
+        lambda m: 1.8 * (m > 0) * np.exp(-np.abs(m) / 4),
+        lambda m: np.interp(m, [0, 15, 30], [0, 1.8, 0]),
+        lambda m: 1.8 * ((m > 0) & (m < 60)),
+    ],
+    ids=["calm", "an outburst that clears", "a slow rise", "an hour's stopped fan"],
+)
+def test_real_gas_is_not_taken_for_a_calibration(event):
+    assert find_calibrations(head(30, event)) == []
+
+
+def test_the_eleven_crossings_at_the_real_return_are_found_and_the_corners_gas_is_not():
+    history = read_history(real_data("w15117.csv"))
+    found = find_calibrations(history)
+    periods = [period for period in found if period.column == "044A03"]
+    high = history.times[history.column("044A03") >= 1.0]
+    assert len(periods) == 11
+    assert all(any(p.start <= time <= p.end for p in periods) for time in high)
+    assert not [period for period in found if period.column == "044A02"]
+
+
+def test_excluded_readings_are_set_aside_and_stay_within_reach(read, tmp_path):
+    period = Period("=ch4", START + 60, START + 120, "test gas")
+    write_periods(path := tmp_path / "periods.csv", [period])
+    assert "\n'=ch4," in path.read_text(encoding="utf-8-sig")
+    history = read(TEXT, exclude=(path,))
+    np.testing.assert_equal(history.columns, {"=ch4": [0, np.nan, np.nan, 3, 4], "air": [2] * 5})
+    assert history.before(START + 120).recorded("=ch4").tolist() == [0, 1]
+    assert history.excluded == (period,)
+    assert history.select(["air"]).excluded == ()
+
+
+def test_a_list_that_went_through_a_spreadsheet_is_still_read(read, tmp_path):
+    (path := tmp_path / "periods.csv").write_text(
+        "Sensor;Start;End;Note\r\n;;;\r\n*;13.03.2026 23:01;13.03.2026 23:02;\r\n"
+        "# AIR;13.03.2026 23:00;13.03.2026 23:00;real\r\nAIR;13.03.2026 23:04;13.03.2026 23:04\r\n"
+    )
+    history = read(TEXT, exclude=(path,), timezone="Europe/Warsaw")
+    np.testing.assert_equal(history.column("air"), [2, np.nan, np.nan, 2, np.nan])
+
+
+def test_an_emptied_list_excludes_nothing(read, tmp_path):
+    write_periods(path := tmp_path / "periods.csv", [])
+    assert read(TEXT, exclude=(path,)).column("=ch4").tolist() == [0, 1, 2, 3, 4]
+
+
+def test_a_period_that_holds_no_reading_is_flagged(read, tmp_path):
+    write_periods(path := tmp_path / "periods.csv", [Period("air", START - 3600, START - 3000)])
+    assert any(
+        "--timezone" in n.text for n in read(TEXT, exclude=(path,)).notes if n.kind == "flag"
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"column": "ari"}, "line 6.*did you mean 'air'"), ({"end": START - 1}, "line 6.*no earlier")],
+)
+def test_a_mistake_in_the_list_is_refused_with_its_line(tmp_path, change, message):
+    (data := tmp_path / "data.csv").write_text(TEXT)
+    write_periods(
+        path := tmp_path / "periods.csv", [replace(Period("air", START, START), **change)]
+    )
+    with pytest.raises(UserError, match=message):
+        read_history(data, ReadOptions(exclude=(path,)))
