@@ -1,0 +1,92 @@
+"""From a network's own widths to intervals that keep their promise, and to probabilities.
+
+Errors are measured in widths: -1 is on the network's lower edge, and 1 on its upper one. Each step
+of the horizon has a factor on its widths that grows with every miss and shrinks with every hit, so
+that the two balance at the promised coverage (adaptive conformal inference). Whole paths of such
+errors are kept too: laid over a new forecast, the share that reaches a limit is its probability.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from firedamp.state import Stateful
+from firedamp.units import Floats
+
+COVERAGE = 0.9
+PATHS = 256
+PATHS_A_HORIZON = 2
+RATE_A_HORIZON = 0.1
+FACTOR_RANGE = (0.6, 30.0)
+"""Of its starting value. A flat spell must not shrink the interval to nothing."""
+MOST_WIDTHS = 20.0
+BLUR_WIDTHS = 0.15
+"""Each path stands for its like, which gives a probability even where none quite reaches."""
+
+
+def in_widths(errors: Floats, below: Floats, above: Floats) -> Floats:
+    ratios: Floats = errors / np.where(errors < 0, below, above)
+    return np.clip(ratios, -MOST_WIDTHS, MOST_WIDTHS)
+
+
+def without_gaps(paths: Floats) -> Floats:
+    """A step that was not measured takes its path's mean. No path may be all NaN."""
+    gaps = np.isnan(paths)
+    return np.where(gaps, np.nanmean(paths, axis=1, keepdims=True), paths) if gaps.any() else paths
+
+
+class Bands(Stateful):
+    """`calibration` gives the starting `factors` and `paths`; without it they are a random walk's.
+
+    >>> bands = Bands(horizon=1, overlap=1, calibration={"factors": [1], "paths": [[-1], [1]]})
+    >>> round(bands.probability(mean=np.array([0.8]), widths=np.full((2, 1), 0.2), level=0.8), 3)
+    0.5
+    """
+
+    STATE = ("factors", "_paths", "_seen")
+
+    def __init__(self, horizon: int, overlap: float, calibration: Mapping[str, Any]) -> None:
+        self.factors = np.array(calibration.get("factors", [1.0] * horizon), dtype=float)
+        self._range = np.outer(FACTOR_RANGE, self.factors)
+        self._rate = RATE_A_HORIZON / (overlap + 4)
+        self._every = max(1, round(overlap / PATHS_A_HORIZON))
+        paths = np.array(calibration["paths"]) if calibration else _random_walks(horizon)
+        # Steps by paths, and in units of the factor, so that they follow the interval as it adapts.
+        self._paths = (np.resize(paths, (PATHS, horizon)) / self.factors).T.astype("f4", order="C")
+        self._seen = 0
+
+    def learn(self, errors: Floats, factors: Floats) -> None:
+        """Origins by steps: errors in widths, and the factors that each forecast was given."""
+        relative = errors / factors
+        # A steep ramp, not a step, so that the last bit of one CPU's arithmetic decides nothing.
+        misses = np.clip((np.abs(relative) - 1) * 20 + 0.5, 0, 1)
+        self.factors = self.factors * np.exp(self._rate * np.nansum(misses - (1 - COVERAGE), 0))
+        self.factors = np.clip(self.factors, *self._range)
+        counts = np.arange(self._seen, self._seen + len(errors))
+        kept = counts % self._every == 0
+        self._paths[:, counts[kept] // self._every % PATHS] = without_gaps(relative[kept]).T
+        self._seen += len(errors)
+
+    def probability(self, mean: Floats, widths: Floats, level: float, low: bool = False) -> float:
+        """Of reaching `level` at any step. `widths` are the interval's, with the factors in."""
+        toward, away = widths if low else widths[::-1]
+        room = mean - level if low else level - mean
+        # The error, in widths, that would take each step to the level.
+        needed = room / np.where(room > 0, toward, away)
+        if needed.min() > MOST_WIDTHS:
+            return 0.0
+        paths = -self._paths if low else self._paths
+        beyond = (paths - needed.astype(np.float32)[:, None]).max(0)
+        return 0.5 + 0.5 * float(np.tanh(beyond * (0.5 / BLUR_WIDTHS)).sum()) / PATHS
+
+
+def _random_walks(horizon: int) -> Floats:
+    """Gaussian walks in units of their 90% interval. The same on every machine and release."""
+    # Box and Muller's transform, on a hash of the count.
+    hashed = np.arange(1, 2 * PATHS * horizon + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    hashed = (hashed ^ hashed >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
+    first, second = (((hashed >> np.uint64(40)) + 0.5) / 2**24).reshape(2, PATHS, horizon)
+    steps = np.sqrt(-2 * np.log(first)) * np.cos(2 * np.pi * second)
+    walks: Floats = steps.cumsum(1) / (1.645 * np.sqrt(np.arange(1, horizon + 1)))
+    return walks

@@ -1,0 +1,40 @@
+"""What the target can physically read."""
+
+import re
+from math import inf
+
+import numpy as np
+
+from firedamp.forecast.outlook import Task
+from firedamp.units import Floats
+
+_SHARE = re.compile(r"%|pp[mb]|g/m|vol|lel", re.IGNORECASE)
+_DEGREES = re.compile(r"°|℃|^deg|^[CF]$|celsius", re.IGNORECASE)
+_NEGATIVE_SLOTS = 3
+
+
+class Bounds:
+    """The sensor's range. Without one, nothing is negative unless its unit or its past says so.
+
+    >>> nought = np.zeros(5)
+    >>> Bounds(Task(("ch4",), 30, 20, 5), trained_on=None).limits(nought, unit=0.1)
+    (0.0, inf)
+    >>> Bounds(Task(("air",), 30, 20, 5, unit="°C"), trained_on=None).limits(nought, unit=0.1)
+    (-inf, inf)
+    """
+
+    def __init__(self, task: Task, trained_on: tuple[float, float] | None) -> None:
+        low, self._high = task.bounds or (-inf, inf)
+        lowest, highest = trained_on or (0.0, 0.0)
+        self._low: float | None = low
+        if _SHARE.search(task.unit or ""):  # a head may drift below zero, but no gas does
+            self._low = max(low, 0.0) if self._high > 0 else low
+        elif not (task.bounds or _DEGREES.search(task.unit or "") or lowest < -0.1 * abs(highest)):
+            self._low = None
+
+    def limits(self, recent: Floats, unit: float) -> tuple[float, float]:
+        if self._low is not None:
+            return self._low, self._high
+        # It takes several, well below zero: one is a fault code, and a little is a head's drift.
+        signed = np.count_nonzero(recent < -max(unit, 0.1)) >= min(_NEGATIVE_SLOTS, len(recent))
+        return -inf if signed else 0.0, self._high

@@ -1,0 +1,182 @@
+"""A window, as the networks and the online learner see it.
+
+Nothing here is a level. Each feature is a distance from an input's newest value, in units of that
+input's running spread, so a level that training never saw is forecast as well as any other.
+
+    for every column   its lags, pooled ever more coarsely; two running means; the share missing
+    for the target     two slower means; how restless it is, over three spans and two running means
+    for the origin     harmonics of the time of day, if a zone is given; a constant
+"""
+
+from datetime import datetime
+from itertools import pairwise
+from math import cos, isnan, sin, tau
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from firedamp.state import State, Stateful
+from firedamp.stream.grid import Settled, Window
+from firedamp.stream.running import FadingMean
+from firedamp.stream.spread import MOST_SPREADS, Spread
+from firedamp.units import Floats
+
+WINDOW = 30
+LAGS = 8
+WARM_UP_SLOTS = 4
+MOST_FEATURE = 4.0
+"""After asinh, so 27 spreads: a wild value cannot swamp the other features."""
+
+# Half-lives, in horizons.
+_EVERY_COLUMN, _TARGET_ALONE, _RESTLESSNESS = (1, 4), (16, 64), (4, 16)
+_RESTLESS_SLOTS = (4, 12, 500)
+_HARMONICS = (1, 2, 3)
+
+
+class Scaled(NamedTuple):
+    features: Floats
+    last: float
+    """The target's newest value."""
+    unit: float
+    """The target's spread. A forecast of `y` means `last + y * unit`."""
+
+
+class Scaler(Stateful):
+    """Learns from settled slots alone, since running statistics cannot unlearn.
+
+    >>> from firedamp.stream.grid import Grid, Layout
+    >>> grid = Grid(Layout(("ch4",), step_seconds=1, length=3, max_gap=0))
+    >>> scaler = Scaler(columns=1, step_seconds=1, horizon=1, length=3)
+    >>> for time, value in enumerate([5, 6, 7, 8, 9, 10, 11], start=1):
+    ...     grid.add(0, time, value)
+    ...     for window in grid.advance(time, time):
+    ...         scaler.learn(window.settled)
+    >>> features, last, unit = scaler.scale(window)
+    >>> last, unit, np.sinh(features[:2]).round(9).tolist()
+    (11.0, 1.0, [-1.0, -2.0])
+    """
+
+    STATE = ("spreads", "_means", "_restlessness", "_slot", "_previous")
+
+    def __init__(
+        self,
+        columns: int,
+        step_seconds: float,
+        horizon: int,
+        length: int = WINDOW,
+        timezone: str | None = None,
+    ) -> None:
+        self.length = length
+        self._step_seconds, self._zone = step_seconds, ZoneInfo(timezone) if timezone else None
+        self.spreads = [Spread(horizon) for _ in range(columns)]
+        means = [(column, life) for life in _EVERY_COLUMN for column in range(columns)]
+        means += [(0, life) for life in _TARGET_ALONE]
+        self._mean_columns = [column for column, _ in means]
+        self._means = [FadingMean(life * horizon) for _, life in means]
+        self._restlessness = [FadingMean(life * horizon) for life in _RESTLESSNESS]
+        self._slot: int | None = None
+        self._previous = float("nan")
+
+        self._pooling = _pooling(length)
+        self._spans = np.array([_newest(slots, length - 1) for slots in _RESTLESS_SLOTS])
+        self.lags = len(self._pooling)
+        """The features begin with this many rows of one value a column, the newest row first."""
+        owners = [*range(columns)] * self.lags + self._mean_columns
+        self._distances = len(owners)
+        owners += [0] * (len(_RESTLESS_SLOTS) + len(_RESTLESSNESS))
+        self.missing = slice(len(owners), len(owners) + columns)
+        """Where each column's share of missing slots is. A dead input has 1 there, and else 0."""
+        owners += [*range(columns)] + [0] * (2 * len(_HARMONICS) * bool(timezone) + 1)
+        self.owners = np.array(owners)
+        """The column that each feature tells of."""
+        self._distance_owners = self.owners[: self._distances]
+
+    def learn(self, settled: Settled) -> None:
+        if self._slot is not None and settled.slot != self._slot + 1:
+            self._interrupt(abs(settled.slot - self._slot))
+        self._slot, values = settled.slot, settled.values.tolist()
+        for spread, value in zip(self.spreads, values, strict=True):
+            spread.add(value)
+        for mean, column in zip(self._means, self._mean_columns, strict=True):
+            if isnan(value := values[column]):
+                mean.age(1)
+            else:
+                mean.add(value)
+        if not isnan(move := abs(values[0] - self._previous)):
+            for mean in self._restlessness:
+                mean.add(min(move, MOST_SPREADS * self.spreads[0].value))
+        self._previous = values[0]
+
+    def scale(self, window: Window) -> Scaled | None:
+        """None while the target has too few values to go by."""
+        values = window.values[-self.length :]
+        newest, unit = values[-1], self.spreads[0].value
+        if isnan(last := float(newest[0])) or self.spreads[0].changes < WARM_UP_SLOTS:
+            return None
+        features = np.zeros(len(self.owners))
+        distances, moves = values - newest, np.abs(values[1:, 0] - values[:-1, 0])
+        if isnan(distances.sum()):
+            absent = np.isnan(distances)
+            if (~absent[:, 0]).sum() < min(WARM_UP_SLOTS, self.length):
+                return None
+            features[self.missing], distances[absent] = absent.mean(0), 0.0
+            unknown = np.isnan(moves)
+            moves[unknown] = self._restlessness[0].get()
+
+        levels, lagged = newest.tolist(), self.lags * len(newest)
+        scaled = features[: self._distances]
+        scaled[:lagged] = (self._pooling @ distances).ravel()
+        scaled[lagged:] = [
+            0.0 if isnan(levels[column]) or mean.n < 0.5 else mean.get() - levels[column]
+            for mean, column in zip(self._means, self._mean_columns, strict=True)
+        ]
+        scaled /= np.array([spread.value for spread in self.spreads])[self._distance_owners]
+        np.arcsinh(scaled, out=scaled)
+
+        restless = np.array([*(self._spans @ moves), *(m.get() for m in self._restlessness)])
+        features[self._distances : self.missing.start] = np.log(restless / unit + 0.03) + 1.5
+        features[self.missing.stop :] = [*self._time_of_day(window.slot), 0.5]
+        np.minimum(features, MOST_FEATURE, out=features)
+        return Scaled(np.maximum(features, -MOST_FEATURE, out=features), last, unit)
+
+    def starting_state(self) -> State:
+        """What a model file carries to the gateway: the spreads, but no level, which goes stale."""
+        spreads = [Spread(1) for _ in self.spreads]
+        for copy, spread in zip(spreads, self.spreads, strict=True):
+            copy.restore(spread.dump())
+            copy.interrupt()
+        return {"spreads": [spread.dump() for spread in spreads]}
+
+    def start_from(self, state: State) -> None:
+        for spread, dumped in zip(self.spreads, state["spreads"], strict=True):
+            spread.restore(dumped)
+
+    def _interrupt(self, slots: int) -> None:
+        self._previous = float("nan")
+        for spread in self.spreads:
+            spread.interrupt()
+        for mean in self._means:
+            mean.age(slots)
+
+    def _time_of_day(self, slot: int) -> list[float]:
+        if not self._zone:
+            return []
+        time = datetime.fromtimestamp(slot * self._step_seconds, self._zone)
+        angle = tau * (time.hour * 60 + time.minute) / 1440
+        return [wave(harmonic * angle) for harmonic in _HARMONICS for wave in (sin, cos)]
+
+
+def _pooling(length: int) -> Floats:
+    """Rows that average ever longer stretches of a window, going back from its newest slot."""
+    edges = [0, *np.unique(np.geomspace(1, length - 1, LAGS).round().astype(int))]
+    rows = np.zeros((len(edges) - 1, length))
+    for row, (near, far) in zip(rows, pairwise(edges), strict=True):
+        row[length - 1 - far : length - 1 - near] = 1 / (far - near)
+    return rows
+
+
+def _newest(count: int, length: int) -> Floats:
+    weights = np.zeros(length)
+    weights[-count:] = 1 / min(count, length)
+    return weights
