@@ -10,6 +10,7 @@ from firedamp.config.face import MAX_HORIZON_STEPS, DerivedConfig
 from firedamp.config.section import Duration, Name, Section
 from firedamp.errors import UserError, did_you_mean
 from firedamp.settings import explain, read_toml
+from firedamp_trainer.history.words import fold
 from firedamp_trainer.outcome import Setting
 
 _HERE = Path(__file__).parent
@@ -27,8 +28,8 @@ def _names(given: Any) -> Any:
 
 AnyCase = BeforeValidator(_lower)
 Names = Annotated[tuple[Name, ...], BeforeValidator(_names)]
-Learner = Literal["gru", "lstm", "rnn", "bp", "rvm"]
-Rival = Literal[Learner, "arma", "arima", "svr", "rbf", "bp-all-inputs"]
+Learner = Literal["gru", "lstm", "rnn", "bp", "rvm", "svr", "rbf", "linear"]
+Rival = Literal[Learner, "arma", "arima", "ga-bp", "bp-all-inputs", "ga-bp-all-inputs"]
 Method = Literal["pso", "ga", "sweep", "random"]
 Activation = Literal["tanh", "sigmoid", "relu", "softmax"]
 Optimizer = Literal["adam", "adamw", "nadam", "sgd", "rmsprop", "adagrad", "adadelta"]
@@ -48,7 +49,12 @@ class Hyperparameters(Section):
     epochs: int | None = Field(None, ge=1)
     updates: int | None = Field(None, ge=1)
     """The most batches to learn from, however long the history."""
-    kernel_width: float | None = Field(None, gt=0)
+    kernel_width: float | None = Field(None, ge=1e-3, le=1e3)
+    """Of an estimate's Gaussian kernel, exp(-(distance / width)²), on the scaled inputs."""
+    goal: float | None = Field(None, ge=0)
+    """An estimate's BP network stops once its scaled mean squared error is this low."""
+    weight_decay: float | None = Field(None, ge=0)
+    """What a squared weight costs that network, beside the sum of its squared errors."""
 
     def given(self) -> dict[str, Setting]:
         return self.model_dump(exclude_none=True)
@@ -74,13 +80,17 @@ Space = Mapping[str, Range | tuple[Setting, ...]]
 """For each hyperparameter, a range or a list of choices."""
 
 
+def _method(given: Any) -> Any:
+    return None if _lower(given) == "none" else _lower(given)  # TOML has no null
+
+
 def _dimension(given: Any) -> Any:
     # Left to the union, a mistake in a range would also be reported as "not a list".
     return Range.model_validate(given) if isinstance(given, dict) else given
 
 
 class SearchSettings(Section):
-    method: Annotated[Method | None, AnyCase] = None
+    method: Annotated[Method | None, BeforeValidator(_method)] = None
     """None for no search."""
     trials: int | None = Field(None, ge=1, le=100_000)
     time: Duration | None = None
@@ -131,11 +141,15 @@ class Recipe(Section):
     horizon_steps: int | None = Field(None, ge=1, le=MAX_HORIZON_STEPS)
     """For a recipe that suits any step. `horizon` wins over it."""
     max_gap: int = Field(5, ge=0, le=100)
+    limit: float | None = None
+    """Of the target. The report shows how a forecast would have warned of it."""
 
-    rows: int | None = Field(None, ge=10)
-    """Use only this many of the newest rows."""
+    rows: int = Field(0, ge=0)
+    """Use only this many of the newest rows. 0 for all."""
     test_share: float | None = Field(None, gt=0, le=0.5)
     validation_share: float | None = Field(None, gt=0, le=0.4)
+    coverage: float = Field(0.9, ge=0.5, le=0.99)
+    """The share of true values that an estimate's interval is to hold."""
 
     scaler: Annotated[Literal["changes", "minmax"], AnyCase] = "changes"
     scale_to: tuple[float, float] = (0.0, 1.0)
@@ -181,8 +195,35 @@ def shipped_recipes() -> dict[str, Path]:
 def load_recipe(source: str | Path | None, overrides: Mapping[str, Any] | None = None) -> Recipe:
     """A file, or a shipped recipe by its name, with `overrides` in place of its own values."""
     table = {} if source is None else read_toml(_locate(source))
-    _validate(table, source)  # alone first, so that a mistake is laid at the right door
-    return _validate(_merged(table, overrides or {}), "the command line")
+    own = _validate(table, source)  # alone first, so that a mistake is laid at the right door
+    overrides = overrides or {}
+    recipe = _validate(_merged(table, overrides), "the command line")
+    return recipe.model_copy(update=_adapted(own, recipe, overrides))
+
+
+def _adapted(own: Recipe, recipe: Recipe, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """What the recipe says of its own columns, made to fit those on the command line."""
+    if "inputs" in overrides:
+        inputs = recipe.inputs
+    else:
+        renamed = {own.target: recipe.target}
+        added = overrides.get("derived", ()) if own.inputs else ()
+        inputs = (*(renamed.get(name) or name for name in own.inputs), *added)
+    used = set(map(fold, (*inputs, recipe.target or "")))
+    gone = {name for name in (*own.inputs, own.target or "") if fold(name) not in used}
+    gone -= {*overrides.get("derived", ())}
+    gone -= {
+        part
+        for name, formula in recipe.derived.items()
+        for part in formula.inputs.values()
+        if name not in gone and part in recipe.derived
+    }
+    return {
+        "inputs": inputs,
+        "log": tuple(name for name in recipe.log if name not in gone),
+        "derived": {name: each for name, each in recipe.derived.items() if name not in gone},
+        "horizon": None if "horizon_steps" in overrides else recipe.horizon,
+    }
 
 
 def _locate(source: str | Path) -> Path:

@@ -16,6 +16,7 @@ from firedamp.forecast.expert import CORRECTING, FROM_SCRATCH, Expert, Opinion
 from firedamp.forecast.ledger import Batch, Ledger
 from firedamp.forecast.model import Model
 from firedamp.forecast.network import Network, OnChanges, Persistence
+from firedamp.forecast.on_levels import OnLevels
 from firedamp.forecast.outlook import Outlook, Score, Task
 from firedamp.forecast.scorecard import Scorecard
 from firedamp.state import Stateful
@@ -24,7 +25,7 @@ from firedamp.stream.resolution import Resolution
 from firedamp.stream.scaler import WINDOW, Scaler
 
 ONLINE, FALLBACK = "online", "online-fallback"
-NETWORKS: dict[str, Callable[[Model], Network]] = {"changes": OnChanges}
+NETWORKS: dict[str, Callable[[Model], Network]] = {"changes": OnChanges, "levels": OnLevels}
 """By the kind of `Spec.scaler`."""
 
 
