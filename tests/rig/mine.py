@@ -1,0 +1,126 @@
+"""Brokers that run the configs of deploy/mosquitto, and the link between them."""
+
+import getpass
+import socket
+import subprocess
+import threading
+from contextlib import suppress
+
+from rig.broker import Mosquitto
+from rig.needs import ROOT, tool
+from rig.waiting import free_port
+
+SHIPPED = ROOT / "deploy/mosquitto"
+
+
+def login(user):
+    return user, f"password of {user}"
+
+
+class ShippedBroker(Mosquitto):
+    """Laid out as on Debian. Only paths, addresses, names and the wait to reconnect differ."""
+
+    def __init__(self, folder, role, users):
+        super().__init__(folder)
+        (folder / "conf.d").mkdir()
+        self.config.write_text(
+            f"user {getpass.getuser()}\npersistence true\npersistence_location {folder}/\n"
+            f"include_dir {folder}/conf.d\n"
+        )
+        (folder / f"{role}.acl").write_text((SHIPPED / f"{role}.acl").read_text())
+        (folder / "passwords").write_text("".join(":".join(login(u)) + "\n" for u in users))
+        subprocess.run([tool("mosquitto_passwd"), "-U", folder / "passwords"], check=True)
+
+    def add(self, name, changes):
+        text = (SHIPPED / name).read_text()
+        for old, new in changes.items():
+            assert old in text
+            text = text.replace(old, new)
+        (self.folder / "conf.d" / name).write_text(text.replace("/etc/mosquitto", str(self.folder)))
+
+    def as_user(self, user, *filters, **options):
+        return self.client(*filters, login=login(user), **options)
+
+
+class Surface(ShippedBroker):
+    def __init__(self, folder, *gateways):
+        super().__init__(folder, "surface", ["control-room", *gateways])
+        self.tls_port, self.certificate = free_port(), folder / "certs/surface.crt"
+        self.certificate.parent.mkdir()
+        request = "req -x509 -nodes -newkey rsa:2048 -subj /CN=surface -addext"
+        files = ["-out", self.certificate, "-keyout", self.certificate.with_suffix(".key")]
+        subprocess.run(
+            [tool("openssl"), *request.split(), "subjectAltName=IP:127.0.0.1", *files],
+            check=True,
+            capture_output=True,
+        )
+        listeners = {"8883": f"{self.tls_port} 127.0.0.1", "1883 ": f"{self.port} "}
+        self.add("surface.conf", {f"listener {a}": f"listener {b}" for a, b in listeners.items()})
+
+
+class Gateway(ShippedBroker):
+    def __init__(self, folder):
+        super().__init__(folder, "gateway", ["agent", "sensors", "viewer"])
+        self.add("gateway.conf", {"listener 1883": f"listener {self.port} 127.0.0.1"})
+
+    def bridge(self, name, link):
+        changes = {
+            "SURFACE:8883": f"127.0.0.1:{link.port}",
+            "PASSWORD": login(name)[1],
+            "face-7": name,
+            "restart_timeout 5 15": "restart_timeout 1 1",
+            "/etc/mosquitto/ca_certificates/surface.crt": str(link.surface.certificate),
+        }
+        self.add("bridge.conf", changes)
+        return self
+
+
+class Link:
+    """A cable to the surface. Cut, it swallows what is sent, as a real one does."""
+
+    def __init__(self, surface):
+        self.surface, self.port = surface, free_port()
+        self._whole, self._ends = True, []
+        self._listener = socket.create_server(("127.0.0.1", self.port))
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def cut(self):
+        self._whole = False
+
+    def restore(self):
+        """Connections from before have lost bytes, so they end, as by a keepalive."""
+        self._hang_up(*self._ends)
+        self._whole = True
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                near, _ = self._listener.accept()
+                if not self._whole:
+                    near.close()
+                    continue
+                far = socket.create_connection(("127.0.0.1", self.surface.tls_port))
+                self._ends += [near, far]
+                for ends in ((near, far), (far, near)):
+                    threading.Thread(target=self._carry, args=ends, daemon=True).start()
+
+    def _carry(self, source, sink):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                if self._whole:
+                    sink.sendall(data)
+        if self._whole:
+            self._hang_up(source, sink)
+
+    def _hang_up(self, *ends):
+        for end in ends:
+            with suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._hang_up(self._listener, *self._ends)
+        for end in (self._listener, *self._ends):
+            end.close()
