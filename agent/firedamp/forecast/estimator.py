@@ -1,20 +1,22 @@
 """This moment's inputs in; another quantity's present value, with its interval, out."""
 
-from collections.abc import Mapping
-from math import inf, isfinite, sqrt
+from collections.abc import Mapping, Sequence
+from math import isfinite, sqrt
 
 from firedamp.forecast.model import Model
 from firedamp.messages import Estimate
 from firedamp.stream.levels import Levels
 
 RANGE_SLACK = 1e-9
-"""Relative. A slot's mean of equal readings may differ from them in the last digit."""
+"""Of a training range. A slot's mean of equal readings may differ from them in the last digit."""
 
 
 class Estimator:
     """Every learner's graph maps scaled inputs to the scaled target's mean and variance.
 
-    The interval is the mean, give or take the calibration's `factor` standard deviations.
+    The interval reaches the calibration's `factor` standard deviations each way. That holds only
+    among the training rows; beyond them a kernel's variance even falls. So an input that is out
+    by a tenth of its range adds a tenth of the target's range to the reach.
     """
 
     def __init__(self, model: Model) -> None:
@@ -22,11 +24,17 @@ class Estimator:
         levels = Levels.load(spec.scaler)
         self._inputs, self._target = levels.select(spec.inputs), levels.select([spec.target])
         self._factor, self._coverage = spec.calibration["factor"], spec.calibration["coverage"]
-        self._floor = spec.calibration.get("floor", -inf)
-        self._ranges = [
-            (low - RANGE_SLACK * abs(low), high + RANGE_SLACK * abs(high))
-            for low, high in (spec.ranges[name] for name in spec.inputs)
-        ]
+        ranges = [spec.ranges[name] for name in spec.inputs]
+        self._lowest, self._highest = self._inputs.scale(list(zip(*ranges, strict=True)))
+
+    def figures(self, row: Sequence[float]) -> tuple[float, float, float, bool]:
+        """The value, its lower and upper bound, and whether it is an extrapolation."""
+        scaled = self._inputs.scale(row)
+        beyond = max(0.0, (self._lowest - scaled).max(), (scaled - self._highest).max())
+        mean, variance = self._model.predict(scaled).tolist()
+        reach = self._factor * sqrt(abs(variance)) + beyond
+        value, lower, upper = self._target.unscale([[mean], [mean - reach], [mean + reach]]).flat
+        return value, lower, upper, bool(beyond > RANGE_SLACK)
 
     def message(
         self,
@@ -37,30 +45,24 @@ class Estimator:
         unit: str | None,
     ) -> Estimate:
         """`values` is keyed by the model's columns. An input that is NaN is never guessed."""
-        model, columns = self._model, self._model.spec.inputs
+        model, columns = self._model.id, self._model.spec.inputs
         if missing := [column for column in columns if not isfinite(values[column])]:
-            return Estimate(
-                name, "no_data", origin, expires, unit, model.id, missing_inputs=missing
-            )
-        row = [values[column] for column in columns]
-        mean, variance = model.predict(self._inputs.scale(row)).tolist()
-        reach = self._factor * sqrt(abs(variance))
-        figures = self._target.unscale([[mean], [mean - reach], [mean + reach]]).ravel().tolist()
-        if not isfinite(sum(figures)):
+            return Estimate(name, "no_data", origin, expires, unit, model, missing_inputs=missing)
+        *figures, extrapolating = self.figures([values[column] for column in columns])
+        if not all(map(isfinite, figures)):
             raise ArithmeticError("the estimate is not finite")
-        # The graph works in 32 bits, so further digits would be noise.
-        value, lower, upper = (float(f"{max(figure, self._floor):.7g}") for figure in figures)
-        inside = all(low <= x <= high for x, (low, high) in zip(row, self._ranges, strict=True))
+        # The graph works in 32 bits, but a value may sit on a large offset, as a pressure does.
+        value, lower, upper = (float(f"{figure:.9g}") for figure in figures)
         return Estimate(
             name,
             "ok",
             origin,
             expires,
             unit,
-            model.id,
+            model,
             value=value,
             lower=lower,
             upper=upper,
             coverage=self._coverage,
-            extrapolating=not inside,
+            extrapolating=extrapolating,
         )

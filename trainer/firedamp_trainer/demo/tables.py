@@ -14,7 +14,8 @@ from scipy.interpolate import PchipInterpolator
 from scipy.signal import lfilter
 from scipy.stats import rankdata
 
-from firedamp_trainer.history.table import Floats, History
+from firedamp.units import Floats
+from firedamp_trainer.history.table import History
 
 START = datetime(2025, 1, 6, tzinfo=UTC).timestamp()
 DAY = 86_400.0

@@ -10,8 +10,10 @@ from pydantic import ValidationError
 from firedamp.config.face import ROLES, DerivedConfig
 from firedamp.errors import UserError, did_you_mean
 from firedamp.stream.derived import derive
+from firedamp.units import Floats
 from firedamp.wiring import default_silence
-from firedamp_trainer.history.table import Floats, History, Note, fold
+from firedamp_trainer.history.table import History, Note
+from firedamp_trainer.history.words import fold
 
 SPELLING = "A/B, KIND, or NAME=KIND:ROLE=COLUMN,... such as Graham=graham:co=Goaf CO,ppm=co"
 

@@ -1,0 +1,1 @@
+"""What learns, and its export to TFLite."""

@@ -1,0 +1,159 @@
+"""A BP network, whose starting weights are drawn at random or chosen by a genetic algorithm.
+
+It is trained in numpy, since one training cross-validates dozens of these few-neuron networks,
+each in less time than Keras takes to compile it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from math import ceil
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from firedamp.units import Floats
+from firedamp_trainer.learners.estimators.regression import Regression, constant
+from firedamp_trainer.recipes import GeneticStart
+
+RANDOM_START = 0.5
+"""Plain BP starts each weight within this of zero, as in the paper."""
+GENE_BOUND = 1.0
+FITNESS_ROWS = 1000
+
+ACTIVATIONS: dict[str, tuple[Callable[[Any, Any], Any], Callable[[Floats], Any]]] = {
+    # The function, and its slope in terms of its own output.
+    "tanh": (lambda z, ops: ops.tanh(z), lambda a: 1 - a * a),
+    "sigmoid": (lambda z, ops: 0.5 + 0.5 * ops.tanh(0.5 * z), lambda a: a * (1 - a)),
+    "relu": (lambda z, ops: ops.maximum(z, 0.0), lambda a: a > 0),
+}
+OPTIMIZERS = ("adam", "sgd")
+
+Layers = list[tuple[Floats, Floats]]
+"""Each layer's weights and biases."""
+
+
+@dataclass(frozen=True, eq=False)
+class Hidden:
+    """A network but for its output layer."""
+
+    layers: Layers
+    activation: str
+    generations: tuple[float, ...] = ()
+    """The lowest scaled RMSE among the starting points of each generation, if a GA chose."""
+
+    def __call__(self, x: Any, ops: Any = np) -> Any:
+        activate, _ = ACTIVATIONS[self.activation]
+        for weights, biases in self.layers:
+            x = activate(ops.matmul(x, constant(weights, ops)) + constant(biases, ops), ops)
+        return x
+
+
+@dataclass(frozen=True)
+class BackPropagation:
+    units: int = 8
+    layers: int = 1
+    activation: str = "tanh"
+    optimizer: str = "adam"
+    learning_rate: float = 0.01
+    epochs: int = 1000
+    batch_size: int = 256
+    updates: int = 3000
+    goal: float = 0.0
+    """Training stops once the scaled mean squared error is this low."""
+    weight_decay: float = 0.01
+    """What a squared weight costs, beside the sum of the squared errors."""
+    genetic_start: GeneticStart | None = None
+
+    def fit(self, x: Floats, y: Floats, seed: int) -> Regression:
+        random = np.random.default_rng(seed)
+        size = sum((fan_in + 1) * fan_out for fan_in, fan_out in self._shapes(x))
+        genes, generations = random.uniform(-RANDOM_START, RANDOM_START, size), ()
+        if self.genetic_start:
+            rows = random.permutation(len(x))[:FITNESS_ROWS]
+            genes, generations = _evolve(  # type: ignore[assignment]
+                lambda genes: self._rmse(genes, x[rows], y[rows]), size, self.genetic_start, seed
+            )
+        with np.errstate(all="ignore"):  # a network that diverges shows it in its answers
+            return self._regression(self._descend(genes, x, y, random), x, generations)
+
+    def gradient(self, genes: Floats, x: Floats, y: Floats) -> tuple[float, Floats]:
+        """The mean squared error, and its slope along each weight and bias."""
+        activate, slope = ACTIVATIONS[self.activation]
+        layers, signals = self._unpack(genes, x), [x]
+        for weights, biases in layers[:-1]:
+            signals.append(activate(signals[-1] @ weights + biases, np))
+        errors = signals[-1] @ layers[-1][0] + layers[-1][1] - y[:, None]
+        blame, parts = errors * (2 / len(x)), []
+        for (weights, _), signal in zip(layers[::-1], signals[::-1], strict=True):
+            parts += [blame.sum(axis=0), (signal.T @ blame).ravel()]
+            if signal is not x:
+                blame = (blame @ weights.T) * slope(signal)
+        return float(np.vdot(errors, errors)) / len(x), np.concatenate(parts[::-1])
+
+    def _descend(self, genes: Floats, x: Floats, y: Floats, random: Generator) -> Floats:
+        batches = ceil(len(x) / self.batch_size)
+        updates = min(self.epochs * batches, self.updates)
+        drift, power = np.zeros_like(genes), np.zeros_like(genes)
+        for update in range(1, updates + 1):
+            rows = random.integers(len(x), size=self.batch_size) if batches > 1 else slice(None)
+            error, gradient = self.gradient(genes, x[rows], y[rows])
+            if not error > self.goal:
+                break
+            step = gradient + 2 * self.weight_decay / len(x) * genes
+            if self.optimizer == "adam":
+                drift += 0.1 * (step - drift)
+                power += 0.001 * (step * step - power)
+                step = drift / (1 - 0.9**update) / (np.sqrt(power / (1 - 0.999**update)) + 1e-8)
+            # Batches jostle the weights, so the last quarter of their steps shrinks to nothing.
+            easing = min(1.0, 4 * (1 - (update - 1) / updates)) if batches > 1 else 1.0
+            genes = genes - self.learning_rate * easing * step
+        return genes
+
+    def _shapes(self, x: Floats) -> list[tuple[int, int]]:
+        return list(pairwise([x.shape[1], *[self.units] * self.layers, 1]))
+
+    def _unpack(self, genes: Floats, x: Floats) -> Layers:
+        layers, start = [], 0
+        for fan_in, fan_out in self._shapes(x):
+            block = genes[start : start + (fan_in + 1) * fan_out].reshape(-1, fan_out)
+            layers.append((block[:-1], block[-1]))
+            start += block.size
+        return layers
+
+    def _regression(
+        self, genes: Floats, x: Floats, generations: tuple[float, ...] = ()
+    ) -> Regression:
+        *hidden, (weights, bias) = self._unpack(genes, x)
+        features = Hidden(hidden, self.activation, generations)
+        return Regression(features, weights[:, 0], float(bias[0]))
+
+    def _rmse(self, genes: Floats, x: Floats, y: Floats) -> float:
+        return float(np.sqrt(np.mean((self._regression(genes, x)(x)[:, 0] - y) ** 2)))
+
+
+def _evolve(
+    fitness: Callable[[Floats], float], size: int, settings: GeneticStart, seed: int
+) -> tuple[Floats, tuple[float, ...]]:
+    """The best genes, and the best fitness in each generation."""
+    from pymoo.algorithms.soo.nonconvex.ga import GA
+    from pymoo.operators.crossover.sbx import SBX
+    from pymoo.operators.mutation.pm import PM
+    from pymoo.optimize import minimize
+    from pymoo.problems.functional import FunctionalProblem
+
+    best: list[float] = []
+    result = minimize(
+        FunctionalProblem(size, fitness, xl=-GENE_BOUND, xu=GENE_BOUND),
+        GA(
+            pop_size=settings.population,
+            crossover=SBX(prob=settings.crossover),
+            mutation=PM(prob=settings.mutation),
+            eliminate_duplicates=False,
+        ),
+        ("n_gen", settings.generations),
+        seed=seed,
+        callback=lambda algorithm: best.append(float(algorithm.opt[0].F[0])),
+    )
+    return np.asarray(result.X, dtype=float), tuple(best)

@@ -1,0 +1,81 @@
+"""What every estimator is once fitted: a weighted sum of features, with a variance.
+
+The arithmetic is written once, against `ops`. That is numpy while training, and `keras.ops`
+when the same lines are traced into the TFLite graph.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from firedamp.units import Floats
+
+
+class Features(Protocol):
+    def __call__(self, x: Any, ops: Any = np) -> Any:
+        """(rows, inputs) -> (rows, features)"""
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """
+    >>> line = Regression(plain, weights=np.array([2.0]), bias=1.0, noise=0.25)
+    >>> line(np.array([[0.0], [3.0]])).tolist()
+    [[1.0, 0.25], [7.0, 0.25]]
+    """
+
+    features: Features
+    weights: Floats
+    bias: float
+    noise: float = 0.0
+    """The variance that is left where the weights are certain."""
+    root: Floats | None = None
+    """`root @ root.T` is the covariance of (bias, weights), where the learner knows it."""
+
+    def __call__(self, x: Any, ops: Any = np) -> Any:
+        """(rows, inputs) -> (rows, 2): the mean and the variance."""
+        features = self.features(x, ops)
+        mean = ops.matmul(features, constant(self.weights[:, None], ops)) + self.bias
+        root = np.zeros((1 + len(self.weights), 1)) if self.root is None else self.root
+        # As a sum of squares, the variance cannot round to below zero.
+        doubt = ops.matmul(features, constant(root[1:], ops)) + constant(root[0], ops)
+        variance = ops.sum(ops.square(doubt), axis=1, keepdims=True) + self.noise
+        return ops.concatenate([mean, variance], axis=1)
+
+
+class Learner(Protocol):
+    """A frozen dataclass of hyperparameters."""
+
+    def fit(self, x: Floats, y: Floats, seed: int) -> Regression: ...
+
+
+def plain(x: Any, ops: Any = np) -> Any:
+    """The inputs as they are."""
+    return x
+
+
+def constant(values: Floats, ops: Any) -> Any:
+    return values if ops is np else ops.convert_to_tensor(values.astype(np.float32))
+
+
+def ridge(features: Features, x: Floats, y: Floats, penalty: float) -> Regression:
+    """Least squares on fixed features. The bias goes unpunished."""
+    design = np.column_stack([np.ones(len(x)), features(x)])
+    gram = design.T @ design + np.diag([0.0] + [penalty] * (design.shape[1] - 1))
+    root = inverse_root(gram)
+    weights = root @ (root.T @ (design.T @ y))
+    noise = float(np.mean((y - design @ weights) ** 2))
+    return Regression(features, weights[1:], float(weights[0]), noise, root * noise**0.5)
+
+
+def inverse_root(precision: Floats) -> Floats:
+    """R, such that `R @ R.T` is the matrix's inverse."""
+    return np.linalg.inv(np.linalg.cholesky(precision)).T.astype(float)
+
+
+@dataclass(frozen=True)
+class Linear:
+    def fit(self, x: Floats, y: Floats, seed: int) -> Regression:
+        # Only enough of a penalty to settle inputs that are constant, or copies of each other.
+        return ridge(plain, x, y, 1e-8 * len(x))
