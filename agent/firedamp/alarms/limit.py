@@ -12,6 +12,7 @@ flood. Forecasts only split `under` in two: `warning` while one finds the limit 
 `clear`. So no forecast can raise or end `exceeded`, or hide `unknown`.
 """
 
+from collections import Counter
 from enum import StrEnum
 from math import inf
 
@@ -51,6 +52,7 @@ class Limit(Stateful):
         release = config.clear_above if low else config.clear_below
         band = abs(config.at) * (LOW_BAND if low else HIGH_BAND)
         self._release = round(config.at - self._sign * band, 12) if release is None else release
+        self.changes: Counter[AlarmState] = Counter()
         self._level = Level.UNKNOWN
         self._likely: dict[str, float] = {}  # forecast -> until when its warning holds
         self._over = [False, False]  # among readings in order, and among late ones
@@ -101,7 +103,8 @@ class Limit(Stateful):
 
     @property
     def due(self) -> float:
-        return min(self._likely.values(), default=inf) if self._said else -inf
+        announced = self._said and self._said[4] == self.config.at
+        return min(self._likely.values(), default=inf) if announced else -inf
 
     def tick(self, now: float) -> None:
         if self._likely:
@@ -115,6 +118,7 @@ class Limit(Stateful):
         said, again, self._crossed_again = self._said, self._crossed_again, False
         if said and not again and said[1] == state and said[4:6] == (self.config.at, self._marked):
             return None
+        self.changes[state] += not self._marked
         # The date keeps ids rising even when the store was lost; the count, when the date is.
         number = max(said[0] + 1 if said else 1, int(wall * 1000))
         reason = self._reason if state == "unknown" else None

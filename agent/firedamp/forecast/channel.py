@@ -100,6 +100,8 @@ class Channel(Stateful, ABC, Generic[Answer]):
         else:
             self.grid.postpone(now)
         if now >= self._live_until:
+            if listening:
+                self.grid.series[self.grid.layout.lead].release()
             self._live_until = inf
             self._say("no_data", wall, out)
 

@@ -110,9 +110,9 @@ class Clock(Stateful):
 
     def _begin(self, time: float, now: float, wall: float) -> Placement:
         """A first reading, or one that shows the first to have been wild."""
-        turn = Turn.BACK if time < self.newest - self._max_jump else None
-        if time < self.newest and not turn:
+        if 0 < self.newest - time <= self._max_jump:
             return Placement(Place.LATE)
+        turn = None if self.newest == -inf else Turn.BACK if time < self.newest else Turn.FORWARD
         age = wall - time
         backlog = 0 <= age < MAX_BACKLOG_SECONDS
         self.newest, self.offset = time, (wall if backlog else time) - now

@@ -12,6 +12,8 @@ from firedamp.settings import Settings
 from firedamp.wiring import Wiring
 from firedamp_trainer.history import History
 
+TOPIC_PREFIX = "firedamp/backtest/"
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -20,7 +22,7 @@ class Stage:
     model: Model | None
     columns: Mapping[str, str]
     """Sensor -> the history's column that plays it."""
-    topic_prefix: str = "firedamp/backtest/"
+    topic_prefix: str = TOPIC_PREFIX
 
     @property
     def models(self) -> dict[str, Model]:

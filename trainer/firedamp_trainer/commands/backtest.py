@@ -1,0 +1,195 @@
+"""`firedamp backtest`: what the gateway would have published for a history, and how good it was."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from math import inf, isfinite
+from pathlib import Path
+
+import orjson
+from pydantic import ValidationError
+
+from firedamp.config import ForecastConfig
+from firedamp.errors import UserError
+from firedamp.forecast.model import Model
+from firedamp.messages import Published
+from firedamp.models import read_model
+from firedamp.settings import explain, load_settings
+from firedamp.units import format_time
+from firedamp_trainer import printout
+from firedamp_trainer.estimating.applying import apply
+from firedamp_trainer.evaluation import verdict
+from firedamp_trainer.evaluation.accuracy import Accuracy
+from firedamp_trainer.evaluation.backtest import backtest
+from firedamp_trainer.evaluation.report import write_backtest_report, write_training_report
+from firedamp_trainer.evaluation.stage import (
+    TOPIC_PREFIX,
+    Stage,
+    stage_configured,
+    stage_model,
+    stage_online,
+)
+from firedamp_trainer.evaluation.warnings import warning_tables
+from firedamp_trainer.history import History, add_history_options, parse_time, read_from
+from firedamp_trainer.history.words import find_names
+
+ONLINE = "online"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help=f"a model file, or `{ONLINE}` for a forecast without one")
+    add_history_options(parser)
+    add("--from", dest="start", metavar="TIME", help="score from here; earlier rows warm up")
+    add("--cold", action="store_true", help="start at --from, with no warm-up")
+    add("--limit", type=_finite, metavar="X", help="a high limit for the target")
+    add("--low-limit", type=_finite, metavar="X", help="a low limit for the target")
+    add("--config", type=Path, metavar="FILE", help="take sensors and limits from this config")
+    add("--forecast", metavar="NAME", help="which of the config's forecasts to test")
+    add("--messages", type=Path, metavar="OUT.jsonl", help="write every message")
+    add("--report", type=Path, metavar="OUT.html", help="default: MODEL.backtest.html")
+    add("--json", action="store_true", help="print the figures as JSON")
+    online = parser.add_argument_group(f"for `{ONLINE}` without --config").add_argument
+    online("--target", metavar="COL")
+    online("--inputs", metavar="A,B", help="default: the target alone")
+    online("--step", help="default: the history's")
+    online("--horizon", help="default: 20 steps")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    path = None if arguments.model == ONLINE else Path(arguments.model)
+    model = read_model(path) if path else None
+    report = arguments.report or (path or Path(ONLINE)).with_suffix(".backtest.html")
+    _check_options(arguments, model, report)
+    forecasts = not model or model.spec.job == "forecast"
+    history = read_from(arguments, need_times=forecasts or bool(arguments.start))
+    start = parse_time(arguments.start, history.timezone) if arguments.start else -inf
+    if arguments.cold or not forecasts:
+        history = history.since(start) if arguments.start else history
+    if model and not forecasts:
+        _test_estimates(arguments, model, history, report)
+    else:
+        _test_forecasts(arguments, _stage(arguments, model, path, history), history, start, report)
+    return 0
+
+
+def _test_forecasts(
+    arguments: argparse.Namespace, stage: Stage, history: History, start: float, report: Path
+) -> None:
+    model = stage.model
+    learned_until = (model and model.spec.trained_until) or -inf
+    times = history.require_times()
+    unseen = times[times > learned_until]
+    scored_from = start if arguments.start or not len(unseen) else unseen[0].item()
+    with _message_file(arguments.messages, stage.topic_prefix) as publish:
+        accuracy = Accuracy(backtest(stage, history, scored_from, publish, publish_from=start))
+    seen = accuracy.record.start <= learned_until
+    cautions = [_flattered(learned_until)] if seen else []
+    write_backtest_report(report, accuracy, history, cautions)
+    print(f"report: {report}", file=sys.stderr)
+
+    figures, tables = accuracy.figures(), warning_tables(accuracy.record)
+    if arguments.json:
+        about = {"model": accuracy.record.model_id, "from": format_time(accuracy.record.start)}
+        warnings = [asdict(table) for table in tables]
+        print(json.dumps({**about, "held_out": not seen, **figures, "warnings": warnings}))
+        return
+    print(*verdict.summary(accuracy), *cautions, sep="\n")
+    for table in tables:
+        print(f"\n{verdict.judge_warnings(table)}\n{verdict.aligned(verdict.warning_rows(table))}")
+
+
+def _test_estimates(
+    arguments: argparse.Namespace, model: Model, history: History, report: Path
+) -> None:
+    applied = apply(model, history)
+    with _message_file(arguments.messages, TOPIC_PREFIX) as publish:
+        for message in applied.messages:
+            publish(message)
+    answered = sum(message.status == "ok" for message in applied.messages)
+    figures: dict[str, object] = {"model": model.id, "rows": len(history), "estimates": answered}
+    lines = [f"{answered:,} of {len(history):,} rows gave an estimate."]
+    if outcome := applied.outcome:
+        write_training_report(report, outcome, model, history)
+        print(f"report: {report}", file=sys.stderr)
+        figures |= {"held_out": applied.held_out, "coverage": outcome.coverage}
+        figures |= {"errors": asdict(outcome.errors), "linear_fit": asdict(outcome.baseline)}
+        lines += printout.lines(outcome, model.spec.unit)
+    else:
+        lines.append(f"None has {model.spec.target!r} to be scored against; --messages has them.")
+    print(json.dumps(figures) if arguments.json else "\n".join(lines))
+
+
+def _flattered(learned_until: float) -> str:
+    return (
+        f"Caution: the model learned from rows up to {format_time(learned_until)}, so these "
+        "figures may flatter it. Score it on later rows, with `train --until` and --from."
+    )
+
+
+def _finite(text: str) -> float:
+    if not isfinite(value := float(text)):
+        raise ValueError(text)
+    return value
+
+
+def _check_options(arguments: argparse.Namespace, model: Model | None, report: Path) -> None:
+    def given(*names: str) -> str:
+        used = [name for name in names if getattr(arguments, name) is not None]
+        return f"--{used[0].replace('_', '-')}" if used else ""
+
+    shape, limit = given("target", "inputs", "step", "horizon"), given("limit", "low_limit")
+    if shape and (model or arguments.config):
+        raise UserError(f"{shape} comes from the {'model' if model else 'config'}; leave it out")
+    if limit and arguments.config:
+        raise UserError(f"give {limit} or --config, not both")
+    if model and model.spec.job == "estimate" and (option := limit or given("config")):
+        raise UserError(f"{option} is for forecasts, and this model gives estimates")
+    if not (model or arguments.config or arguments.target):
+        raise UserError(f"`{ONLINE}` needs --target, or --config")
+    read = {
+        Path(each).resolve() for each in [arguments.model, arguments.config or "", *arguments.data]
+    }
+    for out in filter(None, [report, arguments.messages]):
+        if out.resolve() in read:
+            raise UserError(f"{out}: writing it would overwrite what is being read")
+        if not out.parent.is_dir():
+            raise UserError(f"{out}: there is no folder {out.parent}")
+
+
+def _stage(
+    arguments: argparse.Namespace, model: Model | None, path: Path | None, history: History
+) -> Stage:
+    if arguments.config:
+        settings = load_settings(arguments.config)
+        return stage_configured(settings, model, path, history, arguments.forecast)
+    limits = {
+        "limits": {} if arguments.limit is None else {"alarm": arguments.limit},
+        "low_limits": {} if arguments.low_limit is None else {"low": arguments.low_limit},
+    }
+    if model:
+        return stage_model(model, history, limits)
+    try:
+        forecast = ForecastConfig(
+            sensor=history.resolve(arguments.target),
+            inputs={name: name for name in find_names(arguments.inputs or "", history.columns)},
+            step=arguments.step or history.step_seconds,
+            horizon=arguments.horizon,
+        )
+    except ValidationError as error:
+        raise explain(error, ForecastConfig, "the command line") from None
+    return stage_online(forecast, history, limits)
+
+
+@contextmanager
+def _message_file(path: Path | None, prefix: str) -> Iterator[Callable[[Published], object]]:
+    if not path:
+        yield lambda _: None
+        return
+    with path.open("wb") as file:
+        yield lambda message: file.write(
+            orjson.dumps({"topic": prefix + message.topic, "payload": message.payload()}) + b"\n"
+        )
