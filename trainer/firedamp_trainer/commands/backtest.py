@@ -172,10 +172,11 @@ def _stage(
     }
     if model:
         return stage_model(model, history, limits)
+    inputs = find_names(arguments.inputs, history.columns) if arguments.inputs else ()
     try:
         forecast = ForecastConfig(
             sensor=history.resolve(arguments.target),
-            inputs={name: name for name in find_names(arguments.inputs or "", history.columns)},
+            inputs={name: name for name in inputs},
             step=arguments.step or history.step_seconds,
             horizon=arguments.horizon,
         )

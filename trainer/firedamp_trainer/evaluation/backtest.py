@@ -84,7 +84,8 @@ def backtest(
             if isinstance(message, Alarm) and message.sensor == target.sensor:
                 changes[message.limit].append((event.now, message))
             elif isinstance(message, Forecast) and message.status == "ok" and message.origin:
-                if (dated := message.origin) >= start:
+                dated = message.origin
+                if dated >= start:
                     chances = [chance.probability for chance in message.limits]
                     rows.extend([dated, *message.lower, *message.mean, *message.upper, *chances])
                     coverage = message.coverage or nan
