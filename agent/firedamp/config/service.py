@@ -26,6 +26,8 @@ class MqttConfig(Section):
     protocol: Literal["auto", "5", "3.1.1"] = "auto"
     keepalive: Duration = Field(15.0, ge=1, le=65_535)
     session_expiry: Duration = Field(7 * 86400.0, ge=1, lt=2**32)
+    shed_after: Duration = 30.0
+    """How long readings may keep the agent fully busy before it sheds forecasts."""
 
     @field_validator("url")
     @classmethod

@@ -1,5 +1,6 @@
 """A frozen picture of the service itself, for metrics and the health checks."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
@@ -42,3 +43,15 @@ class Vitals:
     latency_counts: Sequence[int] = (0,) * (len(LATENCY_BOUNDS_SECONDS) + 1)
     """Messages by the time taken to handle each: one count a bound, not cumulative, then +Inf."""
     latency_sum_seconds: float = 0.0
+
+
+class Latencies:
+    """The histogram that `Vitals` shows."""
+
+    def __init__(self) -> None:
+        self.counts = [0] * (len(LATENCY_BOUNDS_SECONDS) + 1)
+        self.sum_seconds = 0.0
+
+    def add(self, seconds: float) -> None:
+        self.counts[bisect_left(LATENCY_BOUNDS_SECONDS, seconds)] += 1
+        self.sum_seconds += seconds

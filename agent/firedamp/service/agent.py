@@ -1,0 +1,219 @@
+"""The loop that joins the broker, the engine and the store.
+
+One thread does all that a reading needs, so nothing here takes a lock, and a failure of the
+network code ends the process. Whatever can block (connecting, committing, loading a model) has a
+thread of its own, and reports through the mailbox.
+"""
+
+import time
+from collections import deque
+from math import inf
+from select import select
+from ssl import SSLSocket
+from typing import Any
+
+from paho.mqtt.client import MQTTMessage
+from paho.mqtt.reasoncodes import ReasonCode
+
+from firedamp.errors import UserError
+from firedamp.events import Started, Tick
+from firedamp.service.changes import Changes
+from firedamp.service.control import Answer, Order
+from firedamp.service.link import Link
+from firedamp.service.load import Load
+from firedamp.service.logs import about, log
+from firedamp.service.mailbox import Mailbox
+from firedamp.service.outbox import Outbox
+from firedamp.service.receipts import Receipts
+from firedamp.service.recorder import Recorder
+from firedamp.service.shelf import Setup, Shelf
+from firedamp.service.snapshot import resume_uptime
+from firedamp.service.store.journal import Journal
+from firedamp.service.store.records import Batch
+from firedamp.service.store.recovery import Remains
+from firedamp.service.store.writer import Writer
+from firedamp.service.subscriptions import Subscriptions
+from firedamp.service.vitals import Latencies
+
+BREATH_FORECASTS, BREATH_SECONDS = 100, 0.05
+"""With more forecasts waiting, acks are held so long, and a burst slows to the pace of sending."""
+STOP_SECONDS = 5.0
+
+
+class Agent:
+    def __init__(self, setup: Setup, remains: Remains, shelf: Shelf, mailbox: Mailbox) -> None:
+        settings, last_run = setup.settings, remains.snapshot or {}
+        self.uptime = uptime = resume_uptime(remains)
+        self._mailbox, prefix = mailbox, settings.topic_prefix
+        writer = Writer(settings.state_dir, settings.store)
+        self.journal = Journal(writer, uptime, mailbox, self._add_state)
+        client_id = settings.mqtt.client_id or f"firedamp-{settings.gateway}"
+        self.link = Link(settings.mqtt, client_id, self, mailbox, uptime.now)
+        changes = Changes(self.journal, remains.outbox)
+        self.outbox = Outbox(settings.gateway, prefix, self.link, changes)
+        self.recorder = Recorder(setup, remains, shelf, self.journal, self.outbox.put)
+        self.subscriptions = Subscriptions(
+            self.link, prefix + "marker", last_run.get("filters", ())
+        )
+        self.latencies = Latencies()
+        self._receipts = Receipts(self.journal)
+        self._load = Load(settings.mqtt.shed_after, uptime.now())
+        self._answers: deque[tuple[int, Answer]] = deque()
+        self._breath_until = inf
+        self._stopping = False
+        self._follow_setup(set(last_run.get("topics", ())))
+        self.recorder.tell(Started(uptime.now(), uptime.wall()))
+
+    def turn(self, deadline: float) -> None:
+        """Wait for something to do, at most until the deadline, and do it."""
+        link, journal, outbox, recorder = self.link, self.journal, self.outbox, self.recorder
+        if not self._stopping:
+            deadline = min(deadline, recorder.engine.due, link.due, self.subscriptions.due)
+            deadline = min(deadline, outbox.repeat_due)
+        self._wait(min(deadline, journal.due, outbox.changes.due, self._breath_until))
+        now, wall = self.uptime.now(), self.uptime.wall()
+        if not self._stopping:
+            self._keep_time(now, wall)
+        if now >= journal.due:
+            journal.step(now)
+        outbox.send(now, wall)
+        if self._receipts.payable() and link.client:
+            self._breath_until = min(self._breath_until, now + BREATH_SECONDS)
+            if len(outbox.forecasts) <= BREATH_FORECASTS or now >= self._breath_until:
+                self._breath_until = inf
+                self._receipts.pay(link.client, now)
+        else:
+            self._breath_until = inf
+        while self._answers and self._answers[0][0] <= journal.settled:
+            self._answers.popleft()[1].set_result({"stored": not journal.trouble})
+        link.settle()
+
+    def stop(self) -> None:
+        """Store and send what is owed, as far as a few seconds allow, and say goodbye."""
+        journal, link, self._stopping = self.journal, self.link, True
+        deadline, ticket = self.uptime.now() + STOP_SECONDS, journal.ticket
+        journal.finish()
+        self.outbox.say("offline")
+        while self.uptime.now() < deadline and not (
+            journal.ticket > ticket
+            and journal.idle
+            and (not link.connected or (self.outbox.empty and not self._receipts))
+        ):
+            self.turn(deadline)
+        if self.outbox.empty:  # otherwise the last will must speak
+            link.close()
+        journal.commit_by(-inf)  # what the broker has taken need not be sent again
+        while self.uptime.now() < deadline and (not journal.idle or journal.due == -inf):
+            self.turn(deadline if not journal.idle else -inf)
+        if journal.idle:
+            journal.writer.close()
+
+    def adopt(self, setup: Setup) -> None:
+        topics = self.recorder.topics()
+        self.recorder.adopt(setup, self.uptime.now(), self.uptime.wall())
+        self._follow_setup(topics)
+
+    def obey(self, order: Order, answer: Answer) -> None:
+        now = self.uptime.now()
+        try:
+            self.recorder.obey(order, now, self.uptime.wall())
+        except UserError as error:
+            answer.set_result({"error": str(error)})
+        else:
+            self._answers.append((self.journal.ticket, answer))
+            self.journal.commit_by(now)
+
+    def will(self) -> tuple[str, bytes]:
+        return self.outbox.status("offline", self.uptime.wall(), will=True)
+
+    def on_up(self, resumed: bool) -> None:
+        self.subscriptions.start(resumed, self.uptime.now())
+        self.outbox.start(self.uptime.now())
+
+    def on_down(self) -> None:
+        self.subscriptions.stop()
+        self.outbox.stop()
+        self._receipts.forget()
+
+    def on_published(self, mid: int, refusal: str | None) -> None:
+        self.outbox.acknowledged(mid, refusal, self.uptime.now())
+
+    def on_subscribed(self, mid: int, reasons: list[ReasonCode]) -> None:
+        self.subscriptions.answered(mid, reasons)
+
+    def on_message(self, message: MQTTMessage) -> None:
+        if self._stopping and message.qos:
+            return  # unacknowledged, so the next run gets it
+        started, now, wall = time.perf_counter(), self.uptime.now(), self.uptime.wall()
+        subscriptions, recorder = self.subscriptions, self.recorder
+        try:
+            if (topic := message.topic) == subscriptions.marker_topic:
+                subscriptions.hear_marker(bytes(message.payload))
+            else:
+                if subscriptions.draining:
+                    subscriptions.hear_backlog()
+                else:
+                    self.outbox.go_live()
+                stored = bool(message.retain or message.dup or subscriptions.draining)
+                recorder.hear(topic, bytes(message.payload), now, wall, stored)
+                self.outbox.send(now, wall)
+                for request in recorder.decoder.requests():
+                    if self.link.client:
+                        self.link.client.publish(*request)
+                self.latencies.add(time.perf_counter() - started)
+        except Exception as error:
+            recorder.errors += 1
+            log.exception("a message could not be handled", extra=about(type(error).__name__))
+        if message.qos:
+            self._receipts.owe(message.mid, now)
+
+    def _wait(self, deadline: float) -> None:
+        client, mailbox = self.link.client, self._mailbox
+        socket = client.socket() if client else None
+        # TLS may hold bytes that it has already taken from the kernel.
+        buffered = isinstance(socket, SSLSocket) and socket.pending()
+        before = self.uptime.now()
+        timeout = 0.0 if buffered or deadline <= before else deadline - before + 0.001
+        readers: list[Any] = [mailbox, socket] if socket else [mailbox]
+        writers = [socket] if client and socket and client.want_write() else []
+        started = time.perf_counter()
+        readable, writable, _ = select(readers, writers, (), timeout)
+        waited = time.perf_counter() - started
+        self.subscriptions.waited(waited)
+        if self._load.waited(waited, before + waited) != self.recorder.shedding:
+            self.recorder.shed(not self.recorder.shedding, self.uptime.now(), self.uptime.wall())
+        if client and writable:
+            client.loop_write()
+        if buffered or socket in readable:
+            self.link.read()
+        if mailbox in readable:
+            mailbox.deliver()
+
+    def _keep_time(self, now: float, wall: float) -> None:
+        subscriptions, recorder = self.subscriptions, self.recorder
+        if now >= self.link.due:
+            self.link.step(now)
+            self.link.settle()
+        if now >= subscriptions.due:
+            subscriptions.step(now)
+        if now >= recorder.engine.due:
+            recorder.tell(Tick(now, wall, listening=not subscriptions.draining))
+        if now >= self.outbox.repeat_due:
+            self.outbox.repeat(recorder.engine.current(wall), now)
+        if not subscriptions.draining:
+            self.outbox.go_live()
+
+    def _follow_setup(self, earlier_topics: set[str]) -> None:
+        self.subscriptions.follow(self.recorder.decoder.filters)
+        for topic in sorted(earlier_topics - self.recorder.topics()):
+            self.outbox.clear(topic, self.uptime.now(), self.uptime.wall())
+
+    def _add_state(self, batch: Batch, snapshot: bool) -> None:
+        try:
+            filters = sorted(self.subscriptions.held) if snapshot else None
+            batch.states = self.recorder.states(self.uptime, filters)
+        except Exception:  # the log alone still leads from the last snapshot to the present
+            self.recorder.errors += 1
+            log.exception("the state could not be saved", extra=about("state"))
+        if not self.journal.whole:
+            batch.outbox = list(self.outbox.changes.undelivered.values())

@@ -1,0 +1,30 @@
+"""How other threads reach the loop. They hand it a function, and share nothing else."""
+
+import socket
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+
+class Mailbox:
+    """Readable, to `select`, while something waits."""
+
+    def __init__(self) -> None:
+        self._jobs: deque[Callable[[], None]] = deque()
+        self._ear, self.bell = socket.socketpair()
+        self._ear.setblocking(False)
+        self.bell.setblocking(False)
+
+    def fileno(self) -> int:
+        return self._ear.fileno()
+
+    def post(self, job: Callable[[], None]) -> None:
+        self._jobs.append(job)
+        with suppress(BlockingIOError):  # it is ringing already
+            self.bell.send(b"!")
+
+    def deliver(self) -> None:
+        with suppress(BlockingIOError):
+            self._ear.recv(4096)
+        while self._jobs:
+            self._jobs.popleft()()

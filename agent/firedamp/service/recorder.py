@@ -1,0 +1,167 @@
+"""The engine with its journal: every event is logged, and every message finds its way out."""
+
+from collections.abc import Callable
+
+import orjson
+
+from firedamp.decode import Decoder
+from firedamp.engine import AnyChannel, Engine
+from firedamp.errors import UserError, did_you_mean
+from firedamp.events import Event, Maintenance, Overload, Reading, Rejection, Reset
+from firedamp.messages import Alarm, Notice, Published, topic_of
+from firedamp.service.control import Order
+from firedamp.service.logs import about, log
+from firedamp.service.shelf import Setup, Shelf
+from firedamp.service.snapshot import handle, resume_engine, take_snapshot
+from firedamp.service.store.journal import SNAPSHOT_ENTRIES, Journal
+from firedamp.service.store.records import Remark
+from firedamp.service.store.recovery import Remains
+from firedamp.service.uptime import Uptime
+
+ENTRIES_A_CHANNEL = 200
+"""Snapshots grow with the number of forecasts, so the log between them may too."""
+
+
+class Recorder:
+    def __init__(
+        self,
+        setup: Setup,
+        remains: Remains,
+        shelf: Shelf,
+        journal: Journal,
+        publish: Callable[[Published, float, float], None],
+    ) -> None:
+        self.setup, self._journal, self._publish = setup, journal, publish
+        self.engine = resume_engine(remains, setup, shelf)
+        self.decoder = Decoder(setup.settings.sensors)
+        self.shedding = False
+        self.errors = 0
+        self._stored_revision: int | None = None
+        try:
+            self.decoder.restore(remains.decoder or {})
+        except Exception as error:
+            log.error("the decoder starts afresh: its state does not fit (%r)", error)
+            self.decoder = Decoder(setup.settings.sensors)
+        for sensor in self.engine.sensors.values():  # the replay is not this process's work
+            sensor.readings = 0
+            sensor.rejected.clear()
+        for channel in self.channels():
+            channel.published = channel.shed = channel.failures = channel.imputed_slots = 0
+        self._tune_journal()
+
+    def hear(self, topic: str, payload: bytes, now: float, wall: float, stored: bool) -> None:
+        for event in self.decoder.decode(topic, payload, now, wall, stored):
+            if isinstance(event, Reading):
+                self._read(event)
+                continue
+            sensor, reason = event.sensor, event.reason
+            log.warning(
+                "%s: rejected on %s: %s", sensor, topic, reason, extra=about(sensor, reason)
+            )
+            self.tell(event)
+
+    def tell(self, event: Event) -> None:
+        self._handle(event)
+        if not isinstance(event, Rejection) or event.fault:  # the others are only counted
+            self._journal.record(event)
+
+    def shed(self, shedding: bool, now: float, wall: float) -> None:
+        self.shedding = shedding
+        self.tell(Overload(now, wall, shedding))
+        log.warning("overloaded: shedding forecasts" if shedding else "no longer overloaded")
+
+    def obey(self, order: Order, now: float, wall: float) -> None:
+        """Raises a `UserError` for an order that cannot be carried out."""
+        match order:
+            case {"maintain": str(name), "seconds": int(seconds) | float(seconds)}:
+                _require("sensor", name, list(self.engine.sensors))
+                self.tell(Maintenance(now, wall, name, seconds))
+                log.info("%s: maintenance %s", name, f"for {seconds:g} s" if seconds else "ended")
+            case {"reset": str(name)}:
+                _require("forecast", name, list(self.engine.forecasts))
+                self.tell(Reset(now, wall, name))
+                log.info("%s: reset; it has forgotten what it learned", name)
+            case _:
+                raise UserError("the running agent does not know this order")
+
+    def adopt(self, setup: Setup, now: float, wall: float) -> None:
+        """Go on under another config or other models, between two events."""
+        old, decoder = self.setup, self.decoder
+        if setup.settings.sensors != old.settings.sensors:
+            decoder = Decoder(setup.settings.sensors)
+            decoder.restore(self.decoder.dump())
+        self.engine = Engine(setup.settings, setup.models, previous=self.engine)
+        self.setup, self.decoder = setup, decoder
+        self._tune_journal()
+        self._journal.snapshot()
+        self.tell(Overload(now, wall, self.shedding))
+        if setup.settings is not old.settings:
+            log.info("reloaded the config")
+        for key, model in setup.models.items():
+            if setup.digests[key] != old.digests.get(key):
+                log.info("%s: now running model %s", key, model.id)
+
+    def channels(self) -> list[AnyChannel]:
+        engine = self.engine
+        return [*engine.forecasts.values(), *engine.estimates.values()]
+
+    def topics(self) -> set[str]:
+        """All that it retains on the broker."""
+        engine = self.engine
+        topics = [topic_of("forecast", name) for name in engine.forecasts]
+        topics += [topic_of("estimate", name) for name in engine.estimates]
+        for name, sensor in engine.sensors.items():
+            topics += [topic_of("alarm", name, limit.name) for limit in sensor.limits]
+        return {self.setup.settings.topic_prefix + topic for topic in ("status", *topics)}
+
+    def states(self, uptime: Uptime, filters: list[str] | None) -> dict[str, bytes]:
+        """For the next commit: the decoder's if it changed, and with `filters` a snapshot."""
+        states = {}
+        if filters is not None:
+            more = {"shedding": self.shedding, "topics": sorted(self.topics()), "filters": filters}
+            states["snapshot"] = take_snapshot(self.engine, self.setup, uptime, **more)
+        if states or self.decoder.revision != self._stored_revision:
+            self._stored_revision = self.decoder.revision
+            states["decoder"] = orjson.dumps(self.decoder.dump())
+        return states
+
+    def _tune_journal(self) -> None:
+        channels = len(self.channels())
+        self._journal.snapshot_entries = max(SNAPSHOT_ENTRIES, ENTRIES_A_CHANNEL * channels)
+        self._journal.writer.limits = self.setup.settings.store
+
+    def _read(self, reading: Reading) -> None:
+        """The sensor's own counts show what the engine made of the reading."""
+        sensor = self.engine.sensors[reading.sensor]
+        taken, repeats = sensor.readings, sensor.rejected.get("repeat")
+        self._handle(reading)
+        remark = Remark.NONE
+        if sensor.readings == taken:
+            repeat = sensor.rejected.get("repeat") != repeats
+            remark = Remark.REPEAT if repeat else Remark.OUT_OF_RANGE
+        elif reading.calibrating:
+            remark = Remark.CALIBRATING
+        elif sensor.in_maintenance(reading.now):
+            remark = Remark.MAINTENANCE
+        elif reading.stored and reading.time is None:
+            remark = Remark.UNDATED
+        self._journal.record(reading, remark)
+
+    def _handle(self, event: Event) -> None:
+        for message in handle(self.engine, event):
+            if not isinstance(message, Notice):
+                self._publish(message, event.now, event.wall)
+                if isinstance(message, Alarm) and message.reason != "no reading yet":
+                    detail = message.reason or message.value
+                    log.info("%s/%s: %s (%s)", message.sensor, message.limit, message.state, detail)
+            elif message.error:
+                self.errors += 1
+                kind = type(message.error).__name__
+                log.error("%s", message.text, exc_info=message.error, extra=about(kind))
+            else:
+                log.warning("%s", message.text)
+
+
+def _require(kind: str, name: str, known: list[str]) -> None:
+    if name not in known:
+        raise UserError(f"the running agent has no {kind} {name!r}{did_you_mean(name, known)}")

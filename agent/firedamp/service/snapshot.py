@@ -1,0 +1,86 @@
+"""The engine as it was: its last snapshot, and the events since, played again.
+
+They are played under the config and the models that they first met, both of which the snapshot
+names. Only then does the engine move on to today's, just as it would in a reload.
+"""
+
+import orjson
+
+from firedamp.config import Face
+from firedamp.engine import Engine
+from firedamp.errors import UserError
+from firedamp.events import Event, Overload, Tick
+from firedamp.messages import Message, Notice
+from firedamp.service.logs import log
+from firedamp.service.shelf import Setup, Shelf
+from firedamp.service.store.recovery import Remains
+from firedamp.service.uptime import Anchor, Moment, Uptime
+from firedamp.state import State
+
+
+def take_snapshot(engine: Engine, setup: Setup, uptime: Uptime, **more: object) -> bytes:
+    snapshot = {
+        "face": setup.face,
+        "models": setup.digests,
+        "engine": engine.dump(),
+        "moment": (uptime.now(), uptime.wall()),
+        "anchor": tuple(uptime.anchor),
+    }
+    return orjson.dumps(snapshot | more)
+
+
+def resume_uptime(remains: Remains) -> Uptime:
+    if not remains.snapshot:
+        return Uptime()
+    moments = [Moment(*remains.snapshot["moment"]), remains.last]
+    moments += [Moment(event.now, event.wall) for event in remains.events[-1:]]
+    return Uptime(max(filter(None, moments)), Anchor(*remains.snapshot["anchor"]))
+
+
+def resume_engine(remains: Remains, setup: Setup, shelf: Shelf) -> Engine:
+    face: Face = setup.settings
+    if not (snapshot := remains.snapshot):
+        return Engine(face, setup.models)
+    models = setup.models
+    if (snapshot["face"], snapshot["models"]) != (setup.face, setup.digests):
+        try:
+            earlier = Face.model_validate(snapshot["face"])
+            kept = {key: shelf.model(digest) for key, digest in snapshot["models"].items()}
+            Engine(earlier, kept)
+            face, models = earlier, kept
+        except (UserError, ValueError) as error:
+            log.warning("the last run's config or models are gone (%s); using today's", error)
+
+    engine = Engine(face, models)
+    try:
+        engine.restore(snapshot["engine"])
+    except Exception:
+        # One part's bad state must not cost the others theirs, least of all an `exceeded`.
+        sound = _restorable(Engine(face, models), snapshot["engine"])
+        engine = Engine(face, models)
+        engine.restore(sound)
+    for event in (Overload(0.0, 0.0, snapshot["shedding"]), *remains.events):
+        handle(engine, event)
+    return engine if face is setup.settings else Engine(setup.settings, setup.models, engine)
+
+
+def handle(engine: Engine, event: Event) -> list[Message]:
+    """A bug costs one event, and costs the same when the event is played again."""
+    try:
+        return engine.handle(event)
+    except Exception as error:
+        if isinstance(event, Tick):
+            engine.due = event.now + 1
+        return [Notice(f"the engine failed on {event}", error)]
+
+
+def _restorable(trial: Engine, state: State) -> State:
+    sound: State = {kind: {} for kind in trial.dump()}
+    for kind in sound:
+        for name, part in state.get(kind, {}).items():
+            try:
+                trial.restore({other: {} for other in sound} | {kind: {name: part}})
+                sound[kind][name] = part
+            except Exception as error:
+                log.error("%s.%s starts afresh: its state does not fit (%r)", kind, name, error)
+    return sound

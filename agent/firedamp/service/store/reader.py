@@ -1,0 +1,95 @@
+"""Read a store without changing it, also while an agent writes to it."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from firedamp.errors import UserError
+from firedamp.service.store.records import FORMAT_VERSION, Change, unpack
+from firedamp.service.uptime import Moment
+
+FILE_NAME = "store.db"
+_ROWS_AT_ONCE = 200
+_SOUND = {
+    sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_PERM, sqlite3.SQLITE_PROTOCOL,
+    sqlite3.SQLITE_READONLY,
+}  # fmt: skip
+
+STORE_ERRORS = (sqlite3.Error, OSError, zlib.error, ValueError, TypeError, LookupError)
+"""All that a bad disk or a damaged file can raise."""
+
+
+def is_damage(error: Exception) -> bool:
+    """Whether the file is at fault, rather than the disk or its permissions."""
+    return (
+        not isinstance(error, OSError)
+        and getattr(error, "sqlite_errorcode", 0) & 0xFF not in _SOUND
+    )
+
+
+def format_of(connection: sqlite3.Connection, path: Path) -> int:
+    """Zero for a store that has no tables yet. A newer format is a `UserError`."""
+    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{path}: store format {version} is newer than this firedamp reads ({FORMAT_VERSION}); "
+            "upgrade firedamp, or use another state_dir"
+        )
+    return version
+
+
+class Reader:
+    """`alone` promises that nothing writes meanwhile."""
+
+    def __init__(self, path: Path, *, alone: bool = False) -> None:
+        # Read as immutable, it needs no index file, for which a full disk would have no room.
+        whole = alone and not path.with_name(f"{path.name}-wal").exists()
+        mode = "immutable=1" if whole else "mode=ro"
+        self._connection = sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)
+        try:
+            self.empty = not format_of(self._connection, path)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def state(self, name: str) -> tuple[int, Any]:
+        """The log row that it covers, and its content. (0, None) if there is none."""
+        row = self._one("SELECT covers, body FROM state WHERE name = ?", name)
+        return (row[0], unpack(row[1])) if row else (0, None)
+
+    def last_moment(self) -> Moment | None:
+        row = self._one("SELECT now, wall FROM log ORDER BY id DESC LIMIT 1")
+        return Moment(float(row[0]), float(row[1])) if row else None
+
+    def log(self, after: int = 0) -> Iterator[bytes]:
+        """Each commit's entries, still packed."""
+        return self._column("log", "entries", after)
+
+    def alarms(self) -> Iterator[str]:
+        return self._column("alarms", "payload", 0)
+
+    def outbox(self) -> list[Change]:
+        rows = self._connection.execute("SELECT * FROM outbox ORDER BY number")
+        return [Change(*row) for row in rows]
+
+    def check(self) -> None:
+        """Read the whole file, and raise if its structure is damaged."""
+        if (verdict := self._one("PRAGMA quick_check(1)")[0]) != "ok":
+            raise sqlite3.DatabaseError(" ".join(verdict.split()))
+
+    def _one(self, query: str, *values: object) -> Any:
+        return self._connection.execute(query, values).fetchone()
+
+    def _column(self, table: str, column: str, after: int) -> Iterator[Any]:
+        """In short reads: during a long one, the agent's write-ahead log could only grow."""
+        last = self._one(f"SELECT max(id) FROM {table}")[0]
+        query = f"SELECT id, {column} FROM {table} WHERE id > ? AND id <= ? ORDER BY id LIMIT ?"
+        while rows := self._connection.execute(query, (after, last, _ROWS_AT_ONCE)).fetchall():
+            after = rows[-1][0]
+            yield from (value for _, value in rows)

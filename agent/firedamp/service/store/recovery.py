@@ -1,0 +1,72 @@
+"""What the last run left in the store."""
+
+import fcntl
+import os
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from errno import ENOSPC, EROFS
+from pathlib import Path
+
+from firedamp.errors import UserError
+from firedamp.events import Event
+from firedamp.service.logs import log
+from firedamp.service.store.reader import FILE_NAME, STORE_ERRORS, Reader, is_damage
+from firedamp.service.store.records import Change, unpack_entries
+from firedamp.service.store.writer import set_aside
+from firedamp.service.uptime import Moment
+from firedamp.state import State
+
+MAX_CHECKED_BYTES = 32 * 2**20
+"""Checking a larger store would hold up the start. Its damage shows when that part is touched."""
+
+
+@dataclass(slots=True)
+class Remains:
+    snapshot: State | None = None
+    events: list[Event] = field(default_factory=list)
+    """Those that came after the snapshot."""
+    decoder: State | None = None
+    outbox: list[Change] = field(default_factory=list)
+    last: Moment | None = None
+
+
+def claim(folder: Path) -> None:
+    """Keep other agents out of `state_dir` until this process ends, however it ends."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        # The folder itself is locked, since a full or read-only disk would take no lock file.
+        fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise UserError(f"state_dir: another agent is already running on {folder}") from None
+    except OSError as error:
+        if error.errno not in (ENOSPC, EROFS):
+            raise UserError(f"state_dir: {folder}: {error.strerror}") from None
+
+
+def recover(folder: Path) -> Remains:
+    """As much as can be read. Only a store of a newer format raises, as a `UserError`."""
+    remains, path = Remains(), folder / FILE_NAME
+    try:
+        if path.exists():
+            with closing(Reader(path, alone=True)) as reader:
+                if not reader.empty:
+                    _read(reader, remains)
+                if path.stat().st_size <= MAX_CHECKED_BYTES:
+                    reader.check()
+    except STORE_ERRORS as error:
+        if is_damage(error):
+            with suppress(OSError):
+                set_aside(folder, error)
+        else:
+            log.error("the store cannot be read (%s), so the agent starts afresh", error)
+    return remains
+
+
+def _read(reader: Reader, remains: Remains) -> None:
+    """What matters most comes first, in case of damage further on."""
+    covers, remains.snapshot = reader.state("snapshot")
+    for packed in reader.log(after=covers) if remains.snapshot else ():
+        remains.events += [event for event, _ in unpack_entries(packed)]
+    remains.outbox = reader.outbox()
+    _, remains.decoder = reader.state("decoder")
+    remains.last = reader.last_moment()

@@ -1,0 +1,154 @@
+"""Commit batches, keep the store within its limits, and set a damaged one aside."""
+
+import sqlite3
+from contextlib import suppress
+from itertools import count
+from math import inf
+from pathlib import Path
+
+from firedamp.config.service import StoreConfig
+from firedamp.service.logs import log
+from firedamp.service.store.reader import FILE_NAME, format_of, is_damage
+from firedamp.service.store.records import FORMAT_VERSION, SCHEMA, Batch, pack, pack_entries
+
+PAGE_BYTES = 1024
+"""A commit rewrites whole pages, and most commits hold a few hundred bytes."""
+WAL_BYTES = 2**20
+PRUNE_SECONDS = 60.0
+_DAMAGED = "damaged-{}.db"
+
+
+def set_aside(folder: Path, error: Exception) -> None:
+    """Rename the store together with its write-ahead log, so that it can still be salvaged."""
+    name = next(n for n in map(_DAMAGED.format, count(1)) if not (folder / n).exists())
+    log.error("the store is damaged (%s): setting it aside as %s", error, folder / name)
+    for suffix in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            (folder / (FILE_NAME + suffix)).rename(folder / (name + suffix))
+
+
+def damaged_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob(_DAMAGED.format("*")))
+
+
+class Writer:
+    """For one thread at a time. After a commit has failed, the next must bring a snapshot."""
+
+    def __init__(self, folder: Path, limits: StoreConfig) -> None:
+        self.limits = limits
+        self.size_bytes = 0
+        self.damaged = damaged_files(folder)
+        self._path = folder / FILE_NAME
+        self._connection: sqlite3.Connection | None = None
+        self._inode = self._covered = self._unpruned_bytes = 0
+        self._pruned = -inf
+
+    def commit(self, batch: Batch) -> None:
+        """Returns once the batch is on the disk."""
+        try:
+            connection = self._connection or self._open()
+            self._insert(connection, batch)
+            now = batch.moment.now
+            if (
+                "snapshot" in batch.states
+                or now - self._pruned >= PRUNE_SECONDS
+                or self._unpruned_bytes >= self._wal_bytes / 4
+            ):
+                self._pruned, self._unpruned_bytes = now, 0
+                self._prune(connection, now)
+                self._survey()
+        except Exception as error:
+            self.close()
+            if isinstance(error, sqlite3.DatabaseError) and is_damage(error):
+                set_aside(self._path.parent, error)
+                self.damaged = damaged_files(self._path.parent)
+            raise
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.close()
+
+    @property
+    def _wal_bytes(self) -> int:
+        return min(WAL_BYTES, self.limits.max_size // 8)
+
+    def _open(self) -> sqlite3.Connection:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._connection = connection = sqlite3.connect(self._path, check_same_thread=False)
+        if not format_of(connection, self._path):
+            connection.executescript(
+                f"PRAGMA page_size = {PAGE_BYTES}; PRAGMA auto_vacuum = INCREMENTAL;"
+                "PRAGMA journal_mode = WAL;"
+                f"BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+            )
+        connection.executescript(
+            # FULL syncs each commit, so that what was acknowledged outlives a power cut too.
+            "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -256;"
+            f"PRAGMA wal_autocheckpoint = {self._wal_bytes // PAGE_BYTES};"
+            f"PRAGMA journal_size_limit = {self._wal_bytes * 5 // 4};"
+        )
+        self._inode = self._path.stat().st_ino
+        return connection
+
+    def _insert(self, connection: sqlite3.Connection, batch: Batch) -> None:
+        entries, now = pack_entries(batch.entries), batch.moment.now
+        states = {name: pack(json) for name, json in batch.states.items()}
+        alarms = [(now, change.payload.decode()) for change in batch.changes if change.payload]
+        with connection:
+            row = connection.execute(
+                "INSERT INTO log VALUES (NULL, ?, ?, ?)", (*batch.moment, entries)
+            ).lastrowid
+            for name, body in states.items():
+                connection.execute("REPLACE INTO state VALUES (?, ?, ?)", (name, row, body))
+            if alarms:
+                connection.executemany("INSERT INTO alarms VALUES (NULL, ?, ?)", alarms)
+            if batch.outbox is not None:
+                connection.execute("DELETE FROM outbox")
+            if waiting := batch.changes if batch.outbox is None else batch.outbox:
+                connection.executemany("REPLACE INTO outbox VALUES (?, ?, ?, ?)", waiting)
+            if batch.delivered:
+                connection.executemany("DELETE FROM outbox WHERE number = ?", zip(batch.delivered))
+        if "snapshot" in states:
+            self._covered = row or 0
+        self._unpruned_bytes += len(entries) + sum(len(payload) for _, payload in alarms)
+
+    def _prune(self, connection: sqlite3.Connection, now: float) -> None:
+        """Age goes by `now`, so that a date which is set wrongly deletes nothing."""
+        allowed_pages = (self.limits.max_size - 2 * self._wal_bytes) // PAGE_BYTES
+        while True:
+            pages, free = (
+                connection.execute(f"PRAGMA {name}").fetchone()[0]
+                for name in ("page_count", "freelist_count")
+            )
+            crowded = pages - free > allowed_pages
+            if not self._delete_oldest(connection, inf if crowded else now - self.limits.max_age):
+                break
+        if pages > allowed_pages and free:
+            connection.executescript(f"PRAGMA incremental_vacuum({pages - allowed_pages})")
+
+    def _delete_oldest(self, connection: sqlite3.Connection, before: float) -> bool:
+        """A few rows, and none that a recovery would replay."""
+        row, now = connection.execute(
+            "SELECT max(id), max(now) FROM"
+            " (SELECT id, now FROM log WHERE id < ? ORDER BY id LIMIT 64) WHERE now < ?",
+            (self._covered, before),
+        ).fetchone()
+        if row is None:
+            return False
+        with connection:
+            connection.execute("DELETE FROM log WHERE id <= ?", (row,))
+            connection.execute(
+                "DELETE FROM alarms WHERE id < coalesce("
+                " (SELECT id FROM alarms WHERE now > ? ORDER BY id LIMIT 1), 1 << 62)",
+                (now,),
+            )
+        return True
+
+    def _survey(self) -> None:
+        folder = self._path.parent
+        # SQLite would write on, unseen by anyone, into a file that has been deleted.
+        if self._path.stat().st_ino != self._inode:
+            raise FileNotFoundError(f"{self._path} has been replaced")
+        self.size_bytes = sum(file.stat().st_size for file in folder.glob(f"{FILE_NAME}*"))
+        self.damaged = damaged_files(folder)
