@@ -202,7 +202,7 @@ def load_recipe(source: str | Path | None, overrides: Mapping[str, Any] | None =
 
 
 def _adapted(own: Recipe, recipe: Recipe, overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """What the recipe says of its own columns, made to fit those on the command line."""
+    """The recipe's other keys, made to follow those that the command line has changed."""
     if "inputs" in overrides:
         inputs = recipe.inputs
     else:
@@ -218,7 +218,9 @@ def _adapted(own: Recipe, recipe: Recipe, overrides: Mapping[str, Any]) -> dict[
         for part in formula.inputs.values()
         if name not in gone and part in recipe.derived
     }
+    overruled = dict.fromkeys(overrides.get("learner", ()))
     return {
+        "presets": {k: each.model_copy(update=overruled) for k, each in recipe.presets.items()},
         "inputs": inputs,
         "log": tuple(name for name in recipe.log if name not in gone),
         "derived": {name: each for name, each in recipe.derived.items() if name not in gone},

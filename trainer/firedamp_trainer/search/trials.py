@@ -72,7 +72,7 @@ class Trials:
         running: dict[Future[Attempt], Settings] = {}
         refusals = []
         while True:
-            while waiting and len(running) < self._workers.count and self._has_time():
+            while waiting and len(running) < self._workers.slots and self._has_time():
                 settings = waiting.popleft()
                 running[self._workers.submit(settings)] = settings
             if not running:

@@ -38,7 +38,8 @@ class Attempt(NamedTuple):
 
 
 class Workers(NamedTuple):
-    count: int
+    slots: int
+    """How many trials can run at once."""
     submit: Callable[[Mapping[str, Setting]], "Future[Attempt]"]
 
 

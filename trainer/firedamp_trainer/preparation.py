@@ -1,0 +1,137 @@
+"""Fit a recipe to a history: name its columns, fill in its defaults, refuse what cannot work."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+
+from firedamp.config.face import MAX_HORIZON_STEPS
+from firedamp.errors import UserError
+from firedamp.units import format_duration, format_time
+from firedamp_trainer.history import History, Note
+from firedamp_trainer.history.derived import formulas_for, with_derived
+from firedamp_trainer.history.words import counted, quoted
+from firedamp_trainer.recipes import Recipe
+
+DEFAULT_HORIZON_SECONDS = 600.0
+DEFAULT_HORIZON_STEPS = (5, 60)
+"""Ten minutes are no horizon for daily samples, and too many steps for one reading a second."""
+
+
+def prepare(history: History, recipe: Recipe, until: float | None = None) -> tuple[History, Recipe]:
+    """The rows to train on, with a note for each choice that was made, and the recipe in full."""
+    if until is not None:
+        first, history = history.require_times()[0], history.before(until)
+        if not len(history):
+            raise UserError(f"--until leaves no rows: the first is dated {format_time(first)}")
+    history, derived = with_derived(history, recipe.derived)
+    target = _resolve(history, recipe.target or "", "--target")
+    if 0 < recipe.rows < len(history):
+        history = _newest_rows(history, target, recipe.rows)
+    _check_target(history, target)
+    history, inputs = _inputs(history, recipe.model_copy(update={"derived": derived}), target)
+    log = tuple(_resolve(history, name, "--log") for name in recipe.log)
+    if unused := [name for name in log if name not in (target, *inputs)]:
+        raise UserError(f"log: {quoted(unused)} is neither an input nor the target")
+    settled = {
+        "target": target,
+        "inputs": inputs,
+        "log": log,
+        "derived": formulas_for((target, *inputs), derived),
+    }
+    recipe = recipe.model_copy(update=settled)
+    return _with_times(history, recipe) if recipe.job == "forecast" else (history, recipe)
+
+
+def _resolve(history: History, name: str, option: str) -> str:
+    try:
+        return history.resolve(name)
+    except UserError as error:
+        raise UserError(f"{option}: {error}") from None
+
+
+def _noted(history: History, note: Note) -> History:
+    return replace(history, notes=(*history.notes, note))
+
+
+def _newest_rows(history: History, target: str, rows: int) -> History:
+    measured = np.flatnonzero(~np.isnan(history.columns[target]))
+    if len(measured) <= rows:
+        return history
+    text = f"all but the newest {counted(rows, 'row')} of {len(measured):,}; --rows 0 takes all"
+    return _noted(history.rows(slice(measured[-rows], measured[-1] + 1)), Note("skipped", text))
+
+
+def _check_target(history: History, target: str) -> None:
+    values = history.columns[target]
+    if np.isnan(values).all():
+        raise UserError(f"the target {target!r} has no readings in these rows")
+    if (lowest := np.nanmin(values)) == np.nanmax(values):
+        raise UserError(f"the target {target!r} is always {lowest:g}, so there is nothing to learn")
+
+
+def _inputs(history: History, recipe: Recipe, target: str) -> tuple[History, tuple[str, ...]]:
+    estimate = recipe.job == "estimate"
+
+    def gives_away(name: str) -> bool:
+        parts = (f.inputs.values() for f in formulas_for([name], recipe.derived).values())
+        return estimate and (name == target or any(target in each for each in parts))
+
+    if recipe.inputs:
+        inputs = [_resolve(history, name, "--inputs") for name in recipe.inputs]
+        if empty := [name for name in inputs if np.isnan(history.columns[name]).all()]:
+            raise UserError(f"--inputs: {quoted(empty)} has no readings in these rows")
+        if telling := list(filter(gives_away, inputs)):
+            raise UserError(f"--inputs: {quoted(telling)} gives away the target of an estimate")
+    else:
+        dead = [name for name in history.dead_columns() if name != target]
+        inputs = [name for name in history.columns if name not in dead and not gives_away(name)]
+        if dead:
+            text = f"{quoted(dead, len(dead))} as inputs: silent or stuck at the history's end"
+            history = _noted(history, Note("skipped", text))
+        if not inputs:
+            raise UserError(f"there is no other column to estimate {target!r} from")
+    if not estimate and (recipe.scaler == "changes" or target in inputs):
+        inputs.insert(0, target)  # the default network forecasts its change from the newest value
+    return history, _once(inputs)
+
+
+def _once(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names))
+
+
+def _with_times(history: History, recipe: Recipe) -> tuple[History, Recipe]:
+    usual = _usual_step(history, str(recipe.target))
+    step = recipe.step or usual
+    if step < 0.75 * usual and recipe.target not in history.on_change:
+        raise UserError(
+            f"--step {format_duration(step)} is shorter than the {format_duration(usual)} between "
+            f"readings of {recipe.target!r}; if it is recorded on change, say so with --on-change"
+        )
+    if recipe.horizon and recipe.horizon < step:
+        raise UserError(
+            f"--horizon {format_duration(recipe.horizon)} is less than one step of "
+            f"{format_duration(step)} (a bare number is seconds)"
+        )
+    default = int(np.clip(round(DEFAULT_HORIZON_SECONDS / step), *DEFAULT_HORIZON_STEPS))
+    steps = (
+        ceil(recipe.horizon / step - 1e-9) if recipe.horizon else recipe.horizon_steps or default
+    )
+    if steps > MAX_HORIZON_STEPS:
+        raise UserError(
+            f"the horizon is {steps:,} steps of {format_duration(step)}, and at most "
+            f"{MAX_HORIZON_STEPS} are allowed; give a longer --step or a shorter --horizon"
+        )
+    settled = {"step": step, "horizon": steps * step, "horizon_steps": steps}
+    return history, recipe.model_copy(update=settled)
+
+
+def _usual_step(history: History, target: str) -> float:
+    """The table's, unless the target is read at a rate of its own."""
+    times = np.unique(history.require_times()[~np.isnan(history.columns[target])])
+    if len(times) < 2 or not history.step_seconds:
+        raise UserError(f"the target {target!r} has readings at only one time")
+    own = float(np.quantile(np.diff(times), 0.5, method="lower"))
+    slower = own > 1.5 * history.step_seconds and target not in history.on_change
+    return history.step_seconds * (round(own / history.step_seconds) if slower else 1)

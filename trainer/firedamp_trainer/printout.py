@@ -1,0 +1,62 @@
+"""A training's outcome, for the terminal."""
+
+from collections.abc import Iterator, Mapping
+
+from firedamp_trainer.evaluation import verdict
+from firedamp_trainer.evaluation.warnings import warning_tables
+from firedamp_trainer.outcome import Errors, Outcome, Setting
+
+
+def spelled(settings: Mapping[str, Setting]) -> str:
+    """
+    >>> spelled({"units": 8, "optimizer": "adam"}), spelled({})
+    ('units 8, optimizer adam', 'the defaults')
+    """
+    return ", ".join(f"{name} {value}" for name, value in settings.items()) or "the defaults"
+
+
+def lines(outcome: Outcome, unit: str | None) -> Iterator[str]:
+    """It ends with the verdict, which is what stays in view."""
+    for each in outcome.screening:
+        dropped = "" if each.kept else ", left out"
+        yield f"{each.column}: r = {each.r:+.2f}, {each.band}{dropped}"
+    if search := outcome.search:
+        diverged = sum(trial.error is None for trial in search.trials)
+        count = f"{len(search.trials)} trials" + (f", {diverged} diverged" if diverged else "")
+        given = search.trials[0].error
+        before = "diverged" if given is None else f"gave {given:.4g}"
+        yield (
+            f"Search by {search.method}, {count}: the best validation RMSE is "
+            f"{search.best.error:.4g}, where the settings as given {before}."
+        )
+    if outcome.settings:
+        yield f"Settings: {spelled(outcome.settings)}."
+    yield from outcome.notes
+    yield ""
+    yield f"Errors{f' in {unit}' if unit else ''}, scored on {outcome.scored_on}:"
+    yield _table(outcome)
+    yield ""
+    if outcome.coverage is not None:
+        yield f"The interval held {outcome.coverage:.0%} of the measured values."
+    for table in warning_tables(outcome.backtest.record) if outcome.backtest else ():
+        yield verdict.judge_warnings(table)
+    baseline = verdict.PERSISTENCE if outcome.job == "forecast" else "a linear fit"
+    yield verdict.judge(outcome.ratio(outcome.errors), baseline)
+
+
+def _table(outcome: Outcome) -> str:
+    def cells(errors: Errors) -> dict[str, str]:
+        figures = [
+            ("MAE", errors.mae, "#.3g"),
+            ("RMSE", errors.rmse, "#.3g"),
+            (f"RMSE / {outcome.baseline.method}", outcome.ratio(errors), ".3f"),
+            ("R2", errors.r2, ".3f"),
+            ("MAPE %", errors.mape if outcome.job == "estimate" else None, ".1f"),
+            *((name, value, ".3g") for name, value in errors.extra.items()),
+            ("seconds", errors.seconds, ".1f"),
+        ]
+        return {name: format(value, form) for name, value, form in figures if value is not None}
+
+    rows = [{"": errors.method, **cells(errors)} for errors in outcome.comparison]
+    headings = list(dict.fromkeys(name for row in rows for name in row))
+    return verdict.aligned([headings, *([row.get(name, "") for name in headings] for row in rows)])

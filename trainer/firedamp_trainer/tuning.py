@@ -1,0 +1,91 @@
+"""Join a search to a way of training, such that no trial can see a test row."""
+
+import hashlib
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from firedamp import __version__
+from firedamp_trainer.history import History
+from firedamp_trainer.outcome import Outcome, Search, Setting, Trial
+from firedamp_trainer.printout import spelled
+from firedamp_trainer.recipes import Recipe, Space
+from firedamp_trainer.search import Cube, Journal, cluster, local_cores, search
+
+
+class Training(Protocol):
+    """A module that trains one kind of model. It imports TensorFlow only when it has to."""
+
+    def split(self, history: History, recipe: Recipe) -> tuple[History, History]:
+        """The rows to learn from, and those that `train` tests on."""
+
+    def search_space(self, recipe: Recipe) -> Space:
+        """What to vary where the recipe does not say."""
+
+    def validation_error(self, learn: History, recipe: Recipe) -> float:
+        """Fit to some of these rows and give the RMSE on the others, or NaN. Silent."""
+
+    def train(self, history: History, recipe: Recipe, out: Path) -> Outcome:
+        """Write the model file."""
+
+
+@dataclass(frozen=True)
+class _Objective:
+    """All that a worker is ever sent."""
+
+    validation_error: Callable[[History, Recipe], float]
+    learn: History
+    recipe: Recipe
+
+    def __call__(self, settings: Mapping[str, Setting]) -> float:
+        return self.validation_error(self.learn, self.recipe.tuned(settings))
+
+    def fingerprint(self) -> str:
+        """Of all that a trial's error depends on. Another budget or method may reuse it."""
+        recipe = self.recipe.model_dump_json(exclude={"search", "compare", "densities"})
+        learn = self.learn
+        digest = hashlib.sha256(
+            f"{__version__} {recipe} {learn.timezone} {sorted(learn.on_change)}".encode()
+        )
+        for values in (learn.times, *learn.columns.values()):
+            digest.update(b"" if values is None else values.tobytes())
+        return digest.hexdigest()[:16]
+
+
+def tune(
+    training: Training,
+    history: History,
+    recipe: Recipe,
+    journal_path: Path | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Search:
+    """Run the recipe's search, a line on stderr for each trial."""
+    learn, _ = training.split(history, recipe)
+    used = {recipe.target, *recipe.inputs}
+    learn = learn.select(name for name in learn.columns if name in used)
+    objective = _Objective(training.validation_error, learn, recipe)
+    cube = Cube(recipe.search.space or training.search_space(recipe), len(recipe.inputs))
+    given = recipe.hyperparameters().given()
+    start = {name: given[name] for name in cube.names if name in given}
+    journal = Journal(journal_path, objective.fingerprint())
+    if journal.entries:
+        print(f"resuming with {len(journal.entries)} trials from {journal_path}", file=sys.stderr)
+    errors: list[float | None] = []
+
+    def show(trial: Trial, share_spent: float) -> None:
+        errors.append(trial.error)
+        best = min((error for error in errors if error is not None), default=None)
+        result = "diverged" if trial.error is None else f"RMSE {trial.error:.4g}, best {best:.4g}"
+        spent = f", {min(share_spent, 1):.0%} of the budget" if share_spent else ""
+        head = f"trial {len(errors)} ({trial.stage}{spent})"
+        print(f"{head}: {result}; {spelled(trial.settings)}", file=sys.stderr, flush=True)
+
+    with cluster(objective, scheduler) if scheduler else local_cores(objective, jobs) as workers:
+        what = f"{', '.join(cube.names)} by {recipe.search.method}"
+        print(f"searching {what}, up to {workers.slots} at once", file=sys.stderr, flush=True)
+        return search(
+            recipe.search, cube, start, workers, seed=recipe.seed, journal=journal, show=show
+        )
