@@ -3,7 +3,7 @@
 import re
 from itertools import accumulate
 from math import isfinite
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import orjson
 
@@ -11,9 +11,11 @@ from firedamp.config.paths import Steps
 from firedamp.decode.format import MAX_DEPTH, MAX_PAYLOAD_BYTES, Reason, Unreadable
 from firedamp.decode.gauge import ABSENT, parse_number
 
+T = TypeVar("T")
+
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _STRINGS = re.compile(_STRING.encode(), re.DOTALL)
-_STRING_OR_WORD = re.compile(_STRING + r"|[\w.+#-]++", re.DOTALL)
+_STRING_OR_WORD = re.compile(_STRING + r"|[\w.+#()-]++|,(?=\s*+[]}])", re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
@@ -50,6 +52,41 @@ def look_up(node: Any, steps: Steps) -> Any:
     return node
 
 
+class PathIndex(Generic[T]):
+    """Finds what is filed under the paths that a document has, however many others there are.
+
+    >>> index = PathIndex[str]()
+    >>> index.add(("values", "T1"), "corner"), index.add(("values", "T2"), "return")
+    (None, None)
+    >>> index.find({"values": {"T2": 0.4}})
+    ['return']
+    """
+
+    def __init__(self) -> None:
+        self._here: list[T] = []
+        self._below: dict[str, PathIndex[T]] = {}
+
+    def add(self, steps: Steps, item: T) -> None:
+        index = self
+        for key in steps:
+            index = index._below.setdefault(key, PathIndex())
+        index._here.append(item)
+
+    def find(self, node: Any) -> list[T]:
+        if not self._below:
+            return self._here
+        found = self._here.copy()
+        if type(node) is dict:
+            for key, child in node.items():
+                if below := self._below.get(key):
+                    found += below.find(child)
+        elif type(node) is list:
+            for key, below in self._below.items():
+                if (child := look_up(node, (key,))) is not ABSENT:
+                    found += below.find(child)
+        return found
+
+
 def _check_limits(payload: bytes) -> None:
     if len(payload) > MAX_PAYLOAD_BYTES:
         raise Unreadable(Reason.TOO_LARGE)
@@ -65,6 +102,8 @@ def _mend(token: re.Match[str]) -> str:
     word = token[0]
     if word[0] == '"':
         return word
+    if word == ",":  # after the last item
+        return ""
     try:
         orjson.loads(word)
     except orjson.JSONDecodeError:

@@ -9,7 +9,7 @@ from typing import Any
 
 from firedamp.config import SensorConfig
 from firedamp.config.paths import Steps, split_path
-from firedamp.decode.document import look_up, parse
+from firedamp.decode.document import PathIndex, look_up, parse
 from firedamp.decode.format import MAX_RECORDS, Arrival, Format, Found, Reader, Reason, Unreadable
 from firedamp.decode.gauge import ABSENT, Gauge, code_of
 
@@ -72,30 +72,21 @@ class _Sensor:
 
 
 class _Audience:
-    """The sensors that read the same records, indexed by the keys that concern them."""
+    """The sensors that read the same records."""
 
     def __init__(self, sensors: Sequence[_Sensor]) -> None:
-        self._all = sensors
-        self._always: list[_Sensor] = []
-        self._by_key: dict[Steps, dict[str, list[_Sensor]]] = {}
+        self._all, self._few = sensors, len(sensors) <= _FEW_SENSORS
+        self._index = PathIndex[_Sensor]()
         for sensor in sensors:
-            # Bad quality counts even without a value, and may be the whole message's.
-            if len(sensors) <= _FEW_SENSORS or not sensor.value or sensor.quality is not None:
-                self._always.append(sensor)
-            else:
-                keys = self._by_key.setdefault(sensor.value[:-1], {})
-                keys.setdefault(sensor.value[-1], []).append(sensor)
+            self._index.add(sensor.value or (), sensor)
+            if sensor.quality is not None:  # bad quality counts even without a value
+                self._index.add(sensor.quality, sensor)
 
-    def concerned_by(self, record: Any) -> Iterable[_Sensor]:
-        if not self._by_key or type(record) is not dict:
+    def concerned_by(self, record: Any, message: Any) -> Iterable[_Sensor]:
+        if self._few or type(record) not in (dict, list):
             return self._all
-        sensors = self._always.copy()
-        for parent, by_key in self._by_key.items():
-            node = look_up(record, parent)
-            if node is not ABSENT:
-                for key in node if type(node) is dict else by_key:
-                    sensors += by_key.get(key, ())
-        return sensors
+        of_message = [] if record is message or type(message) is list else self._index.find(message)
+        return dict.fromkeys(self._index.find(record) + of_message)
 
 
 class _Selection:
@@ -103,19 +94,19 @@ class _Selection:
 
     def __init__(self, sensors: Sequence[_Sensor]) -> None:
         self._sensors = sensors
-        self._records, self._where = sensors[0].records, tuple(sensors[0].where)
+        self.records, self._where = sensors[0].records, tuple(sensors[0].where)
         by_codes: dict[tuple[Hashable, ...], list[_Sensor]] = {}
         for sensor in sensors:
             by_codes.setdefault(tuple(sensor.where.values()), []).append(sensor)
         self._audiences = {codes: _Audience(listed) for codes, listed in by_codes.items()}
 
     def read(self, message: Any, arrival: Arrival, found: Found) -> None:
-        records = look_up(message, self._records) if self._records else message
+        records = look_up(message, self.records) if self.records else message
         if records is ABSENT:
             return
         # A message that is a list of objects is a batch. Any other list is a row of values.
         if type(records) is not list or (
-            self._records is None and records and type(records[0]) is not dict
+            self.records is None and records and type(records[0]) is not dict
         ):
             records = (records,)
         elif len(records) > MAX_RECORDS:
@@ -127,7 +118,7 @@ class _Selection:
                 ids = [inherited(record, message, key) for key in self._where]
                 codes = tuple([code_of(each, any_case=False) for each in ids])
             if audience := self._audiences.get(codes):
-                for sensor in audience.concerned_by(record):
+                for sensor in audience.concerned_by(record, message):
                     sensor.read(record, message, arrival, found)
 
 
@@ -147,6 +138,9 @@ class JsonFormat(Format):
         for sensor in sensors:
             alike.setdefault((sensor.records, *sensor.where), []).append(sensor)
         selections = [_Selection(listed) for listed in alike.values()]
+        index = PathIndex[_Selection]()
+        for selection in selections:
+            index.add(selection.records or (), selection)
 
         def read(_topic: str, payload: bytes, arrival: Arrival, found: Found) -> None:
             try:
@@ -154,7 +148,7 @@ class JsonFormat(Format):
             except Unreadable as error:
                 _reject(sensors, error.reason, arrival, found)
             else:
-                for selection in selections:
+                for selection in index.find(message):
                     selection.read(message, arrival, found)
 
         return read

@@ -24,7 +24,6 @@ _LATEST = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 _SMALLEST_DATE = 1e9
 _PROOFS = 3
 _LIVE_SECONDS = 300.0
-_LATE_SECONDS = 600.0
 _MAX_TEXT = 64
 _NUMERAL = re.compile(r"[0-9]+(\.[0-9]*)?([eE]\+?[0-9]+)?")
 _LOOSE_DATE = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)[T ]+(\d\d?)(:.*?) ?(UTC|GMT)?")
@@ -123,7 +122,7 @@ class Stamps:
         if abs(first - self._last) > 86400:
             return second if abs(second - wall) < _LIVE_SECONDS else first
         on_time = abs(self._last + now - self._last_now - second) < _LIVE_SECONDS
-        return second if on_time or first < self._last - _LATE_SECONDS else first
+        return second if on_time or self._last > (first + second) / 2 else first
 
     @staticmethod
     def _dated(time: float) -> float:

@@ -62,7 +62,7 @@ def _overlap(one: list[str], other: list[str]) -> bool:
 
 
 def _cover(one: list[str], other: list[str]) -> list[str]:
-    levels = []
+    levels: list[str] = []
     for a, b in zip(one, other, strict=False):
         if a == "#" or b == "#":
             return [*levels, "#"]

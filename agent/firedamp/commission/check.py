@@ -1,0 +1,184 @@
+"""`firedamp check`: every problem with a config at once, each with its fix."""
+
+import argparse
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from paho.mqtt.client import Client
+
+from firedamp.commission import probes
+from firedamp.commission.deliveries import Readers, judge, readers_of, remarks
+from firedamp.commission.listening import Delivery, Heard, Listener, counted, seconds_argument
+from firedamp.commission.proposal import printable
+from firedamp.commission.salvage import Salvage, salvage
+from firedamp.config import Face, SensorConfig
+from firedamp.decode import Decoder
+from firedamp.errors import UserError
+from firedamp.forecast.model import Model
+from firedamp.models import load_models
+from firedamp.service.connection import connected
+from firedamp.settings import Settings
+from firedamp.wiring import Wiring
+
+_SAMPLED_TOPICS = 5
+_READING = ("forecasts", "estimates")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", required=True, type=Path, metavar="FILE")
+    parser.add_argument(
+        "--listen",
+        type=seconds_argument,
+        metavar="SECONDS",
+        help="also listen for this long, and show what each sensor delivers",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    report = Report()
+    found = salvage(arguments.config)
+    for problem in found.problems:
+        report.problem(problem)
+    if found.settings:
+        _check(found.settings, found, arguments.listen, report)
+    if report.problems:
+        raise UserError(f"{counted(len(report.problems), 'problem')} with {arguments.config}")
+    print("No problems.")
+    return 0
+
+
+class Report:
+    """Prints each finding as it is made, since a broker may take a while to answer."""
+
+    def __init__(self) -> None:
+        self.problems: set[str] = set()
+
+    def say(self, verdict: str, text: str) -> None:
+        print(f"{verdict:<8}{printable(text)}", flush=True)
+
+    def problem(self, text: str) -> None:
+        if text not in self.problems:
+            self.problems.add(text)
+            self.say("PROBLEM", text)
+
+    @contextmanager
+    def going_on(self) -> Iterator[None]:
+        """Report a step's problems in place of stopping at them."""
+        try:
+            yield
+        except UserError as error:
+            for problem in error.problems:
+                self.problem(problem)
+
+
+def _check(settings: Settings, found: Salvage, seconds: float | None, report: Report) -> None:
+    if not found.problems:
+        kinds = [(kind, len(getattr(settings, kind))) for kind in ("sensors", *_READING)]
+        report.say("ok", "config: " + ", ".join(counted(n, kind[:-1]) for kind, n in kinds))
+        if not any(
+            c.limits or c.low_limits for c in (settings.sensors | settings.derived).values()
+        ):
+            report.say("note", "no sensor has limits, so no alarm will ever be raised")
+    models = _load_models(found.models, report)
+    readers = _wire(settings, models, found, report)
+    sensors = {n: c for n, c in settings.sensors.items() if ("sensors", n) not in found.damaged}
+
+    def sound(key: str) -> bool:
+        if (key,) in found.damaged:
+            report.say("skipped", f"{key}: not tried until the config's problems are mended")
+        return (key,) not in found.damaged
+
+    if sound("state_dir"):
+        with report.going_on():
+            report.say("ok", probes.state_folder(settings.state_dir))
+    if sound("http"):
+        with report.going_on():
+            report.say("ok", probes.http_port(settings))
+    if sound("mqtt"):
+        with report.going_on(), connected(settings.mqtt) as client:
+            report.say("ok", f"mqtt: connected to {settings.mqtt.url}")
+            if ("gateway",) not in found.damaged:
+                with report.going_on():
+                    probes.publishing(client, settings.topic_prefix)
+            _check_sensors(client, sensors, readers, seconds, report)
+
+
+def _load_models(files: Mapping[str, Path], report: Report) -> dict[str, Model]:
+    models: dict[str, Model] = {}
+    for path in dict.fromkeys(files.values()):
+        keys = [key for key in files if files[key] == path]
+        try:
+            models |= load_models(dict.fromkeys(keys, path))
+        except UserError as error:
+            fix = "" if path.exists() else ": copy the model there, or correct the path"
+            report.problem(f"{keys[0]}.model: {error}{fix}")
+        else:
+            report.say("ok", f"{keys[0]}.model: {models[keys[0]].id} passes its self-test")
+    return models
+
+
+def _wire(
+    face: Face, models: Mapping[str, Model], found: Salvage, report: Report
+) -> dict[str, Readers]:
+    """What the sound forecasts and estimates expect of each sensor."""
+    unsound = {".".join(section) for section in found.damaged}
+    unsound |= face.model_files().keys() - models.keys()
+    try:
+        return readers_of(Wiring(_without(face, unsound), models))
+    except UserError as error:
+        for problem in error.problems:
+            report.problem(problem)
+        named = [f"{kind}.{name}" for kind in _READING for name in getattr(face, kind)]
+        unsound |= {
+            k for k in named if any(p.startswith((f"{k}:", f"{k}.")) for p in error.problems)
+        }
+    try:
+        return readers_of(Wiring(_without(face, unsound), models))
+    except UserError:
+        return {}
+
+
+def _without(face: Face, keys: set[str]) -> Face:
+    kept = {
+        kind: {
+            name: each for name, each in getattr(face, kind).items() if f"{kind}.{name}" not in keys
+        }
+        for kind in _READING
+    }
+    return face.model_copy(update=kept)
+
+
+def _check_sensors(
+    client: Client,
+    sensors: Mapping[str, SensorConfig],
+    readers: Mapping[str, Readers],
+    seconds: float | None,
+    report: Report,
+) -> None:
+    decoder, listener = Decoder(sensors), Listener(client)
+    for refused in listener.subscribe(decoder.filters):
+        report.problem(f"mqtt: the broker refuses a subscription to {refused}: allow it in its ACL")
+    if not seconds:
+        return
+    deliveries = {name: Delivery() for name in sensors}
+    samples: dict[str, dict[str, Heard]] = {name: {} for name in sensors}
+    for heard in listener.listen(seconds):
+        for event in decoder.decode(*heard):
+            deliveries[event.sensor].add(event)
+        for request in decoder.requests():
+            client.publish(*request)
+        for name in decoder.listeners(heard.topic):
+            if heard.topic in samples[name] or len(samples[name]) < _SAMPLED_TOPICS:
+                samples[name][heard.topic] = heard
+    if listener.lost:
+        report.problem("mqtt: the broker hung up while we listened: see its log")
+    for name, config in sensors.items():
+        key, delivery = f"sensors.{name}", deliveries[name]
+        problems = list(judge(config, delivery, readers.get(name, Readers()), samples[name]))
+        if delivery.readings or delivery.rejected:
+            report.say("heard" if problems else "ok", f"{key}: {delivery.describe()}")
+        for problem in problems:
+            report.problem(f"{key}: {problem}")
+        for remark in remarks(config, delivery, samples[name]):
+            report.say("note", f"{key}: {remark}")

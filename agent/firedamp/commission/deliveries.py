@@ -1,0 +1,166 @@
+"""Judge what each sensor really delivers against its config and the models that read it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from math import inf
+from statistics import median
+
+from firedamp.commission.listening import Delivery, Heard, roughly
+from firedamp.commission.proposal import toml
+from firedamp.commission.survey import survey
+from firedamp.config import SensorConfig
+from firedamp.config.paths import split_path
+from firedamp.decode.document import look_up, parse
+from firedamp.decode.format import Reason, Unreadable
+from firedamp.decode.gauge import ABSENT
+from firedamp.errors import did_you_mean
+from firedamp.forecast.model import Model
+from firedamp.units import format_duration
+from firedamp.wiring import Wiring
+
+FAR_SPANS = 3.0
+"""How many widths of the training range beyond its ends count as far outside it."""
+_FIXES: dict[str, str] = {
+    Reason.NOT_A_NUMBER: "see that value names the number, and list any words under states",
+    Reason.FAULT_CODE: "see to the sensor, or correct fault_values",
+    Reason.BAD_QUALITY: "see to the sensor, or correct good",
+    Reason.UNREADABLE_TIME: 'give its pattern as time_format, or time_format = "arrival"',
+    Reason.TOO_LARGE: "have the device send smaller messages",
+    Reason.TOO_DEEP: "have the device send flatter messages",
+    Reason.TOO_MANY_RECORDS: "have the device send smaller batches",
+    Reason.NOT_SPARKPLUG: 'if it sends JSON, set format = "json"',
+    Reason.NO_BIRTH: "set rebirth = true, or restart the edge node while listening",
+    Reason.NULL: "see to the sensor",
+    Reason.DEATH: "the edge node or its device is offline",
+}
+
+
+@dataclass
+class Readers:
+    """What forecasts and estimates expect of one sensor."""
+
+    trained: list[tuple[str, float, float]] = field(default_factory=list)
+    """A config key, and the lowest and highest value that its model saw."""
+    longest_period: tuple[float, str] = (inf, "")
+    """Beyond which a forecast cannot fill the gaps, and that forecast's key."""
+
+
+def readers_of(wiring: Wiring) -> dict[str, Readers]:
+    readers = {name: Readers() for name in wiring.sensors}
+
+    def trained(key: str, model: Model | None, column: str, sensor: str) -> None:
+        if model and column in model.spec.ranges:
+            readers[sensor].trained.append((key, *model.spec.ranges[column]))
+
+    for name, plan in wiring.forecasts.items():
+        key, task = f"forecasts.{name}", plan.task
+        for source in plan.sources:
+            if source.sensor:
+                trained(key, plan.model, source.column, source.sensor)
+                each = readers[source.sensor]
+                longest = (task.max_gap + 1) * task.step_seconds
+                each.longest_period = min(each.longest_period, (longest, key))
+    for name, estimate in wiring.estimates.items():
+        for source in estimate.sources:
+            if source.sensor:
+                trained(f"estimates.{name}", estimate.model, source.column, source.sensor)
+    return readers
+
+
+def judge(
+    config: SensorConfig, delivery: Delivery, readers: Readers, samples: Mapping[str, Heard]
+) -> Iterator[str]:
+    """`samples` are the newest messages on the topics that the sensor listens to."""
+    for reason, count in delivery.rejected.items():
+        # The odd bad payload is normal. Most of them being bad is not.
+        if count >= delivery.readings:
+            yield f"its payloads are rejected as {reason}: {_FIXES.get(reason, 'see the device')}"
+    if not delivery.readings:
+        if not delivery.rejected:
+            yield _why_nothing(config, samples)
+        return
+    if not delivery.live and not delivery.rejected:
+        yield "silent but for a retained message: see that it is running, or listen for longer"
+    values = [each.value for each in delivery.recent if not each.calibrating]
+    if values:
+        yield from _judge_level(config, median(values), readers)
+    period, (longest, key) = delivery.period_seconds or 0, readers.longest_period
+    if config.max_silence and period > config.max_silence:
+        silence = format_duration(config.max_silence)
+        yield f"it reports every {roughly(period)}, so its max_silence of {silence} is too short"
+    elif period > 1.1 * longest and not config.on_change:
+        yield (
+            f"it reports every {roughly(period)}, too seldom for {key}: lengthen the step, "
+            "or set on_change = true if it reports only changes"
+        )
+
+
+def remarks(
+    config: SensorConfig, delivery: Delivery, samples: Mapping[str, Heard]
+) -> Iterator[str]:
+    """What the agent copes with, but the engineer may not have meant."""
+    skew = abs(delivery.skew_seconds or 0)
+    if 1700 < skew < 15 * 3600 and abs(skew - 1800 * round(skew / 1800)) < 100:
+        yield "its clock is off by a time zone. If it sends local times, name the zone as timezone"
+    if config.format_name == "json" and delivery.readings:
+        for key in ("time", "quality", "calibration"):
+            if (path := getattr(config, key)) and not _holds(samples, config.records, path):
+                yield f"its newest message has no {path!r}, so {key} had no effect on it"
+
+
+def _holds(samples: Mapping[str, Heard], records: str | None, path: str) -> bool:
+    for heard in samples.values():
+        with suppress(Unreadable):
+            message = parse(heard.payload)
+            listed = look_up(message, split_path(records or "$"))
+            for record in [message, *(listed if isinstance(listed, list) else [listed])]:
+                if look_up(record, split_path(path)) is not ABSENT:
+                    return True
+    return False
+
+
+def _judge_level(config: SensorConfig, level: float, readers: Readers) -> Iterator[str]:
+    if config.range and not config.range[0] <= level <= config.range[1]:
+        low, high = config.range
+        yield (
+            f"it reads {level:g}, outside its range of {low:g} to {high:g}: "
+            "correct scale or range, or list a fault code under fault_values"
+        )
+    for key, low, high in readers.trained:
+        margin = FAR_SPANS * max(high - low, 0.1 * abs(high))
+        # A gas in % where the model knew ppm is no distance from zero, but a tiny share.
+        tiny = 0 < level < high / 5000 if low <= 0 else 0 < level < low / 100
+        if margin and (tiny or not low - margin <= level <= high + margin):
+            fix = "see that it is the right sensor, and correct its unit with scale"
+            for scale, slip in (1e-4, "ppm where it learned %"), (1e4, "% where it learned ppm"):
+                if max(low, high / 100) <= level * scale <= high:
+                    fix = f"if that is {slip}, set scale = {config.scale * scale:g}"
+            yield (
+                f"it reads {level:g}, far outside the training range of {key}, "
+                f"{low:g} to {high:g}: {fix}"
+            )
+
+
+def _why_nothing(config: SensorConfig, samples: Mapping[str, Heard]) -> str:
+    if not samples:
+        return (
+            f"silent: nothing came on {config.topic}. Listen for longer, see that this user may "
+            "read it, or look for its topic with firedamp discover"
+        )
+    if config.format_name != "json":
+        return (
+            f"silent: its node sent no metric {config.value!r}. Listen for longer, or list the "
+            "metrics with firedamp discover --rebirth"
+        )
+    offered = [each.keys for topic, heard in samples.items() for each in survey(topic, [heard])]
+    paths = [keys.get("value", "value") for keys in offered]
+    near = did_you_mean(config.value, paths) if config.value and config.value not in paths else ""
+    ways = dict.fromkeys(
+        toml({key: keys[key] for key in ("records", "where", "value") if key in keys})
+        for keys in offered
+    )
+    examples = " or ".join(list(ways)[:3]).replace("{  }", "no value, records or where")
+    return f"silent: messages come, but none holds its value{near}" + (
+        f". They can be read with {examples}" if examples else ". They hold no number"
+    )

@@ -1,0 +1,175 @@
+"""Listen to a broker for a while, and tally what each sensor delivers."""
+
+import argparse
+import sys
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import pairwise
+from math import inf
+from queue import Empty, SimpleQueue
+from statistics import median
+from typing import Any, NamedTuple
+
+from paho.mqtt.client import Client, MQTTMessage
+
+from firedamp.decode import MAX_PAYLOAD_BYTES
+from firedamp.errors import UserError
+from firedamp.events import Reading, Rejection
+from firedamp.units import format_duration, parse_duration
+
+ANSWER_SECONDS = 10.0
+_MAX_WAITING_BYTES = 32 * 2**20
+_RECENT_READINGS = 500
+_FILTERS_PER_REQUEST = 8  # some brokers take no more
+
+
+class Heard(NamedTuple):
+    topic: str
+    payload: bytes
+    now: float
+    wall: float
+    retained: bool
+
+    @property
+    def size(self) -> int:
+        """About what it takes of memory."""
+        return len(self.topic) + len(self.payload) + 256
+
+
+def seconds_argument(text: str) -> float:
+    try:
+        return min(parse_duration(text), threading.TIMEOUT_MAX)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+class Listener:
+    """Passes a connected client's messages to the thread that iterates over `listen`."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._messages: SimpleQueue[Heard | None] = SimpleQueue()
+        self._bytes_in = self._bytes_out = 0  # each is written by one thread only
+        client.on_message = self._on_message
+        client.on_disconnect = lambda *_: self._messages.put(None)
+        self.lost = False
+        """The broker hung up before the time was over."""
+
+    def subscribe(self, filters: Sequence[str]) -> list[str]:
+        """Returns those that the broker refuses."""
+        answers: SimpleQueue[list[Any]] = SimpleQueue()
+        self._client.on_subscribe = lambda _client, _data, _id, codes, _more: answers.put(codes)
+        refused = []
+        for start in range(0, len(filters), _FILTERS_PER_REQUEST):
+            some = filters[start : start + _FILTERS_PER_REQUEST]
+            self._client.subscribe([(each, 0) for each in some])
+            try:
+                codes = answers.get(timeout=ANSWER_SECONDS)
+            except Empty:
+                raise UserError(f"the broker did not answer a subscription to {some[0]}") from None
+            refused += [each for each, code in zip(some, codes, strict=False) if code.is_failure]
+        return refused
+
+    def listen(self, seconds: float) -> Iterator[Heard]:
+        """Until the time is over, the broker hangs up, or the user presses Ctrl-C."""
+        print(f"Listening for {format_duration(seconds)} (Ctrl-C ends it)", file=sys.stderr)
+        deadline = time.monotonic() + seconds
+        with suppress(Empty, KeyboardInterrupt):
+            while (left := deadline - time.monotonic()) > 0:
+                if (heard := self._messages.get(timeout=left)) is None:
+                    self.lost = True
+                    break
+                self._bytes_out += heard.size
+                yield heard
+
+    def _on_message(self, _client: Client, _data: object, message: MQTTMessage) -> None:
+        with suppress(UnicodeDecodeError):  # from a topic that a lax broker has let through
+            # One byte past the limit is enough for the decoder to refuse it.
+            payload = bytes(message.payload[: MAX_PAYLOAD_BYTES + 1])
+            heard = Heard(message.topic, payload, time.monotonic(), time.time(), message.retain)
+            if self._bytes_in - self._bytes_out < _MAX_WAITING_BYTES:
+                self._bytes_in += heard.size
+                self._messages.put(heard)
+
+
+@dataclass
+class Delivery:
+    """What one sensor has delivered."""
+
+    readings: int = 0
+    calibrating: int = 0
+    lowest: float = inf
+    highest: float = -inf
+    rejected: Counter[str] = field(default_factory=Counter)
+    recent: deque[Reading] = field(default_factory=lambda: deque(maxlen=_RECENT_READINGS))
+
+    def add(self, event: Reading | Rejection) -> None:
+        if isinstance(event, Rejection):
+            self.rejected[event.reason] += 1
+            return
+        self.readings += 1
+        self.calibrating += event.calibrating
+        self.lowest, self.highest = min(self.lowest, event.value), max(self.highest, event.value)
+        self.recent.append(event)
+
+    @property
+    def live(self) -> list[Reading]:
+        return [each for each in self.recent if not each.stored]
+
+    @property
+    def period_seconds(self) -> float | None:
+        times = sorted({each.wall if each.time is None else each.time for each in self.live})
+        return median(b - a for a, b in pairwise(times)) if len(times) > 1 else None
+
+    @property
+    def skew_seconds(self) -> float | None:
+        """How far its clock is ahead of ours, by the reading that was delayed least."""
+        skews = [each.time - each.wall for each in self.live if each.time is not None]
+        return max(skews, default=None)
+
+    def describe(self) -> str:
+        """
+        >>> delivery = Delivery()
+        >>> for second, value in (0, 0.4), (10, 0.42):
+        ...     delivery.add(Reading(second, second, "corner", value, time=second + 90))
+        >>> delivery.describe()
+        '2 readings, every 10 s, 0.4 to 0.42, clock 90 s ahead'
+        """
+        parts = [counted(self.readings, "reading")]
+        if period := self.period_seconds:
+            parts.append(f"every {roughly(period)}")
+        if self.readings:
+            parts.append(" to ".join(dict.fromkeys([f"{self.lowest:g}", f"{self.highest:g}"])))
+            if not self.live and not self.rejected:
+                parts.append("retained only")
+        if (skew := self.skew_seconds) and abs(skew) >= 5:
+            parts.append(f"clock {roughly(abs(skew))} {'ahead' if skew > 0 else 'behind'}")
+        if self.calibrating:
+            parts.append(f"{self.calibrating} flagged as calibration")
+        parts += [f"{count} rejected as {reason}" for reason, count in self.rejected.most_common()]
+        return ", ".join(parts)
+
+
+def tally(events: Iterable[Reading | Rejection], sensors: Iterable[str]) -> dict[str, Delivery]:
+    deliveries = {name: Delivery() for name in sensors}
+    for event in events:
+        deliveries[event.sensor].add(event)
+    return deliveries
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def roughly(seconds: float) -> str:
+    """
+    >>> roughly(0.2004), roughly(9.98), roughly(28_799)
+    ('0.2 s', '10 s', '8 h')
+    """
+    units = (365.25 * 86400, "years"), (86400, "days"), (3600, "h"), (60, "min")
+    size, unit = next(((size, unit) for size, unit in units if seconds >= 1.9 * size), (1, "s"))
+    return f"{float(f'{seconds / size:.2g}'):g} {unit}"

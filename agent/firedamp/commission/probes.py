@@ -1,0 +1,85 @@
+"""Try what the agent will need, in ways that leave a running agent alone.
+
+Each raises a `UserError` that names the fix.
+"""
+
+import errno
+import os
+import shutil
+import socket
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from paho.mqtt.client import Client
+from paho.mqtt.reasoncodes import ReasonCode
+
+from firedamp.commission.listening import ANSWER_SECONDS
+from firedamp.config.service import MIN_STORE_BYTES
+from firedamp.errors import UserError
+from firedamp.service.control import SOCKET_NAME
+from firedamp.service.web.server import parse_listen
+from firedamp.settings import Settings
+
+
+def state_folder(folder: Path) -> str:
+    """The folder is not made here, or a check run as root would leave it closed to the agent."""
+    nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+    fix = "give it to the user that runs the agent, or set state_dir to another folder"
+    try:
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
+            probe.write(b"\0")
+        files = [each for each in folder.iterdir() if each.is_file()] if nearest == folder else []
+    except NotADirectoryError:
+        raise UserError(f"state_dir: {nearest} is a file: set state_dir to a folder") from None
+    except OSError as error:
+        raise UserError(f"state_dir: cannot write in {nearest} ({error.strerror}): {fix}") from None
+    if closed := [each for each in files if not os.access(each, os.R_OK | os.W_OK)]:
+        raise UserError(f"state_dir: cannot write {closed[0]}: {fix}")
+    free = shutil.disk_usage(nearest).free
+    if free < MIN_STORE_BYTES:
+        raise UserError(f"state_dir: the disk that holds {folder} is full: make room on it")
+    return f"state_dir: {folder} can be written, with {free / 1e9:.1f} GB free"
+
+
+def http_port(settings: Settings) -> str:
+    listen = settings.http.listen
+    host, port = parse_listen(listen)
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+            # Bound like this and never listening, it is in the way of no agent that is starting.
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind((host, port))
+    except (OSError, TypeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE and _agent_runs(settings.state_dir):
+            return f"http.listen: {listen} is taken, and this config's agent is running"
+        raise UserError(
+            f"http.listen: cannot listen on {listen} ({getattr(error, 'strerror', error)}): "
+            "choose a free port, on an address of this machine"
+        ) from None
+    return f"http.listen: {listen} is free"
+
+
+def publishing(client: Client, prefix: str) -> None:
+    """Only MQTT 5 tells of a refusal. An older broker drops the message, or the connection."""
+    answers: SimpleQueue[ReasonCode] = SimpleQueue()
+    client.on_publish = lambda _client, _data, _id, reason, _more: answers.put(reason)
+    client.publish(f"{prefix}marker", b"", qos=1)  # an agent ignores a marker that is not its own
+    try:
+        refused = answers.get(timeout=ANSWER_SECONDS).is_failure
+    except Empty:
+        refused = True
+    if refused:
+        raise UserError(f"mqtt: the broker refuses our messages: let this user write {prefix}#")
+
+
+def _agent_runs(state_dir: Path) -> bool:
+    """By its control socket. Trying its lock could keep an agent from starting."""
+    try:
+        with chdir(state_dir), socket.socket(socket.AF_UNIX) as probe:
+            probe.settimeout(ANSWER_SECONDS)
+            probe.connect(SOCKET_NAME)
+    except OSError:
+        return False
+    return True

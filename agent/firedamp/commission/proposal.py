@@ -1,0 +1,126 @@
+"""Candidate sensors as a commented config. Whatever a topic or payload said stays text in it."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from firedamp.commission.listening import Delivery
+from firedamp.commission.survey import Candidate
+from firedamp.units import format_duration
+
+_GAS = re.compile(r"ch4|methan|metan|firedamp|瓦斯|甲烷|一氧化碳|(?<![^\W_])co(?![^\W_])", re.I)
+_STEPS_SECONDS = (30, 60, 120, 300, 600, 1800, 3600)
+_HORIZON_SECONDS = 600
+_MAX_NAME = 60
+_ADVICE = """\
+# Delete the sensors that you do not need. No alarm is raised until a sensor has limits, which
+# depend on its unit and on your mine's rules. For methane in %, they may be:
+#
+#   unit = "%"
+#   range = [0, 4]
+#   limits = { alarm = 1.0, cut = { at = 1.5, clear_below = 1.0 } }
+#
+# Then try this file with: firedamp check --config FILE --listen 60"""
+
+
+def measures_gas(candidate: Candidate) -> bool:
+    return bool(_GAS.search(candidate.words[-1]))
+
+
+def name_all(candidates: Sequence[Candidate]) -> dict[str, Candidate]:
+    """Each under the last two of its words, or as many more as tell it from the others."""
+    words = [re.findall(r"\S+", " ".join(map(_slug, each.words))) for each in candidates]
+    names = ["_".join(each[-2:]) for each in words]
+    for count in range(3, 9):
+        uses = Counter(names)
+        names = [
+            "_".join(each[-count:]) if uses[name] > 1 else name
+            for name, each in zip(names, words, strict=True)
+        ]
+    named: dict[str, Candidate] = {}
+    uses = Counter()
+    for name, candidate in zip(names, candidates, strict=True):
+        unique = stem = name[-_MAX_NAME:] or "sensor"
+        while unique in named:
+            uses[stem] += 1
+            unique = f"{stem}_{uses[stem] + 1}"
+        named[unique] = candidate
+    return named
+
+
+def propose(
+    head: Mapping[str, Any],
+    mqtt: Mapping[str, Any],
+    sensors: Mapping[str, Candidate],
+    deliveries: Mapping[str, Delivery],
+    notes: Sequence[str],
+) -> str:
+    lines = [*map(_comment, notes), "#", _ADVICE, "", *_pairs(head), "", "[mqtt]", *_pairs(mqtt)]
+    if "username" in mqtt and "password_file" not in mqtt:
+        lines.append("# Give its password in FIREDAMP_MQTT__PASSWORD, or name a password_file.")
+    for name, sensor in sensors.items():
+        lines += ["", f"[sensors.{_key(name)}]", _comment(deliveries[name].describe())]
+        lines += _pairs(sensor.keys)
+        for keys, reason in sensor.hints:
+            lines += map(_comment, [reason, *_pairs(keys)])
+    gases = [name for name, sensor in sensors.items() if measures_gas(sensor)]
+    if sensors:
+        lines += ["", '# A forecast learns online until it is given a trained model = "FILE".']
+    for name in gases:
+        lines += [*_forecast(name, deliveries[name]), ""]
+    if sensors and not gases:
+        name = next(iter(sensors))
+        lines += map(_comment, _forecast(name, deliveries[name]))
+    return "\n".join(lines).rstrip() + "\n"
+
+
+def toml(value: Any) -> str:
+    r"""
+    >>> print(toml({"a.b": ['say "瓦斯"\n', True, 2]}))
+    { "a.b" = ["say \"瓦斯\"\u000a", true, 2] }
+    """
+    match value:
+        case bool() | int() | float():
+            return repr(value).lower()
+        case list():
+            return f"[{', '.join(map(toml, value))}]"
+        case dict():
+            return f"{{ {', '.join(_pairs(value))} }}"
+    text = str(value)
+    if '"' in text and "'" not in text and text.isprintable():
+        return f"'{text}'"
+    return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+def printable(text: str) -> str:
+    """With escapes for all that could end a line or steer a terminal."""
+    return "".join(c if c.isprintable() else _escape(ord(c)) for c in text)
+
+
+def _escape(code: int) -> str:
+    return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
+
+
+def _forecast(name: str, delivery: Delivery) -> list[str]:
+    period = delivery.period_seconds or 0
+    step = next((each for each in _STEPS_SECONDS if each >= 0.9 * period), _STEPS_SECONDS[-1])
+    horizon = max(_HORIZON_SECONDS, 5 * step)
+    keys = {"sensor": name, "step": format_duration(step), "horizon": format_duration(horizon)}
+    return [f"[forecasts.{_key(name)}]", *_pairs(keys)]
+
+
+def _slug(word: str) -> str:
+    return re.sub(r"[\W_]+", "_", word.lower()).strip("_")
+
+
+def _pairs(table: Mapping[str, Any]) -> list[str]:
+    return [f"{_key(key)} = {toml(value)}" for key, value in table.items()]
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml(name)
+
+
+def _comment(text: str) -> str:
+    return f"# {printable(text)}"

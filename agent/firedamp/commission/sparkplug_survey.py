@@ -1,0 +1,58 @@
+"""Which sensors the Sparkplug nodes that were heard have to offer."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from math import isfinite
+
+from firedamp.commission.listening import Heard
+from firedamp.commission.survey import MAX_SENSORS, SECRET, Candidate
+from firedamp.decode.format import Arrival, Unreadable
+from firedamp.decode.gauge import parse_number
+from firedamp.decode.sparkplug.network import Address, Network
+
+_HOUSEKEEPING = ("bdSeq", "Node Control/", "Device Control/", "Properties/", "Node Info/")
+_REBIRTH_HINT = {"rebirth": True}, "To let the agent ask the node for a birth that it has missed:"
+
+
+class SparkplugSurvey:
+    def __init__(self) -> None:
+        self._network = Network()
+        self._candidates: dict[tuple[str, str], Candidate] = {}
+        self.unborn: set[str] = set()
+        """Topics that brought data by alias, with no birth to say what it is."""
+
+    @property
+    def candidates(self) -> Iterable[Candidate]:
+        return self._candidates.values()
+
+    def hear(self, heard: Heard) -> list[tuple[str, bytes]]:
+        """Returns the rebirth request that would help, if any."""
+        if not (address := Address.of(heard.topic)):
+            return []
+        group, node = address.node
+        kind = "DDATA" if address.device else "NDATA"
+        topic = f"spBv1.0/{group}/{kind}/{node}" + (f"/{address.device}" if address.device else "")
+        with suppress(Unreadable):
+            news = self._network.hear(address, heard.payload, heard.retained)
+            if news.nameless and len(self.unborn) < MAX_SENSORS:
+                self.unborn.add(topic)
+            elif address.kind == "BIRTH":
+                self.unborn.discard(topic)
+            for metric in news.metrics:
+                if _is_measured(metric.name, metric.value) and len(self._candidates) <= MAX_SENSORS:
+                    self._candidates[topic, metric.name] = Candidate(
+                        [group, node, address.device, *metric.name.split("/")],
+                        {"topic": topic, "value": metric.name, "on_change": True},
+                        [_REBIRTH_HINT],
+                    )
+        if address.kind != "DATA":
+            return []
+        return self._network.ask_for_birth(address.node, Arrival(heard.now, heard.wall, False))
+
+
+def _is_measured(name: str, value: object) -> bool:
+    if name.startswith(_HOUSEKEEPING) or any(map(SECRET.fullmatch, name.split("/"))):
+        return False
+    if isinstance(value, str):
+        return isfinite(parse_number(value))
+    return value is None or isinstance(value, int | float)
