@@ -47,6 +47,12 @@ SAME = {
     "a name merged over two rows": "time,Face 7,\n,ch4,air\n" + DATA,
     "units below the names": "time,ch4,air\nUTC,%,m/s\n" + DATA,
     "limits below the names": "time,ch4,air\nalarm at,1.0,4.0\n" + DATA,
+    "a logger's four header lines": "TOA5,face7,CR1000\nTIMESTAMP,ch4,air\nTS,%,m/s\n,Avg,Smp\n"
+    + DATA,
+    "each line in one cell": "".join(f'"{line}"\n' for line in CLEAN.splitlines()),
+    "full-width commas": CLEAN.replace(",", "，"),
+    "zeros after a power cut": CLEAN + "\0" * 200_000,
+    "a date of printing": CLEAN + "2026-03-14 08:00,printed by admin\n",
     "a footer": CLEAN + "Mean,0.4,1.93\n,1.2,5.8\nPrinted by admin\n",
     "a header on each page": CLEAN.replace(ROWS[1], "time,ch4,air\n" + ROWS[1]),
     "row numbers": ",time,ch4,air\n" + "".join(f"{i},{row}\n" for i, row in enumerate(ROWS)),
@@ -78,6 +84,9 @@ def test_a_layout_gives_what_the_clean_file_gives(read, text):
         (CLEAN.replace("0.3", '"0.3'), "line 2.*quote"),
         (CLEAN + "time,air,ch4\n2026-03-13 22:15,1.8,0.3\n", "line 5.*another table"),
         ("from,to,ch4\n2026-03-13 22:00,2026-03-13 22:05,0.3\n", "'from', 'to'.*--time"),
+        ("sensor,2026-03-13,2026-03-14,2026-03-15\nch4,1,2,3\n", "transpose"),
+        ("time,ch4\n1.77344E+12,0.3\n1.77344E+12,0.4\n", "spreadsheet has rounded"),
+        ("time,sensor,value\n1773439200,,0.3\n1773439200,,1.8\n", "'sensor' is empty"),
         ("<html><table><tr><td>0.3</td></tr></table></html>", "web page"),
         (
             "time ch4 air\n" + "2026-03-13T22:00 0.3 1.8\n" * 400 + "2026-03-13T22:05 2.1\n",
@@ -175,6 +184,16 @@ def test_a_reading_that_the_system_marks_is_no_measurement_but_an_alarm_is(read)
     np.testing.assert_equal(history.column("T1"), [0.3, np.nan, 1.2, np.nan])
     assert history.units == {"T1": "%"}
     assert "2 rows" in said(history, "skipped")
+
+
+def test_a_status_column_speaks_for_the_sensor_that_it_is_named_after(read):
+    history = read("time,a,a status,b\n2026-03-13 22:00,1,Good,3\n2026-03-13 22:05,2,Bad,4\n")
+    np.testing.assert_equal(history.columns, {"a": [1, np.nan], "b": [3, 4]})
+
+
+def test_remarks_beside_one_sensors_values_name_no_sensors(read):
+    rows = [f"2026-03-13 22:0{m},{m},{'ab'[m % 2]}" for m in range(4)]
+    assert plain(read("\n".join(["time,value,comment", *rows]))) == {"value": [0, 1, 2, 3]}
 
 
 def test_names_guarded_against_spreadsheets_are_read_back(read):

@@ -6,6 +6,11 @@ from hypothesis import strategies as st
 from firedamp.errors import UserError
 
 START = 1773439200
+PIECES = [
+    *',,,;\t\n\n\n" -.%7\0年',
+    *("time", "sensor", "value", "ch4", "total", "sep=", "0.3", "1,234", "1e99"),
+    *("2026-03-13", "22:00", "03/04/26", "1773439200"),
+]
 
 
 def table(header, rows):
@@ -90,26 +95,7 @@ def test_every_distinct_reading_is_kept_once_whatever_the_order(read, rows):
     max_examples=100,
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
-@given(
-    st.lists(
-        st.sampled_from(
-            [
-                *',,,;\t\n\n\n" -.',
-                "time",
-                "sensor",
-                "value",
-                "ch4",
-                "%",
-                "0.3",
-                "1,234",
-                "7",
-                "1e99",
-            ]
-            + ["2026-03-13", "22:00", "03/04/26", "1773439200", "\0", "sep=", "total", "年"]
-        ),
-        max_size=40,
-    )
-)
+@given(st.lists(st.sampled_from(PIECES), max_size=40))
 def test_any_text_gives_a_history_or_a_clear_refusal(read, pieces):
     try:
         history = read("".join(pieces), need_times=False)

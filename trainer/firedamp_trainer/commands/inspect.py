@@ -81,10 +81,10 @@ def _describe_history(history: History, periods: list[Period], notes: list[Note]
     columns = {}
     for name, column in history.columns.items():
         values = column[~np.isnan(column)]
-        figures = {"mean": np.mean, "min": np.min, "max": np.max}
+        figures = [values.mean(), values.min(), values.max()] if len(values) else [None] * 3
         columns[name] = {
             "count": len(values),
-            **{key: float(of(values)) if len(values) else None for key, of in figures.items()},
+            **dict(zip(("mean", "min", "max"), figures, strict=True)),
             "unit": history.units.get(name),
             "on_change": name in history.on_change,
             "dead": name in dead,

@@ -22,7 +22,7 @@ def find_calibrations(history: History) -> list[Period]:
     """
     if history.times is None:
         return []
-    pulses = []
+    pulses: list[Period] = []
     for name, column in history.columns.items():
         measured = ~np.isnan(column)
         measured &= ~np.isin(column, likely_codes(column[measured]))

@@ -13,8 +13,8 @@ from firedamp.errors import UserError
 from firedamp_trainer.history.limits import check_size
 from firedamp_trainer.history.table import Note
 
-_SEPARATORS = "\t;|, "  # on a tie, the one that is least likely to be part of a value
-_VALUE = re.compile(r"[-+]?\d[\d\s:/.TZ+-]*(?:,\d+)?\s*[^\d\s;|,]*")
+_SEPARATORS = "\t;|,，"  # on a tie, the one that is least likely to be part of a value
+_VALUE = re.compile(r"[-+]?\d[\d\s:/.TZ+-]*(?:,\d+)?\s*[^\d\s;|,，]*")
 _SAMPLE_BYTES = 1_000_000
 _SAMPLE_LINES = 300
 _BATCH_CELLS = 100_000
@@ -39,7 +39,8 @@ def read_delimited(path: Path, encoding: str | None, notes: list[Note]) -> pl.Da
             sample = [line.lstrip("\ufeff") for line in islice(file, _SAMPLE_LINES)]
             separator = _separator(sample)
             file.seek(0)
-            stripped = (line.lstrip("\ufeff") for line in file)
+            # Joined files keep their marks, and a power cut leaves a logger's file with zeros.
+            stripped = (line.strip("\ufeff\0") for line in file)
             return _cells(_rows(stripped, separator), lines)
     except LookupError:
         raise UserError(
@@ -58,7 +59,7 @@ def _separator(sample: list[str]) -> str:
     ';'
     """
     text = "".join(sample)
-    if text.count("\0") > len(text) / 5:
+    if text[:20].count("\0") > 3:
         raise UserError("this is UTF-16 text, or no text at all; try --encoding utf-16")
     if re.match(r"(?i)\s*<(?:!doctype|html|table|\?xml|meta)|\s*(?:\[\s*)?\{", text):
         raise UserError("this is a web page, XML or JSON, not a table; save it as CSV or .xlsx")
@@ -71,12 +72,14 @@ def _separator(sample: list[str]) -> str:
         return sum(len(cell) < 50 and _VALUE.fullmatch(cell) is not None for cell in cells)
 
     scores = {separator: values(separator) for separator in _SEPARATORS}
-    # Spaces also stand inside times and after commas, so they need a clear lead.
+    # Spaces also stand inside times and after commas, so they count only where nothing else does.
     header = next((line for line in sample if line.strip()), "")
-    if scores[" "] <= max(scores[s] for s in "\t;|,") or re.search("[\t;|,]", header):
-        del scores[" "]
-    elif any(scores[s] for s in "\t;|") or not _aligned(sample):
-        del scores[" "]
+    if (
+        not re.search(f"[{_SEPARATORS}]", header)
+        and not any(map(scores.get, "\t;|"))
+        and _aligned(sample)
+    ):
+        return " "
     last_line = text.strip().rpartition("\n")[2]
     return max(scores, key=lambda separator: (scores[separator], separator in last_line))
 
@@ -84,7 +87,7 @@ def _separator(sample: list[str]) -> str:
 def _aligned(sample: list[str]) -> bool:
     """Whether spaces split every line alike, a date and its time counting as one or two."""
     widths = [len(line.split()) for line in sample if line.strip()]
-    return len(widths) > 1 and len(set(widths[1:])) == 1 and widths[1] - widths[0] in (0, 1)
+    return len(set(widths[1:])) == 1 and widths[0] > 1 and widths[1] - widths[0] in (0, 1)
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
@@ -103,6 +106,8 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
         for row in reader:
             if line == 1 and row and row[0].lower().startswith("sep="):
                 row = []
+            elif len(row) == 1 and separator in row[0] and not _VALUE.fullmatch(row[0]):
+                row = row[0].split(separator)  # a spreadsheet took the line for one cell
             if reader.line_num > line and any(map(swallowed.search, row)):
                 raise csv.Error
             yield [str(line), *row]

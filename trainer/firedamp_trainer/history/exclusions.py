@@ -1,4 +1,4 @@
-"""The file of periods that are no measurement: written by `inspect`, edited, read by `--exclude`."""
+"""Periods that are no measurement: listed by `inspect`, edited, and read by `--exclude`."""
 
 import csv
 from collections.abc import Iterable

@@ -15,9 +15,8 @@ _USUAL_CODES = (127, 200, 255, 999, 999.9, 9999, 99_999, 32_767, 32_768, 65_535)
 def flags(history: History) -> Iterator[Note]:
     """Gaps, stuck and dead sensors, likely missing-value codes, and recording on change."""
     on_change = likely_on_change(history)
-    if history.times is not None and history.step_seconds:
-        if not on_change and not history.on_change:
-            yield from _gaps(history.times, history.step_seconds)
+    if history.times is not None and history.step_seconds and not (on_change or history.on_change):
+        yield from _gaps(history.times, history.step_seconds)
     if on_change:
         text = (
             f"{quoted(on_change)}: no reading repeats the last and the times are irregular, as "
@@ -66,12 +65,11 @@ def likely_codes(values: Floats) -> list[float]:
             gap = abs(levels[at] - levels[at + inward])
             spread = float(np.subtract(*np.quantile(rest, [0.75, 0.25])))
             negative = levels[at] <= -1 and rest[0] >= 0
-            if usual[at] and (negative or gap > 3 * spread):
-                codes.append(float(levels[at]))
-            elif counts[at] >= 3 and levels[at] and (negative or gap > 100 * (rest[-1] - rest[0])):
-                codes.append(float(levels[at]))
-            else:
+            known = usual[at] and (negative or gap > 3 * spread)
+            remote = negative or gap > 100 * (rest[-1] - rest[0])
+            if not (known or (remote and counts[at] >= 3 and levels[at])):
                 break
+            codes.append(float(levels[at]))
     return codes
 
 

@@ -1,25 +1,18 @@
 """Where the table is in a sheet: below any title, under its names and perhaps their units."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import accumulate
 
 import polars as pl
 
 from firedamp.errors import UserError
 from firedamp_trainer.history import words
 from firedamp_trainer.history.dates import looks_like_time
-from firedamp_trainer.history.numbers import looks_like_number
+from firedamp_trainer.history.shape import NoTableError, Row, Shape, kind_of
 from firedamp_trainer.history.sheets import Sheet
 from firedamp_trainer.history.table import Note
 
 _SAMPLE_ROWS = 200
-Row = tuple[str | None, ...]
-
-
-class NoTableError(UserError):
-    """A sheet holds no readings. In a workbook, another sheet may."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +49,7 @@ def find_body(sheet: Sheet, header_row: int | None, notes: list[Note]) -> Body:
     rows: list[Row] = sheet.cells.slice(skip, _SAMPLE_ROWS).rows()
     if header_row and (not rows or sheet.lines[skip] != header_row):
         raise UserError(f"--header-row {header_row} names a line that is empty or past the end")
-    shape = _Shape(rows)
+    shape = Shape(rows)
     if header_row is None:
         header, first = shape.locate()
     else:
@@ -73,6 +66,11 @@ def find_body(sheet: Sheet, header_row: int | None, notes: list[Note]) -> Body:
         if header and shape.is_group_row(header - 1, names):
             names = _with_groups(names, rows[header - 1])
             used.add(header - 1)
+        if (
+            sum(map(looks_like_time, names)) > max(2, len(names) / 2)
+            and "time" not in shape.columns.values()
+        ):
+            raise UserError("the times run along the header; transpose it, to have a row for each")
         for below in range(header + 1, min(max(first, header + 2), len(rows))):
             if shape.is_unit_row(below):
                 units = {i: c.strip("()[]") for i, c in enumerate(rows[below]) if c and c != "-"}
@@ -87,85 +85,13 @@ def find_body(sheet: Sheet, header_row: int | None, notes: list[Note]) -> Body:
     return body if header is None else _without_repeated_headers(body, rows[header], notes)
 
 
-class _Shape:
-    """What each cell in the first rows looks like, and so what each column holds."""
-
-    def __init__(self, rows: list[Row]) -> None:
-        self.rows = rows
-        self.kinds = [[_kind(cell) for cell in row] for row in rows]
-        valued = [row for row in self.kinds if "number" in row or "time" in row]
-        self.columns: dict[int, str] = {}
-        for i, column in enumerate(zip(*valued, strict=True)):
-            # Backwards, so that on a tie the data outvotes the header above it.
-            seen = Counter(kind for kind in reversed(column) if kind)
-            if seen and (seen.total() > len(valued) / 4):
-                self.columns[i] = seen.most_common(1)[0][0]
-
-    def locate(self) -> tuple[int | None, int]:
-        """The header's row, if there is one, and the first row of data."""
-        data = [i for i in range(len(self.rows)) if self._is_data(i)]
-        if not data:
-            raise NoTableError("there are no rows of readings")
-        for previous, first in zip([-1, *data], data, strict=False):
-            above = [i for i in range(previous + 1, first) if self._could_name(i)]
-            # A title such as "From, 2026-03-13" can pass for data, but not for long.
-            if above and data.index(first) < 10:
-                named = [i for i in above if not self.is_unit_row(i)] or above
-                return max(named, key=self._merit), first
-        return None, data[0]
-
-    def _is_data(self, row: int) -> bool:
-        pairs = [(self.kinds[row][i], kind) for i, kind in self.columns.items()]
-        times = [seen for seen, kind in pairs if kind == "time"]
-        numbers = [seen for seen, kind in pairs if kind == "number" and seen]
-        if times:
-            # A date beside a label is a title, unless the label is how the system says "no value".
-            labelled = self.kinds[row][0] == "text" and self.columns.get(0) == "number"
-            return "time" in times and "text" not in times and not labelled
-        return numbers.count("number") > len(numbers) / 2 and not self._names_time(row)
-
-    def _could_name(self, row: int) -> bool:
-        filled = sum(self.rows[row][i] is not None for i in self.columns)
-        return filled >= max(min(2, len(self.columns) - 1), 0.5 * len(self.columns), 1)
-
-    def _names_time(self, row: int) -> bool:
-        return any(words.word(cell) in words.TIME for cell in self.rows[row] if cell)
-
-    def _merit(self, row: int) -> tuple[int, bool, int]:
-        named = sum(self.kinds[row][i] == "text" for i in self.columns if self.columns[i] != "time")
-        if self._names_time(row):  # then sensors may well be known by numbers
-            named = sum(
-                self.rows[row][i] is not None for i in self.columns if self.columns[i] != "time"
-            )
-        return named, self._names_time(row), row
-
-    def is_unit_row(self, row: int) -> bool:
-        """Whether the cells over the numbers are mostly units."""
-        cells = [self.rows[row][i] for i, kind in self.columns.items() if kind == "number"]
-        units = [words.is_unit(c) or c[0] + c[-1] in ("[]", "()") for c in cells if c and c != "-"]
-        named = {words.word(cell or "") for cell in self.rows[row]} - {"utc", "ts"}
-        timed = "time" in self.kinds[row] or named & words.TIME
-        return sum(units) > len(units) / 2 and not timed
-
-    def is_group_row(self, row: int, names: list[str]) -> bool:
-        """Whether the names need the row above them, as merged cells leave it."""
-        own = [names[i] for i in self.columns]
-        return len(set(own) - {""}) < len(own) and sum(map(bool, self.rows[row])) > 1
-
-
-def _kind(cell: str | None) -> str | None:
-    if cell is None:
-        return None
-    return "time" if looks_like_time(cell) else "number" if looks_like_number(cell) else "text"
-
-
 def _with_groups(names: list[str], above: Row) -> list[str]:
     """Complete the names that are empty or not their column's alone.
 
     >>> _with_groups(["", "CH4", "CO", "CH4"], ("Time", "Corner", None, "Return"))
     ['Time', 'Corner CH4', 'CO', 'Return CH4']
     """
-    groups = accumulate(above, lambda left, cell: cell or left)
+    groups = pl.Series(above, dtype=pl.String).forward_fill()
     return [
         words.tidy(f"{group or ''} {name}" if name and names.count(name) > 1 else name or own or "")
         for name, own, group in zip(names, above, groups, strict=True)
@@ -217,7 +143,7 @@ def _named(
 
 def _without_repeated_headers(body: Body, header: Row, notes: list[Note]) -> Body:
     """Drop the header where pages or joined files repeat it, provided that it is the same."""
-    names = [cell for cell in header if cell and _kind(cell) == "text"]
+    names = [cell for cell in header if cell and kind_of(cell) == "text"]
     frame = pl.DataFrame(list(body.cells.values()))
     timed = [name for name in names if words.word(name) in words.TIME]
     hits = frame.select(pl.sum_horizontal(pl.all().is_in(names))).to_series()

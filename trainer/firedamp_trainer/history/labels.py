@@ -13,6 +13,7 @@ from firedamp_trainer.history.header import Body
 from firedamp_trainer.history.limits import check_size
 from firedamp_trainer.history.numbers import looks_like_number
 from firedamp_trainer.history.options import ReadOptions
+from firedamp_trainer.history.times import mostly, sample_of
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Labels:
 
 def find_labels(body: Body, times: pl.Series, options: ReadOptions) -> Labels | None:
     """The sensors that the rows name, or `None` if the sheet is wide."""
-    about = words.UNIT | words.QUALITY
+    about = words.UNIT | words.QUALITY | words.REMARK
     names = [name for name in body.cells if words.word(name) not in about]
     numeric = [name for name in names if _holds_numbers(body.cells[name])]
     if options.value_column:
@@ -75,9 +76,7 @@ def unguarded(name: str) -> str:
 
 
 def _holds_numbers(cells: pl.Series) -> bool:
-    filled = cells.drop_nulls()
-    sample = filled.gather_every(len(filled) // 200 + 1)
-    return sum(map(looks_like_number, sample)) > len(sample) / 2
+    return mostly([looks_like_number(cell) for cell in sample_of(cells)])
 
 
 def _label_columns(
@@ -85,6 +84,10 @@ def _label_columns(
 ) -> list[str]:
     """A column that is called the sensor, and whichever others tell rows of one time apart."""
     rows = len(times)
+    if values and names and not any(body.cells[name].count() for name in names):
+        blank = [name for name in names if words.word(name) in words.SENSOR]
+        if blank and times.n_unique() < 0.75 * rows:
+            raise UserError(f"{blank[0]!r} is empty, so the sensors cannot be told apart")
     names = [name for name in names if body.cells[name].count() > rows / 2]
     called = [name for name in names if words.word(name) in words.SENSOR]
     if not values:  # "Sensor" may as well head a column of readings, or be the same throughout
@@ -105,12 +108,12 @@ def _label_columns(
         if len(text) > 1 and chosen:
             chosen = [max(text, key=lambda name: distinct([name]))]
     for name in [*called, *text, *(n for n in numeric if values and n in names)]:
-        if name not in chosen and body.cells[name].n_unique() <= rows / 2:
-            if distinct([*chosen, name]) > 1.2 * distinct(chosen):
-                chosen.append(name)
+        repeats = name not in chosen and body.cells[name].n_unique() <= rows / 2
+        if repeats and distinct([*chosen, name]) > 1.2 * distinct(chosen):
+            chosen.append(name)
     return sorted(chosen, key=list(body.cells).index)
 
 
 def _takes_turns(cells: pl.Series) -> bool:
-    """Whether a few labels alternate from row to row, as sensors do and shifts or remarks do not."""
+    """Whether a few labels alternate from row to row, as sensors do and shifts do not."""
     return 1 < cells.n_unique() <= len(cells) / 2 and len(cells.rle()) > len(cells) / 2

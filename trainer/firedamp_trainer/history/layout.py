@@ -1,4 +1,4 @@
-"""A sheet's rows into each sensor's readings, whether it is wide or has one row a reading."""
+"""One sheet: which rows hold readings, and when each was taken."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,24 +10,17 @@ from firedamp.errors import UserError
 from firedamp.units import Floats
 from firedamp_trainer.history import words
 from firedamp_trainer.history.dates import looks_like_time
-from firedamp_trainer.history.header import Body, NoTableError, find_body
-from firedamp_trainer.history.labels import Labels, find_labels
-from firedamp_trainer.history.numbers import Spelling, read_numbers
+from firedamp_trainer.history.header import Body, find_body
+from firedamp_trainer.history.labels import find_labels
+from firedamp_trainer.history.numbers import Spelling, looks_like_number
 from firedamp_trainer.history.options import ReadOptions
+from firedamp_trainer.history.sensors import Readings, read_long, read_wide, without_flagged
+from firedamp_trainer.history.shape import NoTableError
 from firedamp_trainer.history.sheets import Sheet
 from firedamp_trainer.history.table import Note
-from firedamp_trainer.history.times import TimeColumn, find_time_columns, read_times
+from firedamp_trainer.history.time_columns import TimeColumn, find_time_columns
+from firedamp_trainer.history.times import read_times
 from firedamp_trainer.history.zones import runs_backwards
-
-
-@dataclass
-class Readings:
-    """What one sheet holds of one sensor, in the order in which it was recorded."""
-
-    name: str
-    times: Floats | None
-    values: Floats
-    unit: str | None
 
 
 @dataclass
@@ -48,7 +41,7 @@ def read_export(sheet: Sheet, options: ReadOptions, need_times: bool, notes: lis
     for clock, part in _by_time_column(body, options, need_times, notes):
         spelling = Spelling.of(part.cells.values(), options.decimal, sheet.typed, options.missing)
         if clock is None:
-            export.sensors += _wide(_without_summaries(part, notes), None, spelling, notes)
+            export.sensors += read_wide(_without_summaries(part, notes), None, spelling, notes)
             continue
         labels = find_labels(part, clock.cells, options)
         skipped_before = len(notes)
@@ -56,15 +49,16 @@ def read_export(sheet: Sheet, options: ReadOptions, need_times: bool, notes: lis
         export.zoned &= times.zoned
         export.date_order = times.date_order
         dated = np.isfinite(times.seconds)
+        dated[-1] &= not _ends_with_print_date(part, times.seconds)
         explained = any(note.kind == "skipped" for note in notes[skipped_before:])
         _account_for_undated(body, part, clock, pl.Series(~dated), explained, notes)
-        part = _without_flagged(part, labels, notes)
+        part = without_flagged(part, labels, notes)
         seconds = times.seconds[dated]
         part = part.filter(pl.Series(dated))
         if labels is None:
-            export.sensors += _wide(part, seconds, spelling, notes)
+            export.sensors += read_wide(part, seconds, spelling, notes)
         else:
-            export.sensors += _long(part, seconds, labels, labels.codes[dated], spelling, notes)
+            export.sensors += read_long(part, seconds, labels, labels.codes[dated], spelling, notes)
     if not any(np.isfinite(sensor.values).any() for sensor in export.sensors):
         raise NoTableError(f"no column holds numbers; there are {words.quoted(body.cells)}")
     for sensor in export.sensors:
@@ -96,15 +90,21 @@ def _by_time_column(
         return
     plain = [clock for clock in clocks if words.word(clock.names[0]) in words.TIME]
     if len(plain) != 1 and not all(clock.cells.equals(clocks[0].cells) for clock in clocks):
-        if len(clocks) > 1:
-            choices = words.quoted(clock.names[0] for clock in clocks)
-            raise UserError(f"{choices} all hold times; name the reading's own with --time")
+        choices = words.quoted(clock.names[0] for clock in clocks)
+        raise UserError(f"{choices} all hold times; name the reading's own with --time")
     chosen = plain[0] if len(plain) == 1 else clocks[0]
     notes.append(Note("read", f"the time from {' and '.join(map(repr, chosen.names))}"))
     others = [clock.names[0] for clock in clocks if clock is not chosen]
     if others:
         notes.append(Note("skipped", f"other times, in {words.quoted(others)}; --time picks one"))
     yield chosen, body.select([n for n in names if n not in (*chosen.names, *others)])
+
+
+def _ends_with_print_date(body: Body, times: Floats) -> bool:
+    """Whether the last row is a footer that starts with a time: no numbers, and out of step."""
+    if len(times) < 4 or any(looks_like_number(cells[-1] or "") for cells in body.cells.values()):
+        return False
+    return bool(abs(times[-1] - times[-2]) > 2 * np.abs(np.diff(times[-20:-1])).max())
 
 
 def _account_for_undated(
@@ -145,86 +145,3 @@ def _without_summaries(body: Body, notes: list[Note]) -> Body:
     text = f"{words.counted(len(rows), 'summary row')}, first {body.show(rows[0])}"
     notes.append(Note("skipped", text))
     return body.filter(~pl.int_range(len(body.lines), eager=True).is_in(rows))
-
-
-def _without_flagged(body: Body, labels: Labels | None, notes: list[Note]) -> Body:
-    """Blank the readings that the system itself marked, where it is clear whose the mark is."""
-    marks = [name for name in body.cells if words.word(name) in words.QUALITY]
-    values = labels.values if labels else [name for name in body.cells if name not in marks]
-    cells = dict(body.cells)
-    for name in marks:
-        flagged = cells[name].str.contains(words.NO_MEASUREMENT).fill_null(False)
-        if not flagged.any():
-            continue
-        said = f"{name!r} says {words.quoted(cells[name].filter(flagged).unique().sort(), 3)}"
-        count = words.counted(int(flagged.sum()), "row")
-        if len(values) > 1 and labels is None:
-            notes.append(Note("flag", f"{said} in {count}, but not of which sensor; they are kept"))
-            continue
-        notes.append(Note("skipped", f"the readings of {count} in which {said}"))
-        cells |= {value: cells[value].set(flagged, None) for value in values}
-    return Body(cells, body.lines, body.units, body.unnamed)
-
-
-def _wide(
-    body: Body, times: Floats | None, spelling: Spelling, notes: list[Note]
-) -> list[Readings]:
-    sensors, text, empty = [], [], []
-    for name, cells in body.cells.items():
-        if cells.null_count() == len(cells):
-            empty.append(name)
-        elif (read := read_numbers(name, cells, body.lines, spelling, notes)) is None:
-            text.append(name)
-        elif _counts_rows(name, read[0], body):
-            notes.append(Note("skipped", f"the column {name!r}, which numbers the rows"))
-        else:
-            sensors.append(Readings(name, times, read[0], read[1] or body.units.get(name)))
-    for names, reason in ((text, "of text"), (empty, "with no values")):
-        if names:
-            count = words.counted(len(names), "column")
-            notes.append(Note("skipped", f"{count} {reason}: {words.quoted(names)}"))
-    return sensors
-
-
-def _counts_rows(name: str, values: Floats, body: Body) -> bool:
-    named = name in body.unnamed or words.word(name) in words.COUNTER or name.startswith("Unnamed")
-    return named and len(values) > 2 and bool(np.mean(np.abs(np.diff(values)) == 1) > 0.9)
-
-
-def _long(
-    body: Body,
-    times: Floats,
-    labels: Labels,
-    codes: np.ndarray,
-    spelling: Spelling,
-    notes: list[Note],
-) -> list[Readings]:
-    by = " and ".join(map(repr, labels.columns))
-    notes.append(Note("read", f"one row a reading, with the sensor in {by}"))
-    unit_column = next((name for name in body.cells if words.word(name) in words.UNIT), None)
-    known = (*labels.columns, *labels.values, unit_column)
-    if unused := [name for name in body.cells if name not in known]:
-        notes.append(Note("skipped", f"the other columns: {words.quoted(unused)}"))
-    if nameless := int((codes < 0).sum()):
-        notes.append(Note("skipped", f"{words.counted(nameless, 'row')} with no sensor in {by}"))
-
-    order = np.argsort(codes, kind="stable")
-    edges = np.searchsorted(codes[order], np.arange(len(labels.names) + 1))
-    sensors = []
-    for code, label in enumerate(labels.names):
-        rows = order[edges[code] : edges[code + 1]]
-        stated = (
-            body.cells[unit_column].gather(rows).drop_nulls().unique().sort() if unit_column else []
-        )
-        if len({words.fold(unit) for unit in stated}) > 1:
-            raise UserError(f"{label!r} mixes the units {words.quoted(stated)}; export it in one")
-        for column in labels.values if len(rows) else ():
-            name = label if len(labels.values) == 1 else f"{label} {column}"
-            cells, lines = body.cells[column].gather(rows), body.lines.gather(rows)
-            if (read := read_numbers(name, cells, lines, spelling, notes)) is None:
-                notes.append(Note("skipped", f"{name!r}, whose values are text"))
-                continue
-            unit = read[1] or next(iter(stated), None) or body.units.get(column)
-            unit = words.tidy(unit) if unit else words.unit_in(name)
-            sensors.append(Readings(name, times[rows], read[0], unit))
-    return sensors

@@ -24,7 +24,10 @@ _NUMBER = re.compile(
 _SWITCH = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "开": 1.0, "停": 0.0, "关": 0.0}
 # One mark before exactly three digits may group thousands; any other is a decimal mark.
 _EITHER = r"[1-9]\d{0,2}[.,]\d{3}"
-_DECIMAL = r"^[-+<>]?(?:(?:0|\d{4,})M\d+|[\d.,' ]*\dM(?:\d{1,2}|\d{4,})|[\d.,]*\dO\d{3}M\d+)(?:[^\d.,:/-]|$)"
+_DECIMAL = (  # M is the mark in question, and O the other
+    r"^[-+<>]?(?:(?:0|\d{4,})M\d+|[\d.,' ]*\dM(?:\d{1,2}|\d{4,})|[\d.,]*\dO\d{3}M\d+)"
+    r"(?:[^\d.,:/-]|$)"
+)
 _MARKS = {"point": ".", "comma": ","}
 
 

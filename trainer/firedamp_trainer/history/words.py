@@ -27,7 +27,8 @@ VALUE = _words(
 )
 UNIT = _words("unit units uom jednostka einheit 单位")
 QUALITY = _words("quality status state flag stan jakość 状态 质量 数据状态")
-COUNTER = _words("no nr lp id index row 序号 编号") | {""}
+REMARK = _words("remark remarks comment comments note notes shift operator uwagi zmiana 备注 班次")
+COUNTER = _words("no nr lp id index row record 序号 编号") | {""}
 SUMMARY = _words(
     "total totals sum mean average avg min max minimum maximum median count std stddev suma "
     "razem średnia maksimum summe mittelwert итого 合计 总计 平均 平均值 最大值 最小值"

@@ -75,7 +75,7 @@ def to_utc(wall: Floats, zone: str, sensors: NDArray[np.int64] | None, notes: li
             "went back, and the rows' order does not show which of the two hours each is in"
         )
         notes.append(Note("skipped", text))
-    return times
+    return np.asarray(times)
 
 
 def flag_clock_going_back(wall: Floats, notes: list[Note]) -> None:

@@ -1,0 +1,138 @@
+"""Which columns hold the time, and how several make one."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from firedamp.errors import UserError
+from firedamp_trainer.history import words
+from firedamp_trainer.history.dates import (
+    CLOCK_ALONE,
+    looks_like_time,
+)
+from firedamp_trainer.history.header import Body
+from firedamp_trainer.history.options import ReadOptions
+from firedamp_trainer.history.times import (
+    SPREADSHEET_1970,
+    as_numbers,
+    from_numbers,
+    mostly,
+    sample_of,
+)
+
+_TIME_IN_NAME = re.compile("(?<![a-z])(?:time|date|czas)|Time|Date|TIME|DATE|Czas|时间|日期")
+_CLOCK_NAMES = ("time", "hour", "czas", "godzina", "时间", "时刻")
+_CALENDAR = (
+    "year rok 年", "month miesiąc 月", "day dzień 日",
+    "hour godzina 时", "minute minuta 分", "second sekunda 秒",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class TimeColumn:
+    """One column, or the several that make up a time between them."""
+
+    names: tuple[str, ...]
+    cells: pl.Series
+
+
+def find_time_columns(body: Body, options: ReadOptions) -> list[TimeColumn]:
+    """The columns that hold times, in the sheet's order."""
+    if options.time is not None:
+        names = words.find_names(options.time, body.cells)
+        if len(names) > 1:
+            return [_joined(body, names)]
+    else:
+        names = [name for name in body.cells if _holds_times(name, body, options)]
+    clocks = [name for name in body.cells if _is_clock(body.cells[name])]
+    dates = [name for name in names if name not in clocks]
+    if options.time and not dates:  # --time named the time of day, and the date stands beside it
+        dates = [n for n in body.cells if n not in clocks and _holds_times(n, body, options)]
+    if len(dates) == 2 and mostly(sample_of(body.cells[dates[1]]).str.contains(CLOCK_ALONE)):
+        clocks = [dates.pop()]  # 18.05.00 could be a date, but not beside one
+    if len(dates) == 1 and not clocks:
+        clocks = [n for n in body.cells if words.word(n) in _CLOCK_NAMES and n not in dates]
+        clocks = [n for n in clocks if mostly(as_numbers(sample_of(body.cells[n])).is_not_null())]
+    if len(dates) == 1 and len(clocks) == 1 and _is_date_alone(body.cells[dates[0]]):
+        return [_joined(body, [dates[0], clocks[0]])]
+    if not options.time and len(parts := _calendar_columns(body)) >= 3 and not dates:
+        return [_joined(body, parts)]
+    if clocks and not dates:
+        raise UserError(f"{clocks[0]!r} has times of day but no dates; export the date as well")
+    return [TimeColumn((name,), body.cells[name]) for name in dates]
+
+
+def _is_clock(cells: pl.Series) -> bool:
+    sample = sample_of(cells)
+    # 13.03.26 is a date; 18.00.00, with no month 00, is not.
+    dated = sample.str.contains(r"^\d\d?\.(?:0[1-9]|1[0-2])\.(?:\d\d)+\b")
+    with_date = sample.str.contains(r"\d[-/.]\d+[-/.]\d+$") & sample.str.contains(":")
+    return mostly(sample.str.contains(CLOCK_ALONE) & ~with_date) and dated.sum() <= 0.9 * len(
+        sample
+    )
+
+
+def _is_date_alone(cells: pl.Series) -> bool:
+    timed = r":|^\d{5}[.,]|^\d{9}"
+    return mostly(~sample_of(cells).str.replace(r"[ T]00:00(:00)?$", "").str.contains(timed))
+
+
+def _holds_times(name: str, body: Body, options: ReadOptions) -> bool:
+    sample = sample_of(body.cells[name])
+    if not mostly(as_numbers(sample).is_not_null()):
+        # A time column in a spelling that we do not know is an error, not a column of text.
+        called = words.word(name) in words.TIME and mostly(sample.str.contains(r"(?:\d.*){5}"))
+        return called or mostly([looks_like_time(cell) for cell in sample])
+    # Any number could be a time, so only a column that is called one counts.
+    named = words.word(name) in words.TIME or _TIME_IN_NAME.search(name)
+    if not named and not (name in body.unnamed and looks_like_time(sample[0])):
+        return False
+    if options.time_unit:
+        return words.word(name) != "t" or name == next(iter(body.cells))
+    return from_numbers(sample, None) is not None or looks_like_time(sample[0])
+
+
+def _calendar_columns(body: Body) -> list[str]:
+    """Columns called year, month, day and so on, for as far as the sheet has them."""
+    found: list[str] = []
+    for spellings in _CALENDAR:
+        names = [name for name in body.cells if words.word(name) in spellings.split()]
+        if not names:
+            break
+        found.append(names[0])
+    return found
+
+
+def _joined(body: Body, names: list[str]) -> TimeColumn:
+    columns = [body.cells[name] for name in names]
+    if len(columns) == 2:
+        date, clock = reversed(columns) if _is_clock(columns[0]) else columns
+        if mostly(sample_of(date).str.contains(r"^\d{5}$")):
+            date = (
+                (date.cast(pl.Int32, strict=False) - SPREADSHEET_1970).cast(pl.Date).cast(pl.String)
+            )
+        # A report may give each date only once, on its first row.
+        date = date.str.replace(r"[ T]00:00(:00)?$", "").forward_fill()
+        return TimeColumn(tuple(names), date + " " + _clock_text(clock))
+    parts = [column.str.zfill(2) for column in columns] + ["00"] * (6 - len(columns))
+    text = parts[0]
+    for mark, part in zip("-- ::", parts[1:], strict=False):
+        text = text + mark + part
+    return TimeColumn(tuple(names), pl.Series(text))
+
+
+def _clock_text(cells: pl.Series) -> pl.Series:
+    """Times of day, also from a day's fraction, whole hours, or digits such as 220500."""
+    if not mostly(as_numbers(sample_of(cells)).is_not_null()):
+        return cells.str.extract(CLOCK_ALONE)
+    numbers = as_numbers(cells)
+    digits = int(np.nanmedian(cells.str.len_chars().top_k(len(cells) // 2 + 1).to_numpy()))
+    if mostly((numbers > 0) & (numbers < 1)):
+        seconds = (numbers * 86_400).round().cast(pl.Int32, strict=False)
+        packed = seconds // 3600 * 10_000 + seconds // 60 % 60 * 100 + seconds % 60
+        return packed.cast(pl.String).str.zfill(6)
+    if cells.str.contains(r"^\d\d?[.,]\d").any():
+        return cells.str.extract(r"^(\d\d?\.\d\d)$")  # 22.05, where 22.5 would be unclear
+    return cells + ":00" if digits <= 2 else cells.str.zfill(4 if digits <= 4 else 6)

@@ -1,0 +1,1 @@
+"""A history, published as though the configured sensors were measuring it now."""
