@@ -12,7 +12,7 @@ from firedamp.alarms.sensor import Sensor
 from firedamp.engine import Engine
 from firedamp.forecast.channels import EstimateChannel, ForecastChannel
 from firedamp.forecast.outlook import Score
-from firedamp.messages import Alarm, Estimate, Forecast
+from firedamp.messages import Alarm, AlarmState, Estimate, Forecast
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +38,8 @@ class SensorView:
     recent: Sequence[tuple[float, float]]
     """The last readings as (time, value), oldest first."""
     alarms: Sequence[Alarm]
+    changes: Mapping[str, Mapping[AlarmState, int]]
+    """How often each limit has entered each state, other than during a calibration."""
 
     def doubted(self, reason: str) -> "SensorView":
         """With no value and no `clear` or `warning`. An exceedance stands."""
@@ -64,6 +66,7 @@ class ForecastView:
     """The newest. Its status leaves `ok` when it goes stale."""
     model_id: str
     horizon_steps: int
+    window_steps: int
     score: Score | None
     counts: Counts
     window: Sequence[tuple[float, float, bool]]
@@ -139,6 +142,7 @@ def _sensor(sensor: Sensor, now: float, wall: float) -> SensorView:
         rejected=dict(sensor.rejected),
         recent=tuple(sensor.recent),
         alarms=[alarm for limit in sensor.limits if (alarm := limit.message(wall))],
+        changes={limit.name: dict(limit.changes) for limit in sensor.limits},
     )
     trouble = sensor.trouble or ("silent" if now > sensor.fresh_until else None)
     return view.doubted(trouble) if trouble else view
@@ -155,7 +159,14 @@ def _forecast(channel: ForecastChannel, message: Forecast, now: float | None) ->
         ]
     forecaster = channel.forecaster
     view = ForecastView(
-        message, forecaster.model_id, task.horizon, forecaster.score, _counts(channel), slots, now
+        message=message,
+        model_id=forecaster.model_id,
+        horizon_steps=task.horizon,
+        window_steps=forecaster.length,
+        score=forecaster.score,
+        counts=_counts(channel),
+        window=slots,
+        now=now,
     )
     return view.doubted() if _expired(message, now) else view
 

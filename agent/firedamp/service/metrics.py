@@ -97,6 +97,10 @@ def _alarms(sensors: Sequence[SensorView]) -> Iterator[Metric]:
         ((at | {"side": "low" if a.low else "high"}, a.threshold) for at, a in each))
     yield _metric("alarm_state", "1 for the limit's present state, and 0 for the others.",
         (row for at, a in each for row in _one_of(at, "state", AlarmState, a.state)))
+    yield _metric("alarm_changes_total", "Changes into each state, outside calibrations.",
+        (({"sensor": s.name, "limit": limit, "state": state}, changes.get(state, 0))
+         for s in sensors for limit, changes in s.changes.items()
+         for state in get_args(AlarmState)))
     yield _metric("alarm_maintenance", "1 while the state is put down to calibration gas.",
         ((at, a.maintenance) for at, a in each))
 

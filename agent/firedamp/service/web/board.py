@@ -33,11 +33,12 @@ def board(view: View, vitals: Vitals) -> Payload:
     }
 
 
-def _rank(card: Payload) -> tuple[int, int, int, bool]:
+def _rank(card: Payload) -> tuple[int, ...]:
     """Chances count in fifths, and ties keep the config's order, so that cards seldom move."""
     exceeded = sum(limit["state"] == "exceeded" for limit in card["limits"])
     chance = max((c.probability for f in card["forecasts"] for c in f["chances"]), default=0)
-    return WORST_FIRST.index(card["state"]), -exceeded, -int(5 * chance), not card["limits"]
+    bare = not card["limits"], not card["forecasts"]
+    return WORST_FIRST.index(card["state"]), -exceeded, -int(5 * chance), *bare
 
 
 def _sensor(sensor: SensorView, forecasts: Sequence[ForecastView]) -> Payload:
@@ -66,7 +67,6 @@ def _limit(alarm: Alarm) -> Payload:
         "threshold": alarm.threshold,
         "low": alarm.low,
         "state": alarm.state,
-        "value": alarm.value,
     }
 
 
@@ -115,6 +115,7 @@ def _forecast(forecast: ForecastView) -> Payload:
         "origin": message.origin,
         "step_seconds": message.step_seconds,
         "horizon_seconds": forecast.horizon_steps * message.step_seconds,
+        "window_seconds": forecast.window_steps * message.step_seconds,
         "slots": forecast.window,
         "last": message.last,
         "mean": message.mean,

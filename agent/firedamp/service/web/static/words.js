@@ -1,0 +1,28 @@
+// Numbers as people say them.
+
+/** At most five significant digits, and no more decimals than the number has. */
+export const figure = (value) => String(Number(value.toPrecision(5)));
+
+/** With as many decimals as its neighbours, so that 0.8 stands as 0.80 after 0.79. */
+export function figureAmong(value, neighbours) {
+  const decimals = (each) => (figure(each).split(".")[1] ?? "").length;
+  if (figure(value).includes("e")) return figure(value);
+  const most = Math.max(decimals(value), Math.min(2, Math.max(0, ...neighbours.map(decimals))));
+  return value.toFixed(most);
+}
+
+export const withUnit = (value, unit) => (unit ? `${figure(value)}\u00a0${unit}` : figure(value));
+
+export function duration(seconds) {
+  const [size, unit] =
+    seconds < 60 ? [1, "s"] : seconds < 7200 ? [60, "min"] : seconds < 172800 ? [3600, "h"] : [86400, "d"];
+  return `${Math.round(seconds / size)}\u00a0${unit}`;
+}
+
+/** Never 0% or 100%: no forecast is that sure. */
+export const chance = (probability) =>
+  probability < 0.01 ? "<1%" : probability > 0.99 ? ">99%" : percent(probability);
+
+export const percent = (share) => `${Math.round(100 * share)}%`;
+
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);

@@ -1,0 +1,27 @@
+"""The machine's own Chromium, headless."""
+
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+
+from rig.needs import tool
+
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@contextmanager
+def chromium():
+    program = tool("chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
+        try:
+            yield browser
+        finally:
+            browser.close()
