@@ -8,7 +8,7 @@ from pathlib import Path
 from paho.mqtt.client import Client
 
 from firedamp.commission import probes
-from firedamp.commission.deliveries import Readers, judge, readers_of, remarks
+from firedamp.commission.deliveries import Readers, judge, readers_of, remarks, unit_slips
 from firedamp.commission.listening import Delivery, Heard, Listener, counted, seconds_argument
 from firedamp.commission.proposal import printable
 from firedamp.commission.salvage import Salvage, salvage
@@ -75,13 +75,17 @@ class Report:
 def _check(settings: Settings, found: Salvage, seconds: float | None, report: Report) -> None:
     if not found.problems:
         kinds = [(kind, len(getattr(settings, kind))) for kind in ("sensors", *_READING)]
-        report.say("ok", "config: " + ", ".join(counted(n, kind[:-1]) for kind, n in kinds))
+        listed = ", ".join(counted(count, kind[:-1]) for kind, count in kinds if count)
+        report.say("ok", f"config: {listed or 'no sensors'}")
         if not any(
             c.limits or c.low_limits for c in (settings.sensors | settings.derived).values()
         ):
             report.say("note", "no sensor has limits, so no alarm will ever be raised")
     models = _load_models(found.models, report)
-    readers = _wire(settings, models, found, report)
+    wiring = _wire(settings, models, found, report)
+    readers = readers_of(wiring) if wiring else {}
+    for problem in unit_slips(wiring) if wiring else ():
+        report.problem(problem)
     sensors = {n: c for n, c in settings.sensors.items() if ("sensors", n) not in found.damaged}
 
     def sound(key: str) -> bool:
@@ -118,14 +122,12 @@ def _load_models(files: Mapping[str, Path], report: Report) -> dict[str, Model]:
     return models
 
 
-def _wire(
-    face: Face, models: Mapping[str, Model], found: Salvage, report: Report
-) -> dict[str, Readers]:
-    """What the sound forecasts and estimates expect of each sensor."""
+def _wire(face: Face, models: Mapping[str, Model], found: Salvage, report: Report) -> Wiring | None:
+    """Of those forecasts and estimates that are sound."""
     unsound = {".".join(section) for section in found.damaged}
     unsound |= face.model_files().keys() - models.keys()
     try:
-        return readers_of(Wiring(_without(face, unsound), models))
+        return Wiring(_without(face, unsound), models)
     except UserError as error:
         for problem in error.problems:
             report.problem(problem)
@@ -134,9 +136,9 @@ def _wire(
             k for k in named if any(p.startswith((f"{k}:", f"{k}.")) for p in error.problems)
         }
     try:
-        return readers_of(Wiring(_without(face, unsound), models))
+        return Wiring(_without(face, unsound), models)
     except UserError:
-        return {}
+        return None
 
 
 def _without(face: Face, keys: set[str]) -> Face:

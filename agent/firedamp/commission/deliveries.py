@@ -68,6 +68,17 @@ def readers_of(wiring: Wiring) -> dict[str, Readers]:
     return readers
 
 
+def unit_slips(wiring: Wiring) -> Iterator[str]:
+    """Forecasts whose model and sensor say that they are in ppm and in %."""
+    for name, plan in wiring.forecasts.items():
+        units = plan.task.unit, plan.model.spec.unit if plan.model else None
+        if {(unit or "").casefold() for unit in units} == {"%", "ppm"}:
+            yield (
+                f"forecasts.{name}: its sensor is in {units[0]} and its model in {units[1]}: "
+                "convert the sensor with scale, and change its unit and limits to match"
+            )
+
+
 def judge(
     config: SensorConfig, delivery: Delivery, readers: Readers, samples: Mapping[str, Heard]
 ) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """`firedamp discover`: listen to a broker, then print a config to start from."""
 
 import argparse
-import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,7 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from firedamp.commission.listening import Heard, Listener, counted, seconds_argument, tally
+from firedamp.commission.listening import Heard, Listener, counted, roughly, seconds_argument, tally
 from firedamp.commission.proposal import measures_gas, name_all, propose, toml
 from firedamp.commission.sparkplug_survey import SparkplugSurvey
 from firedamp.commission.survey import MAX_SENSORS, SECRET, Candidate, survey
@@ -24,10 +23,9 @@ from firedamp.decode.topics import Index, disjoint
 from firedamp.errors import UserError
 from firedamp.service.connection import connected
 from firedamp.settings import Settings, explain
-from firedamp.units import format_duration
 
 MAX_KEPT_BYTES = 32 * 2**20
-MAX_TOPIC_BYTES = 2**20
+MAX_KEPT_BYTES_A_TOPIC = 4 * 2**20
 _FILES = ("password_file", "ca_file", "cert_file", "key_file")
 _TOPICS_NAMED = 20
 
@@ -48,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
     head = {"gateway": arguments.gateway, "state_dir": "state"}
     mqtt = {"url": arguments.url, "username": arguments.username}
     mqtt |= {key: str(path.absolute()) for key in _FILES if (path := getattr(arguments, key))}
-    mqtt = {key: value for key, value in mqtt.items() if value}
+    mqtt = {key: value for key, value in mqtt.items() if value is not None}
     config, filters = _broker(head, mqtt), _filters(arguments.topic or ["#"])
     findings = Findings()
     with connected(config) as client:
@@ -59,11 +57,9 @@ def run(arguments: argparse.Namespace) -> int:
             for request in findings.hear(heard):
                 if arguments.rebirth:
                     client.publish(*request)
-    notes = [
-        f"Written by firedamp discover, which listened for {format_duration(arguments.seconds)}."
-    ]
+    notes = [f"Written by firedamp discover, which listened for {roughly(listener.seconds)}."]
     if listener.lost:
-        notes.append("The broker hung up before that time was over.")
+        notes.append("The broker hung up early.")
     sys.stdout.buffer.write(findings.config(head, mqtt, notes).encode())
     print(findings.summary, file=sys.stderr)
     return 0
@@ -76,6 +72,7 @@ class Findings:
         self._kept: list[Heard] = []
         self._bytes: Counter[str] = Counter()
         self._total_bytes = 0
+        self._overflowed = False
         self._sparkplug = SparkplugSurvey()
         self.summary = ""
 
@@ -84,10 +81,12 @@ class Findings:
         topic = heard.topic
         if topic.startswith(OWN_PREFIX) or any(map(SECRET.fullmatch, topic.split("/"))):
             return []
-        if self._total_bytes < MAX_KEPT_BYTES and self._bytes[topic] < MAX_TOPIC_BYTES:
+        if self._total_bytes < MAX_KEPT_BYTES and self._bytes[topic] < MAX_KEPT_BYTES_A_TOPIC:
             self._kept.append(heard)
             self._bytes[topic] += heard.size
             self._total_bytes += heard.size
+        else:
+            self._overflowed = True
         return self._sparkplug.hear(heard)
 
     def config(self, head: dict[str, Any], mqtt: dict[str, Any], notes: Sequence[str] = ()) -> str:
@@ -102,7 +101,7 @@ class Findings:
             if not candidates:
                 left_out.append(f"{toml(topic)} carried no number")
         found = [each for candidate in found for each in self._typable(candidate, left_out)]
-        crowded = len(found) > MAX_SENSORS or self._total_bytes >= MAX_KEPT_BYTES
+        crowded = len(found) > MAX_SENSORS or self._overflowed
         sensors = name_all(sorted(found, key=measures_gas, reverse=True)[:MAX_SENSORS])
 
         # The figures come from the agent's own decoder, so they show what the config will give.
@@ -116,7 +115,7 @@ class Findings:
         if not self._bytes:
             summary.append("Listen for longer, and see that the broker lets this user read.")
         if crowded:
-            summary.append("That is not all that there was: narrow it with --topic.")
+            summary.append("There was too much to look at all of it: narrow it with --topic.")
         if self._sparkplug.unborn:
             summary.append("Some Sparkplug data came by alias, with no birth: try --rebirth.")
             left_out[:0] = [f"{toml(each)} had no birth" for each in sorted(self._sparkplug.unborn)]
@@ -145,15 +144,12 @@ class Findings:
 
 
 def _broker(head: dict[str, Any], mqtt: dict[str, Any]) -> MqttConfig:
-    password = None if "password_file" in mqtt else os.environ.get("FIREDAMP_MQTT__PASSWORD")
-    if username := os.environ.get("FIREDAMP_MQTT__USERNAME"):
-        mqtt.setdefault("username", username)
+    """As the printed config will give it, with a login from the environment, but at `--url`."""
     try:
-        config = MqttConfig.model_validate(mqtt | {"password": password})
-        Settings.model_validate(head)
+        url = MqttConfig(url=mqtt["url"]).url
+        return Settings.model_validate(head | {"mqtt": mqtt}).mqtt.model_copy(update={"url": url})
     except ValidationError as error:
         raise explain(error, Settings, "") from None
-    return config
 
 
 def _filters(topics: list[str]) -> list[str]:

@@ -56,6 +56,8 @@ class Listener:
         self._bytes_in = self._bytes_out = 0  # each is written by one thread only
         client.on_message = self._on_message
         client.on_disconnect = lambda *_: self._messages.put(None)
+        self.seconds = 0.0
+        """How long it has listened."""
         self.lost = False
         """The broker hung up before the time was over."""
 
@@ -77,14 +79,15 @@ class Listener:
     def listen(self, seconds: float) -> Iterator[Heard]:
         """Until the time is over, the broker hangs up, or the user presses Ctrl-C."""
         print(f"Listening for {format_duration(seconds)} (Ctrl-C ends it)", file=sys.stderr)
-        deadline = time.monotonic() + seconds
+        start = time.monotonic()
         with suppress(Empty, KeyboardInterrupt):
-            while (left := deadline - time.monotonic()) > 0:
+            while (left := start + seconds - time.monotonic()) > 0:
                 if (heard := self._messages.get(timeout=left)) is None:
                     self.lost = True
                     break
                 self._bytes_out += heard.size
                 yield heard
+        self.seconds = time.monotonic() - start
 
     def _on_message(self, _client: Client, _data: object, message: MQTTMessage) -> None:
         with suppress(UnicodeDecodeError):  # from a topic that a lax broker has let through

@@ -30,7 +30,7 @@ def measures_gas(candidate: Candidate) -> bool:
 
 def name_all(candidates: Sequence[Candidate]) -> dict[str, Candidate]:
     """Each under the last two of its words, or as many more as tell it from the others."""
-    words = [re.findall(r"\S+", " ".join(map(_slug, each.words))) for each in candidates]
+    words = [_name_words(each.words) for each in candidates]
     names = ["_".join(each[-2:]) for each in words]
     for count in range(3, 9):
         uses = Counter(names)
@@ -110,8 +110,14 @@ def _forecast(name: str, delivery: Delivery) -> list[str]:
     return [f"[forecasts.{_key(name)}]", *_pairs(keys)]
 
 
-def _slug(word: str) -> str:
-    return re.sub(r"[\W_]+", "_", word.lower()).strip("_")
+def _name_words(words: Sequence[str]) -> list[str]:
+    """A number tells little by itself, so it joins the word before it.
+
+    >>> _name_words(["Face 7", "", "head", "3", "CH4 (%)"])
+    ['face_7', 'head_3', 'ch4']
+    """
+    slugs = [re.sub(r"[\W_]+", "_", word.lower()).strip("_") for word in words]
+    return re.sub(r" +(?=\d+\b)", "_", " ".join(slugs).strip()).split()
 
 
 def _pairs(table: Mapping[str, Any]) -> list[str]:

@@ -1,6 +1,5 @@
 """Read as much of a config as is sound, so that one mistake does not hide the next."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,17 +7,18 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
+from firedamp.config import SensorConfig
 from firedamp.errors import UserError
 from firedamp.settings import Settings, anchor_paths, explain, load_settings, read_toml
 
 _NAMED = ("sensors", "derived", "forecasts", "estimates")
-_STAND_IN = {"topic": "unknown"}
 
 
 @dataclass
 class Salvage:
     settings: Settings | None = None
     problems: list[str] = field(default_factory=list)
+    """One may be listed twice."""
     damaged: set[tuple[str, ...]] = field(default_factory=set)
     """Sections, such as `("mqtt",)` or `("sensors", "corner")`, that are not as they were meant."""
     models: dict[str, Path] = field(default_factory=dict)
@@ -28,8 +28,8 @@ class Salvage:
 def salvage(path: Path) -> Salvage:
     """Drop each bad key and try again. A section's own checks run only once its keys are sound."""
     try:
-        settings = load_settings(path)
-        return Salvage(settings, models=settings.model_files())
+        whole = load_settings(path)
+        return Salvage(whole, models=whole.model_files())
     except UserError as error:
         result = Salvage(problems=list(error.problems))
     try:
@@ -42,34 +42,46 @@ def salvage(path: Path) -> Salvage:
         for name, section in _tables(table.get(kind)).items():
             if isinstance(model := _tables(section).get("model"), str):
                 result.models[f"{kind}.{name}"] = folder / model.strip()
-    lost_a_value: set[tuple[str, ...]] = set()
-    while result.settings is None:
-        try:
-            result.settings = anchor_paths(Settings(**table), folder)
-        except SettingsError:
-            break
-        except ValidationError as error:
-            details = error.errors()
-            places = [tuple(map(str, detail["loc"])) for detail in details]
-            for place, problem in zip(places, explain(error, Settings, path).problems, strict=True):
-                # What follows from a value that we dropped is no mistake of the user's.
-                if _section(place) not in lost_a_value and problem not in result.problems:
-                    result.problems.append(problem)
-            for place, detail in zip(places, details, strict=True):
-                if detail["type"] != "extra_forbidden":
-                    lost_a_value.add(_section(place))
-                if detail["type"] != "extra_forbidden" or len(place) == 1:
-                    result.damaged.add(_section(place))
-            changes = [
-                _drop(table, place, whole=detail["type"] == "missing")
-                for place, detail in zip(places, details, strict=True)
-            ]
-            if not any(changes):  # the mistake is in the environment
-                break
-    # With a key mistyped, the default may stand in for the address that was meant.
-    if "url" not in _tables(table.get("mqtt")):
-        result.damaged.add(("mqtt",))
+    named = [*_tables(table.get("sensors")), *_tables(table.get("derived"))]
+    if settings := _mend(table, path, result):
+        # A sensor that was dropped keeps its name, or all that read it would be reported too.
+        kept = settings.sensors | settings.derived
+        lost = [name.strip() for name in named if name.strip() not in kept]
+        result.damaged |= {("sensors", name) for name in lost}
+        sensors = settings.sensors | dict.fromkeys(lost, SensorConfig(topic="unknown"))
+        result.settings = anchor_paths(settings.model_copy(update={"sensors": sensors}), folder)
+        if "url" in settings.mqtt.model_fields_set:  # worth trying, whatever else is wrong
+            result.damaged.discard(("mqtt",))
     return result
+
+
+def _mend(table: dict[str, Any], path: Path, result: Salvage) -> Settings | None:
+    dropped: dict[tuple[str, ...], set[str]] = {}  # the keys that each section has lost
+    while True:
+        try:
+            return Settings(**table)
+        except SettingsError:
+            return None
+        except ValidationError as error:
+            problems = explain(error, Settings, path).problems
+            mistakes = [(tuple(map(str, each["loc"])), each["type"]) for each in error.errors()]
+        for (place, kind), problem in zip(mistakes, problems, strict=True):
+            # What follows from a key that we dropped is no mistake of the user's.
+            text = problem.removeprefix(f"{path}: {'.'.join(_section(place))}")
+            lost = dropped.get(_section(place), ())
+            if not (lost and kind == "missing") and not any(key in text for key in lost):
+                result.problems.append(problem)
+        changed = False
+        for place, kind in mistakes:
+            section = _section(place)
+            changed |= _drop(table, section if kind == "missing" else place)
+            if kind != "extra_forbidden":
+                result.damaged.add(section)
+                dropped.setdefault(section, set()).update(place[len(section) :][:1])
+            elif len(place) == 1 or section == ("mqtt",):
+                result.damaged.add(("mqtt",))  # the default address may not be the one meant
+        if not changed:  # the mistake is in the environment
+            return None
 
 
 def _tables(node: Any) -> dict[str, Any]:
@@ -80,24 +92,17 @@ def _section(place: tuple[str, ...]) -> tuple[str, ...]:
     return place[:2] if place[:1] and place[0] in _NAMED else place[:1]
 
 
-def _drop(table: dict[str, Any], place: Sequence[str], whole: bool) -> bool:
+def _drop(table: dict[str, Any], place: tuple[str, ...]) -> bool:
     """Remove the innermost key on the way to a mistake. Returns whether there was one."""
-    section = _section(tuple(place))
-    path: list[tuple[dict[str, Any], str]] = []
+    trail: list[tuple[dict[str, Any], str]] = []
     node = table
-    for key in section if whole else place:
+    for key in place:
         if key not in _tables(node):
             break
-        path.append((node, key))
+        trail.append((node, key))
         node = node[key]
-    if len(path) < max(1, len(section)):
+    if not trail or (isinstance(node, dict) and len(trail) < len(place) and "[key]" not in place):
         return False
-    parent, key = path[-1]
-    if len(path) == 2 and section[0] in ("sensors", "derived") and parent[key] is not _STAND_IN:
-        # Something must keep the name, or all that read it would be reported too.
-        del parent[key]
-        if key.strip() and isinstance(table.setdefault("sensors", {}), dict):
-            table["sensors"].setdefault(key, _STAND_IN)
-    else:
-        del parent[key]
+    parent, key = trail[-1]
+    del parent[key]
     return True

@@ -4,6 +4,8 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice
 from math import isfinite
 from typing import Any, NamedTuple
 
@@ -25,14 +27,17 @@ def _words(pattern: str) -> re.Pattern[str]:
 
 
 SECRET = _words(r".*(pass_w|pass_code|pwd|secret|token|api_key|密码).*|pass|pin")
-_TIME = _words(r"(time_stamp|(date|data|collect|sample)_time|time|ts|时间)(_(ms|utc))?")
-_ID = _words(r"name|id|(sensor|device|tag|point|channel|metric)(_(id|name|code|no))?|测点(编号)?")
-_SOURCE = _words(r"node|group|slave(_id)?|station|address|addr|location|type|gas|key|sn")
-_QUALITY = _words(r"quality|q|state|status|状态")
-_CALIBRATION = _words(r"cal|calib.*|maintenance|标校|调校")
-_UNIT = _words(r"units?|uom|单位")
-_BOOKKEEPING = _words(r"errors?|metas|seq|sequence|version|(msg|message)_id")
-_GENERIC = _words(r"values?|val|v|data|fields|params|\d+")
+_ROLES = {
+    # Keys that tell about a value, rather than being one.
+    "time": _words(r"(time_stamp|(date|data|collect|sample)_time|time|ts|时间)(_(ms|utc))?"),
+    "id": _words(r"name|id|(sensor|device|tag|point|channel|metric)(_(id|name|code|no))?|测点.*号"),
+    "source": _words(r"node|group|slave(_id)?|station|address|addr|location|type|gas|key|sn"),
+    "quality": _words(r"quality|q|state|status|状态"),
+    "calibration": _words(r"cal|calib.*|maintenance|标校|调校"),
+    "unit": _words(r"units?|uom|单位"),
+    "bookkeeping": _words(r"errors?|metas|seq|sequence|version|(msg|message)_id"),
+}
+_GENERIC = _words(r"values?|val|v|data|fields|params|tags|metrics|readings")
 _SWITCH = {"on": 1, "off": 0}
 
 
@@ -52,7 +57,8 @@ class _Record(NamedTuple):
     path: Steps | None
     """Of the list that it is in. None if it is the message, or the message is that list."""
     leaves: dict[Steps, Any]
-    inherited: dict[Steps, Any]
+    about: dict[Steps, Any]
+    """Those of its leaves, and of its message's, that have a role."""
 
 
 def survey(topic: str, messages: Sequence[Heard]) -> list[Candidate]:
@@ -65,8 +71,9 @@ def survey(topic: str, messages: Sequence[Heard]) -> list[Candidate]:
     for path, records in by_list.items():
         id_paths = _id_paths(records)
         for record in records:
-            known = record.inherited | record.leaves
-            ids = {each: known[each] for each in id_paths if _is_id(known.get(each))}
+            ids = {each: code for each in id_paths if _is_id(code := record.about.get(each))}
+            if any(SECRET.fullmatch(str(code)) for code in ids.values()):
+                continue
             for steps in _value_paths(record.leaves, id_paths):
                 key = path, steps, *((each, code_of(code, False)) for each, code in ids.items())
                 if key not in candidates and len(candidates) <= MAX_SENSORS:
@@ -74,15 +81,34 @@ def survey(topic: str, messages: Sequence[Heard]) -> list[Candidate]:
     return list(candidates.values())
 
 
+@lru_cache(4096)
+def _role(path: Steps) -> str | None:
+    if not path:
+        return None
+    if len(path) > 1 and _role(path[:1]) == "bookkeeping":  # as are Neuron's errors.T1
+        return "bookkeeping"
+    if path[:-1] == ("tags",):  # Telegraf's
+        return "source"
+    role = next((role for role, words in _ROLES.items() if words.fullmatch(path[-1])), None)
+    return None if role == "source" and len(path) > 1 else role
+
+
 def _records(document: Any, number: int) -> Iterator[_Record]:
+    def about(leaves: dict[Steps, Any]) -> dict[Steps, Any]:
+        with_role = (each for each in leaves.items() if _role(each[0]) not in (None, "bookkeeping"))
+        return dict(islice(with_role, MAX_SENSORS))
+
     lists: dict[Steps, list[Any]] = {}
-    shared = dict(_leaves(document, (), lists))
+    leaves = dict(_leaves(document, (), lists))
+    shared = about(leaves)
     if () not in lists:
-        yield _Record(number, None, shared, {})
+        yield _Record(number, None, leaves, shared)
+    shared = {path: value for path, value in shared.items() if len(path) == 1}
     for path, items in lists.items():
         for item in items[: MAX_SENSORS + 1]:
             if isinstance(item, dict):
-                yield _Record(number, path or None, dict(_leaves(item, (), None)), shared)
+                leaves = dict(_leaves(item, (), None))
+                yield _Record(number, path or None, leaves, shared | about(leaves))
 
 
 def _leaves(node: Any, path: Steps, lists: dict[Steps, Any] | None) -> Iterator[tuple[Steps, Any]]:
@@ -105,13 +131,15 @@ def _id_paths(records: Sequence[_Record]) -> list[Steps]:
     """The keys that say whose a record is."""
     seen: dict[Steps, dict[Any, set[int]]] = {}  # path -> value -> the messages that had it
     for record in records:
-        for path, value in (record.inherited | record.leaves).items():
-            if path and _is_id(value) and (_names_a_source(path) or _ID.fullmatch(path[-1])):
+        for path, value in record.about.items():
+            if _is_id(value) and _role(path) in ("id", "source"):
                 seen.setdefault(path, {}).setdefault(value, set()).add(record.message)
 
     def identifies(path: Steps, values: dict[Any, set[int]]) -> bool:
-        if _names_a_source(path):
-            return len(values) > 1
+        if _role(path) == "source":
+            # A number under such a key as "gas" may well be the reading.
+            codes = path[-1].lower() != "gas" or all(isinstance(each, str) for each in values)
+            return codes and len(values) > 1
         if len(path) > 1:
             return False
         # Many devices number their messages under "id". Then no id comes twice, and none is a name.
@@ -123,26 +151,13 @@ def _id_paths(records: Sequence[_Record]) -> list[Steps]:
     return [path for path, values in seen.items() if identifies(path, values)]
 
 
-def _names_a_source(path: Steps) -> bool:
-    return path[0] == "tags" if len(path) > 1 else bool(_SOURCE.fullmatch(path[0]))
-
-
 def _value_paths(leaves: dict[Steps, Any], id_paths: list[Steps]) -> list[Steps]:
-    def describes_others(path: Steps) -> bool:
-        about = any(each.fullmatch(path[-1]) for each in (_TIME, _ID, _BOOKKEEPING))
-        return about or bool(_BOOKKEEPING.fullmatch(path[0])) or path in id_paths
-
+    """A state is a sensor of its own only where there is no value for it to describe."""
     numeric = [
-        path
-        for path, value in leaves.items()
-        if _is_reading(value) and not (path and (describes_others(path) or path[:-1] == ("tags",)))
+        path for path, value in leaves.items() if _is_reading(value) and path not in id_paths
     ]
-    measured = [
-        path
-        for path in numeric
-        if not (path and (_QUALITY.fullmatch(path[-1]) or _CALIBRATION.fullmatch(path[-1])))
-    ]
-    return measured or numeric
+    measured = [p for p in numeric if _role(p) is None or p[-1].lower() == "gas"]
+    return measured or [path for path in numeric if _role(path) in ("quality", "calibration")]
 
 
 def _is_reading(value: Any) -> bool:
@@ -152,7 +167,7 @@ def _is_reading(value: Any) -> bool:
 
 
 def _candidate(topic: str, record: _Record, steps: Steps, ids: dict[Steps, Any]) -> Candidate:
-    telling = [step for step in steps if not _GENERIC.fullmatch(step) or step.isdigit()]
+    telling = [step for step in steps if not _GENERIC.fullmatch(step)]
     listed = [step for step in record.path or () if not _GENERIC.fullmatch(step)]
     candidate = Candidate([*topic.split("/"), *listed, *map(str, ids.values()), *telling], {})
     keys = candidate.keys
@@ -167,18 +182,18 @@ def _candidate(topic: str, record: _Record, steps: Steps, ids: dict[Steps, Any])
         keys["states"] = {word.upper(): number for word, number in _SWITCH.items()}
     nearby = {
         path: value
-        for path, value in (record.inherited | record.leaves).items()
-        if path and path != steps and path[:-1] == steps[: len(path) - 1]
+        for path, value in record.about.items()
+        if path != steps and path[:-1] == steps[: len(path) - 1]
     }
-    _add_time(candidate, {p: v for p, v in nearby.items() if _TIME.fullmatch(p[-1])})
+    _add_time(candidate, {p: v for p, v in nearby.items() if _role(p) == "time"})
     for path, value in nearby.items():
-        if _UNIT.fullmatch(path[-1]) and path[:-1] == steps[:-1] and _is_id(value):
+        if _role(path) == "unit" and path[:-1] == steps[:-1] and _is_id(value):
             if _GENERIC.fullmatch(steps[-1]):
                 keys["unit"] = str(value)
-        elif _QUALITY.fullmatch(path[-1]) and (_is_id(value) or isinstance(value, bool)):
+        elif _role(path) == "quality" and (_is_id(value) or isinstance(value, bool)):
             hint = {"quality": join_path(path), "good": [value]}
             candidate.hints.append((hint, "If this is the device's health, list its good values:"))
-        elif _CALIBRATION.fullmatch(path[-1]):
+        elif _role(path) == "calibration":
             hint = {"calibration": join_path(path)}
             candidate.hints.append((hint, "If the device sets this while it is given test gas:"))
     return candidate

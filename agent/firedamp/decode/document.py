@@ -8,14 +8,17 @@ from typing import Any, Generic, TypeVar
 import orjson
 
 from firedamp.config.paths import Steps
-from firedamp.decode.format import MAX_DEPTH, MAX_PAYLOAD_BYTES, Reason, Unreadable
+from firedamp.decode.format import MAX_DEPTH, MAX_PAYLOAD_BYTES, MAX_RECORDS, Reason, Unreadable
 from firedamp.decode.gauge import ABSENT, parse_number
 
+_MAX_FLAWS = 5 * MAX_RECORDS
 T = TypeVar("T")
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _STRINGS = re.compile(_STRING.encode(), re.DOTALL)
-_STRING_OR_WORD = re.compile(_STRING + r"|[\w.+#()-]++|,(?=\s*+[]}])", re.DOTALL)
+_SOUND = rf"{_STRING}|(?:-?(?:0|[1-9][0-9]{{0,99}})(?:\.[0-9]++)?|true|false|null)(?![\w.+#()-])"
+# A stretch of sound JSON, then a word that may not be, or a comma after the last item.
+_FLAW = re.compile(rf"((?:{_SOUND}|[][{{}}:\s]|,(?!\s*+[]}}]))*+)([\w.+#()-]++|.?)", re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
@@ -33,7 +36,7 @@ def parse(payload: bytes) -> Any:
         # Firmware in C sends its string's closing zero, and a label may be in any encoding.
         text = payload.decode("utf-8-sig", "replace").strip("\0 \t\r\n")
     try:
-        return orjson.loads(_STRING_OR_WORD.sub(_mend, text) if text[:1] in "{[" else text)
+        return orjson.loads(_FLAW.sub(_mend, text, _MAX_FLAWS) if text[:1] in "{[" else text)
     except orjson.JSONDecodeError:
         if text[:1] in "{[":
             raise Unreadable(Reason.NOT_A_NUMBER) from None
@@ -97,16 +100,10 @@ def _check_limits(payload: bytes) -> None:
             raise Unreadable(Reason.TOO_DEEP)
 
 
-def _mend(token: re.Match[str]) -> str:
+def _mend(flaw: re.Match[str]) -> str:
     """Null for what printf makes of a failed read (nan, -inf, ovf), so it spoils only its field."""
-    word = token[0]
-    if word[0] == '"':
-        return word
-    if word == ",":  # after the last item
-        return ""
-    try:
-        orjson.loads(word)
-    except orjson.JSONDecodeError:
-        number = parse_number(word)  # such as +1.5, .5 or 007
-        return repr(number) if isfinite(number) else "null"
-    return word
+    sound, word = flaw.groups()
+    if word in ("", ","):
+        return sound
+    number = parse_number(word)  # such as +1.5, .5 or 007
+    return sound + (repr(number) if isfinite(number) else "null")

@@ -1,0 +1,190 @@
+import json
+import socket
+import threading
+
+import pytest
+
+from firedamp.cli import main
+from firedamp.commission.deliveries import Readers, judge, remarks
+from firedamp.commission.listening import Delivery, Heard
+from firedamp.commission.salvage import salvage
+from firedamp.config import SensorConfig
+from firedamp.decode import Decoder
+from firedamp.models import read_model
+from rig.agent import Agent
+from rig.broker import Mosquitto
+from rig.needs import ROOT
+from rig.waiting import free_port
+
+T = 1_772_352_000
+MODEL = ROOT / "tests/agent/models/formats/1.firedamp"
+CH4 = '[sensors.ch4]\ntopic = "ch4"\nlimits = { alarm = 1.0 }\n'
+
+
+@pytest.fixture
+def check(tmp_path, capsys):
+    """Gives the problems that were printed."""
+
+    def run(url, config, *options, top=""):
+        path = tmp_path / "firedamp.toml"
+        http = f'[http]\nlisten = "127.0.0.1:{free_port()}"\n' * ("[http]" not in config)
+        path.write_text(f'{top}\n{http}[mqtt]\nurl = "{url}"\n{config}', encoding="utf-8")
+        status = main(["check", "--config", str(path), *options])
+        run.printed = capsys.readouterr().out
+        problems = [line for line in run.printed.splitlines() if line.startswith("PROBLEM")]
+        assert status == (2 if problems else 0)
+        return problems
+
+    return run
+
+
+def assert_one_each(problems, *texts):
+    assert [sum(text in each for each in problems) for text in texts] == [1] * len(texts), problems
+    assert len(problems) == len(texts), problems
+
+
+def test_a_sound_config_passes_and_nothing_is_left_behind(check, mosquitto, tmp_path):
+    assert check(mosquitto.url, CH4) == []
+    assert not (tmp_path / "state").exists()
+
+
+def test_every_problem_is_reported_at_once_and_none_that_only_follows(check, tmp_path):
+    (tmp_path / "file").touch()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        config = f"""
+            keepalive = "often"
+            [http]
+            listen = "127.0.0.1:{taken.getsockname()[1]}"
+            [sensors.a]
+            topic = "a/#/b"
+            [sensors.b]
+            topic = "b"
+            limit = 1
+            max_silence = "soon"
+            range = [4, 0]
+            [forecasts.lost]
+            model = "lost.firedamp"
+            step = "never"
+            [forecasts.a]
+            sensor = "a"
+            [forecasts.c]
+            sensor = "c"
+        """
+        problems = check(f"mqtt://127.0.0.1:{free_port()}", config, top='state_dir = "file/state"')
+    assert_one_each(
+        problems,
+        "mqtt.keepalive",
+        "sensors.a.topic",
+        "did you mean 'limits'",
+        "sensors.b.max_silence",
+        "range must be [lowest, highest]",
+        "forecasts.lost.step",
+        "copy the model there",
+        "forecasts.c: input 'c' has no sensor",
+        "file is a file",
+        "choose a free port",
+        "cannot reach the broker",
+    )
+
+
+def test_the_default_broker_is_not_tried_in_place_of_a_mistyped_one(check):
+    assert_one_each(check("tcp:/broker", CH4), "mqtt.url")
+    assert "skipped mqtt" in check.printed
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sensors = 3",
+        "sensors = { a = 3 }\nforecasts = [1]",
+        '[sensors.""]\ntopic = "t"',
+        '[[sensors]]\ntopic = "t"',
+        '[sensors.a]\ntopic = "t"\nlimits = { alarm = "high", cut = {} }\nwhere = { a = [] }',
+        '[derived.d]\nkind = "graham"\ninputs = {}',
+        '_env_file = "x"\nmqtt = "x"',
+    ],
+)
+def test_the_rest_of_a_config_is_read_whatever_shape_its_mistake_has(tmp_path, text):
+    (tmp_path / "c.toml").write_text(f'gateway = "face-7"\n{text}')
+    found = salvage(tmp_path / "c.toml")
+    assert found.problems
+    assert found.settings.gateway == "face-7"
+
+
+def test_a_broker_that_refuses_the_agents_messages_is_a_problem(check, tmp_path):
+    (tmp_path / "acl").write_text("topic read #\n")
+    with Mosquitto(tmp_path / "broker", f"acl_file {tmp_path / 'acl'}") as broker:
+        assert_one_each(check(broker.url, CH4), "let this user write firedamp/gateway/#")
+
+
+def test_a_running_agent_is_neither_a_problem_nor_disturbed(mosquitto, tmp_path):
+    with Agent(tmp_path / "agent", mosquitto.url, CH4) as agent:
+        control_room = mosquitto.client("firedamp/face-7/status")
+        assert main(["check", "--config", str(agent.config)]) == 0
+        control_room.publish("ch4", "0.4")
+        assert agent.get("/readyz")[0] == 200
+        assert {each["state"] for each in control_room.payloads("status")} == {"online"}
+    assert (mosquitto.folder / "mosquitto.log").read_text().count("as firedamp-face-7") == 1
+
+
+def test_listening_flags_a_silent_sensor_and_ppm_for_a_model_in_percent(check, mosquitto):
+    spec = read_model(MODEL).spec
+    others = [name for name in spec.inputs if name != spec.target]
+    config = "".join(f'[sensors.{n}]\ntopic = "{n}"\n' for n in (*spec.inputs, "mute"))
+    config += f'[forecasts.ch4]\nmodel = "{MODEL}"\n[forecasts.bad]\nmodel = "{MODEL}"\n'
+    config += f'inputs = {{ {spec.target} = "nowhere" }}'
+    sensors, done = mosquitto.client(), threading.Event()
+
+    def publish():
+        while not done.wait(0.05):
+            sensors.publish(spec.target, "4200")
+            for name in others:
+                sensors.publish(name, sum(spec.ranges[name]) / 2)
+
+    thread = threading.Thread(target=publish)
+    thread.start()
+    try:
+        problems = check(mosquitto.url, config, "--listen", "2")
+    finally:
+        done.set()
+        thread.join()
+    assert_one_each(problems, "sensors.mute: silent", "set scale = 0.0001", "no sensor 'nowhere'")
+
+
+def findings(payloads, readers=None, every=10, retained=False, **keys):
+    config, delivery, samples = SensorConfig(topic="t", **keys), Delivery(), {}
+    decoder = Decoder({"s": config})
+    for n, payload in enumerate(payloads):
+        samples["t"] = Heard("t", json.dumps(payload).encode(), n * every, T + n * every, retained)
+        for event in decoder.decode(*samples["t"]):
+            delivery.add(event)
+    problems = judge(config, delivery, readers or Readers(), samples)
+    return " ".join([*problems, *remarks(config, delivery, samples)])
+
+
+CO_MODEL = Readers(trained=[("forecasts.co", 0, 40)], longest_period=(180, "forecasts.co"))
+
+
+@pytest.mark.parametrize(
+    ("payloads", "options", "text"),
+    [
+        ([{"values": {"CH4": 1}}], {"value": "values.ch4"}, "did you mean 'values.CH4'"),
+        ([{"tags": [{"name": "T1", "value": 1}]}], {}, 'records = "tags", where = { name = "T1" }'),
+        (["offline"], {}, "rejected as not a number"),
+        ([{"value": 1, "ts": "noon"}], {}, "time_format"),
+        ([0.4], {"retained": True}, "silent but for a retained message"),
+        ([42], {"range": [0, 4]}, "outside its range"),
+        ([0.0012], {"readers": CO_MODEL}, "set scale = 10000"),
+        ([1, 2], {"every": 600, "readers": CO_MODEL}, "too seldom for forecasts.co"),
+        ([1, 2], {"every": 600, "max_silence": "2m"}, "max_silence of 2m is too short"),
+        ([{"value": 1, "ts": T + 8 * 3600}], {}, "off by a time zone"),
+        ([{"value": 1, "state": 0}], {"quality": "stat", "good": 0}, "no 'stat'"),
+    ],
+)
+def test_what_is_wrong_with_a_sensors_readings_is_named(payloads, options, text):
+    assert text in findings(payloads, **options)
+
+
+@pytest.mark.parametrize("payloads", [[0, 0], [12, "glitch", 13], [70, 75], [12, 65535, 12]])
+def test_clean_air_a_new_high_or_one_glitch_is_no_problem(payloads):
+    assert findings(payloads, CO_MODEL) == ""
