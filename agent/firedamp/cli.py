@@ -1,6 +1,7 @@
 """The `firedamp` command. Each subcommand is a module that is imported only when chosen."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Chinese name on an ASCII terminal
     try:
         return _dispatch(list(sys.argv[1:] if argv is None else argv))
     except UserError as error:
