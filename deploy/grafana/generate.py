@@ -111,7 +111,7 @@ def face() -> Any:
         f'min(firedamp_limit_threshold{{{FACE}, side="high"}} {target})'
         f' or max(firedamp_limit_threshold{{{FACE}, side="low"}} {target})'
     )
-    ahead["limit"] = f"0 * {ahead['forecast']} + on () group_left ({first_limit})"
+    ahead["limit"] = f"0 * {ahead['forecast']} + on () group_left () ({first_limit})"
     then = FORECAST + ', horizon_seconds="${horizon}"'
     past = {
         name: f"firedamp_forecast_{edge}{{{then}}} offset ${{horizon}}s"
