@@ -86,7 +86,11 @@ def _method(given: Any) -> Any:
 
 def _dimension(given: Any) -> Any:
     # Left to the union, a mistake in a range would also be reported as "not a list".
-    return Range.model_validate(given) if isinstance(given, dict) else given
+    if isinstance(given, dict):
+        return Range.model_validate(given)
+    if not isinstance(given, Range | list | tuple):
+        raise ValueError("write a list of choices, or a range such as { low = 8, high = 64 }")
+    return given
 
 
 class SearchSettings(Section):
@@ -188,16 +192,23 @@ class Recipe(Section):
         return self.model_copy(update={"learner": chosen})
 
 
+class OverrideError(UserError):
+    """A mistake that is not the file's."""
+
+
 def shipped_recipes() -> dict[str, Path]:
     return {path.stem: path for shelf in _SHELVES for path in sorted(shelf.glob("*.toml"))}
 
 
 def load_recipe(source: str | Path | None, overrides: Mapping[str, Any] | None = None) -> Recipe:
-    """A file, or a shipped recipe by its name, with `overrides` in place of its own values."""
+    """A file, or a shipped recipe by its name, with `overrides` in place of its own values.
+
+    Each mistake in those is raised as an `OverrideError`, which begins with its key.
+    """
     table = {} if source is None else read_toml(_locate(source))
     own = _validate(table, source)  # alone first, so that a mistake is laid at the right door
     overrides = overrides or {}
-    recipe = _validate(_merged(table, overrides), "the command line")
+    recipe = _validate(_merged(table, overrides), None)
     return recipe.model_copy(update=_adapted(own, recipe, overrides))
 
 
@@ -242,6 +253,8 @@ def _validate(table: Mapping[str, Any], source: object) -> Recipe:
     try:
         return Recipe.model_validate(table)
     except ValidationError as error:
+        if source is None:
+            raise OverrideError(*explain(error, Recipe, "").problems) from None
         raise explain(error, Recipe, source) from None
 
 

@@ -5,30 +5,14 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from firedamp import __version__
 from firedamp_trainer.history import History
-from firedamp_trainer.outcome import Outcome, Search, Setting, Trial
+from firedamp_trainer.outcome import Search, Setting, Trial
 from firedamp_trainer.printout import spelled
-from firedamp_trainer.recipes import Recipe, Space
+from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.search import Cube, Journal, cluster, local_cores, search
-
-
-class Training(Protocol):
-    """A module that trains one kind of model. It imports TensorFlow only when it has to."""
-
-    def split(self, history: History, recipe: Recipe) -> tuple[History, History]:
-        """The rows to learn from, and those that `train` tests on."""
-
-    def search_space(self, recipe: Recipe) -> Space:
-        """What to vary where the recipe does not say."""
-
-    def validation_error(self, learn: History, recipe: Recipe) -> float:
-        """Fit to some of these rows and give the RMSE on the others, or NaN. Silent."""
-
-    def train(self, history: History, recipe: Recipe, out: Path) -> Outcome:
-        """Write the model file."""
+from firedamp_trainer.training import Training
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ class Bands(Stateful):
         self._every = max(1, round(overlap / PATHS_A_HORIZON))
         paths = np.array(calibration["paths"]) if calibration else _random_walks(horizon)
         # Steps by paths, and in units of the factor, so that they follow the interval as it adapts.
-        self._paths = (np.resize(paths, (PATHS, horizon)) / self.factors).T.astype("f4", order="C")
+        self._paths = np.resize(paths, (PATHS, horizon)).T.astype(np.float32, order="C")
         self._seen = 0
 
     def learn(self, errors: Floats, factors: Floats) -> None:

@@ -67,7 +67,7 @@ class Scaler(Stateful):
         length: int = WINDOW,
         timezone: str | None = None,
     ) -> None:
-        self.length = length
+        self.length, self.timezone = length, timezone
         self._step_seconds, self._zone = step_seconds, ZoneInfo(timezone) if timezone else None
         self.spreads = [Spread(horizon) for _ in range(columns)]
         means = [(column, life) for life in _EVERY_COLUMN for column in range(columns)]

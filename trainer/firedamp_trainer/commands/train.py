@@ -4,12 +4,10 @@ import argparse
 import os
 import sys
 import tomllib
-from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
-from firedamp.errors import UserError
+from firedamp.errors import UserError, did_you_mean
 from firedamp.models import read_model
 from firedamp.units import format_duration
 from firedamp_trainer import printout
@@ -17,17 +15,23 @@ from firedamp_trainer.history import History, add_history_options, parse_time, r
 from firedamp_trainer.history.derived import SPELLING, parse_derived
 from firedamp_trainer.history.words import fold
 from firedamp_trainer.preparation import prepare
-from firedamp_trainer.recipes import Hyperparameters, Recipe, load_recipe, shipped_recipes
+from firedamp_trainer.recipes import (
+    Hyperparameters,
+    OverrideError,
+    Recipe,
+    load_recipe,
+    shipped_recipes,
+)
 from firedamp_trainer.suitability import check_suitability
+from firedamp_trainer.training import train
 
-if TYPE_CHECKING:
-    from firedamp_trainer.tuning import Training
-
-# Each is the recipe's key of the same name, or of the name after the colon.
-_OVERRIDES = (
-    "target", "inputs", "job", "step", "horizon", "rows", "model", "scaler", "log", "compare",
-    "limit", "seed", "tune:search.method", "trials:search.trials", "tune_for:search.time",
-)  # fmt: skip
+_NAMESAKES = "target inputs job step horizon limit rows model scaler log compare seed"
+_OPTIONS = {key: key for key in _NAMESAKES.split()} | {
+    "search.method": "tune",
+    "search.trials": "trials",
+    "search.time": "tune-for",
+}
+"""A recipe's key -> the option that overrides it."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -71,27 +75,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    recipe = load_recipe(arguments.recipe, _overrides(arguments))
-    out, report = arguments.out, arguments.report or arguments.out.with_suffix(".html")
+    try:
+        recipe = load_recipe(arguments.recipe, _overrides(arguments))
+    except OverrideError as error:
+        raise UserError(*map(_by_its_option, error.problems)) from None
+    out = arguments.out
+    report = arguments.report or out.parent / f"{out.stem}.html"
     _check_options(arguments, recipe)
     _check_outputs(out, report, arguments)
     check_suitability(recipe)
     history, recipe = _read(arguments, recipe)
 
-    training, search = _training(recipe), None
-    journal = out.with_suffix(".trials.jsonl")
-    if recipe.search.method:
-        from firedamp_trainer.tuning import tune  # pymoo takes a second to import
-
-        search = tune(training, history, recipe, journal, arguments.jobs, arguments.scheduler)
-        recipe = recipe.tuned(search.best.settings)
-    outcome = replace(training.train(history, recipe, out), search=search)
+    outcome = train(history, recipe, out, arguments.jobs, arguments.scheduler)
 
     from firedamp_trainer.evaluation.report import write_training_report  # matplotlib is slow too
 
     model = read_model(out)
     write_training_report(report, outcome, model, history)
-    journal.unlink(missing_ok=True)
     print(f"Wrote the model {out} ({model.id}) and the report {report}.")
     print(*printout.lines(outcome, model.spec.unit), sep="\n")
     return 0
@@ -99,9 +99,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _overrides(arguments: argparse.Namespace) -> dict[str, Any]:
     given = dict(map(_assignment, arguments.set))
-    for option, _, key in (each.partition(":") for each in _OVERRIDES):
-        if (value := getattr(arguments, option)) is not None:
-            given[key or option] = value
+    for key, option in _OPTIONS.items():
+        if (value := getattr(arguments, option.replace("-", "_"))) is not None:
+            given[key] = value
     overrides: dict[str, Any] = {}
     for key, value in given.items():
         *parents, last = key.split(".")
@@ -113,6 +113,21 @@ def _overrides(arguments: argparse.Namespace) -> dict[str, Any]:
     if arguments.derive:
         overrides["derived"] = dict(map(parse_derived, arguments.derive))
     return overrides
+
+
+def _by_its_option(problem: str) -> str:
+    """
+    >>> _by_its_option("search.trials: too few"), _by_its_option("learner.units: too few")
+    ('--trials: too few', '--set units: too few')
+    """
+    key, _, text = problem.partition(": ")
+    if option := _OPTIONS.get(key.rstrip(".0123456789")):
+        return f"--{option}: {text}"
+    if text.startswith("unknown key") and "." not in key:
+        text = "unknown key" + did_you_mean(
+            key, [*Hyperparameters.model_fields, *Recipe.model_fields]
+        )
+    return f"--set {key.removeprefix('learner.')}: {text}"
 
 
 def _assignment(text: str) -> tuple[str, Any]:
@@ -170,9 +185,3 @@ def _read(arguments: argparse.Namespace, recipe: Recipe) -> tuple[History, Recip
         )
     print(f"learning to {task} from {', '.join(recipe.inputs)}", file=sys.stderr, flush=True)
     return history, recipe
-
-
-def _training(recipe: Recipe) -> "Training":
-    forecasting = "on_levels.training" if recipe.scaler == "minmax" else "forecasting"
-    module = "estimating.training" if recipe.job == "estimate" else forecasting
-    return cast("Training", import_module(f"firedamp_trainer.{module}"))

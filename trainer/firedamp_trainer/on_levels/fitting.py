@@ -1,4 +1,4 @@
-"""Cut a history in time, and fit the scaler and a network to the earlier part."""
+"""Fit the min-max scaler and a network to a history."""
 
 from dataclasses import dataclass
 from time import monotonic
@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tqdm import tqdm
 
-from firedamp.errors import UserError
 from firedamp.forecast.on_levels import LevelScaler
 from firedamp.stream.levels import Levels
 from firedamp.units import Floats
@@ -15,20 +14,13 @@ from firedamp_trainer.history import History
 from firedamp_trainer.on_levels.design import Design
 from firedamp_trainer.on_levels.samples import Samples, layout_for, samples_of
 from firedamp_trainer.recipes import Recipe
+from firedamp_trainer.splits import LEAST_TO_LEARN, LEAST_TO_SCORE, require
 
 if TYPE_CHECKING:
     from firedamp_trainer.on_levels.network import Network
 
-LEAST_TO_LEARN, LEAST_TO_SCORE = 20, 5
 MOST_TO_SCORE = 5000
 """More origins, evenly spread, would change no digit that is shown."""
-
-
-def cut(history: History, recipe: Recipe, share: float) -> tuple[History, History]:
-    """The later part has this share of the target's readings."""
-    times = history.require_times()[~np.isnan(history.column(str(recipe.target)))]
-    start = times[min(round(len(times) * (1 - share)), len(times) - 1)]
-    return history.before(start), history.since(start)
 
 
 def samples_after(earlier: History, history: History, recipe: Recipe, window: int) -> Samples:
@@ -37,7 +29,7 @@ def samples_after(earlier: History, history: History, recipe: Recipe, window: in
     times = earlier.require_times()
     first = layout_for(recipe, window).slot_of(times[-1]) if len(times) else -np.inf
     later = np.flatnonzero((samples.origins >= first) & ~np.isnan(samples.last))
-    _require(len(later), LEAST_TO_SCORE, "test on", window)
+    require(len(later), LEAST_TO_SCORE, "test on", window)
     return samples.take(later[:: -(-len(later) // MOST_TO_SCORE)])
 
 
@@ -65,7 +57,7 @@ def fit(history: History, recipe: Recipe, design: Design, quiet: bool = False) -
     """Raises `FloatingPointError` if the training diverges."""
     samples = samples_of(history, recipe, design.window)
     samples = samples.take(~np.isnan(samples.truths[:, : design.outputs]).all(axis=1))
-    _require(len(samples), LEAST_TO_LEARN, "learn from", design.window)
+    require(len(samples), LEAST_TO_LEARN, "learn from", design.window)
     scaling = _scaling(samples, recipe)
     scaler = LevelScaler(scaling, recipe.inputs, str(recipe.target))
     windows = scaler.features(samples.windows)
@@ -89,11 +81,3 @@ def _scaling(samples: Samples, recipe: Recipe) -> dict[str, Any]:
     levels = Levels.fit(rows, columns, recipe.scale_to, recipe.log)
     scaled = np.ma.masked_invalid(levels.scale(rows)[:, : len(recipe.inputs)])
     return levels.dump() | {"usual": scaled.mean(axis=0).filled(np.mean(recipe.scale_to)).tolist()}
-
-
-def _require(count: int, least: int, purpose: str, window: int) -> None:
-    if count < least:
-        raise UserError(
-            f"too little history: it gives {count} unbroken windows of {window} slots to "
-            f"{purpose}, and {least} are needed; give more rows, or check --step"
-        )

@@ -16,10 +16,12 @@ from firedamp_trainer.history.screening import densities, log_candidates
 from firedamp_trainer.history.words import quoted
 from firedamp_trainer.on_levels.comparison import DIFFERENCES, errors_of, persistence, rival
 from firedamp_trainer.on_levels.design import Design
-from firedamp_trainer.on_levels.fitting import MOST_TO_SCORE, Fit, cut, fit, samples_after
+from firedamp_trainer.on_levels.fitting import MOST_TO_SCORE, Fit, fit, samples_after
 from firedamp_trainer.on_levels.samples import Samples
 from firedamp_trainer.outcome import Errors, Outcome
 from firedamp_trainer.recipes import Range, Recipe, Space
+from firedamp_trainer.specs import forecast_spec, with_scores
+from firedamp_trainer.splits import cut
 
 TEST_SHARE = 0.2
 SEARCH_SHARE = 0.2
@@ -113,35 +115,11 @@ def _newest(samples: Samples) -> Samples:
 
 
 def _spec(history: History, learn: History, recipe: Recipe, fitted: Fit, outcome: Outcome) -> Spec:
-    design, target = fitted.network.design, str(recipe.target)
-    columns = {name: learn.columns[name] for name in (target, *recipe.inputs)}
-    return Spec(
-        job="forecast",
-        learner=design.kind,
-        target=target,
-        inputs=recipe.inputs,
-        unit=history.units.get(target),
-        derived=recipe.derived,
-        step_seconds=recipe.step,
-        window=design.window,
-        horizon=design.horizon,
-        max_gap=recipe.max_gap,
-        timezone=history.timezone,
-        scaler=fitted.scaling,
-        ranges={
-            name: (np.nanmin(values), np.nanmax(values))
-            for name, values in columns.items()
-            if not np.isnan(values).all()
-        },
-        scores={
-            "scored_on": outcome.scored_on,
-            "rmse": outcome.errors.rmse,
-            "mae": outcome.errors.mae,
-            "persistence_rmse": outcome.baseline.rmse,
-            "rmse_ratio": outcome.ratio(outcome.errors),
-        },
-        trained_until=float(history.require_times()[-1]),
-    )
+    design = fitted.network.design
+    spec = with_scores(forecast_spec(learn, recipe, design.kind, design.window), outcome)
+    # Its intervals are fitted to the test rows.
+    until = float(history.require_times()[-1])
+    return spec.model_copy(update={"scaler": fitted.scaling, "trained_until": until})
 
 
 def _calibrated(spec: Spec, samples: Samples, forecasts: Floats) -> Spec:

@@ -1,0 +1,66 @@
+import subprocess
+import sys
+
+import pytest
+
+from firedamp.cli import main
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    main(["sample", "methane-lstm", "--out", "gas.csv"])
+    capsys.readouterr()
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--target ch5", "--target: there is no column 'ch5' (did you mean 'ch4'?)"),
+        ("--inputs ch4,wind", "--inputs: there is no column 'wind'"),
+        ("--out nowhere/a.firedamp", "there is no folder nowhere"),
+        ("--report nowhere/a.html", "there is no folder nowhere"),
+        ("--out .", "that is a folder"),
+        ("--out gas.csv", "reads or writes that file already"),
+        ("--out a.html", "reads or writes that file already"),
+        ("--model svm", "--model: Input should be"),
+        ("--model rvm", "rvm is for --job estimate"),
+        ("--job estimate --model gru", "gru forecasts, and cannot estimate"),
+        ("--job estimate", "no other column"),
+        ("--step often", "--step: 'often' is not a duration"),
+        ("--until 2001-01-01", "--until leaves no rows"),
+        ("--until someday", "no clear time"),
+        ("--seed -1", "--seed: Input should be greater"),
+        ("--trials 5", "--trials is for a search"),
+        ("--tune pso --trials 0", "--trials: Input should be greater"),
+        ("--tune pso --jobs 0", "--jobs must be at least 1"),
+        ("--compare arima", "arima needs --scaler minmax"),
+        ("--recipe missing.toml", "missing.toml: no such file"),
+        ("--set units", "write KEY=VALUE"),
+        ("--set unit=8", "--set unit: unknown key (did you mean 'units'?)"),
+        ("--scaler minmax --set window=100", "at most 60 slots"),
+        ("--scaler minmax --rows 30", "too little history"),
+    ],
+)
+def test_a_mistake_exits_2_with_its_cause_and_writes_nothing(folder, capsys, options, message):
+    before = (folder / "gas.csv").read_bytes()
+    assert main(f"train gas.csv --target ch4 --out a.firedamp {options}".split()) == 2
+    out, err = capsys.readouterr()
+    assert message in err.splitlines()[-1]
+    assert (out, [path.read_bytes() for path in folder.iterdir()]) == ("", [before])
+
+
+def test_a_target_must_be_named(folder, capsys):
+    assert main(["train", "gas.csv", "--out", "a.firedamp"]) == 2
+    assert "--target" in capsys.readouterr().err
+
+
+def test_even_too_short_a_history_is_refused_before_tensorflow_is_imported(folder):
+    script = (
+        "import sys; from firedamp.cli import main\n"
+        "command = 'train gas.csv --target ch4 --rows 20 --out a.firedamp --scaler'.split()\n"
+        "print([main([*command, s]) for s in ('changes', 'minmax')], 'tensorflow' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "[2, 2] False\n", done.stderr

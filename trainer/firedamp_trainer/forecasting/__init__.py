@@ -1,0 +1,1 @@
+"""The default forecaster's training: networks on changes from the newest value."""
