@@ -50,7 +50,8 @@ def test_a_sound_config_passes_and_nothing_is_left_behind(check, mosquitto, tmp_
 
 def test_every_problem_is_reported_at_once_and_none_that_only_follows(check, tmp_path):
     (tmp_path / "file").touch()
-    with socket.create_server(("127.0.0.1", 0)) as taken:
+    with socket.create_server(("127.0.0.1", 0)) as taken, socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
         config = f"""
             keepalive = "often"
             [http]
@@ -70,7 +71,9 @@ def test_every_problem_is_reported_at_once_and_none_that_only_follows(check, tmp
             [forecasts.c]
             sensor = "c"
         """
-        problems = check(f"mqtt://127.0.0.1:{free_port()}", config, top='state_dir = "file/state"')
+        problems = check(
+            f"mqtt://127.0.0.1:{deaf.getsockname()[1]}", config, top='state_dir = "file/state"'
+        )
     assert_one_each(
         problems,
         "mqtt.keepalive",
@@ -87,7 +90,8 @@ def test_every_problem_is_reported_at_once_and_none_that_only_follows(check, tmp
     )
 
 
-def test_the_default_broker_is_not_tried_in_place_of_a_mistyped_one(check):
+def test_the_default_broker_is_not_tried_in_place_of_a_mistyped_one(check, monkeypatch):
+    monkeypatch.setattr("firedamp.commission.check.connected", lambda _: pytest.fail("it was"))
     assert_one_each(check("tcp:/broker", CH4), "mqtt.url")
     assert "skipped mqtt" in check.printed
 

@@ -149,8 +149,8 @@ def test_nodes_are_asked_for_a_birth_only_on_request(mosquitto):
     assert [m.topic for m in wait_for(lambda: node.messages)] == ["spBv1.0/mine/NCMD/asked"]
 
 
-def test_a_password_in_the_url_is_refused_without_being_repeated(capsys):
-    assert main(["discover", "--url", "mqtt://u:hunter2@127.0.0.1:1"]) == 2
+def test_a_password_in_the_url_is_refused_without_being_repeated(mosquitto, capsys):
+    assert main(["discover", "--url", mosquitto.url.replace("//", "//u:hunter2@")]) == 2
     printed = capsys.readouterr()
     assert "FIREDAMP_MQTT__PASSWORD" in printed.err
     assert "hunter2" not in printed.out + printed.err

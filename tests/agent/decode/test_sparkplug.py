@@ -12,6 +12,8 @@ from firedamp.config import SensorConfig
 from firedamp.decode import Decoder
 from firedamp.decode.sparkplug import network, wire
 from firedamp.events import Reading
+from rig.agent import Agent
+from rig.waiting import wait_for
 
 T = 1_772_352_000
 RECORDED = json.loads(Path(__file__).with_name("sparkplug.json").read_text())
@@ -218,6 +220,23 @@ def test_the_oldest_births_are_forgotten_when_there_are_too_many(monkeypatch):
 
 def test_too_many_metrics_are_refused():
     assert Host().hear(PAYLOADS["ch4"] * 10_001, kind="DDATA") == ["too many records"]
+
+
+def test_a_killed_agent_reads_on_by_alias_and_asks_for_a_birth(mosquitto, tmp_path):
+    config = f"""[sensors.ch4]
+        topic = "{TOPIC}"
+        value = "Gas/CH4"
+        time_format = "arrival"
+        rebirth = true
+        limits = {{ alarm = 0.6 }}"""
+    node = mosquitto.client("spBv1.0/mine/NCMD/sub3", "firedamp/+/alarm/#")
+    with Agent(tmp_path / "agent", mosquitto.url, config) as agent:
+        node.publish("spBv1.0/mine/DBIRTH/sub3/head", PAYLOADS["birth"])
+        node.wait_for("ch4/alarm", state="exceeded", value=0.7)
+    with agent:
+        node.publish(TOPIC, PAYLOADS["ch4"])
+        assert wait_for(lambda: agent.metric("firedamp_sensor_value") == 0.42)
+        assert wait_for(lambda: any("NCMD" in message.topic for message in node.messages))
 
 
 DAMAGED = st.builds(

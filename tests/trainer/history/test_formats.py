@@ -35,7 +35,7 @@ def assert_clean(history):
 @pytest.mark.parametrize("date_1904", [False, True])
 def test_a_workbook_with_a_title_and_notes_gives_its_table(tmp_path, date_1904):
     rows = [["Face 7"], [], *([None, *row] for row in TABLE), [None, "Max", 1.234]]
-    sheets = {"Read me": [["Exported on"], ["2026-03-14"]], "Data": rows, "Empty": []}
+    sheets = {"Read me": [["Face 7"], ["Exported on 2026-03-14"]], "Data": rows, "Empty": []}
     history = read_history(workbook(tmp_path / "a.xlsx", sheets, date_1904=date_1904))
     assert_clean(history)
     assert any("Read me" in note.text for note in history.notes if note.kind == "skipped")
@@ -44,6 +44,12 @@ def test_a_workbook_with_a_title_and_notes_gives_its_table(tmp_path, date_1904):
 def test_a_workbook_may_keep_date_and_time_apart(tmp_path):
     rows = [["date", "time", "ch4"], *([m.date(), m.time(), value] for m, value in TABLE[1:])]
     assert_clean(read_history(workbook(tmp_path / "a.xlsx", {"Data": rows})))
+
+
+def test_numbers_that_a_workbook_holds_as_text_follow_its_decimal_mark(tmp_path):
+    rows = [["time", "ch4", "flow"], [MOMENTS[0], "0,3", "1.200"], [MOMENTS[1], "0,4", "1.213"]]
+    history = read_history(workbook(tmp_path / "a.xlsx", {"Data": rows}))
+    np.testing.assert_equal(history.columns, {"ch4": [0.3, 0.4], "flow": [1200, 1213]})
 
 
 def test_sheets_join_up_unless_one_is_named(tmp_path):

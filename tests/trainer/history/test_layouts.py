@@ -196,9 +196,23 @@ def test_remarks_beside_one_sensors_values_name_no_sensors(read):
     assert plain(read("\n".join(["time,value,comment", *rows]))) == {"value": [0, 1, 2, 3]}
 
 
+def test_case_tells_sensors_apart_only_where_they_report_together(read):
+    rows = [f"2026-03-13 22:0{m},{name},1" for m in range(3) for name in ("T", "t", "time")]
+    assert list(read("\n".join(["time,sensor,value", *rows])).columns) == ["T", "t", "time"]
+    rows = [f"2026-03-13 22:0{m},{name},1" for m, name in enumerate(["ch4", "CH4", "ch4"])]
+    assert plain(read("\n".join(["time,sensor,value", *rows]))) == {"ch4": [1, 1, 1]}
+
+
+def test_what_the_agent_exported_as_no_measurement_is_none(read):
+    remarks = ["", "out of range", "maintenance", "calibrating", "undated"]
+    rows = [f"2026-03-13T22:0{m}:00Z,ch4,2,{remark}" for m, remark in enumerate(remarks)]
+    history = read("\n".join(["time,sensor,value,remark", *rows]))
+    np.testing.assert_equal(history.column("ch4"), [2, *[np.nan] * 4])
+
+
 def test_names_guarded_against_spreadsheets_are_read_back(read):
     rows = [
-        f"2026-03-13T22:00:00Z,{name},-1.5" for name in ("'-450 m", "'=x", "''quoted", "o'clock")
+        f"2026-03-13T22:00:00Z,{name},-1.5" for name in ("'-450 m", "'=x", "'quoted", "o'clock")
     ]
     assert list(read("\n".join(["time,sensor,value", *rows])).columns) == [
         "-450 m",
@@ -216,7 +230,7 @@ def test_control_characters_in_names_never_reach_a_terminal(read):
 
 
 def test_a_table_without_times_keeps_its_order_and_loses_its_totals(read):
-    text = "sample,day,co\nA,3,20\nB,1,10\nC,3,20\nTotal,7,50\n"
+    text = "sample,day,co\n-,-,-\nA,3,20\nB,1,10\nC,3,20\nTotal,7,50\nChecked by J.\n"
     history = read(text, need_times=False)
     assert history.times is None
     assert plain(history) == {"day": [3, 1, 3], "co": [20, 10, 20]}

@@ -89,6 +89,11 @@ def read_stamps(cells: pl.Series, order: str | None) -> Stamps:
     >>> stamps.wall.tolist(), stamps.offset.tolist()
     ([90000.0, 60.0, nan], [nan, 28800.0, nan])
     """
+    if (distinct := cells.drop_nulls().unique(maintain_order=True)).len() < len(cells) / 2:
+        # With one row a reading, each time comes once for every sensor.
+        once = read_stamps(distinct.extend_constant("", 1), order)
+        at = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+        return Stamps(once.wall[at], once.offset[at], once.order)
     # The parts are text, and larger than their cells, so they are made a slice at a time.
     slices = (cells.slice(start, 100_000) for start in range(0, max(len(cells), 1), 100_000))
     parts = pl.concat(map(_parts, slices))

@@ -34,7 +34,7 @@ def write_periods(path: Path, periods: Iterable[Period]) -> None:
         writer.writerow(["sensor", "start", "end", "note"])
         for period in periods:
             name = period.column or "*"
-            guarded = f"'{name}" if name[0] in "=+-@'" else name
+            guarded = f"'{name}" if name[0] in "=+-@" else name
             writer.writerow([guarded, *map(format_time, (period.start, period.end)), period.reason])
 
 

@@ -1,6 +1,5 @@
 """Where the table is in a sheet: below any title, under its names and perhaps their units."""
 
-import re
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -152,12 +151,12 @@ def _without_repeated_headers(body: Body, header: Row, notes: list[Note]) -> Bod
         again |= frame.select(pl.any_horizontal(pl.all().is_in(timed))).to_series().fill_null(False)
     if not again.any():
         return body
+    # With a date in it, a row is a footer, or the reading of a sensor that is called "time".
+    dated = pl.any_horizontal(pl.all().str.contains(r"^\d+[-/.:]\d+[-/.:]\d|^1\d{9}"))
+    again &= ~frame.select(dated).to_series().fill_null(False)
     for row in again.arg_true():
         cells = [cell for cell in frame.row(row) if cell]
         if len(cells) > 1 and cells != [cell for cell in header if cell]:
-            if any(re.match(r"\d+[-/.:]\d", cell) for cell in cells):
-                again[row] = False  # a footer such as "Date, 2026-03-14"
-                continue
             raise UserError(
                 f"{body.show(row)} starts another table, with other columns; "
                 "put each table in a file of its own"

@@ -1,6 +1,7 @@
 """Whether a sheet has one row a reading, and if so which sensor each row is of."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,13 +58,26 @@ def find_labels(body: Body, times: pl.Series, options: ReadOptions) -> Labels | 
     check_size(columns=label.n_unique() * len(values))
 
     spellings = {raw: words.tidy(unguarded(raw)) for raw in label.unique(maintain_order=True)}
-    sensors: dict[str, str] = {}
+    names, codes = _numbered(label, spellings, words.fold)
+    if len(names) < len(set(spellings.values()) - {""}):
+        # "CH4" is "ch4" typed another way, but "T" and "t" that report together are two sensors.
+        exact = _numbered(label, spellings, str)
+        slots = [pl.DataFrame({"time": times, "of": c}).n_unique() for c in (codes, exact[1])]
+        if slots[1] > slots[0] + 1:
+            names, codes = exact
+    return Labels(columns, values, names, codes)
+
+
+def _numbered(
+    label: pl.Series, spellings: dict[str, str], key: Callable[[str], str]
+) -> tuple[list[str], NDArray[np.int64]]:
+    """The names that differ by `key`, each as first spelled, and every row's place among them."""
+    names: dict[str, str] = {}
     for name in filter(None, spellings.values()):
-        sensors.setdefault(words.fold(name), name)
-    places = {key: place for place, key in enumerate(sensors)}
-    codes = {raw: places.get(words.fold(name), -1) for raw, name in spellings.items()}
-    coded = label.replace_strict(codes, return_dtype=pl.Int64).to_numpy()
-    return Labels(columns, values, list(sensors.values()), coded)
+        names.setdefault(key(name), name)
+    places = {each: place for place, each in enumerate(names)}
+    codes = {raw: places.get(key(name), -1) for raw, name in spellings.items()}
+    return list(names.values()), label.replace_strict(codes, return_dtype=pl.Int64).to_numpy()
 
 
 def unguarded(name: str) -> str:
@@ -72,7 +86,7 @@ def unguarded(name: str) -> str:
     >>> unguarded("'-450 level"), unguarded("'t Hart")
     ('-450 level', "'t Hart")
     """
-    return re.sub(r"^'(?=['=+\-@\s])", "", name)
+    return re.sub(r"^'(?=[=+\-@\s])", "", name)
 
 
 def _holds_numbers(cells: pl.Series) -> bool:

@@ -124,7 +124,7 @@ def _account_for_undated(
     many = count * len(broken) / len(cells) > max(2, len(undated) / 10) and not told
     if many or count == len(undated) or count > max(20, len(undated) / 2):
         row = broken[0] if broken else rows[0]
-        raise UserError(
+        raise (NoTableError if count == len(undated) else UserError)(
             f"{words.counted(count, 'row')} of {len(undated):,} without a valid time, such as "
             f"{body.show(row)}; check --time, --date-order and --time-unit"
         )
@@ -133,15 +133,16 @@ def _account_for_undated(
 
 
 def _without_summaries(body: Body, notes: list[Note]) -> Body:
-    """Drop a "Total" or "Mean" row, which in a table without times only its label gives away."""
+    """Drop the footer of a table without times: rows labelled as totals, or with no number."""
     tail = range(max(len(body.lines) - 10, 1), len(body.lines))
     rows = [
         row
         for row in tail
         if any(words.word(cells[row] or "") in words.SUMMARY for cells in body.cells.values())
+        or not any(looks_like_number(cells[row] or "") for cells in body.cells.values())
     ]
     if not rows:
         return body
-    text = f"{words.counted(len(rows), 'summary row')}, first {body.show(rows[0])}"
+    text = f"{words.counted(len(rows), 'footer row')}, first {body.show(rows[0])}"
     notes.append(Note("skipped", text))
     return body.filter(~pl.int_range(len(body.lines), eager=True).is_in(rows))

@@ -48,6 +48,8 @@ class Spelling:
     ) -> "Spelling":
         """Look at the start of each column."""
         seen = {mark for column in columns for mark in _marks(column.drop_nulls().head(2_000))}
+        # A workbook with decimal commas alone holds its numbers as text, as any CSV does.
+        typed &= seen != {","}
         return cls(_MARKS.get(decimal or ""), "".join(sorted(seen)), typed, missing)
 
 

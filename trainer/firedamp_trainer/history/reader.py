@@ -131,7 +131,7 @@ def _read_file(
         ]
     kept = [export for export, _ in dated or exports]
     for name in [s.name for s in sheets if s.name not in [export.name for export in kept]]:
-        notes.append(Note("skipped", f"the sheet {name!r}, which holds no dated readings"))
+        notes.append(Note("skipped", f"the sheet {name!r}: {reasons.get(name, 'it has no times')}"))
     return kept
 
 

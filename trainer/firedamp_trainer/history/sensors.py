@@ -33,6 +33,8 @@ def without_flagged(body: Body, labels: Labels | None, notes: list[Note]) -> Bod
     for key, suffix in product(spelled, sorted(words.QUALITY)):
         if key and key + suffix in spelled:  # "CH4 status" speaks for "CH4" alone
             marks[spelled[key + suffix]] = [spelled[key]]
+    if labels and "remark" in body.cells:  # as `firedamp export --all` writes
+        marks["remark"] = everyone
     cells = dict(body.cells)
     for name, values in marks.items():
         flagged = cells[name].str.contains(words.NO_MEASUREMENT).fill_null(False)

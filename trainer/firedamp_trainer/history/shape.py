@@ -60,12 +60,14 @@ class Shape:
         return any(words.word(cell) in words.TIME for cell in self.rows[row] if cell)
 
     def _merit(self, row: int) -> tuple[int, bool, int]:
-        named = sum(self.kinds[row][i] == "text" for i in self.columns if self.columns[i] != "time")
-        if self._names_time(row):  # then sensors may well be known by numbers
-            named = sum(
-                self.rows[row][i] is not None for i in self.columns if self.columns[i] != "time"
-            )
-        return named, self._names_time(row), row
+        """The header has the most names. Beside the time's, a number may be one."""
+        timed = self._names_time(row)
+        named = sum(
+            self.rows[row][i] not in (None, "-") and (timed or self.kinds[row][i] == "text")
+            for i, kind in self.columns.items()
+            if kind != "time"
+        )
+        return named, timed, row
 
     def is_unit_row(self, row: int) -> bool:
         """Whether the cells over the numbers are mostly units."""
@@ -73,6 +75,8 @@ class Shape:
         units = [words.is_unit(c) or c[0] + c[-1] in ("[]", "()") for c in cells if c and c != "-"]
         named = {words.word(cell or "") for cell in self.rows[row]} - {"utc", "ts"}
         timed = "time" in self.kinds[row] or named & words.TIME
+        if not units:
+            return "-" in cells and not timed
         return any(units) and sum(units) >= len(units) / 2 and not timed
 
     def is_group_row(self, row: int, names: list[str]) -> bool:

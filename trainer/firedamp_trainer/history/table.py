@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from firedamp.errors import UserError
 from firedamp.units import Floats, Mask
 from firedamp_trainer.history.words import find_name
-from firedamp_trainer.history.words import fold as fold
 
 # A sensor counts as dead when it said nothing new in this last share of the rows. The share is
 # held between the two spans, so that neither a quiet hour nor a long history misleads it.

@@ -36,6 +36,7 @@ SUMMARY = _words(
 # What a monitoring system writes beside a reading that is no measurement. An alarm is one.
 NO_MEASUREMENT = (
     r"(?i)^(?:bad|fault|invalid|error|offline|disconnect|calibrat|maintenance"
+    r"|out of range$|undated$"
     r"|awaria|błąd|kalibracja|故障|断线|标校|调校|校准)"
 )
 
