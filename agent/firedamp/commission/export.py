@@ -14,9 +14,9 @@ import orjson
 
 from firedamp.errors import UserError
 from firedamp.events import Reading
+from firedamp.service.last_config import running_settings
 from firedamp.service.store.reader import FILE_NAME, STORE_ERRORS, Reader, is_damage
 from firedamp.service.store.records import Remark, unpack_entries
-from firedamp.settings import load_settings
 from firedamp.units import format_time
 
 _ALARM_KEYS = ("time", "sensor", "limit", "state", "value", "threshold", "side")
@@ -44,7 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    path: Path = arguments.store or load_settings(arguments.config).state_dir / FILE_NAME
+    path: Path = arguments.store or running_settings(arguments.config).state_dir / FILE_NAME
     out: Path = arguments.out
     if not path.is_file():
         raise UserError(f"{path}: no store is there; `firedamp run` makes it")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from firedamp.errors import UserError
 from firedamp.service.control import give_order
-from firedamp.settings import load_settings
+from firedamp.service.last_config import running_settings
 from firedamp.units import format_duration, parse_duration
 
 MAX_SECONDS = 24 * 3600.0
@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
             f"{sensor} is in maintenance for {format_duration(seconds)}. Its readings enter no "
             "model; `exceeded` is still published, marked `maintenance`."
         )
-    state_dir = load_settings(arguments.config).state_dir
+    state_dir = running_settings(arguments.config).state_dir
     print(done + give_order(state_dir, maintain=sensor, seconds=seconds))
     return 0
 

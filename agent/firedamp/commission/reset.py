@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from firedamp.service.control import give_order
-from firedamp.settings import load_settings
+from firedamp.service.last_config import running_settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -13,6 +13,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    caveat = give_order(load_settings(arguments.config).state_dir, reset=arguments.forecast)
+    caveat = give_order(running_settings(arguments.config).state_dir, reset=arguments.forecast)
     print(f"{arguments.forecast} has forgotten what it learned on this gateway.{caveat}")
     return 0

@@ -9,17 +9,14 @@ from pathlib import Path
 
 from firedamp import __version__
 from firedamp.service.agent import Agent
-from firedamp.service.connection import new_client
 from firedamp.service.control import take_orders
 from firedamp.service.health import Health
 from firedamp.service.logs import log, start_logging
 from firedamp.service.mailbox import Mailbox
-from firedamp.service.shelf import Shelf
-from firedamp.service.store.recovery import claim, recover
+from firedamp.service.store.recovery import recover
 from firedamp.service.systemd import Systemd
 from firedamp.service.updates import Updates
 from firedamp.service.web import start_http
-from firedamp.settings import load_settings
 
 BEAT_SECONDS = 1.0
 
@@ -35,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda *_: mailbox.post(stop.set))
     start_logging()
-    agent, updates = _start(arguments.config.absolute(), mailbox, reload)
+    agent, updates = _start(arguments.config, mailbox, reload)
     settings, health, systemd = updates.setup.settings, Health(agent, updates), Systemd()
     try:
         take_orders(settings.state_dir, mailbox, agent.obey)
@@ -66,12 +63,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _start(config: Path, mailbox: Mailbox, reload: threading.Event) -> tuple[Agent, Updates]:
-    settings = load_settings(config)
-    new_client(settings.mqtt)  # a missing password file or certificate is a mistake, not an outage
-    claim(settings.state_dir)
-    shelf = Shelf(settings.state_dir)
-    updates = Updates(config, settings, shelf, reload)
-    remains = recover(settings.state_dir)
-    agent = Agent(updates.setup, remains, shelf, mailbox)
+    """A function of its own, so that the snapshot is freed once the engine has taken it in."""
+    updates = Updates(config, reload)
+    remains = recover(updates.setup.settings.state_dir)
+    agent = Agent(updates.setup, remains, updates.shelf, mailbox)
     updates.start(mailbox, agent.adopt, list((remains.snapshot or {}).get("models", {}).values()))
     return agent, updates

@@ -5,7 +5,6 @@ says which served whom. They are plain files, so that they outlast a damaged sto
 """
 
 import hashlib
-import os
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from firedamp.engine import Engine
 from firedamp.errors import UserError
 from firedamp.forecast.model import Model
 from firedamp.models.file import open_model, read_model_bytes
+from firedamp.service.store.files import write_durably
 from firedamp.settings import Settings
 
 
@@ -128,22 +128,6 @@ class Shelf:
                     "if that is meant, give the file another name"
                 )
         return digest
-
-
-def write_durably(path: Path, content: bytes) -> None:
-    """After a power cut the file is the old one or the new one, and whole."""
-    path.parent.mkdir(exist_ok=True)
-    draft = path.with_name("draft")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
 
 
 def _check_fit(settings: Settings, key: str, model: Model) -> None:

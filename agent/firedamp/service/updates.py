@@ -12,33 +12,43 @@ from functools import partial
 from pathlib import Path
 
 from firedamp.errors import UserError
+from firedamp.service.connection import new_client
+from firedamp.service.last_config import ConfigFile
 from firedamp.service.logs import about, log
 from firedamp.service.mailbox import Mailbox
 from firedamp.service.shelf import Setup, Shelf
-from firedamp.settings import Settings, load_settings
+from firedamp.service.store.recovery import claim
+from firedamp.settings import Settings
 
 POLL_SECONDS = 1.0
 SETTLE_SECONDS = 0.3
 """A file that is being copied into place gets this long to show that it is still growing."""
 KEEP_RETRY_SECONDS = 60.0
 NEED_A_RESTART = ("gateway", "state_dir", "mqtt", "http")
+CONFIG_REFUSED = "the config file was refused; the last good one runs"
 
 _Stamps = dict[Path, tuple[int, ...] | None]
 
 
 class Updates:
-    """`setup` is the newest that holds. Creating this raises a `UserError` if there is none."""
+    """`setup` is the newest that holds. Creating this claims `state_dir`, or raises `UserError`."""
 
-    def __init__(
-        self, config: Path, settings: Settings, shelf: Shelf, reload: threading.Event
-    ) -> None:
-        self._config, self._shelf, self._asked = config, shelf, reload
+    def __init__(self, config: Path, reload: threading.Event) -> None:
+        self._config, self._asked = ConfigFile(config), reload
         self.accepted = Counter(config=0, model=0)
         self.refused = Counter(config=0, model=0)
-        self._stamps = _stamp(settings)
         self._troubles: dict[str, str | None] = {"config": None, "shelf": None}
         self._earlier: set[str] = set()
-        self.setup = shelf.set_up(settings)
+        self._claimed: Path | None = None
+        try:
+            self._begin(self._config.load())
+            self._config.accept(self.setup.settings.state_dir)
+        except UserError as error:
+            if not (settings := self._config.stand_in()):
+                raise
+            self._begin(settings)
+            log.error("the config is refused, as before; the last good one runs: %s", error)
+            self._troubles["config"] = CONFIG_REFUSED
         self._report(self.setup, {})
 
     def start(self, mailbox: Mailbox, adopt: Callable[[Setup], None], stored: list[str]) -> None:
@@ -50,6 +60,14 @@ class Updates:
     def troubles(self) -> list[str]:
         models = [f"{key} runs on its last good model" for key in self.setup.refusals]
         return [*models, *filter(None, self._troubles.values())]
+
+    def _begin(self, settings: Settings) -> None:
+        new_client(settings.mqtt)  # a missing password file or CA is a mistake, not an outage
+        if self._claimed != settings.state_dir:
+            claim(settings.state_dir)
+            self._claimed = settings.state_dir
+        self._stamps, self.shelf = _stamp(settings), Shelf(settings.state_dir)
+        self.setup = self.shelf.set_up(settings)
 
     def _watch(self, hand_over: Callable[[Setup], None]) -> None:
         retry_at = 0.0
@@ -68,7 +86,8 @@ class Updates:
                 bug = not isinstance(error, UserError)
                 log.error("the new %s is refused: %s", kind, error, exc_info=bug)
                 if kind == "config":
-                    self._troubles["config"] = "the config file was refused; the last good one runs"
+                    self._config.refuse(self.setup.settings.state_dir)
+                    self._troubles["config"] = CONFIG_REFUSED
                 self.refused[kind] += 1
 
     def _models_changed(self) -> bool:
@@ -80,12 +99,12 @@ class Updates:
 
     def _update(self, kind: str, hand_over: Callable[[Setup], None]) -> None:
         old = self.setup
-        settings = load_settings(self._config) if kind == "config" else old.settings
+        settings = self._config.load() if kind == "config" else old.settings
         if fixed := [k for k in NEED_A_RESTART if getattr(settings, k) != getattr(old.settings, k)]:
             raise UserError(f"a change to {' or '.join(fixed)} needs a restart")
         before, stamps = self._stamps, _stamp(settings)
         self._stamps = {path: stamps.get(path, stamp) for path, stamp in before.items()}
-        new = self._shelf.set_up(settings)
+        new = self.shelf.set_up(settings)
         self._stamps = stamps
         files = settings.model_files()
         untouched = {key for key, path in files.items() if before.get(path) == stamps[path]}
@@ -96,6 +115,7 @@ class Updates:
         self.setup = new
         self._report(new, {key: why for key, why in old.refusals.items() if key in untouched})
         if kind == "config":
+            self._config.accept(settings.state_dir)
             self._troubles["config"] = None
 
     def _report(self, setup: Setup, known: dict[str, str]) -> None:
@@ -109,7 +129,7 @@ class Updates:
         """A kill before the next snapshot would replay the log under the `earlier` models."""
         self._earlier = set(earlier)
         try:
-            self._shelf.keep(self._earlier)
+            self.shelf.keep(self._earlier)
             self._troubles["shelf"] = None
         except OSError as error:
             self._troubles["shelf"] = f"no copy of the last good models is kept ({error.strerror})"
