@@ -1,0 +1,143 @@
+"""The shipped Mosquitto configs, with real agents."""
+
+import runpy
+import signal
+import sys
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from rig.agent import FIREDAMP, Agent
+from rig.mine import Gateway, Link, Surface, login
+from rig.needs import ROOT
+from rig.waiting import wait_for
+
+CONFIG = """
+    username = "agent"
+    [sensors.corner]
+    topic = "mine/corner"
+    limits = { alarm = 1.0 }
+    [forecasts.corner]
+    sensor = "corner"
+"""
+FACES = ("face-7", "face-8")
+SHORT_LIVED = (  # so that a test need not wait 90 s for a message to expire
+    *(sys.executable, "-c"),
+    "import firedamp.messages as m; m.LIFETIME_SECONDS = 6; import firedamp.cli as c; c.main()",
+)
+
+
+class Face:
+    def __init__(self, stack, folder, name, surface, command):
+        self.name, self.link = name, stack.enter_context(Link(surface))
+        self.broker = stack.enter_context(Gateway(folder / "broker").bridge(name, self.link))
+        password = {"FIREDAMP_MQTT__PASSWORD": login("agent")[1]}
+        self.agent = stack.enter_context(
+            Agent(folder, self.broker.url, CONFIG, name, command, password)
+        )
+        self.sensors = self.broker.as_user("sensors")
+        self.viewer = self.broker.as_user("viewer", "firedamp/#")
+        self.alarm = f"{name}/alarm/corner/alarm"
+
+    def cross(self, times):
+        """Each time, the gas passes the limit and falls back."""
+        for count in range(times):
+            self.sensors.publish("mine/corner", 2 + count / 10_000)
+            self.sensors.publish("mine/corner", 0.5 - count / 10_000)
+        self.viewer.wait_for(self.alarm, state="clear", value=0.5 - count / 10_000)
+
+    def changes(self, client):
+        return {alarm["id"]: alarm["state"] for alarm in client.payloads(self.alarm)}
+
+
+@pytest.fixture
+def mine(tmp_path, request):
+    command = getattr(request, "param", FIREDAMP)
+    with ExitStack() as stack:
+        surface = stack.enter_context(Surface(tmp_path / "surface", *FACES))
+        room = surface.as_user("control-room", "firedamp/#", "links/#")
+        yield (
+            surface,
+            room,
+            [Face(stack, tmp_path / name, name, surface, command) for name in FACES],
+        )
+
+
+def test_every_alarm_change_of_two_faces_reaches_the_surface_across_a_cut_link(mine):
+    surface, room, faces = mine
+    for face in faces:
+        face.cross(1)
+        room.wait_for(face.alarm, state="clear")
+        face.link.cut()
+    seven, eight = faces
+    seven.cross(600)  # past the 1,000 messages that Mosquitto queues by default
+    eight.cross(5)
+    eight.broker.stop()  # the queue outlives a restart
+    eight.broker.start()
+    assert [list(face.changes(room).values()).count("exceeded") for face in faces] == [1, 1]
+
+    for face, crossings in zip(faces, (601, 6), strict=True):
+        face.link.restore()
+        wait_for(lambda face=face: face.changes(room) == face.changes(face.viewer))
+        states = [state for _, state in sorted(face.changes(room).items())]
+        assert states == ["unknown", *["exceeded", "clear"] * crossings]
+
+    newcomer = surface.as_user("control-room", "firedamp/#", "links/#")
+    for face in faces:
+        newcomer.wait_for(face.alarm, id=max(face.changes(face.viewer)))
+        newcomer.wait_for(f"{face.name}/status", state="online")
+        newcomer.wait_for(f"{face.name}/forecast/corner")
+        assert newcomer.payloads(f"links/{face.name}")[-1] == 1
+
+
+@pytest.mark.parametrize("mine", [SHORT_LIVED], indirect=True, ids=[""])
+def test_a_gateway_that_lost_power_does_not_pass_as_clear_at_the_surface(mine):
+    surface, room, (dead, alive) = mine
+    for face in (dead, alive):
+        face.cross(1)
+    wait_for(lambda: [a["state"] for a in room.payloads(dead.alarm)].count("clear") > 1)
+    dead.link.cut()
+    dead.broker.stop(kill=True)  # first, so that it sends no last will
+    dead.agent.stop(signal.SIGKILL)
+
+    def retained():
+        newcomer = surface.as_user("control-room", "firedamp/+/status", "firedamp/+/alarm/#")
+        newcomer.wait_for(alive.alarm, state="clear")
+        newcomer.publish("nowhere", "")  # its acknowledgement comes after all that is retained
+        newcomer.close()
+        time.sleep(0.5)
+        return {message.topic.split("/")[1] for message in newcomer.messages}
+
+    # Whoever comes later is told nothing of it, and whoever was listening sees it expire.
+    wait_for(lambda: retained() == {alive.name})
+    assert room.payloads(dead.alarm)[-1]["state"] == "clear"
+    assert room.payloads(f"{dead.name}/status")[-1]["state"] == "online"
+    believed = runpy.run_path(str(ROOT / "examples/subscriber.py"))["Mine"]()
+    for message in list(room.messages):
+        if message.topic.startswith(f"firedamp/{dead.name}/"):
+            believed.hear(message.topic, message.payload, time.time())
+    verdicts = {believed.verdict(topic, time.time()) for topic in believed.held}
+    assert verdicts <= {"unknown", "offline", "warming_up"}
+    assert believed.verdict(f"firedamp/{dead.alarm}", time.time()) == "unknown"
+
+
+def test_the_agent_may_ask_a_sparkplug_node_for_a_rebirth(tmp_path):
+    with Gateway(tmp_path) as gateway:
+        node = gateway.as_user("sensors", "spBv1.0/mine/NCMD/plc")
+        gateway.as_user("agent").publish("spBv1.0/mine/NCMD/plc", "rebirth")
+        assert wait_for(lambda: node.messages)[0].payload == b"rebirth"
+
+
+def test_no_account_can_speak_for_a_gateway_but_its_own(tmp_path):
+    topic = "firedamp/face-7/alarm/corner/alarm"
+    with Gateway(tmp_path / "g") as gateway, Surface(tmp_path / "s", *FACES) as surface:
+        for broker, reader, writers in [
+            (gateway, "viewer", ["sensors", "viewer", "agent"]),
+            (surface, "control-room", ["face-8", "control-room", "face-7"]),
+        ]:
+            heard = broker.as_user(reader, "#")
+            for writer in writers:
+                broker.as_user(writer).publish(topic, {"from": writer})
+            heard.wait_for(topic, **{"from": writers[-1]})
+            assert len(heard.messages) == 1
