@@ -1,0 +1,166 @@
+import json
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from firedamp.cli import main
+from firedamp.config import ForecastConfig
+from firedamp.messages import Forecast
+from firedamp.models import read_model
+from firedamp_trainer.demo.longwall import simulate, write_csv
+from firedamp_trainer.evaluation.accuracy import Accuracy
+from firedamp_trainer.evaluation.backtest import backtest
+from firedamp_trainer.evaluation.stage import stage_model, stage_online
+from firedamp_trainer.history import History
+from rig.agent import firedamp
+
+LIMITS = {"limits": {"alarm": 1.0}}
+
+
+def forecasts_until(time, model, history):
+    online = ForecastConfig(sensor="corner", inputs=["return"])
+    stage = stage_model(model, history, LIMITS) if model else stage_online(online, history, LIMITS)
+    told = []
+    backtest(stage, history, publish=told.append)
+    return [m for m in told if isinstance(m, Forecast) and m.status == "ok" and m.origin <= time]
+
+
+@pytest.mark.parametrize("trained", [True, False], ids=["model", "online"])
+@pytest.mark.parametrize("at_t", ["calm", "gap", "input gap", "spike", "input spike"])
+def test_changing_every_row_after_t_changes_no_forecast_up_to_t(longwall, trained, at_t):
+    model = read_model(longwall.model) if trained else None
+    history, row = simulate(days=1, seed=3, dropouts=False).rows(slice(260)), 200
+    if at_t != "calm":
+        column = history.columns["return" if "input" in at_t else "corner"]
+        column[row] = np.nan if "gap" in at_t else 3.5
+    after = np.arange(len(history)) > row
+    # A level of 3.5 turns the spike at T into a step, which is repaired differently.
+    changed = replace(
+        history, columns={name: np.where(after, 3.5, v) for name, v in history.columns.items()}
+    )
+    t = history.times[row]
+    expected = forecasts_until(t, model, history)
+    assert forecasts_until(t, model, changed) == expected
+    assert expected[-1].origin == history.times[row - (at_t == "gap")]
+    assert (
+        forecasts_until(t + 30, model, changed)[-1] != forecasts_until(t + 30, model, history)[-1]
+    )
+
+
+def test_persistence_is_scored_on_measured_truths_alone():
+    times = 30.0 * np.arange(1, 101)
+    values = 1 + times / 3000  # each step adds 0.01
+    values[70] = np.nan
+    history = History(times, {"ch4": values}, 30.0)
+    stage = stage_online(ForecastConfig(sensor="ch4", horizon="1m"), history, {})
+    accuracy = Accuracy(backtest(stage, history, start=times[50]))
+    # 49 origins, 2 steps each; 3 truths are past the end, and 2 are the gap.
+    assert (len(accuracy.record.origins), accuracy.known.sum()) == (49, 93)
+    assert accuracy.by_step(accuracy.persistence_errors) == pytest.approx([-0.01, -0.02])
+    assert accuracy.figures()["time_with_forecast"] == pytest.approx(49 / 50)
+
+
+@pytest.fixture
+def day(tmp_path, monkeypatch):
+    """Six simulated hours, later than any that the shared model learned from."""
+    monkeypatch.chdir(tmp_path)
+    history = simulate(days=1).rows(slice(720))
+    return write_csv(replace(history, times=history.times + 10 * 86400), tmp_path / "day.csv")
+
+
+def run(capsys, *arguments):
+    assert main(["backtest", *map(str, arguments), "--json", "--report", "report.html"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def messages(path, kind):
+    lines = [json.loads(line) for line in path.read_text().splitlines()]
+    return [line for line in lines if f"/{kind}/" in line["topic"]]
+
+
+def test_a_model_beats_persistence_on_later_rows_without_tensorflow(longwall, tmp_path):
+    done = firedamp(
+        *("backtest", longwall.model, longwall.history, "--from", longwall.split, "--json"),
+        *("--limit", 1, "--report", tmp_path / "r.html", "--messages", tmp_path / "m.jsonl"),
+        env={"PYTHONPROFILEIMPORTTIME": "1", "PATH": sys.prefix},
+    )
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "ai_edge_litert" in imported
+    assert not imported & {"tensorflow", "keras"}
+    figures = json.loads(done.stdout)
+    assert figures["held_out"]
+    assert figures["rmse_ratio"] < 0.95
+    assert 0.8 < figures["coverage"] < 0.97
+    assert messages(tmp_path / "m.jsonl", "forecast")[0]["payload"]["origin"] == longwall.split
+
+
+def test_scoring_rows_that_the_model_learned_from_is_flagged(longwall, day, capsys):
+    early = write_csv(simulate(days=1).rows(slice(200)), day)
+    assert not run(capsys, longwall.model, early)["held_out"]
+    assert "may flatter it" in (day.parent / "report.html").read_text()
+
+
+def test_a_config_gives_its_names_limits_and_fault_codes(longwall, day, capsys):
+    lines = day.read_text().splitlines()
+    time, _, rest = lines[300].split(",", 2)
+    day.write_text("\n".join([*lines[:300], f"{time},65535,{rest}", *lines[301:]]))
+    (day.parent / "face.toml").write_text(
+        'gateway = "face-7"\n[sensors.return]\ntopic = "r"\n[sensors.shearer]\ntopic = "s"\n'
+        '[sensors.t0]\ntopic = "t"\nfault_values = [65535]\nlimits = { cut = 9 }\n'
+        '[forecasts.upper]\nmodel = "elsewhere.firedamp"\ninputs = { corner = "t0" }\n'
+    )
+    figures = run(capsys, longwall.model, day, "--config", "face.toml", "--messages", "m.jsonl")
+    assert [(table["limit"], table["tested"]) for table in figures["warnings"]] == [("cut", False)]
+    alarms = messages(day.parent / "m.jsonl", "alarm")
+    assert {alarm["topic"] for alarm in alarms} == {"firedamp/face-7/alarm/t0/cut"}
+    assert [alarm["payload"]["reason"] for alarm in alarms].count("fault code") == 1
+
+
+def test_an_excluded_calibration_is_exceeded_marked_and_no_crossing(day, capsys):
+    history = simulate(days=1).rows(slice(300))
+    history.columns["corner"][200:205] = 3.0
+    write_csv(history, day)
+    (day.parent / "out.csv").write_text(
+        "column,start,end\ncorner,2026-01-05T01:40:00Z,2026-01-05T01:42:00Z\n"
+    )
+    online = ("online", day, "--target", "corner", "--limit", 2.5)
+    assert run(capsys, *online)["warnings"][0]["crossings"] == 1
+    figures = run(capsys, *online, "--exclude", "out.csv", "--messages", "m.jsonl")
+    assert figures["warnings"][0]["crossings"] == 0
+    alarms = [alarm["payload"] for alarm in messages(day.parent / "m.jsonl", "alarm")]
+    assert [alarm["maintenance"] for alarm in alarms if alarm["state"] == "exceeded"] == [True]
+
+
+def test_a_cold_start_knows_nothing_of_earlier_rows(day, capsys):
+    online = ("online", day, "--target", "corner", "--from", "2026-01-15T03:00:00Z")
+    assert run(capsys, *online, "--cold")["forecasts"] < run(capsys, *online)["forecasts"]
+
+
+def test_names_stay_text_in_the_report_and_in_topics(day, capsys):
+    name = "<script>CO/CO2 $^#</script>"
+    day.write_text(day.read_text().replace("corner", name, 1))
+    run(capsys, "online", day, "--target", name, "--limit", 1, "--messages", "m.jsonl")
+    page = (day.parent / "report.html").read_text()
+    assert "<script" not in page
+    assert "&lt;script&gt;CO/CO2" in page
+    assert "Warnings are untested" in page
+    assert messages(day.parent / "m.jsonl", "forecast")[0]["topic"].count("/") == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("online day.csv", "needs --target"),
+        ("online day.csv --target cornr", "nearest: 'corner'"),
+        ("online day.csv --target corner --from 2030-01-01", "no rows from 2030"),
+        ("online day.csv --target corner --horizon soon", "horizon: 'soon' is not a duration"),
+        ("online day.csv --target corner --limit nan", "--limit"),
+        ("online day.csv --target corner --messages day.csv", "would overwrite"),
+        ("day.csv day.csv", "not a model file"),
+    ],
+)
+def test_a_mistake_exits_2_with_its_cause(day, capsys, arguments, message):
+    assert main(["backtest", *arguments.split()]) == 2
+    assert message in capsys.readouterr().err.splitlines()[-1]
