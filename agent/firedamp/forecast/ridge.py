@@ -44,4 +44,4 @@ class Ridge(Stateful):
         lower, squares = np.tri(size, dtype=bool), np.empty((size, size))
         squares[lower] = squares.T[lower] = self._squares
         squares.flat[:: size + 1] += self._penalty
-        self.weights = np.linalg.solve(squares, self._products)
+        self.weights = np.linalg.solve(squares, self._products.astype(float))

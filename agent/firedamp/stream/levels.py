@@ -59,7 +59,7 @@ class Levels:
         return (self._bend(values) - self._start) * self._gain + self.span[0]
 
     def unscale(self, scaled: ArrayLike) -> Floats:
-        values = (np.asarray(scaled, dtype=float) - self.span[0]) / self._gain + self._start
+        values: Floats = (np.asarray(scaled, dtype=float) - self.span[0]) / self._gain + self._start
         if len(logged := self._logged):
             bent = values[..., logged]
             with np.errstate(over="ignore"):  # infinity is for the caller to refuse

@@ -72,7 +72,7 @@ def test_exceeded_outlives_a_kill_even_if_its_reading_came_at_qos_0(tmp_path, mo
 
 
 def test_nothing_is_acknowledged_before_it_is_stored(tmp_path, mosquitto):
-    """The disk hangs. Forecasts and alarms do not wait for it, and the broker keeps the readings."""
+    """The disk hangs. Forecasts and alarms do not wait, and the broker keeps the readings."""
     hung = """
 import time
 import firedamp.service.store.journal as journal

@@ -136,7 +136,8 @@ def test_a_store_of_each_format_opens_whole(tmp_path, mosquitto, version):
         assert states(client) == ["exceeded"]
         assert agent.get("/healthz")[1] == "ok\n"
         assert "afresh" not in agent.log
-        assert len(rows := exported(agent)) == 61
+        rows = exported(agent)
+        assert len(rows) == 61
         assert [row["state"] for row in exported(agent, "--events")][-2:] == ["clear", "exceeded"]
         # Whatever today's date is, the sensor's clock goes on from the last stored reading.
         head = Head(client, after=rows[-1]["time"])

@@ -24,7 +24,7 @@ class Truths:
         self._slots, first, counts = np.unique(slots, return_index=True, return_counts=True)
         self._step, self._hold_seconds = step, hold_seconds
         self._last_times, self._last_values = times[first + counts - 1], values[first + counts - 1]
-        self.ends: Floats = self._slots * step
+        self.ends: Floats = self._slots.astype(float) * step
         self.means: Floats = np.add.reduceat(values, first) / counts if len(first) else values
 
     def at(self, ends: Floats, hold_seconds: float | None = None) -> Floats:

@@ -69,7 +69,7 @@ def backtest(
     engine = Engine(stage.face, stage.models)
     channel = engine.forecasts[stage.name]
     task, target = channel.plan.task, channel.sources[0]
-    if target.sensor not in stage.columns:
+    if not target.sensor or target.sensor not in stage.columns:
         raise UserError(f"the history has no column {target.column!r} to score forecasts against")
     changes: dict[str, list[tuple[float, Alarm]]] = {limit.name: [] for limit in channel.limits}
     rows, coverage, stood_in = array("d"), nan, 0

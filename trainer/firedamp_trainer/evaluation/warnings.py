@@ -55,7 +55,7 @@ class Timeline:
     def crossings(self) -> Floats:
         """An exceedance that was there from the start is none: nobody could have warned."""
         starts, _ = self._episodes(self.exceeded)
-        return starts[starts > self.times[0]]
+        return starts[starts > float(self.times[0])]
 
     def tally(self, warning: Mask) -> Tally:
         leads = []

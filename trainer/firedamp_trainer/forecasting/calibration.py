@@ -18,10 +18,10 @@ def calibrate(
     >>> calibrate(np.arange(-99.0, 101.0).reshape(-1, 1))["factors"]
     [90.0]
     """
-    errors = np.asarray(errors, dtype=float)
+    off = np.asarray(errors, dtype=float)
     if widths is not None:
-        errors = in_widths(errors, *np.hsplit(np.asarray(widths, dtype=float), 2))
-    paths = without_gaps(errors[~np.isnan(errors).all(1)])
+        off = in_widths(off, *np.hsplit(np.asarray(widths, dtype=float), 2))
+    paths = without_gaps(off[~np.isnan(off).all(1)])
     # The conformal rank, which allows for how few errors there are.
     rank = min(int(np.ceil((len(paths) + 1) * COVERAGE)), len(paths))
     factors = np.sort(np.abs(paths), axis=0)[rank - 1]

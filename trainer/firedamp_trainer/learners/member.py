@@ -79,7 +79,7 @@ class Member:
         gains = np.where(dead, 0, np.exp(random.normal(0, GAIN_JITTER, size))).astype(np.float32)
         dead[:, 0], gains[:, 0] = False, 1
         kept = random.random(features.shape, np.float32) >= dropout
-        rough: Rows = features * gains[:, scaler.owners] * kept / np.float32(1 - dropout)
+        rough = (features * gains[:, scaler.owners] * kept / (1 - dropout)).astype(np.float32)
         rough[:, scaler.missing] = np.maximum(features[:, scaler.missing], dead)
         return rough
 

@@ -108,7 +108,7 @@ def _core(design: Design, dropout: float) -> keras.Model:
     return keras.Model(flat, layers.Dense(design.outputs)(hidden))
 
 
-class _FeedBack(layers.Layer):  # type: ignore[misc]
+class _FeedBack(keras.layers.Layer):  # type: ignore[misc]
     """A cell whose state is the window. It slides on by one slot, which holds the prediction
     for the target and the newest value of every other input."""
 

@@ -36,7 +36,7 @@ class Samples:
     def __len__(self) -> int:
         return len(self.origins)
 
-    def take(self, which: NDArray[Any]) -> Self:
+    def take(self, which: NDArray[Any] | np.bool_) -> Self:
         names = ("origins", "windows", "truths", "last", "places")
         return replace(self, **{name: getattr(self, name)[which] for name in names})
 
