@@ -19,12 +19,10 @@ def spacing(rows):
 
 
 def broken_stretch(rows):
-    """The first stretch with a missing cell, a gap that is filled, and an outage."""
+    """The first stretch with a gap that is filled, and an outage."""
     for start in range(20_000, len(rows), ROWS):
-        stretch = rows[start : start + ROWS]
-        gaps = spacing(stretch)
-        holes = any(row[COLUMNS[0]] and not row[name] for row in stretch for name in COLUMNS)
-        if holes and gaps & {240, 360, 480} and max(gaps) > 3600:
+        gaps = spacing(rows[start : start + ROWS])
+        if gaps & {240, 360, 480} and max(gaps) > 3600:
             return start
     raise AssertionError("no such stretch")
 
@@ -45,6 +43,8 @@ def test_a_subscriber_gets_the_forecasts_of_the_backtest(mosquitto, tmp_path):
         write(tmp_path / "a.csv", rows[start - 4000 : start]),
         rows[start : start + ROWS],
     )
+    for row in rows[100], *rows[700:720]:  # an input misses a reading, and later dies for a while
+        row[COLUMNS[1]] = ""
     model, messages = tmp_path / "corner.firedamp", tmp_path / "messages.jsonl"
     firedamp(
         *("train", earlier, "--timezone", "UTC", "--target", COLUMNS[0], "--out", model),
@@ -59,6 +59,7 @@ def test_a_subscriber_gets_the_forecasts_of_the_backtest(mosquitto, tmp_path):
     expected = [line["payload"] for line in lines if line["payload"].get("status") == "ok"]
     assert len(expected) > 0.9 * ROWS
     assert any(forecast["imputed"] for forecast in expected)
+    assert any(forecast["missing_inputs"] for forecast in expected)
 
     client = mosquitto.client("firedamp/face-7/forecast/corner")
     with agent:

@@ -87,7 +87,9 @@ class Engine:
                 self.forecasts[event.forecast].reset()
             case Overload():
                 for channel in self._channels:
-                    channel.shedding = event.shedding
+                    told = len(out)
+                    channel.shed_load(event.shedding, event.wall, out)
+                    self._follow(channel, out[told:], event.now, event.wall, out)
         return out
 
     def current(self, wall: float) -> list[Published]:
@@ -206,4 +208,4 @@ def _inherit(parts: dict[str, Part], previous: Mapping[str, Part]) -> None:
         if parts[name].plan == previous[name].plan:
             parts[name] = previous[name]
         else:
-            parts[name].restore(previous[name].dump())
+            parts[name].succeed(previous[name])

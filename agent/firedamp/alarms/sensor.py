@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from math import inf
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from firedamp.alarms.limit import Limit
 from firedamp.config import QuantityConfig
@@ -119,6 +119,11 @@ class Sensor(Stateful):
         for limit in self.limits:
             if change := limit.announce(time, wall):
                 out.append(change)
+
+    def succeed(self, previous: Self) -> None:
+        """Go on from the same sensor under an earlier config."""
+        self.restore(previous.dump())
+        self.recent = previous.recent
 
     def dump(self) -> State:
         return super().dump() | {"limits": {limit.name: limit.dump() for limit in self.limits}}

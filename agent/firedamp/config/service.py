@@ -1,10 +1,10 @@
 """The broker, the HTTP listener and the store."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import unquote, urlsplit
 
-from pydantic import ByteSize, Field, SecretStr, field_validator, model_validator
+from pydantic import BeforeValidator, ByteSize, Field, SecretStr, field_validator, model_validator
 
 from firedamp.config.section import Duration, Section
 
@@ -12,10 +12,15 @@ PORTS = {"mqtt": 1883, "mqtts": 8883}
 MIN_STORE_BYTES = 1_000_000
 
 
+def _as_typed(password: object) -> object:
+    """Other text loses the spaces around it."""
+    return SecretStr(password) if isinstance(password, str) else password
+
+
 class MqttConfig(Section):
     url: str = "mqtt://127.0.0.1:1883"
     username: str | None = None
-    password: SecretStr | None = None
+    password: Annotated[SecretStr, BeforeValidator(_as_typed)] | None = None
     password_file: Path | None = None
     ca_file: Path | None = None
     """A private CA to trust in place of the system's."""

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from math import inf
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 from firedamp.alarms.sensor import Verdict
 from firedamp.forecast.plans import Source
@@ -35,6 +35,7 @@ class Channel(Stateful, ABC, Generic[Answer]):
         self._lead_silence = sources[layout.lead].max_silence
         self._live_until = inf
         self._well = False
+        self._unanswered: Window | None = None
 
     @abstractmethod
     def _answer(self, window: Window, origin: float) -> Answer:
@@ -85,7 +86,7 @@ class Channel(Stateful, ABC, Generic[Answer]):
         """A sensor's newest word is no measurement."""
         self.grid.series[column].release()
         if column == self.grid.layout.lead:
-            self._well, self._live_until = False, inf
+            self._well, self._live_until, self._unanswered = False, inf, None
             self._say("no_data", wall, out)
 
     @property
@@ -102,13 +103,26 @@ class Channel(Stateful, ABC, Generic[Answer]):
         if now >= self._live_until:
             if listening:
                 self.grid.series[self.grid.layout.lead].release()
-            self._live_until = inf
+            self._live_until, self._unanswered = inf, None
             self._say("no_data", wall, out)
+
+    def shed_load(self, shedding: bool, wall: float, out: list[Message]) -> None:
+        """Once the overload is over, the newest slot need not wait for the next."""
+        self.shedding, window = shedding, self._unanswered
+        if window and not shedding:
+            self._respond(window, wall, out)
+
+    def succeed(self, previous: Self) -> None:
+        """Go on from the channel of an earlier config or model, whose last word still stands."""
+        self.restore(previous.dump())
+        if self._well:
+            self.message = previous.message
 
     def resume(self, now: float) -> None:
         """The process has started anew."""
         self.grid.postpone(now)
         self.shedding, self.message, self._live_until = False, None, now + self._lead_silence
+        self._unanswered = None
 
     def dump(self) -> State:
         layout = self.grid.layout
@@ -126,26 +140,38 @@ class Channel(Stateful, ABC, Generic[Answer]):
 
     def _close(self, windows: list[Window], wall: float, out: list[Message]) -> None:
         for window in windows:
-            self.window = window
+            self.window, self._unanswered = window, None
             self.imputed_slots += window.settled.imputed.tolist().count(True)
             try:
                 self._observe(window)
-                if not (window.live and self._well):
-                    continue
-                if self.shedding:
-                    self.shed += 1
-                    continue
-                message = self._answer(window, window.slot * self.grid.layout.step_seconds)
-            except Exception as error:  # one failing model stops no other, and no alarm
-                self.failures += 1
-                if not self.message or self.message.status != "failed":
-                    out.append(Notice(f"{self.name}: its model failed", error))
-                self._say("failed", wall, out)
+            except Exception as error:
+                self._fail(error, wall, out)
                 continue
-            self.published += message.status == "ok"
-            if message.status == "ok" or not self.message or self.message.status != message.status:
-                self.message = message
-                out.append(message)
+            if not (window.live and self._well):
+                continue
+            if self.shedding:
+                self.shed, self._unanswered = self.shed + 1, window
+            else:
+                self._respond(window, wall, out)
+
+    def _respond(self, window: Window, wall: float, out: list[Message]) -> None:
+        self._unanswered = None
+        try:
+            message = self._answer(window, window.slot * self.grid.layout.step_seconds)
+        except Exception as error:
+            self._fail(error, wall, out)
+            return
+        self.published += message.status == "ok"
+        if message.status == "ok" or not self.message or self.message.status != message.status:
+            self.message = message
+            out.append(message)
+
+    def _fail(self, error: Exception, wall: float, out: list[Message]) -> None:
+        """One failing model stops no other, and no alarm."""
+        self.failures += 1
+        if not self.message or self.message.status != "failed":
+            out.append(Notice(f"{self.name}: its model failed", error))
+        self._say("failed", wall, out)
 
     def _say(self, status: Status, wall: float, out: list[Message]) -> None:
         if not self.message or self.message.status != status:

@@ -19,8 +19,10 @@ def repair(slots: Sequence[float], max_gap: int) -> tuple[list[float], list[bool
 
     >>> repair([0.4, nan, 0.6, 0.4, nan], max_gap=5)
     ([0.4, 0.5, 0.6, 0.4, 0.5], [False, True, False, False, True])
-    >>> repair([0.3, 0.3, 2.0, 0.3, 1.2], max_gap=5)[0]  # the 1.2 may yet prove to be a step
-    [0.3, 0.3, 0.3, 0.3, 1.2]
+    >>> repair([0.3, 0.3, 2.0, 0.3, 0.3], max_gap=5)[0]
+    [0.3, 0.3, 0.3, 0.3, 0.3]
+    >>> repair([0.3, 0.3, 0.3, 0.3, 2.0], max_gap=5)[0]  # it may yet prove to be a step
+    [0.3, 0.3, 0.3, 0.3, 2.0]
     >>> repair([0.3, nan, nan, nan, 0.5], max_gap=2)[0]  # an outage
     [0.3, nan, nan, nan, 0.5]
     """

@@ -123,7 +123,7 @@ def test_an_excluded_calibration_is_exceeded_marked_and_no_crossing(day, capsys)
     history.columns["corner"][200:205] = 3.0
     write_csv(history, day)
     (day.parent / "out.csv").write_text(
-        "column,start,end\ncorner,2026-01-05T01:40:00Z,2026-01-05T01:42:00Z\n"
+        "sensor,start,end\ncorner,2026-01-05T01:40:00Z,2026-01-05T01:42:00Z\n"
     )
     online = ("online", day, "--target", "corner", "--limit", 2.5)
     assert run(capsys, *online)["warnings"][0]["crossings"] == 1
@@ -153,7 +153,7 @@ def test_names_stay_text_in_the_report_and_in_topics(day, capsys):
     ("arguments", "message"),
     [
         ("online day.csv", "needs --target"),
-        ("online day.csv --target cornr", "nearest: 'corner'"),
+        ("online day.csv --target cornr", "did you mean 'corner'"),
         ("online day.csv --target corner --from 2030-01-01", "no rows from 2030"),
         ("online day.csv --target corner --horizon soon", "horizon: 'soon' is not a duration"),
         ("online day.csv --target corner --limit nan", "--limit"),

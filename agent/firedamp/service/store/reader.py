@@ -45,9 +45,12 @@ class Reader:
     """`alone` promises that nothing writes meanwhile."""
 
     def __init__(self, path: Path, *, alone: bool = False) -> None:
-        # Read as immutable, it needs no index file, for which a full disk would have no room.
-        whole = alone and not path.with_name(f"{path.name}-wal").exists()
-        mode = "immutable=1" if whole else "mode=ro"
+        # Alone, it need not write the log's index file, for which a full disk would have no room.
+        mode = "mode=ro"
+        if alone and not path.with_name(f"{path.name}-wal").exists():
+            mode = "immutable=1"
+        elif alone and path.with_name(f"{path.name}-shm").exists():
+            mode += "&readonly_shm=1"
         self._connection = sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)
         try:
             self.empty = not format_of(self._connection, path)

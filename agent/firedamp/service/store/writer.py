@@ -82,14 +82,19 @@ class Writer:
                 "PRAGMA journal_mode = WAL;"
                 f"BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
             )
+        # FULL syncs each commit, so that what was acknowledged outlives a power cut too.
         connection.executescript(
-            # FULL syncs each commit, so that what was acknowledged outlives a power cut too.
             "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -256;"
+        )
+        self._limit_wal(connection)
+        self._inode = self._path.stat().st_ino
+        return connection
+
+    def _limit_wal(self, connection: sqlite3.Connection) -> None:
+        connection.executescript(
             f"PRAGMA wal_autocheckpoint = {self._wal_bytes // PAGE_BYTES};"
             f"PRAGMA journal_size_limit = {self._wal_bytes * 5 // 4};"
         )
-        self._inode = self._path.stat().st_ino
-        return connection
 
     def _insert(self, connection: sqlite3.Connection, batch: Batch) -> None:
         entries, now = pack_entries(batch.entries), batch.moment.now
@@ -115,6 +120,7 @@ class Writer:
 
     def _prune(self, connection: sqlite3.Connection, now: float) -> None:
         """Age goes by `now`, so that a date which is set wrongly deletes nothing."""
+        self._limit_wal(connection)  # a reload may have changed the limits
         allowed_pages = (self.limits.max_size - 2 * self._wal_bytes) // PAGE_BYTES
         while True:
             pages, free = (
