@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --disable-pip-version-check --no-compile -c 
 # Benchmarks borrow the tests' rig.
 BENCHMARK := PYTHONPATH=tests $(BIN)/python
 
-.PHONY: help demo test test-shipping lint format accuracy papers bench soak archive dashboards constraints
+.PHONY: help demo test test-shipping lint format accuracy papers bench soak endurance archive dashboards constraints
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -41,6 +41,9 @@ bench: $(VENV)/.bench ## reproduce docs/performance.md
 
 soak: $(VENV)/.dev ## kill the agent and the broker many times, and count what is lost
 	$(BENCHMARK) benchmarks/soak.py $(ARGS)
+
+endurance: $(VENV)/.dev ## measure growth in memory, and the bytes written a day
+	$(BENCHMARK) benchmarks/endurance.py $(ARGS)
 
 archive: $(BIN)/python ## build the offline archive for an ARM gateway, in dist/
 	PYTHON=$(BIN)/python deploy/archive/build.sh

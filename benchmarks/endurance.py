@@ -1,100 +1,49 @@
 """What months of running cost: growth in memory, and wear on the SD card. Linux only.
 
 Both run the real agent on 50 simulated sensors that report every 10 s, each with a limit and a
-forecast from a trained model.
+forecast from its own file of the default model.
 """
 
 import argparse
-import json
 import signal
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import psutil
-
-from firedamp.models import read_model
 from firedamp.service.store.journal import SNAPSHOT_ENTRIES, SNAPSHOT_SECONDS
 from firedamp.service.store.reader import FILE_NAME, Reader
 from firedamp.service.store.records import unpack_entries
-from firedamp.units import format_time
-from firedamp_trainer.demo.longwall import simulate
-from rig.agent import Agent
-from rig.broker import Mosquitto
-from rig.trained import train_on_longwall
+from fleet import Fleet, default_model, forecasting
 from rig.waiting import wait_for
 
 SENSORS, PERIOD_SECONDS = 50, 10
-ROUNDS_AT_ONCE = 60
+BETWEEN_SCRAPES = 10_000
 DAY_SECONDS = 86400
 MAX_GROWTH, MAX_BYTES_A_DAY = 0.05, 1e9
 
 
-class Mine:
-    """Publishes a round of readings at a time, on a clock of its own."""
-
-    def __init__(self, broker: Any, agent: Any) -> None:
-        self.agent, self.rounds = agent, 0
-        self._client = broker.client(f"firedamp/+/forecast/s{SENSORS - 1}")
-        history = simulate(days=7, step_seconds=PERIOD_SECONDS, dropouts=False)
-        self._values = history.column("corner").tolist()
-        self._start = time.time() // 600 * 600
-
-    def publish_round(self, pause_seconds: float = 0.0) -> None:
-        self.rounds += 1
-        for sensor in range(SENSORS):
-            value = self._values[(self.rounds + 1000 * sensor) % len(self._values)]
-            reading = {"time": self._start + self.rounds * PERIOD_SECONDS, "value": value}
-            self._client.publish(f"mine/s{sensor}", reading, wait=False)
-            if pause_seconds:
-                time.sleep(pause_seconds)
-
-    def hurry_to(self, readings: int) -> None:
-        """As fast as the agent takes them, with a scrape of its metrics now and then."""
-        while self.rounds * SENSORS < readings:
-            for _ in range(ROUNDS_AT_ONCE):
-                self.publish_round()
-            origin = format_time(self._start + self.rounds * PERIOD_SECONDS)
-            self._client.wait_for(f"s{SENSORS - 1}", 600, origin=origin)
-            self._client.messages.clear()
-            self.agent.get("/metrics")
-            print(f"\r{self.rounds * SENSORS:,} readings", end="", file=sys.stderr, flush=True)
-        print(file=sys.stderr)
-
-
-@contextmanager
-def running(folder: Path, model: Path) -> Iterator[Mine]:
-    lines, columns = ['shed_after = "1d"'], read_model(model).spec.inputs
-    for sensor in (f"s{number}" for number in range(SENSORS)):
-        lines += [f"[sensors.{sensor}]", f'topic = "mine/{sensor}"', "limits.alarm = 1.0"]
-        lines += [f"[forecasts.{sensor}]", f"model = {json.dumps(str(model.absolute()))}"]
-        lines += [f'inputs.{json.dumps(column)} = "{sensor}"' for column in columns]
-    with (
-        Mosquitto(folder / "broker") as broker,
-        Agent(folder / "agent", broker.url, "\n".join(lines)) as agent,
-    ):
-        yield Mine(broker, agent)
-
-
-def memory(mine: Mine, readings: int) -> bool:
-    process, sizes = psutil.Process(mine.agent.process.pid), []
+def memory(fleet: Fleet, agent: Any, readings: int) -> bool:
+    sizes = []
     for mark in (readings // 10, readings):
-        mine.hurry_to(mark)
-        sizes.append(process.memory_info().rss)
-        print(f"{sizes[-1] / 1e6:7.1f} MB resident after {mine.rounds * SENSORS:,} readings")
+        while fleet.readings < mark:
+            fleet.hurry(min(BETWEEN_SCRAPES, mark - fleet.readings))
+            agent.get("/metrics")
+            print(f"\r{fleet.readings:,} readings", end="", file=sys.stderr, flush=True)
+        print(file=sys.stderr)
+        time.sleep(2)  # for a snapshot that is being written
+        sizes.append(fleet.process.memory_info().rss)
+        print(f"{sizes[-1] / 1e6:7.1f} MB resident after {fleet.readings:,} readings")
     growth = sizes[1] / sizes[0] - 1
     print(f"{growth:7.1%} growth (at most {MAX_GROWTH:.0%})")
     return bool(growth < MAX_GROWTH)
 
 
-def wear(mine: Mine, seconds: float) -> bool:
+def wear(fleet: Fleet, agent: Any, seconds: float) -> bool:
     """Commits go by the clock, so they are measured in real time. Snapshots are counted apart."""
-    agent = mine.agent
-    process = psutil.Process(agent.process.pid)
+    process = fleet.process
 
     def snapshot() -> int:
         before, reloads = process.io_counters().write_bytes, agent.metric("firedamp_reloads_total")
@@ -109,12 +58,10 @@ def wear(mine: Mine, seconds: float) -> bool:
             rows = list(reader.log(after=reader.state("snapshot")[0]))
         return sum(len(unpack_entries(row)) for row in rows), sum(map(len, rows))
 
-    mine.hurry_to(100_000)  # so that the learners' state has its full size
+    fleet.hurry(max(100_000 - fleet.readings, 0))  # so that the learners' state has its full size
     snapshot()
-    before, first = process.io_counters().write_bytes, mine.rounds
-    for _ in range(round(seconds / PERIOD_SECONDS)):
-        mine.publish_round(PERIOD_SECONDS / SENSORS)
-    periods_a_day = DAY_SECONDS / ((mine.rounds - first) * PERIOD_SECONDS)
+    before, periods_a_day = process.io_counters().write_bytes, DAY_SECONDS / seconds
+    fleet.pace(round(seconds * SENSORS / PERIOD_SECONDS), SENSORS / PERIOD_SECONDS)
     commits = (process.io_counters().write_bytes - before) * periods_a_day
     assert commits, "this file system does not count writes: put --folder on a disk"
     entries, kept = (each * periods_a_day for each in log_since_snapshot())
@@ -131,15 +78,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--readings", type=int, default=1_000_000, help="for memory; 0 skips it")
     parser.add_argument("--seconds", type=float, default=300, help="for wear; 0 skips it")
-    parser.add_argument("--model", type=Path, help="default: a GRU trained on the simulation")
+    parser.add_argument("--model", type=Path, help="with a step of 30 s; default: train one")
     parser.add_argument("--folder", type=Path, help="on the disk to be measured")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=arguments.folder) as scratch:
-        model = arguments.model or train_on_longwall(Path(scratch)).model
-        with running(Path(scratch), model) as mine:
+        model = arguments.model or default_model(Path(scratch))
+        with forecasting(Path(scratch), model, SENSORS, PERIOD_SECONDS) as (fleet, agent):
             held = [
-                not arguments.readings or memory(mine, arguments.readings),
-                not arguments.seconds or wear(mine, arguments.seconds),
+                not arguments.readings or memory(fleet, agent, arguments.readings),
+                not arguments.seconds or wear(fleet, agent, arguments.seconds),
             ]
     return int(not all(held))
 

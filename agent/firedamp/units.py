@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -49,6 +50,7 @@ def format_duration(seconds: float) -> str:
     return f"{seconds:.10g}s"
 
 
+@lru_cache(maxsize=256)  # all the forecasts of a slot have the same few times
 def format_time(seconds: float) -> str:
     """RFC 3339 in UTC, to the millisecond where there is a fraction.
 

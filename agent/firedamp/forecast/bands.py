@@ -6,6 +6,7 @@ that the two balance at the promised coverage (adaptive conformal inference). Wh
 errors are kept too: laid over a new forecast, the share that reaches a limit is its probability.
 """
 
+from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,12 +18,14 @@ from firedamp.units import Floats
 COVERAGE = 0.9
 PATHS = 256
 PATHS_A_HORIZON = 2
-RATE_A_HORIZON = 0.1
+RATE_A_HORIZON = 0.25
 FACTOR_RANGE = (0.6, 30.0)
 """Of its starting value. A flat spell must not shrink the interval to nothing."""
 MOST_WIDTHS = 20.0
 BLUR_WIDTHS = 0.15
 """Each path stands for its like, which gives a probability even where none quite reaches."""
+NEGLIGIBLE_WIDTHS = 1.0
+"""A level this far beyond every path has a probability of about 0.00001."""
 
 
 def in_widths(errors: Floats, below: Floats, above: Floats) -> Floats:
@@ -36,24 +39,35 @@ def without_gaps(paths: Floats) -> Floats:
     return np.where(gaps, np.nanmean(paths, axis=1, keepdims=True), paths) if gaps.any() else paths
 
 
+def pack_paths(paths: Floats) -> str:
+    """For a model's manifest, which stays in memory. A list would take twelve times the room."""
+    return b64encode(paths.astype("<f2").tobytes()).decode()
+
+
 class Bands(Stateful):
     """`calibration` gives the starting `factors` and `paths`; without it they are a random walk's.
 
-    >>> bands = Bands(horizon=1, overlap=1, calibration={"factors": [1], "paths": [[-1], [1]]})
+    >>> paths = pack_paths(np.array([[-1], [1]]))
+    >>> bands = Bands(horizon=1, overlap=1, calibration={"factors": [1], "paths": paths})
     >>> round(bands.probability(mean=np.array([0.8]), widths=np.full((2, 1), 0.2), level=0.8), 3)
     0.5
     """
 
-    STATE = ("factors", "_paths", "_seen")
+    STATE = ("factors", "_paths", "_reach", "_seen")
 
     def __init__(self, horizon: int, overlap: float, calibration: Mapping[str, Any]) -> None:
         self.factors = np.array(calibration.get("factors", [1.0] * horizon), dtype=float)
         self._range = np.outer(FACTOR_RANGE, self.factors)
         self._rate = RATE_A_HORIZON / (overlap + 4)
         self._every = max(1, round(overlap / PATHS_A_HORIZON))
-        paths = np.array(calibration["paths"]) if calibration else _random_walks(horizon)
+        paths = (
+            np.frombuffer(b64decode(calibration["paths"]), "<f2")
+            if calibration
+            else _random_walks(horizon)
+        )
         # Steps by paths, and in units of the factor, so that they follow the interval as it adapts.
         self._paths = np.resize(paths, (PATHS, horizon)).T.astype(np.float32, order="C")
+        self._reach = float(np.abs(self._paths).max())
         self._seen = 0
 
     def learn(self, errors: Floats, factors: Floats) -> None:
@@ -66,19 +80,22 @@ class Bands(Stateful):
         counts = np.arange(self._seen, self._seen + len(errors))
         kept = counts % self._every == 0
         self._paths[:, counts[kept] // self._every % PATHS] = without_gaps(relative[kept]).T
+        self._reach = float(np.abs(self._paths).max())
         self._seen += len(errors)
 
     def probability(self, mean: Floats, widths: Floats, level: float, low: bool = False) -> float:
         """Of reaching `level` at any step. `widths` are the interval's, with the factors in."""
-        toward, away = widths if low else widths[::-1]
         room = mean - level if low else level - mean
         # The error, in widths, that would take each step to the level.
-        needed = room / np.where(room > 0, toward, away)
-        if needed.min() > MOST_WIDTHS:
+        needed = room / widths[0 if low else 1]
+        if (least := min(needed.tolist())) > self._reach + NEGLIGIBLE_WIDTHS:
             return 0.0
+        if least < 0:
+            needed = np.where(room > 0, needed, room / widths[1 if low else 0])
         paths = -self._paths if low else self._paths
-        beyond = (paths - needed.astype(np.float32)[:, None]).max(0)
-        return 0.5 + 0.5 * float(np.tanh(beyond * (0.5 / BLUR_WIDTHS)).sum()) / PATHS
+        beyond = np.maximum.reduce(paths - needed.astype(np.float32)[:, None])
+        beyond *= 0.5 / BLUR_WIDTHS
+        return 0.5 + 0.5 * float(np.add.reduce(np.tanh(beyond, beyond))) / PATHS
 
 
 def _random_walks(horizon: int) -> Floats:

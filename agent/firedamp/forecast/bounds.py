@@ -16,7 +16,7 @@ _NEGATIVE_SLOTS = 3
 class Bounds:
     """The sensor's range. Without one, nothing is negative unless its unit or its past says so.
 
-    >>> nought = np.zeros(5)
+    >>> nought = np.zeros((5, 1))
     >>> Bounds(Task(("ch4",), 30, 20, 5), trained_on=None).limits(nought, unit=0.1)
     (0.0, inf)
     >>> Bounds(Task(("air",), 30, 20, 5, unit="°C"), trained_on=None).limits(nought, unit=0.1)
@@ -32,9 +32,14 @@ class Bounds:
         elif not (task.bounds or _DEGREES.search(task.unit or "") or lowest < -0.1 * abs(highest)):
             self._low = None
 
-    def limits(self, recent: Floats, unit: float) -> tuple[float, float]:
+    def allow(self, lowest: float, highest: float) -> bool:
+        """Whether a band is sure to be within the limits, which cost more to work out."""
+        return lowest >= (self._low or 0.0) and highest <= self._high
+
+    def limits(self, window: Floats, unit: float) -> tuple[float, float]:
         if self._low is not None:
             return self._low, self._high
+        recent = window[:, 0]
         # It takes several, well below zero: one is a fault code, and a little is a head's drift.
         signed = np.count_nonzero(recent < -max(unit, 0.1)) >= min(_NEGATIVE_SLOTS, len(recent))
         return -inf if signed else 0.0, self._high

@@ -141,7 +141,7 @@ class Channel(Stateful, ABC, Generic[Answer]):
     def _close(self, windows: list[Window], wall: float, out: list[Message]) -> None:
         for window in windows:
             self.window, self._unanswered = window, None
-            self.imputed_slots += window.settled.imputed.tolist().count(True)
+            self.imputed_slots += window.settled.imputed.count(True)
             try:
                 self._observe(window)
             except Exception as error:

@@ -1,6 +1,6 @@
 """The two kinds of channel, each of which dresses its model's figures as a message."""
 
-from math import isfinite, isnan
+from math import isnan
 
 import numpy as np
 
@@ -54,15 +54,13 @@ class ForecastChannel(Channel[Forecast]):
         expires = origin + VALID_STEPS * step
         if not (outlook := self.forecaster.forecast(window)):
             return self._excuse("warming_up", origin, expires)
-        if not isfinite(sum(outlook.lower) + sum(outlook.mean) + sum(outlook.upper)):
-            raise ArithmeticError("the forecast is not finite")
         chances = []
         for limit, probability in zip(self.limits, outlook.probabilities, strict=True):
             seconds = None
             if limit.reached_by((min if limit.low else max)(outlook.mean)):
                 seconds = (list(map(limit.reached_by, outlook.mean)).index(True) + 1) * step
             chances.append(Chance(limit.name, limit.config.at, probability, seconds))
-        last = float(window.values[-1, 0])
+        last = window.values.item(-1, 0)
         return Forecast(
             self.name,
             self._sensor,

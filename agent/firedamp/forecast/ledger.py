@@ -16,8 +16,6 @@ from firedamp.units import Floats
 
 Entry: TypeAlias = tuple[NDArray[np.floating], ...]
 
-MOST_ORIGINS_A_HORIZON = 24
-"""Neighbouring origins tell nearly the same, so of a long horizon only some are kept."""
 MOST_BATCH, BATCH_SECONDS = 16, 3600
 
 
@@ -29,19 +27,20 @@ class Batch(NamedTuple):
 
 
 class Ledger(Stateful):
-    """
-    >>> ledger = Ledger(horizon=2, step_seconds=3600)
+    """Neighbouring origins tell nearly the same, so it keeps at most `origins_a_horizon` of them.
+
+    >>> ledger = Ledger(horizon=2, step_seconds=3600, origins_a_horizon=2)
     >>> ledger.add(7, (np.array([0.35]),))
     >>> for slot, value in (7, 0.3), (8, 0.4), (9, 0.5):
-    ...     batch = ledger.settle(Settled(slot, np.array([value]), np.array([False])))
+    ...     batch = ledger.settle(Settled(slot, [value], [False]))
     >>> batch
     Batch(truths=array([[0.4, 0.5]]), entries=[array([[0.35]])])
     """
 
     STATE = ("_waiting", "_truths", "_slot")
 
-    def __init__(self, horizon: int, step_seconds: float) -> None:
-        self._horizon, self._stride = horizon, ceil(horizon / MOST_ORIGINS_A_HORIZON)
+    def __init__(self, horizon: int, step_seconds: float, origins_a_horizon: int) -> None:
+        self._horizon, self._stride = horizon, ceil(horizon / origins_a_horizon)
         self.overlap = horizon / self._stride
         """How many of its origins fall within one horizon, and so count as one piece of news."""
         self._period = max(1, min(MOST_BATCH * self._stride, int(BATCH_SECONDS / step_seconds)))
@@ -50,7 +49,7 @@ class Ledger(Stateful):
         self._slot: int | None = None
 
     def wants(self, slot: int) -> bool:
-        return slot % self._stride == 0
+        return not self._waiting or slot - next(reversed(self._waiting)) >= self._stride
 
     def add(self, slot: int, entry: Entry) -> None:
         self._waiting[slot] = entry
@@ -63,7 +62,7 @@ class Ledger(Stateful):
         self._slot = slot
         if settled.imputed[0]:
             self._waiting.pop(slot, None)  # it started from a value that proved an outlier
-        self._truths.append(nan if settled.imputed[0] else float(settled.values[0]))
+        self._truths.append(settled.truth)
         if batch is None and slot % self._period == 0:
             batch = self._hand_over(slot, slot - self._horizon)
         return batch

@@ -39,19 +39,18 @@ class OnChanges:
     """The graph takes the online scaler's features, and gives four things in a row:
 
     the horizon's changes, the widths below them, the widths above, and a summary of what its
-    hidden layers made of the window.
+    hidden layers made of the window. The clues are the features and that summary.
     """
 
     def __init__(self, model: Model) -> None:
         self._predict, self._horizon = model.predict, model.spec.horizon
-        self._chosen = np.array(model.spec.scaler["clues"], dtype=np.intp)
-        self.clues = len(self._chosen) + int(model.spec.scaler["summary"])
+        self.clues = int(model.spec.scaler["clues"])
 
     def guess(self, window: Window, scaled: Scaled | None) -> Guess | None:
         if scaled is None:
             return None
         output, steps = self._predict(scaled.features).astype(float), self._horizon
-        clues = np.concatenate((scaled.features[self._chosen], output[3 * steps :]))
+        clues = np.concatenate((scaled.features, output[3 * steps :]))
         widths = output[steps : 3 * steps].reshape(2, steps)
         return Guess(scaled.last, scaled.unit, output[:steps], widths, clues)
 

@@ -1,23 +1,26 @@
 """Run a TFLite graph with one input and one output."""
 
+from contextlib import nullcontext
+
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
 from firedamp.forecast.model import Vector
+from firedamp.models.hush import hushed
 
 
 class Runner:
     """A `Predictor`. It is not thread-safe, but keeps nothing between calls."""
 
+    _announced = False
+
     def __init__(self, graph: bytes) -> None:
-        # On graphs this small, XNNPACK costs memory and a log line, and saves little.
-        interpreter = Interpreter(
-            model_content=graph,
-            num_threads=1,
-            experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
-        )
-        interpreter.allocate_tensors()
+        interpreter = Interpreter(model_content=graph, num_threads=1)
+        # XNNPACK halves the time of a call. It announces itself once in a process.
+        with nullcontext() if Runner._announced else hushed():
+            interpreter.allocate_tensors()
+        Runner._announced = True
         (source,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
         self._interpreter = interpreter
         # LiteRT refuses to run while a view of its buffers lives, so these make one on demand.

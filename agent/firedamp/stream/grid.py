@@ -16,7 +16,7 @@ A slot closes before any later reading can count, so a window never knows its fu
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil, inf, isnan
+from math import ceil, inf, isnan, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -53,14 +53,14 @@ class Settled(NamedTuple):
     """A slot that is final, and so fit for whatever cannot unlearn."""
 
     slot: int
-    values: Floats
+    values: list[float]
     """NaN in an outage."""
-    imputed: Mask
+    imputed: list[bool]
 
     @property
-    def measured(self) -> Mask:
-        """Which values may serve as truths."""
-        return ~(self.imputed | np.isnan(self.values))
+    def truth(self) -> float:
+        """The target's value if it was measured, and else NaN."""
+        return nan if self.imputed[0] else self.values[0]
 
 
 class Window(NamedTuple):
@@ -204,5 +204,5 @@ class Grid(Stateful):
                 self._absent[column] += isnan(series.means[-1])
         if self._empty < self._size:
             back, start = layout.settling, -layout.length
-            settled = Settled(slot - back, values[-1 - back], imputed[-1 - back])
+            settled = Settled(slot - back, values[-1 - back].tolist(), imputed[-1 - back].tolist())
             windows.append(Window(slot, values[start:], imputed[start:], settled, live))

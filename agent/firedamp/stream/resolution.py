@@ -11,10 +11,9 @@ MOVES = 12
 class Resolution(Stateful):
     """The least of the last dozen moves. For a smooth sensor that is next to nothing.
 
-    >>> import numpy as np
     >>> resolution = Resolution()
     >>> for slot, value in enumerate([1.0, 1.0, 1.5, 3.0, 2.0] * 4):
-    ...     resolution.add(Settled(slot, np.array([value]), np.array([False])))
+    ...     resolution.add(Settled(slot, [value], [False]))
     >>> resolution.value
     0.5
     """
@@ -25,7 +24,7 @@ class Resolution(Stateful):
         self.value, self._least, self._moves, self._previous = 0.0, inf, 0, nan
 
     def add(self, settled: Settled) -> None:
-        value = nan if settled.imputed[0] else float(settled.values[0])
+        value = settled.truth
         move, self._previous = abs(value - self._previous), value
         if move > 1e-9 * abs(value):
             self._least, self._moves = min(self._least, move), self._moves + 1

@@ -9,8 +9,9 @@ input's running spread, so a level that training never saw is forecast as well a
 """
 
 from datetime import datetime
+from functools import lru_cache
 from itertools import pairwise
-from math import cos, isnan, sin, tau
+from math import asinh, cos, isnan, log, sin, tau
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -25,6 +26,8 @@ from firedamp.units import Floats
 WINDOW = 30
 LAGS = 8
 WARM_UP_SLOTS = 4
+LONGEST_TIMED_STEP_SECONDS = 6 * 3600
+"""A step this long sees too little of a day to tell its time."""
 MOST_FEATURE = 4.0
 """After asinh, so 27 spreads: a wild value cannot swamp the other features."""
 
@@ -72,8 +75,8 @@ class Scaler(Stateful):
         self.spreads = [Spread(horizon) for _ in range(columns)]
         means = [(column, life) for life in _EVERY_COLUMN for column in range(columns)]
         means += [(0, life) for life in _TARGET_ALONE]
-        self._mean_columns = [column for column, _ in means]
         self._means = [FadingMean(life * horizon) for _, life in means]
+        self._means_of_columns = list(zip(self._means, [c for c, _ in means], strict=True))
         self._restlessness = [FadingMean(life * horizon) for life in _RESTLESSNESS]
         self._slot: int | None = None
         self._previous = float("nan")
@@ -82,23 +85,22 @@ class Scaler(Stateful):
         self._spans = np.array([_newest(slots, length - 1) for slots in _RESTLESS_SLOTS])
         self.lags = len(self._pooling)
         """The features begin with this many rows of one value a column, the newest row first."""
-        owners = [*range(columns)] * self.lags + self._mean_columns
-        self._distances = len(owners)
+        owners = [*range(columns)] * self.lags + [column for column, _ in means]
         owners += [0] * (len(_RESTLESS_SLOTS) + len(_RESTLESSNESS))
         self.missing = slice(len(owners), len(owners) + columns)
         """Where each column's share of missing slots is. A dead input has 1 there, and else 0."""
         owners += [*range(columns)] + [0] * (2 * len(_HARMONICS) * bool(timezone) + 1)
         self.owners = np.array(owners)
         """The column that each feature tells of."""
-        self._distance_owners = self.owners[: self._distances]
+        self._owners = owners
 
     def learn(self, settled: Settled) -> None:
         if self._slot is not None and settled.slot != self._slot + 1:
             self._interrupt(abs(settled.slot - self._slot))
-        self._slot, values = settled.slot, settled.values.tolist()
+        self._slot, values = settled.slot, settled.values
         for spread, value in zip(self.spreads, values, strict=True):
             spread.add(value)
-        for mean, column in zip(self._means, self._mean_columns, strict=True):
+        for mean, column in self._means_of_columns:
             if isnan(value := values[column]):
                 mean.age(1)
             else:
@@ -111,34 +113,34 @@ class Scaler(Stateful):
     def scale(self, window: Window) -> Scaled | None:
         """None while the target has too few values to go by."""
         values = window.values[-self.length :]
-        newest, unit = values[-1], self.spreads[0].value
-        if isnan(last := float(newest[0])) or self.spreads[0].changes < WARM_UP_SLOTS:
+        levels, unit = values[-1].tolist(), self.spreads[0].value
+        if isnan(levels[0]) or self.spreads[0].changes < WARM_UP_SLOTS:
             return None
-        features = np.zeros(len(self.owners))
-        distances, moves = values - newest, np.abs(values[1:, 0] - values[:-1, 0])
-        if isnan(distances.sum()):
-            absent = np.isnan(distances)
+        lags, missing = self._pooling.dot(values).ravel().tolist(), [0.0] * len(levels)
+        moves = np.abs(values[1:, 0] - values[:-1, 0])
+        if isnan(sum(lags)):
+            absent = np.isnan(distances := values - values[-1])
             if (~absent[:, 0]).sum() < min(WARM_UP_SLOTS, self.length):
                 return None
-            features[self.missing], distances[absent] = absent.mean(0), 0.0
-            unknown = np.isnan(moves)
-            moves[unknown] = self._restlessness[0].get()
+            distances[absent], moves[np.isnan(moves)] = 0.0, self._restlessness[0].get()
+            lags, missing = self._pooling.dot(distances).ravel().tolist(), absent.mean(0).tolist()
 
-        levels, lagged = newest.tolist(), self.lags * len(newest)
-        scaled = features[: self._distances]
-        scaled[:lagged] = (self._pooling @ distances).ravel()
-        scaled[lagged:] = [
+        # On so few numbers, lists cost less than calls to numpy.
+        lags += [
             0.0 if isnan(levels[column]) or mean.n < 0.5 else mean.get() - levels[column]
-            for mean, column in zip(self._means, self._mean_columns, strict=True)
+            for mean, column in self._means_of_columns
         ]
-        scaled /= np.array([spread.value for spread in self.spreads])[self._distance_owners]
-        np.arcsinh(scaled, out=scaled)
-
-        restless = np.array([*(self._spans @ moves), *(m.get() for m in self._restlessness)])
-        features[self._distances : self.missing.start] = np.log(restless / unit + 0.03) + 1.5
-        features[self.missing.stop :] = [*self._time_of_day(window.slot), 0.5]
-        np.minimum(features, MOST_FEATURE, out=features)
-        return Scaled(np.maximum(features, -MOST_FEATURE, out=features), last, unit)
+        spreads = [spread.value for spread in self.spreads]
+        features = [asinh(lag / spreads[column]) for lag, column in zip(lags, self._owners)]  # noqa: B905
+        restless = (*self._spans.dot(moves).tolist(), *[m.get() for m in self._restlessness])
+        features += [log(each / unit + 0.03) + 1.5 for each in restless]
+        if max(features) > MOST_FEATURE or min(features) < -MOST_FEATURE:
+            features = [max(-MOST_FEATURE, min(each, MOST_FEATURE)) for each in features]
+        features += missing
+        if self._zone:
+            features += _time_of_day(window.slot * self._step_seconds, self._zone)
+        features.append(0.5)
+        return Scaled(np.array(features), levels[0], unit)
 
     def starting_state(self) -> State:
         """What a model file carries to the gateway: the spreads, but no level, which goes stale."""
@@ -159,20 +161,21 @@ class Scaler(Stateful):
         for mean in self._means:
             mean.age(slots)
 
-    def _time_of_day(self, slot: int) -> list[float]:
-        if not self._zone:
-            return []
-        time = datetime.fromtimestamp(slot * self._step_seconds, self._zone)
-        angle = tau * (time.hour * 60 + time.minute) / 1440
-        return [wave(harmonic * angle) for harmonic in _HARMONICS for wave in (sin, cos)]
+
+@lru_cache(maxsize=16)
+def _time_of_day(seconds: float, zone: ZoneInfo) -> tuple[float, ...]:
+    time = datetime.fromtimestamp(seconds, zone)
+    angle = tau * (time.hour * 60 + time.minute) / 1440
+    return tuple(wave(harmonic * angle) for harmonic in _HARMONICS for wave in (sin, cos))
 
 
 def _pooling(length: int) -> Floats:
-    """Rows that average ever longer stretches of a window, going back from its newest slot."""
+    """Rows that average ever longer stretches of a window, going back, less its newest slot."""
     edges = [0, *np.unique(np.geomspace(1, length - 1, LAGS).round().astype(int))]
     rows = np.zeros((len(edges) - 1, length))
     for row, (near, far) in zip(rows, pairwise(edges), strict=True):
         row[length - 1 - far : length - 1 - near] = 1 / (far - near)
+    rows[:, -1] = -1
     return rows
 
 

@@ -94,7 +94,7 @@ def test_a_late_reading_mends_later_windows_and_closes_nothing():
 def test_a_slot_settles_only_once_its_gap_is_known_to_end():
     windows = feed(Grid(ALONE), [(20, 0, 0.4), (140, 0, 0.6), (160, 0, 0.6)])
     settled = windows[-1].settled
-    assert (settled.slot, settled.values[0], settled.measured[0]) == (2, 0.5, False)
+    assert (settled.slot, settled.values[0], settled.imputed[0]) == (2, 0.5, True)
 
 
 def test_an_outage_of_decades_costs_a_few_windows():

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firedamp.forecast.bands import COVERAGE, PATHS, in_widths, without_gaps
+from firedamp.forecast.bands import COVERAGE, PATHS, in_widths, pack_paths, without_gaps
 
 
 def calibrate(
@@ -27,4 +27,4 @@ def calibrate(
     factors = np.sort(np.abs(paths), axis=0)[rank - 1]
     factors = np.maximum(factors, max(0.05 * np.abs(paths).mean(), 1e-9))
     kept = paths[np.unique(np.linspace(0, len(paths) - 1, PATHS).astype(int))]
-    return {"factors": factors.tolist(), "paths": (kept / factors).round(2).tolist()}
+    return {"factors": factors.tolist(), "paths": pack_paths(kept / factors)}

@@ -29,7 +29,7 @@ class Fit:
     seconds: float
 
     def changes(self, samples: Samples) -> NDArray[np.float32]:
-        return self.member.predict(samples.features)[0][:, : samples.horizon]
+        return self.member.forecast(samples.features)[:, : samples.horizon]
 
 
 def kinds_of(recipe: Recipe) -> tuple[str, ...]:

@@ -59,8 +59,7 @@ def collect(
         if marked is None and window.slot * layout.step_seconds >= mark:
             marked = scaler.starting_state()
         scaler.learn(settled := window.settled)
-        if not settled.imputed[0]:
-            truths[settled.slot] = settled.values[0]
+        truths[settled.slot] = settled.truth
         if window.live and (scaled := scaler.scale(window)):
             features.frombytes(scaled.features.astype(np.float32).tobytes())
             heads.extend((window.slot, scaled.last, scaled.unit))

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from firedamp.errors import UserError
 from firedamp.forecast.model import Model, Spec
 from firedamp.models import Runner, write_model
 from firedamp.state import State
 from firedamp.stream.grid import Layout
-from firedamp.stream.scaler import WINDOW, Scaler
+from firedamp.stream.scaler import LONGEST_TIMED_STEP_SECONDS, WINDOW, Scaler
+from firedamp_trainer.evaluation.accuracy import Accuracy
 from firedamp_trainer.evaluation.held_out import score_held_out
 from firedamp_trainer.feed import windows
 from firedamp_trainer.forecasting.calibration import calibrate
@@ -38,6 +38,7 @@ TEST_SHARE, VALIDATION_SHARE = 0.15, 0.1
 SECOND_STAGE = 0.7
 """Its updates, as a share of the first stage's."""
 SHORTEST_WINDOW = 4
+LEAST_TIMED_DAYS = 14
 
 
 def search_space(recipe: Recipe) -> Space:
@@ -94,7 +95,7 @@ def _train(history: History, recipe: Recipe, out: Path) -> Outcome:
         coverage=accuracy.figures().get("coverage"),
         held_out_from=start,
         backtest=accuracy,
-        rivals=tuple(_alone(kind, each, test) for kind, each in fits.items()),
+        rivals=tuple(_alone(kind, each, test, accuracy) for kind, each in fits.items()),
         settings={k: v for k, v in asdict(blend.members[0].design).items() if k != "kind"},
         notes=(
             *(
@@ -130,7 +131,8 @@ def _samples(history: History, recipe: Recipe, mark: float) -> tuple[Scaler, Sam
 def _zone(history: History, recipe: Recipe) -> str | None:
     """The time of day is worth learning only from many days, each of many steps."""
     days = len(np.unique(history.require_times() // 86400))
-    return history.timezone if days >= 14 and (recipe.step or 0) < 6 * 3600 else None
+    timed = days >= LEAST_TIMED_DAYS and (recipe.step or 0) < LONGEST_TIMED_STEP_SECONDS
+    return history.timezone if timed else None
 
 
 def _validation_start(seen: History, recipe: Recipe) -> float:
@@ -154,8 +156,8 @@ def _spec(
     state: State,
     unlearned: Samples,
 ) -> Spec:
-    mean, widths = np.hsplit(blend.predict(unlearned.features), [unlearned.horizon])
-    own: dict[str, Any] = {"clues": _clues(scaler).tolist(), "summary": blend.summary_size}
+    mean, widths = np.hsplit(blend.predict(unlearned.features)[0], [unlearned.horizon])
+    own: dict[str, Any] = {"clues": len(scaler.owners) + blend.summary_size}
     return forecast_spec(history, recipe, name, scaler.length).model_copy(
         update={
             "timezone": scaler.timezone,
@@ -165,12 +167,9 @@ def _spec(
     )
 
 
-def _clues(scaler: Scaler) -> NDArray[np.intp]:
-    """The features that the gateway's online correction learns from."""
-    return np.arange(len(scaler.owners))
-
-
-def _alone(kind: str, fitted: Fit, test: Samples) -> Errors:
-    units, last = test.units[:, None], test.last[:, None]
-    truth, mean = last + units * test.changes, last + units * fitted.changes(test)
-    return Errors.of(f"{kind} alone", truth, mean, fitted.seconds)
+def _alone(kind: str, fitted: Fit, test: Samples, accuracy: Accuracy) -> Errors:
+    """On the blend's own origins and truths. Where it has no sample, the last value holds."""
+    mean = np.repeat(accuracy.last[:, None], test.horizon, axis=1)
+    _, theirs, ours = np.intersect1d(accuracy.record.origins, test.origins, return_indices=True)
+    mean[theirs] = (test.last[:, None] + test.units[:, None] * fitted.changes(test))[ours]
+    return Errors.of(f"{kind} alone", accuracy.truth, mean, fitted.seconds)

@@ -2,28 +2,10 @@
 
 import logging
 import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
-from pathlib import Path
+
+from firedamp.models.hush import hushed
 
 __all__ = ["hushed", "keras", "tf"]
-
-
-@contextmanager
-def hushed() -> Iterator[None]:
-    """TensorFlow's C++ writes straight to the descriptor, and its converter prints to stdout."""
-    sys.stderr.flush()
-    kept = os.dup(2)
-    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
-        os.dup2(nowhere.fileno(), 2)
-        try:
-            yield
-        finally:
-            sys.stderr.flush()
-            os.dup2(kept, 2)
-            os.close(kept)
-
 
 os.environ["KERAS_BACKEND"] = "tensorflow"  # whatever the user's keras.json says
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -1,12 +1,14 @@
 """Several networks as one graph: their mean, and a summary of their hidden layers."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from firedamp_trainer.learners.backend import keras
 from firedamp_trainer.learners.export import export
 from firedamp_trainer.learners.member import Member, Rows
+from firedamp_trainer.learners.networks import Network, finish, in_lockstep, ops
 
 COMPONENTS = 12
 """Of the hidden layers. With them the agent's linear correction can reweigh what is not linear."""
@@ -21,27 +23,42 @@ class Blend:
         hidden = sum(2 * member.design.units for member in members)
         self.summary_size = len(_telling_steps(members[0].shape.horizon)) + min(COMPONENTS, hidden)
 
-    def predict(self, features: Rows) -> Rows:
-        forecasts = [member.predict(features)[0] for member in self.members]
-        mean: Rows = np.mean(forecasts, axis=0)
-        return mean
+    def predict(self, features: Rows) -> tuple[Rows, Rows]:
+        """The forecasts, and the hidden layers side by side."""
+        raws, hidden = zip(*(member.predict(features) for member in self.members), strict=True)
+        return np.asarray(finish(np.mean(raws, axis=0))), np.hstack(hidden)
 
     def export(self, features: Rows) -> bytes:
         """The summary is fitted to these rows, and the graph checked on some of them."""
         features = features[:: 1 + len(features) // _SUMMARISED_ROWS]
-        forecasts, hidden = zip(*(m.predict(features) for m in self.members), strict=True)
-        joined = np.hstack((np.mean(forecasts, axis=0), *hidden))
-        outputs = forecasts[0].shape[1]
-        kernel, bias = _summary(joined, outputs)
-
+        forecasts, hidden = self.predict(features)
+        joined = np.hstack((forecasts, hidden))
+        kernel, bias = _summary(joined, forecasts.shape[1])
         source = keras.Input(features.shape[1:], batch_size=1)
-        parts = [member.for_export()(source) for member in self.members]
-        mean = sum((part[0] for part in parts[1:]), parts[0][0]) / len(parts)
-        summarise = keras.layers.Dense(len(bias))
-        summary = summarise(keras.ops.concatenate([mean, *(part[1] for part in parts)], 1))
-        summarise.set_weights([kernel, bias])
-        model = keras.Model(source, keras.ops.concatenate([mean, summary], 1))
-        return export(model, features, np.hstack((joined[:, :outputs], joined @ kernel + bias)))
+        networks = [member.network for member in self.members]
+        model = keras.Model(source, _Joined(networks, kernel, bias)(source))
+        return export(model, features, np.hstack((forecasts, joined @ kernel + bias)))
+
+
+class _Joined(keras.layers.Layer):  # type: ignore[misc]
+    """The blend as the gateway runs it, with one shortcut in place of one for each network."""
+
+    def __init__(self, networks: list[Network], kernel: Rows, bias: Rows) -> None:
+        super().__init__()
+        self.networks, self._kernel, self._bias = networks, kernel, bias
+        self._shortcut = np.mean([each.shortcut.get_weights()[0] for each in networks], axis=0)
+
+    def build(self, _shape: object) -> None:
+        """It has no weights of its own."""
+
+    def compute_output_shape(self, shape: Sequence[int]) -> tuple[int, int]:
+        return shape[0], 3 * self.networks[0].shape.horizon + len(self._bias)
+
+    def call(self, features: Any) -> Any:
+        raw, hidden = in_lockstep(self.networks, features)
+        forecast = finish(raw + ops.matmul(features, self._shortcut))
+        summary = ops.matmul(ops.concatenate([forecast, hidden], 1), self._kernel) + self._bias
+        return ops.concatenate([forecast, summary], 1)
 
 
 def _telling_steps(horizon: int) -> list[int]:

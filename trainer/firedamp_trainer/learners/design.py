@@ -21,7 +21,7 @@ class Shape:
 @dataclass(frozen=True)
 class Design:
     kind: str
-    units: int = 16
+    units: int = 12
     """Of the encoder. The decoder has twice as many, and the widest dense layer four times."""
     layers: int = 1
     activation: str = "silu"
@@ -42,9 +42,9 @@ class Design:
         """0 suits a long history. With more caution a network learns less by heart, and less."""
         return cls(
             kind,
-            updates=round(cls.updates / 3 ** max(caution, 0)),
-            dropout=max(cls.dropout + 0.25 * caution, 0.0),
-            weight_decay=cls.weight_decay * 4**caution,
+            updates=round(cls.updates / 3**caution),
+            dropout=round(cls.dropout + 0.25 * caution, 2),
+            weight_decay=round(cls.weight_decay * 4**caution, 2),
         )
 
     def given(self, chosen: Hyperparameters, samples: int) -> Self:

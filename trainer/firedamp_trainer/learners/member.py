@@ -1,7 +1,6 @@
 """One default network and its training."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,11 +11,11 @@ from firedamp.stream.scaler import Scaler
 from firedamp_trainer.forecasting.samples import Samples
 from firedamp_trainer.learners.backend import keras, tf
 from firedamp_trainer.learners.design import Design, Shape
-from firedamp_trainer.learners.networks import build
+from firedamp_trainer.learners.networks import Network, finish
 
 Rows: TypeAlias = NDArray[np.float32]
 
-HUBER_UNITS = 1.5
+HUBER_UNITS = 5.0
 """Beyond this an error counts linearly, so that calibration spikes do not steer the training."""
 MOST_UNITS = 50.0
 DEAD_INPUT_CHANCE, ALL_DEAD_CHANCE = 0.1, 0.03
@@ -34,13 +33,13 @@ class Member:
         self.shape = Shape(len(scaler.owners), scaler.lags, len(scaler.spreads), horizon)
         self._random = np.random.default_rng([seed, *design.kind.encode()])
         keras.utils.set_random_seed(int(self._random.integers(2**31)))
-        self._model = build(self.shape, design)
+        self.network = Network(self.shape, design)
         settings = {"global_clipnorm": 1.0, "weight_decay": design.weight_decay}
         self._optimizer = keras.optimizers.get({"class_name": design.optimizer, "config": settings})
         self._optimizer.exclude_from_weight_decay(var_names=["bias"])
-        self._optimizer.build(self._model.trainable_variables)
+        self._optimizer.build(self.network.trainable_variables)
         self._update = tf.function(self._step, jit_compile=design.updates >= COMPILED_FROM_UPDATES)
-        self._apply = tf.function(self._model, reduce_retracing=True)
+        self._apply = tf.function(self.network, reduce_retracing=True)
 
     def fit(self, samples: Samples, updates: int, tick: Callable[[], object]) -> None:
         """Go on from the present weights, with a learning rate that rises and then dies away."""
@@ -59,16 +58,14 @@ class Member:
             raise FloatingPointError("the training diverged")
 
     def predict(self, features: Rows) -> tuple[Rows, Rows]:
-        """The forecasts, and the last hidden layer."""
+        """The raw outputs, and the last hidden layer."""
         starts = range(0, len(features), _PREDICTED_ROWS)
         parts = [self._apply(features[start : start + _PREDICTED_ROWS]) for start in starts]
-        forecasts, hidden = (np.concatenate(part) for part in zip(*parts, strict=True))
-        return forecasts, hidden
+        raw, hidden = (np.concatenate(part) for part in zip(*parts, strict=True))
+        return raw, hidden
 
-    def for_export(self) -> keras.Model:
-        model = build(self.shape, replace(self.design, dropout=0.0), batch_size=1)
-        model.set_weights(self._model.get_weights())
-        return model
+    def forecast(self, features: Rows) -> Rows:
+        return np.asarray(finish(self.predict(features)[0]))
 
     def _roughen(self, features: Rows) -> Rows:
         """Show the network what a mine will: inputs that die, drift in gain, or say little."""
@@ -84,9 +81,9 @@ class Member:
         return rough
 
     def _step(self, features: Any, changes: Any, weights: Any, rate: Any) -> None:
-        variables = self._model.trainable_variables
+        variables = self.network.trainable_variables
         with tf.GradientTape() as tape:
-            forecast, _ = self._model(features, training=True)
+            forecast = finish(self.network(features, training=True).raw)
             loss = tf.reduce_mean(weights * _losses(changes, *tf.split(forecast, 3, axis=1)))
         self._optimizer.learning_rate.assign(rate)
         self._optimizer.apply(tape.gradient(loss, variables), variables)

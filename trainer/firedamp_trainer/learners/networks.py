@@ -6,11 +6,13 @@
 
 The decoder of a GRU, LSTM or RNN goes point by point: each step is fed the change predicted so far,
 and adds to it. BP has neither encoder nor decoder, and gives all the steps from one layer.
+
+Several networks run in lockstep, through one loop for the encoders and one for the decoders. In
+LiteRT a turn of a loop costs more than the arithmetic in it.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,84 +20,128 @@ from firedamp_trainer.learners.backend import keras
 from firedamp_trainer.learners.design import Design, Shape
 
 LEAST_WIDTH = 0.02
-_RECURRENT = {
-    "gru": (keras.layers.GRU, keras.layers.GRUCell),
-    "lstm": (keras.layers.LSTM, keras.layers.LSTMCell),
-    "rnn": (keras.layers.SimpleRNN, keras.layers.SimpleRNNCell),
+CELLS = {
+    "gru": keras.layers.GRUCell,
+    "lstm": keras.layers.LSTMCell,
+    "rnn": keras.layers.SimpleRNNCell,
 }
-ops = keras.ops
+layers, ops = keras.layers, keras.ops
 
 
-class Decoder(keras.layers.Layer):  # type: ignore[misc]
-    """From a hidden layer to the horizon, point by point: an increment and two raw widths a step.
+class Outputs(NamedTuple):
+    raw: Any
+    """Each step's increment, then its width below and its width above, before `finish`."""
+    hidden: Any
+
+
+class Network(keras.layers.Layer):  # type: ignore[misc]
+    """The layers of one network. `in_lockstep` runs them."""
+
+    def __init__(self, shape: Shape, design: Design) -> None:
+        super().__init__()
+        self.shape, width, outputs = shape, 2 * design.units, 3 * shape.horizon
+        cell = CELLS.get(design.kind)
+        self.encoder = [cell(design.units) for _ in range(design.layers)] if cell else []
+        widths = [2 * width] * (1 if cell else design.layers) + [width]
+        self.dense = [layers.Dense(units, design.activation) for units in widths]
+        self.dropout = layers.Dropout(design.hidden_dropout)
+        self.decoder = cell(width) if cell else None
+        self.head = (
+            layers.Dense(3, kernel_initializer=keras.initializers.RandomNormal())
+            if cell
+            else layers.Dense(outputs, kernel_initializer="zeros")
+        )
+        self.shortcut = layers.Dense(outputs, use_bias=False, kernel_initializer="zeros")
+        self(np.zeros((1, shape.features), np.float32))  # which makes the weights
+
+    def build(self, _shape: object) -> None:
+        """Each part builds itself when it is first called."""
+
+    def call(self, features: Any, training: bool = False) -> Outputs:
+        raw, hidden = in_lockstep([self], features, training)
+        return Outputs(raw + self.shortcut(features), hidden)
+
+
+def in_lockstep(networks: Sequence[Network], features: Any, training: bool = False) -> Outputs:
+    """The networks' mean, short of their shortcuts and of `finish`, and all their hidden layers."""
+    recurrent = [network for network in networks if network.decoder]
+    encoded = dict(zip(recurrent, _encode(recurrent, features), strict=True))
+    hidden = {}
+    for network in networks:
+        flow = ops.concatenate([features, encoded[network]], 1) if network.decoder else features
+        for dense in network.dense:
+            flow = network.dropout(dense(flow), training=training)
+        hidden[network] = flow
+    raws = [network.head(hidden[network]) for network in networks if not network.decoder]
+    raws += [_decode(recurrent, hidden)] if recurrent else []
+    return Outputs(sum(raws[1:], raws[0]) / len(networks), ops.concatenate([*hidden.values()], 1))
+
+
+def finish(raw: Any) -> Any:
+    """The horizon's changes, then the widths below them, then the widths above."""
+    steps = raw.shape[1] // 3
+    changes = ops.matmul(raw[:, :steps], _gain(steps) * np.tri(steps, dtype="float32").T)
+    return ops.concatenate([changes, ops.softplus(raw[:, steps:]) + LEAST_WIDTH], 1)
+
+
+def _gain(steps: int) -> float:
+    """So that a whole horizon's change is of the size of one raw output."""
+    return float(steps**-0.5)
+
+
+def _memory(cell: Any, first: Any, second: Any) -> list[Any]:
+    """An LSTM has two vectors of state, and the others one."""
+    return [first, second][: np.size(cell.state_size)]
+
+
+def _encode(networks: Sequence[Network], features: Any) -> list[Any]:
+    """Each encoder's last output. The oldest lag is last, so the lags are rolled to the right."""
+    if not networks:
+        return []
+    shape = networks[0].shape
+
+    def step(lags: Any, memories: list[list[list[Any]]]) -> tuple[Any, list[list[list[Any]]]]:
+        rest, oldest = ops.split(lags, [(shape.lags - 1) * shape.columns], 1)
+        updated: list[list[list[Any]]] = []
+        for network, stack in zip(networks, memories, strict=True):
+            flow = oldest
+            updated.append([])
+            for cell, memory in zip(network.encoder, stack, strict=True):
+                flow, memory = cell(flow, memory)
+                updated[-1].append(keras.tree.flatten(memory))
+        return ops.concatenate([oldest, rest], 1), updated
+
+    def blank(cell: Any) -> list[Any]:
+        nought = ops.zeros((ops.shape(features)[0], cell.units))
+        return _memory(cell, nought, nought)
+
+    state = (
+        features[:, : shape.lags * shape.columns],
+        [list(map(blank, n.encoder)) for n in networks],
+    )
+    _, memories = ops.while_loop(lambda *_: True, step, state, shape.lags)
+    return [stack[-1][0] for stack in memories]
+
+
+def _decode(networks: Sequence[Network], hidden: dict[Network, Any]) -> Any:
+    """From each hidden layer to the horizon, point by point. Returns the sum of the raw outputs.
 
     `keras.layers.RNN` gathers its outputs in a list that grows, for which LiteRT plans its memory
     anew at every step. This loop shifts them through a buffer of fixed size, several times faster.
     """
+    steps, rows = networks[0].shape.horizon, ops.shape(hidden[networks[0]])[0]
 
-    def __init__(self, cell: Any, horizon: int, gain: float) -> None:
-        super().__init__()
-        self.cell, self.horizon, self.gain = cell, horizon, gain
-        self.head = keras.layers.Dense(3, kernel_initializer=keras.initializers.RandomNormal())
+    def step(buffer: Any, states: list[tuple[Any, list[Any]]]) -> tuple[Any, list[Any]]:
+        raws, updated = [], []
+        for network, (change, memory) in zip(networks, states, strict=True):
+            output, memory = network.decoder(change, memory)  # type: ignore[misc]
+            raws.append(network.head(output))
+            updated.append((change + _gain(steps) * raws[-1][:, :1], keras.tree.flatten(memory)))
+        return ops.concatenate([buffer[:, 3:], sum(raws[1:], raws[0])], 1), updated
 
-    def build(self, shape: Sequence[int]) -> None:
-        self.cell.build((None, 1))
-        self.head.build(shape)
-
-    def compute_output_shape(self, shape: Sequence[int]) -> tuple[int, int]:
-        return shape[0], 3 * self.horizon
-
-    def call(self, hidden: Any) -> Any:
-        def step(change: Any, memory: list[Any], steps: Any) -> tuple[Any, list[Any], Any]:
-            output, memory = self.cell(change, memory)
-            raw = self.head(output)
-            steps = ops.concatenate([steps[:, 3:], raw], 1)
-            return change + self.gain * raw[:, :1], keras.tree.flatten(memory), steps
-
-        memory = [ops.tanh(hidden), hidden][: np.size(self.cell.state_size)]
-        nought = ops.zeros_like(hidden[:, :1])
-        state = (nought, memory, ops.tile(nought, (1, 3 * self.horizon)))
-        *_, steps = ops.while_loop(lambda *_: True, step, state, self.horizon)
-        steps = ops.transpose(ops.reshape(steps, (-1, self.horizon, 3)), (0, 2, 1))
-        return ops.reshape(steps, (-1, 3 * self.horizon))
-
-
-@dataclass(frozen=True)
-class Outputs:
-    forecast: Any
-    """The horizon's changes, then the widths below them, then the widths above."""
-    hidden: Any
-
-
-def network(features: Any, shape: Shape, design: Design) -> Outputs:
-    """Lay one network on a Keras tensor. Without dropout it has the same weights, in order."""
-    layers, steps, width = keras.layers, shape.horizon, 2 * design.units
-    gain = steps**-0.5  # so that a whole horizon's change is of the size of one raw output
-    hidden = features
-    if recurrent := _RECURRENT.get(design.kind):
-        lags = ops.reshape(
-            features[:, : shape.lags * shape.columns], (-1, shape.lags, shape.columns)
-        )
-        lags = ops.flip(lags, 1)
-        for below_top in reversed(range(design.layers)):
-            lags = recurrent[0](design.units, return_sequences=bool(below_top))(lags)
-        hidden = ops.concatenate([features, lags], 1)
-    for units in [2 * width] * (1 if recurrent else design.layers) + [width]:
-        hidden = layers.Dense(units, design.activation)(hidden)
-        if design.hidden_dropout:
-            hidden = layers.Dropout(design.hidden_dropout)(hidden)
-
-    if recurrent:
-        raw = Decoder(recurrent[1](width), steps, gain)(hidden)
-    else:
-        raw = layers.Dense(3 * steps, kernel_initializer="zeros")(hidden)
-    raw += layers.Dense(3 * steps, use_bias=False, kernel_initializer="zeros")(features)
-    changes = ops.matmul(raw[:, :steps], gain * np.tri(steps, dtype="float32").T)
-    widths = ops.softplus(raw[:, steps:]) + LEAST_WIDTH
-    return Outputs(ops.concatenate([changes, widths], 1), hidden)
-
-
-def build(shape: Shape, design: Design, batch_size: int | None = None) -> keras.Model:
-    features = keras.Input((shape.features,), batch_size)
-    outputs = network(features, shape, design)
-    return keras.Model(features, [outputs.forecast, outputs.hidden])
+    nought, blank = ops.zeros((rows, 1)), ops.zeros((rows, 3 * steps))
+    states = [(nought, _memory(n.decoder, ops.tanh(hidden[n]), hidden[n])) for n in networks]
+    buffer, _ = ops.while_loop(lambda *_: True, step, (blank, states), steps)
+    return ops.reshape(
+        ops.transpose(ops.reshape(buffer, (-1, steps, 3)), (0, 2, 1)), (-1, 3 * steps)
+    )

@@ -14,6 +14,7 @@ from queue import SimpleQueue
 from firedamp.events import Event
 from firedamp.service.logs import about, log
 from firedamp.service.mailbox import Mailbox
+from firedamp.service.memory import release_freed_memory
 from firedamp.service.store.records import Batch, Remark
 from firedamp.service.store.writer import Writer
 from firedamp.service.uptime import Moment, Uptime
@@ -114,7 +115,10 @@ class Journal:
                 mailbox.post(partial(self._refused, batch, str(error)))
             else:
                 mailbox.post(self._written)
+            snapshot = "snapshot" in batch.states
             del batch  # a snapshot is large, and the next batch may be long in coming
+            if snapshot:
+                release_freed_memory()
 
     def _written(self) -> None:
         if self.trouble:

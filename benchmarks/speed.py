@@ -1,0 +1,171 @@
+"""Measure the agent's speed and size, each beside its baseline, in one run. Linux only.
+
+The model is the default one, trained on the simulated longwall. Every reading closes a slot and
+brings a forecast, which is the most work that a reading can make.
+"""
+
+import argparse
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from fleet import Fleet, default_model, echoing, forecasting
+from rig.waiting import wait_for
+
+FEW, MANY = 50, 500
+WARM_UP_TURNS = 60
+"""Enough for every window to fill, and for the online learning to have begun."""
+MEASURED_TURNS = 200
+"""The agent takes one snapshot in so many, so that its cost is counted."""
+PACE_A_SECOND = 100
+IMPORTS = (
+    "import numpy, orjson, paho.mqtt.client, prometheus_client, pydantic_settings, river.stats;"
+    "import ai_edge_litert.interpreter; print(open('/proc/self/statm').read().split()[1])"
+)
+
+
+@dataclass
+class Table:
+    held: bool = True
+
+    def row(
+        self, what: str, ours: str, baseline: str = "", ratio: str = "", holds: Any = None
+    ) -> None:
+        verdict = "" if holds is None else "holds" if holds else "MISSED"
+        self.held &= verdict != "MISSED"
+        print(f"{what:44}{ours:>11}  {baseline:34}{ratio:28}{verdict}".rstrip(), flush=True)
+
+
+def cpu_a_reading(fleet: Fleet) -> float:
+    """In microseconds, when readings come as fast as they are answered."""
+    before, readings = fleet.cpu_seconds, MEASURED_TURNS * fleet.sensors
+    fleet.hurry(readings)
+    return (fleet.cpu_seconds - before) / readings * 1e6
+
+
+def at_pace(fleet: Fleet, seconds: float) -> tuple[float, list[float]]:
+    """Microseconds of CPU a reading, and the milliseconds until each answer."""
+    before, readings = fleet.cpu_seconds, round(seconds * PACE_A_SECOND)
+    delays = fleet.pace(readings, PACE_A_SECOND)
+    wait_for(lambda: len(delays) == readings, what="an answer to every reading")
+    return (fleet.cpu_seconds - before) / readings * 1e6, [1e3 * delay for delay in delays]
+
+
+def megabytes(fleet: Fleet) -> float:
+    return float(fleet.process.memory_info().rss / 1e6)
+
+
+def seconds_to_ready(agent: Any, how: signal.Signals) -> float:
+    agent.stop(how)
+    start = time.perf_counter()
+    agent.start()
+    return time.perf_counter() - start
+
+
+def few_sensors(table: Table, folder: Path, model: Path, seconds: float) -> tuple[float, float]:
+    """The agent and the echo take turns, so that a busy spell of the machine hits both."""
+    with (
+        echoing(folder / "echo", FEW) as echo,
+        forecasting(folder / "few", model, FEW) as (fleet, agent),
+    ):
+        for each in echo, fleet:
+            each.hurry(WARM_UP_TURNS * FEW)
+        turns = [(cpu_a_reading(fleet), cpu_a_reading(echo)) for _ in range(3)]
+        burst, floor = map(median, zip(*turns, strict=True))
+        compare_cpu(table, "in a burst", burst, floor)
+
+        paced = [[at_pace(each, seconds / 3) for each in (fleet, echo)] for _ in range(3)]
+        ours, theirs = zip(*paced, strict=True)
+        cpus = [median(cpu for cpu, _ in runs) for runs in (ours, theirs)]
+        compare_cpu(table, f"at {PACE_A_SECOND} a second", *cpus)
+        for rank in 50, 99:
+            late, floor = (np.percentile([d for _, d in runs], rank) for runs in (ours, theirs))
+            what, more = f"publish to forecast received, p{rank}", f"{late - floor:.2f} ms more"
+            table.row(what, f"{late:.2f} ms", f"the echo: {floor:.2f} ms", more)
+
+        agent.get("/metrics")
+        pages = subprocess.run([sys.executable, "-c", IMPORTS], capture_output=True, check=True)
+        size, bare = megabytes(fleet), f"the imports alone: {int(pages.stdout) * 4096 / 1e6:.0f} MB"
+        table.row(f"resident, {FEW} models", f"{size:.0f} MB", bare, "at most 140 MB", size <= 140)
+
+        time.sleep(6)  # for the last commit, and the repeats of the last alarm changes
+        before = fleet.cpu_seconds
+        time.sleep(seconds)
+        idle = (fleet.cpu_seconds - before) / seconds
+        table.row("CPU when idle", f"{idle:.2%}", "", "under 1%", idle < 0.01)
+
+        killed = seconds_to_ready(agent, signal.SIGKILL)
+        stopped = median(seconds_to_ready(agent, signal.SIGTERM) for _ in range(3))
+        table.row(
+            f"start to ready, {FEW} models", f"{stopped:.2f} s", f"after a kill: {killed:.2f} s"
+        )
+    with forecasting(folder / "one", model, 1) as (_, agent):
+        alone = median(seconds_to_ready(agent, signal.SIGTERM) for _ in range(3))
+        table.row("start to ready, 1 model", f"{alone:.2f} s")
+    return burst, size
+
+
+def compare_cpu(table: Table, when: str, ours: float, floor: float) -> None:
+    ratio, echo = ours / floor, f"the echo: {floor:.0f} us"
+    table.row(
+        f"CPU a reading, {when}", f"{ours:.0f} us", echo, f"{ratio:.1f}x, at most 6", ratio <= 6
+    )
+
+
+def many_sensors(table: Table, folder: Path, model: Path, few: tuple[float, float]) -> None:
+    with forecasting(folder / "many", model, MANY) as (fleet, agent):
+        fleet.hurry(WARM_UP_TURNS * MANY)
+        cpu = cpu_a_reading(fleet)
+        agent.get("/metrics")
+        size = megabytes(fleet)
+    for what, ours, theirs, unit, most in (
+        (f"CPU a reading, {MANY} models", cpu, few[0], "us", 1.3),
+        (f"resident, {MANY} models", size, few[1], "MB", MANY / FEW),
+    ):
+        baseline, ratio = f"{FEW} models: {theirs:.0f} {unit}", ours / theirs
+        table.row(
+            what, f"{ours:.0f} {unit}", baseline, f"{ratio:.2f}x, at most {most:g}", ratio <= most
+        )
+
+
+def model_calls(table: Table, model: Path) -> None:
+    from calls import time_calls  # TensorFlow, once the processes have been measured
+
+    ours, stepwise, keras, onnx = time_calls(model)
+    call = f"{ours:.0f} us"
+    for baseline, theirs, holds in (
+        ("GRU 32 in LiteRT, by step", stepwise, stepwise >= 3 * ours),
+        ("Keras predict, by step", keras, None),
+        ("ONNX Runtime", onnx, None),
+    ):
+        ratio = f"{theirs / ours:,.1f}x as fast" + ", at least 3" * (holds is not None)
+        table.row("one whole-horizon call", call, f"{baseline}: {theirs:,.0f} us", ratio, holds)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", type=Path, help="with a step of 30 s; default: train one")
+    parser.add_argument("--seconds", type=float, default=30, help="of each steady measurement")
+    parser.add_argument("--skip", nargs="*", default=[], choices=["many", "calls"])
+    arguments, table = parser.parse_args(), Table()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        model = arguments.model or default_model(folder)
+        few = few_sensors(table, folder, model, arguments.seconds)
+        if "many" not in arguments.skip:
+            many_sensors(table, folder, model, few)
+        if "calls" not in arguments.skip:
+            model_calls(table, model)
+    return int(not table.held)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,54 @@
+import json
+
+import numpy as np
+import pytest
+
+from firedamp.cli import main
+from firedamp.models import read_model
+from firedamp_trainer.demo.longwall import simulate, write_csv
+from firedamp_trainer.evaluation.accuracy import Accuracy
+from firedamp_trainer.evaluation.backtest import backtest
+from firedamp_trainer.evaluation.stage import stage_model
+from firedamp_trainer.history import History, parse_time, read_history
+
+
+def train(history, out, *options):
+    data = write_csv(history, out.with_suffix(".csv"))
+    assert main(["train", str(data), "--target", "corner", "--out", str(out), *options]) == 0
+    return out
+
+
+def test_the_defaults_work_on_a_few_hundred_rows(tmp_path, capsys):
+    out = train(simulate(days=1).rows(slice(400)), tmp_path / "a.firedamp")
+    printed = capsys.readouterr().out
+    assert all(f"\n{name}" in printed for name in ("gru alone", "lstm alone", "bp alone", "pers"))
+    assert main(["inspect", str(out), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["scores"]["rmse_ratio"] < 1.2
+
+
+def test_the_model_depends_on_the_seed_and_on_no_row_from_until_on(tmp_path):
+    history = simulate(days=1).rows(slice(700))
+    later = np.arange(700) >= 600
+    changed = History(history.times, {n: v + later for n, v in history.columns.items()}, 30.0)
+    options = ("--model", "bp", "--set", "updates=30", "--until", "2026-01-05T05:00:00Z", "--seed")
+    first = train(history, tmp_path / "a.firedamp", *options, "1").read_bytes()
+    assert train(changed, tmp_path / "b.firedamp", *options, "1").read_bytes() == first
+    assert train(history, tmp_path / "c.firedamp", *options, "2").read_bytes() != first
+
+
+@pytest.mark.parametrize("blow", ["doubled and raised", "inputs die"])
+def test_it_still_beats_persistence_on_what_training_never_saw(longwall, blow):
+    history, split = read_history(longwall.history), parse_time(longwall.split, None)
+    history, told = history.since(split - 3600), []
+    later = history.times >= split
+    for name in "corner", "return":
+        if blow == "doubled and raised":
+            history.columns[name][later] = 2 * history.columns[name][later] + 0.5
+        elif name != "corner":
+            history.columns[name][later] = history.columns["shearer"][later] = np.nan
+    stage = stage_model(read_model(longwall.model), history, {})
+    figures = Accuracy(backtest(stage, history, split, told.append)).figures()
+    assert figures["answered"] > 0.99
+    assert figures["rmse_ratio"] < 1
+    assert figures["coverage"] > 0.85
+    assert told[-1].missing_inputs == ["return", "shearer"] * (blow == "inputs die")

@@ -1,0 +1,76 @@
+"""One contract for every estimator: it learns, exports, and LiteRT gives its mean and variance."""
+
+import importlib.util
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+
+from firedamp.models import Runner
+from firedamp_trainer.learners.estimators.backprop import ACTIVATIONS, BackPropagation
+from firedamp_trainer.learners.estimators.graph import graph_of
+from firedamp_trainer.learners.estimators.kernels import (
+    RadialNetwork,
+    RelevanceVectors,
+    SupportVectors,
+)
+from firedamp_trainer.learners.estimators.regression import Linear
+from firedamp_trainer.recipes import GeneticStart
+from rig.needs import ROOT
+
+LEARNERS = {
+    "rvm": RelevanceVectors(1.0),
+    "svr": SupportVectors(1.0, 10),
+    "rbf": RadialNetwork(1.0, 16),
+    "bp": BackPropagation(),
+    "ga-bp": BackPropagation(genetic_start=GeneticStart()),
+}
+
+
+def rows(seed, count, noise):
+    random = np.random.default_rng(seed)
+    x = random.uniform(-1, 1, (count, 2))
+    return x, np.sin(2 * x[:, 0]) * x[:, 1] + random.normal(0, noise, count)
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_it_learns_what_no_line_fits_and_the_graph_gives_the_same(name):
+    (x, y), (new, truth) = rows(0, 120, 0.05), rows(1, 100, 0)
+    fitted = LEARNERS[name].fit(x, y, seed=0)
+    graph = graph_of(fitted, x)
+    served = np.array(list(map(Runner(graph), new)))
+    np.testing.assert_allclose(served, fitted(new), atol=1e-3)
+    assert np.std(served[:, 0] - truth) < 0.2 * np.std(Linear().fit(x, y, 0)(new)[:, 0] - truth)
+    np.testing.assert_array_equal(LEARNERS[name].fit(x, y, seed=0)(new), fitted(new))
+    assert len(graph) < 20_000
+
+
+def test_the_rvm_finds_the_noise_and_doubts_more_where_rows_are_few():
+    x, y = rows(0, 300, 0.1)
+    kept = np.abs(x[:, 0]) > 0.6
+    fitted = RelevanceVectors(0.5).fit(x[kept], y[kept] + np.cos(x[kept, 0]), seed=0)
+    assert fitted.noise**0.5 == pytest.approx(0.1, rel=0.2)
+    assert (
+        fitted(np.array([[1.3, 1.0]]))[0, 1] > fitted(np.array([[0.8, 0.0]]))[0, 1] > fitted.noise
+    )
+
+
+def test_the_rvm_comes_within_15_percent_of_tippings_errors_with_no_more_vectors(capsys):
+    spec = importlib.util.spec_from_file_location("estimates", ROOT / "benchmarks/estimates.py")
+    spec.loader.exec_module(benchmark := importlib.util.module_from_spec(spec))
+    assert benchmark.main(["tipping"]) == 0, capsys.readouterr().out
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_back_propagation_gives_the_slope_that_differences_do(activation):
+    network, (x, y) = BackPropagation(units=3, layers=2, activation=activation), rows(0, 20, 0.1)
+    genes = np.random.default_rng(1).normal(size=3 * 3 + 4 * 3 + 4)
+    expected = approx_fprime(genes, lambda each: network.gradient(each, x, y)[0])
+    np.testing.assert_allclose(network.gradient(genes, x, y)[1], expected, atol=1e-4)
+
+
+def test_the_genetic_start_improves_over_its_thirty_generations():
+    best = LEARNERS["ga-bp"].fit(*rows(0, 50, 0.05), seed=0).features.generations
+    assert len(best) == 30
+    assert list(best) == sorted(best, reverse=True)
+    assert best[-1] < best[0]

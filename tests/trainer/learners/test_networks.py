@@ -1,0 +1,65 @@
+"""One contract for every default network: it learns, exports, and LiteRT gives its answers."""
+
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+
+from firedamp.models import Runner
+from firedamp.stream.scaler import Scaler
+from firedamp_trainer.forecasting.fitting import choose
+from firedamp_trainer.forecasting.samples import Samples
+from firedamp_trainer.learners.design import Design
+
+HORIZON = 4
+SCALER = Scaler(columns=2, step_seconds=30, horizon=HORIZON)
+
+
+def samples(seed, count=1000):
+    """The change grows with the step, and with the size of one lag: no line fits that."""
+    features = np.random.default_rng(seed).normal(size=(count, len(SCALER.owners))).astype("f")
+    changes = (np.abs(features[:, :1]) * np.arange(1, HORIZON + 1) / 2).astype("f")
+    return Samples(np.arange(count) * 30.0, 30, features, changes, np.zeros(count), np.ones(count))
+
+
+def trained(kind, updates, seed=0, **design):
+    from firedamp_trainer.learners.member import Member
+
+    member = Member(SCALER, HORIZON, Design(kind, updates=updates, dropout=0, **design), seed)
+    member.fit(samples(0), updates, lambda: None)
+    return member
+
+
+@pytest.mark.parametrize(
+    "kinds", [["gru"], ["lstm"], ["rnn"], ["bp"], ["gru", "lstm", "bp"]], ids="+".join
+)
+def test_it_learns_and_the_graph_gives_the_whole_horizon_with_built_in_ops(kinds):
+    from firedamp_trainer.learners.blend import Blend
+
+    members = [trained(k, 150, learning_rate=0.02, layers=1 + (k == "rnn")) for k in kinds]
+    graph, test = Blend(members).export(samples(0).features), samples(1, 200)
+    outputs = np.array(list(map(Runner(graph), test.features)))
+    changes, widths = outputs[:, :HORIZON], outputs[:, HORIZON : 3 * HORIZON]
+    assert test.rmse(changes) < 0.5 * test.rmse(test.changes.mean(0))
+    assert (widths > 0).all()
+    alone = [member.forecast(test.features)[:, :HORIZON] for member in members]
+    np.testing.assert_allclose(changes, np.mean(alone, axis=0), atol=1e-4)
+    codes = schema.ModelT.InitFromPackedBuf(graph, 0).operatorCodes
+    assert [code.customCode for code in codes if code.customCode] == []
+    assert len(graph) < 200_000
+
+
+def test_a_graph_that_is_not_the_network_is_never_handed_out():
+    from firedamp_trainer.learners.backend import keras
+    from firedamp_trainer.learners.export import ExportError, export
+
+    model = keras.Sequential([keras.Input((3,), batch_size=1), keras.layers.Dense(1)])
+    rows = np.ones((1, 3), "f")
+    with pytest.raises(ExportError):
+        export(model, rows, np.asarray(model(rows)) + 0.01)
+
+
+def test_a_network_is_left_out_of_the_blend_only_if_it_clearly_harms_it():
+    test, random = samples(0), np.random.default_rng(0)
+    near = {kind: test.changes + random.normal(0, 0.1, test.changes.shape) for kind in ("a", "b")}
+    assert choose(near, test) == ("a", "b")
+    assert choose(near | {"c": test.changes + 1}, test) == ("a", "b")
