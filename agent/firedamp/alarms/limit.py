@@ -22,7 +22,7 @@ from firedamp.state import State, Stateful
 
 HIGH_BAND, LOW_BAND = 0.1, 0.02
 """Default bands, as shares of the threshold. Oxygen's limits lie within 5% of fresh air."""
-WARNING_RELEASE = 0.5
+WARNING_RELEASE = 0.75
 """A warning ends when the probability falls below this share of `warn_probability`."""
 
 

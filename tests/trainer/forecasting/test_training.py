@@ -9,6 +9,8 @@ from firedamp_trainer.demo.longwall import simulate, write_csv
 from firedamp_trainer.evaluation.accuracy import Accuracy
 from firedamp_trainer.evaluation.backtest import backtest
 from firedamp_trainer.evaluation.stage import stage_model
+from firedamp_trainer.forecasting.samples import Samples
+from firedamp_trainer.forecasting.trust import trust_in
 from firedamp_trainer.history import History, parse_time, read_history
 
 
@@ -26,14 +28,28 @@ def test_the_defaults_work_on_a_few_hundred_rows(tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)["scores"]["rmse_ratio"] < 1.2
 
 
+def test_a_short_history_is_trusted_as_far_as_unseen_rows_bear_it_out():
+    random, count = np.random.default_rng(0), 60
+    truth, noise = random.normal(size=(2, count, 20)).astype("f")
+    unseen = Samples(np.arange(count), 30, np.zeros((count, 1)), truth, *np.ones((2, count)))
+    assert trust_in(truth + 0.1 * noise, unseen, learned=300) > 0.9
+    assert trust_in(3 * noise, unseen, learned=300) < 0.05
+    assert trust_in(0.1 * noise, unseen, learned=1100) == pytest.approx(0.5, abs=0.01)
+    assert trust_in(0.1 * noise, unseen, learned=80_000) > 0.99
+
+
 def test_the_model_depends_on_the_seed_and_on_no_row_from_until_on(tmp_path):
     history = simulate(days=1).rows(slice(700))
     later = np.arange(700) >= 600
     changed = History(history.times, {n: v + later for n, v in history.columns.items()}, 30.0)
     options = ("--model", "bp", "--set", "updates=30", "--until", "2026-01-05T05:00:00Z", "--seed")
-    first = train(history, tmp_path / "a.firedamp", *options, "1").read_bytes()
-    assert train(changed, tmp_path / "b.firedamp", *options, "1").read_bytes() == first
-    assert train(history, tmp_path / "c.firedamp", *options, "2").read_bytes() != first
+
+    def learned(history, seed):
+        model = read_model(train(history, tmp_path / "a.firedamp", *options, seed))
+        features = np.linspace(-1, 1, model.spec.scaler["clues"] - 15)  # less the summary
+        return model.spec, model.predict(features).tolist()
+
+    assert learned(changed, "1") == learned(history, "1") != learned(history, "2")
 
 
 @pytest.mark.parametrize("blow", ["doubled and raised", "inputs die"])

@@ -1,7 +1,5 @@
 """One contract for every estimator: it learns, exports, and LiteRT gives its mean and variance."""
 
-import importlib.util
-
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
@@ -16,7 +14,6 @@ from firedamp_trainer.learners.estimators.kernels import (
 )
 from firedamp_trainer.learners.estimators.regression import Linear
 from firedamp_trainer.recipes import GeneticStart
-from rig.needs import ROOT
 
 LEARNERS = {
     "rvm": RelevanceVectors(1.0),
@@ -55,10 +52,15 @@ def test_the_rvm_finds_the_noise_and_doubts_more_where_rows_are_few():
     )
 
 
-def test_the_rvm_comes_within_15_percent_of_tippings_errors_with_no_more_vectors(capsys):
-    spec = importlib.util.spec_from_file_location("estimates", ROOT / "benchmarks/estimates.py")
-    spec.loader.exec_module(benchmark := importlib.util.module_from_spec(spec))
-    assert benchmark.main(["tipping"]) == 0, capsys.readouterr().out
+def test_the_rvm_comes_within_15_percent_of_tippings_sinc_with_no_more_vectors():
+    """At one width. `make papers` chooses it by cross-validation, and adds Friedman 1."""
+    x, new, runs = np.linspace(-10, 10, 100)[:, None], np.linspace(-10, 10, 1000)[:, None], []
+    for seed in range(20):
+        y = np.sinc(x[:, 0] / np.pi) + np.random.default_rng(seed).normal(0, 0.1, 100)
+        fitted = RelevanceVectors(3.0).fit(x, y, seed)
+        errors = fitted(new)[:, 0] - np.sinc(new[:, 0] / np.pi)
+        runs.append((np.sqrt(np.mean(errors**2)), len(fitted.weights)))
+    assert (np.mean(runs, axis=0) <= (1.15 * 0.0326, 6.7)).all()
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)

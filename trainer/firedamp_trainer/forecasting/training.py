@@ -25,6 +25,7 @@ from firedamp_trainer.feed import windows
 from firedamp_trainer.forecasting.calibration import calibrate
 from firedamp_trainer.forecasting.fitting import Fit, choose, fit, kinds_of, teach
 from firedamp_trainer.forecasting.samples import Samples, collect
+from firedamp_trainer.forecasting.trust import trust_in
 from firedamp_trainer.history import History
 from firedamp_trainer.outcome import Errors, Outcome
 from firedamp_trainer.recipes import Range, Recipe, Space
@@ -83,6 +84,7 @@ def _train(history: History, recipe: Recipe, out: Path) -> Outcome:
     from firedamp_trainer.learners.blend import Blend  # TensorFlow
 
     blend, name = Blend([fits[kind].member for kind in chosen]), "+".join(chosen)
+    _weigh(blend, validation, len(learn))
     graph = blend.export(learn.features)
     spec = _spec(seen, recipe, name, blend, scaler, state_at_start, validation)
     accuracy = score_held_out(Model(name, spec, Runner(graph)), history, start, recipe.limit)
@@ -103,12 +105,15 @@ def _train(history: History, recipe: Recipe, out: Path) -> Outcome:
                 for kind in kinds
                 if kind not in chosen
             ),
+            *[f"The history is short, so only {blend.trust:.0%} of each change is believed."]
+            * (blend.trust < 0.9),
             "After the test, the model went on to learn from every row.",
         ),
     )
 
-    # The intervals start from errors on unseen rows, of which there are about to be none.
+    # Trust and intervals start from errors on unseen rows, of which there are about to be none.
     unlearned = samples.since(validation_start)
+    _weigh(blend, unlearned, len(samples))
     spec = _spec(history, recipe, name, blend, scaler, scaler.starting_state(), unlearned)
     for member in blend.members:
         updates = max(1, round(SECOND_STAGE * member.design.updates))
@@ -145,6 +150,11 @@ def _halves(samples: Samples, time: float, scaler: Scaler, purpose: str) -> tupl
     require(len(earlier), LEAST_TO_LEARN, "learn from", scaler.length)
     require(len(later), LEAST_TO_SCORE, purpose, scaler.length)
     return earlier, later
+
+
+def _weigh(blend: "Blend", unseen: Samples, learned: int) -> None:
+    blend.trust = 1.0
+    blend.trust = trust_in(blend.predict(unseen.features)[0][:, : unseen.horizon], unseen, learned)
 
 
 def _spec(

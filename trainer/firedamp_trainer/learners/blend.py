@@ -8,7 +8,7 @@ import numpy as np
 from firedamp_trainer.learners.backend import keras
 from firedamp_trainer.learners.export import export
 from firedamp_trainer.learners.member import Member, Rows
-from firedamp_trainer.learners.networks import Network, finish, in_lockstep, ops
+from firedamp_trainer.learners.networks import finish, in_lockstep, ops
 
 COMPONENTS = 12
 """Of the hidden layers. With them the agent's linear correction can reweigh what is not linear."""
@@ -20,13 +20,15 @@ _SUMMARISED_ROWS = 8192
 class Blend:
     def __init__(self, members: Sequence[Member]) -> None:
         self.members = members
+        self.trust = 1.0
+        """The share of the networks' changes that it forecasts."""
         hidden = sum(2 * member.design.units for member in members)
         self.summary_size = len(_telling_steps(members[0].shape.horizon)) + min(COMPONENTS, hidden)
 
     def predict(self, features: Rows) -> tuple[Rows, Rows]:
         """The forecasts, and the hidden layers side by side."""
         raws, hidden = zip(*(member.predict(features) for member in self.members), strict=True)
-        return np.asarray(finish(np.mean(raws, axis=0))), np.hstack(hidden)
+        return np.asarray(finish(np.mean(raws, axis=0), self.trust)), np.hstack(hidden)
 
     def export(self, features: Rows) -> bytes:
         """The summary is fitted to these rows, and the graph checked on some of them."""
@@ -35,17 +37,17 @@ class Blend:
         joined = np.hstack((forecasts, hidden))
         kernel, bias = _summary(joined, forecasts.shape[1])
         source = keras.Input(features.shape[1:], batch_size=1)
-        networks = [member.network for member in self.members]
-        model = keras.Model(source, _Joined(networks, kernel, bias)(source))
+        model = keras.Model(source, _Joined(self, kernel, bias)(source))
         return export(model, features, np.hstack((forecasts, joined @ kernel + bias)))
 
 
 class _Joined(keras.layers.Layer):  # type: ignore[misc]
     """The blend as the gateway runs it, with one shortcut in place of one for each network."""
 
-    def __init__(self, networks: list[Network], kernel: Rows, bias: Rows) -> None:
+    def __init__(self, blend: Blend, kernel: Rows, bias: Rows) -> None:
         super().__init__()
-        self.networks, self._kernel, self._bias = networks, kernel, bias
+        self.networks = networks = [member.network for member in blend.members]
+        self._trust, self._kernel, self._bias = blend.trust, kernel, bias
         self._shortcut = np.mean([each.shortcut.get_weights()[0] for each in networks], axis=0)
 
     def build(self, _shape: object) -> None:
@@ -56,7 +58,7 @@ class _Joined(keras.layers.Layer):  # type: ignore[misc]
 
     def call(self, features: Any) -> Any:
         raw, hidden = in_lockstep(self.networks, features)
-        forecast = finish(raw + ops.matmul(features, self._shortcut))
+        forecast = finish(raw + ops.matmul(features, self._shortcut), self._trust)
         summary = ops.matmul(ops.concatenate([forecast, hidden], 1), self._kernel) + self._bias
         return ops.concatenate([forecast, summary], 1)
 

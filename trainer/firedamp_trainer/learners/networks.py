@@ -77,10 +77,10 @@ def in_lockstep(networks: Sequence[Network], features: Any, training: bool = Fal
     return Outputs(sum(raws[1:], raws[0]) / len(networks), ops.concatenate([*hidden.values()], 1))
 
 
-def finish(raw: Any) -> Any:
+def finish(raw: Any, trust: float = 1.0) -> Any:
     """The horizon's changes, then the widths below them, then the widths above."""
     steps = raw.shape[1] // 3
-    changes = ops.matmul(raw[:, :steps], _gain(steps) * np.tri(steps, dtype="float32").T)
+    changes = ops.matmul(raw[:, :steps], trust * _gain(steps) * np.tri(steps, dtype="float32").T)
     return ops.concatenate([changes, ops.softplus(raw[:, steps:]) + LEAST_WIDTH], 1)
 
 
