@@ -35,7 +35,10 @@ class Mosquitto:
     def stop(self, kill=False):
         if self.process:
             self.process.kill() if kill else self.process.terminate()
-            self.process.wait()
+            try:
+                self.process.wait(30)
+            finally:
+                self.process.kill()
 
     def client(self, *filters, **options):
         self._clients.append(Client(self.port, *filters, **options))

@@ -76,29 +76,28 @@ class Gateway(ShippedBroker):
 
 
 class Link:
-    """A cable to the surface. Cut, it swallows what is sent, as a real one does."""
+    """A cable to the surface. Cut, it swallows what is sent and takes no new connection."""
 
     def __init__(self, surface):
         self.surface, self.port = surface, free_port()
-        self._whole, self._ends = True, []
-        self._listener = socket.create_server(("127.0.0.1", self.port))
-        threading.Thread(target=self._accept, daemon=True).start()
+        self._ends = []
+        self.restore()
 
     def cut(self):
         self._whole = False
+        self._hang_up(self._listener)
+        self._listener.close()
 
     def restore(self):
         """Connections from before have lost bytes, so they end, as by a keepalive."""
         self._hang_up(*self._ends)
-        self._whole = True
+        self._whole, self._listener = True, socket.create_server(("127.0.0.1", self.port))
+        threading.Thread(target=self._accept, args=[self._listener], daemon=True).start()
 
-    def _accept(self):
+    def _accept(self, listener):
         with suppress(OSError):
             while True:
-                near, _ = self._listener.accept()
-                if not self._whole:
-                    near.close()
-                    continue
+                near, _ = listener.accept()
                 far = socket.create_connection(("127.0.0.1", self.surface.tls_port))
                 self._ends += [near, far]
                 for ends in ((near, far), (far, near)):

@@ -182,8 +182,8 @@ def states_after(probabilities, **config):
     return limit, states
 
 
-def test_a_warning_starts_at_its_probability_and_ends_at_half_of_it():
-    _, states = states_after([0.39, 0.4, 0.21, 0.19, 0.39])
+def test_a_warning_starts_at_its_probability_and_ends_at_three_quarters_of_it():
+    _, states = states_after([0.39, 0.4, 0.31, 0.29, 0.39])
     assert states == ["clear", "warning", "warning", "clear", "clear"]
 
 
