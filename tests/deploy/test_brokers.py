@@ -117,9 +117,10 @@ def test_a_gateway_that_lost_power_does_not_pass_as_clear_at_the_surface(mine):
     for message in list(room.messages):
         if message.topic.startswith(f"firedamp/{dead.name}/"):
             believed.hear(message.topic, message.payload, time.time())
-    verdicts = {believed.verdict(topic, time.time()) for topic in believed.held}
+    soon = time.time() + 2  # the broker counts in whole seconds
+    verdicts = {believed.verdict(topic, soon) for topic in believed.held}
     assert verdicts <= {"unknown", "offline", "warming_up"}
-    assert believed.verdict(f"firedamp/{dead.alarm}", time.time()) == "unknown"
+    assert believed.verdict(f"firedamp/{dead.alarm}", soon) == "unknown"
 
 
 def test_the_agent_may_ask_a_sparkplug_node_for_a_rebirth(tmp_path):

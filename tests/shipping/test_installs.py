@@ -19,7 +19,7 @@ def wheel(folder):
 
 def git_url(folder):
     """Of a new repository, so that changes not yet committed are tested too."""
-    for name in ("agent", "trainer"):
+    for name in ("agent", "trainer", "configs"):
         shutil.copytree(ROOT / name, folder / name)
     for name in (".gitignore", "README.md", "pyproject.toml"):
         shutil.copy(ROOT / name, folder)
