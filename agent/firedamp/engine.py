@@ -99,15 +99,16 @@ class Engine:
         return [message for message in (*alarms, *answers) if message]
 
     def dump(self) -> State:
-        return {kind: _dump(parts) for kind, parts in self._parts().items()}
+        return {kind: _dump(parts) for kind, parts in self.parts().items()}
 
     def restore(self, state: State) -> None:
         """The state may be of another config or other models: what no longer fits starts afresh."""
-        for kind, parts in self._parts().items():
+        for kind, parts in self.parts().items():
             _restore(parts, state[kind])
         self.due = -inf
 
-    def _parts(self) -> dict[str, Mapping[str, Stateful]]:
+    def parts(self) -> dict[str, Mapping[str, Stateful]]:
+        """By kind and name, as in `dump`."""
         return {
             "sensors": self.sensors,
             "derived": self.derivations,

@@ -1,9 +1,22 @@
-"""Hand freed memory back to the system, which on a gateway other services are waiting for."""
+"""Hand freed memory back to the system, which on a gateway other services are waiting for.
+
+Left alone, glibc keeps the peak of a snapshot or of loading models for good. Elsewhere these do
+nothing.
+"""
 
 import ctypes
 
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # from malloc.h
+_LARGE_BYTES = 128 * 1024
+
+
+def keep_heap_small() -> None:
+    """Call before any thread starts: one heap for all, and large buffers outside it."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
+
 
 def release_freed_memory() -> None:
-    """glibc keeps the peak of a snapshot or of loading models for good, unless told not to."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

@@ -13,6 +13,7 @@ from firedamp.service.control import take_orders
 from firedamp.service.health import Health
 from firedamp.service.logs import log, start_logging
 from firedamp.service.mailbox import Mailbox
+from firedamp.service.memory import keep_heap_small
 from firedamp.service.store.recovery import recover
 from firedamp.service.systemd import Systemd
 from firedamp.service.updates import Updates
@@ -26,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    keep_heap_small()
     mailbox, stop, reload = Mailbox(), threading.Event(), threading.Event()
     signal.set_wakeup_fd(mailbox.bell.fileno(), warn_on_full_buffer=False)
     signal.signal(signal.SIGHUP, lambda *_: mailbox.post(reload.set))

@@ -19,10 +19,15 @@ from firedamp.state import State
 
 
 def take_snapshot(engine: Engine, setup: Setup, uptime: Uptime, **more: object) -> bytes:
+    # Part by part, since the whole state as Python objects would take megabytes and scatter them.
+    state = {
+        kind: {name: orjson.Fragment(orjson.dumps(part.dump())) for name, part in parts.items()}
+        for kind, parts in engine.parts().items()
+    }
     snapshot = {
         "face": setup.face,
         "models": setup.digests,
-        "engine": engine.dump(),
+        "engine": state,
         "moment": (uptime.now(), uptime.wall()),
         "anchor": tuple(uptime.anchor),
     }

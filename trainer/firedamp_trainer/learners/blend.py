@@ -1,12 +1,13 @@
 """Several networks as one graph: their mean, and a summary of their hidden layers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from firedamp_trainer.learners.backend import keras
 from firedamp_trainer.learners.export import export
+from firedamp_trainer.learners.fused import fused
 from firedamp_trainer.learners.member import Member, Rows
 from firedamp_trainer.learners.networks import finish, in_lockstep, ops
 
@@ -36,31 +37,34 @@ class Blend:
         forecasts, hidden = self.predict(features)
         joined = np.hstack((forecasts, hidden))
         kernel, bias = _summary(joined, forecasts.shape[1])
+        expected = np.hstack((forecasts, joined @ kernel + bias))
+
+        networks = [member.network for member in self.members]
+        cells = {cell: fused(cell) for network in networks for cell in network.cells}
+        shortcut = np.mean([network.shortcut.get_weights()[0] for network in networks], axis=0)
+
+        def run(row: Any) -> Any:
+            raw, hidden = in_lockstep(networks, row, cells)
+            forecast = finish(raw + ops.matmul(row, shortcut), self.trust)
+            summary = ops.matmul(ops.concatenate([forecast, hidden], 1), kernel) + bias
+            return ops.concatenate([forecast, summary], 1)
+
         source = keras.Input(features.shape[1:], batch_size=1)
-        model = keras.Model(source, _Joined(self, kernel, bias)(source))
-        return export(model, features, np.hstack((forecasts, joined @ kernel + bias)))
+        return export(keras.Model(source, _Using(networks, run)(source)), features, expected)
 
 
-class _Joined(keras.layers.Layer):  # type: ignore[misc]
-    """The blend as the gateway runs it, with one shortcut in place of one for each network."""
+class _Using(keras.layers.Layer):  # type: ignore[misc]
+    """A function as a layer. The converter must be shown whose weights it uses."""
 
-    def __init__(self, blend: Blend, kernel: Rows, bias: Rows) -> None:
+    def __init__(self, owners: Sequence[Any], function: Callable[[Any], Any]) -> None:
         super().__init__()
-        self.networks = networks = [member.network for member in blend.members]
-        self._trust, self._kernel, self._bias = blend.trust, kernel, bias
-        self._shortcut = np.mean([each.shortcut.get_weights()[0] for each in networks], axis=0)
+        self.owners, self._function = owners, function
 
     def build(self, _shape: object) -> None:
         """It has no weights of its own."""
 
-    def compute_output_shape(self, shape: Sequence[int]) -> tuple[int, int]:
-        return shape[0], 3 * self.networks[0].shape.horizon + len(self._bias)
-
-    def call(self, features: Any) -> Any:
-        raw, hidden = in_lockstep(self.networks, features)
-        forecast = finish(raw + ops.matmul(features, self._shortcut), self._trust)
-        summary = ops.matmul(ops.concatenate([forecast, hidden], 1), self._kernel) + self._bias
-        return ops.concatenate([forecast, summary], 1)
+    def call(self, given: Any) -> Any:
+        return self._function(given)
 
 
 def _telling_steps(horizon: int) -> list[int]:

@@ -11,13 +11,14 @@ Several networks run in lockstep, through one loop for the encoders and one for 
 LiteRT a turn of a loop costs more than the arithmetic in it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from firedamp_trainer.learners.backend import keras
 from firedamp_trainer.learners.design import Design, Shape
+from firedamp_trainer.learners.fused import Cell
 
 LEAST_WIDTH = 0.02
 CELLS = {
@@ -54,18 +55,27 @@ class Network(keras.layers.Layer):  # type: ignore[misc]
         self.shortcut = layers.Dense(outputs, use_bias=False, kernel_initializer="zeros")
         self(np.zeros((1, shape.features), np.float32))  # which makes the weights
 
+    @property
+    def cells(self) -> list[Any]:
+        return [*self.encoder, self.decoder] if self.decoder else []
+
     def build(self, _shape: object) -> None:
         """Each part builds itself when it is first called."""
 
     def call(self, features: Any, training: bool = False) -> Outputs:
-        raw, hidden = in_lockstep([self], features, training)
+        raw, hidden = in_lockstep([self], features, {c: c for c in self.cells}, training)
         return Outputs(raw + self.shortcut(features), hidden)
 
 
-def in_lockstep(networks: Sequence[Network], features: Any, training: bool = False) -> Outputs:
-    """The networks' mean, short of their shortcuts and of `finish`, and all their hidden layers."""
+def in_lockstep(
+    networks: Sequence[Network], features: Any, cells: Mapping[Any, Cell], training: bool = False
+) -> Outputs:
+    """The networks' mean, short of their shortcuts and of `finish`, and all their hidden layers.
+
+    `cells` gives what is to run for each of their recurrent cells.
+    """
     recurrent = [network for network in networks if network.decoder]
-    encoded = dict(zip(recurrent, _encode(recurrent, features), strict=True))
+    encoded = dict(zip(recurrent, _encode(recurrent, features, cells), strict=True))
     hidden = {}
     for network in networks:
         flow = ops.concatenate([features, encoded[network]], 1) if network.decoder else features
@@ -73,7 +83,7 @@ def in_lockstep(networks: Sequence[Network], features: Any, training: bool = Fal
             flow = network.dropout(dense(flow), training=training)
         hidden[network] = flow
     raws = [network.head(hidden[network]) for network in networks if not network.decoder]
-    raws += [_decode(recurrent, hidden)] if recurrent else []
+    raws += [_decode(recurrent, hidden, cells)] if recurrent else []
     return Outputs(sum(raws[1:], raws[0]) / len(networks), ops.concatenate([*hidden.values()], 1))
 
 
@@ -94,20 +104,20 @@ def _memory(cell: Any, first: Any, second: Any) -> list[Any]:
     return [first, second][: np.size(cell.state_size)]
 
 
-def _encode(networks: Sequence[Network], features: Any) -> list[Any]:
+def _encode(networks: Sequence[Network], features: Any, cells: Mapping[Any, Cell]) -> list[Any]:
     """Each encoder's last output. The oldest lag is last, so the lags are rolled to the right."""
     if not networks:
         return []
     shape = networks[0].shape
 
     def step(lags: Any, memories: list[list[list[Any]]]) -> tuple[Any, list[list[list[Any]]]]:
-        rest, oldest = ops.split(lags, [(shape.lags - 1) * shape.columns], 1)
+        rest, oldest = lags[:, : -shape.columns], lags[:, -shape.columns :]
         updated: list[list[list[Any]]] = []
         for network, stack in zip(networks, memories, strict=True):
             flow = oldest
             updated.append([])
             for cell, memory in zip(network.encoder, stack, strict=True):
-                flow, memory = cell(flow, memory)
+                flow, memory = cells[cell](flow, memory)
                 updated[-1].append(keras.tree.flatten(memory))
         return ops.concatenate([oldest, rest], 1), updated
 
@@ -123,7 +133,9 @@ def _encode(networks: Sequence[Network], features: Any) -> list[Any]:
     return [stack[-1][0] for stack in memories]
 
 
-def _decode(networks: Sequence[Network], hidden: dict[Network, Any]) -> Any:
+def _decode(
+    networks: Sequence[Network], hidden: dict[Network, Any], cells: Mapping[Any, Cell]
+) -> Any:
     """From each hidden layer to the horizon, point by point. Returns the sum of the raw outputs.
 
     `keras.layers.RNN` gathers its outputs in a list that grows, for which LiteRT plans its memory
@@ -134,7 +146,7 @@ def _decode(networks: Sequence[Network], hidden: dict[Network, Any]) -> Any:
     def step(buffer: Any, states: list[tuple[Any, list[Any]]]) -> tuple[Any, list[Any]]:
         raws, updated = [], []
         for network, (change, memory) in zip(networks, states, strict=True):
-            output, memory = network.decoder(change, memory)  # type: ignore[misc]
+            output, memory = cells[network.decoder](change, memory)
             raws.append(network.head(output))
             updated.append((change + _gain(steps) * raws[-1][:, :1], keras.tree.flatten(memory)))
         return ops.concatenate([buffer[:, 3:], sum(raws[1:], raws[0])], 1), updated
