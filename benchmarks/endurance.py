@@ -82,7 +82,7 @@ def main() -> int:
     parser.add_argument("--folder", type=Path, help="on the disk to be measured")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=arguments.folder) as scratch:
-        model = arguments.model or default_model(Path(scratch))
+        model = arguments.model or default_model(Path(scratch, "corner.firedamp"))
         with forecasting(Path(scratch), model, SENSORS, PERIOD_SECONDS) as (fleet, agent):
             held = [
                 not arguments.readings or memory(fleet, agent, arguments.readings),

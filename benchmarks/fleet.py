@@ -26,15 +26,12 @@ from rig.waiting import wait_for
 MOST_UNANSWERED = 2000
 
 
-def default_model(folder: Path) -> Path:
-    """What `train` makes of the simulated longwall when it is told only the target."""
-    history, model = (
-        write_csv(simulate(days=7), folder / "longwall.csv"),
-        folder / "corner.firedamp",
-    )
+def default_model(out: Path, *options: str) -> Path:
+    """What `train` makes of the simulated longwall, whose five columns are its inputs."""
     print("training the default model on a simulated longwall", file=sys.stderr)
-    firedamp("train", history, "--target", "corner", "--out", model)
-    return model
+    history = write_csv(simulate(days=4), out.with_suffix(".csv"))
+    firedamp("train", history, "--target", "corner", *options, "--out", out)
+    return out
 
 
 @cache

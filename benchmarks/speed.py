@@ -1,10 +1,11 @@
 """Measure the agent's speed and size, each beside its baseline, in one run. Linux only.
 
-The model is the default one, trained on the simulated longwall. Every reading closes a slot and
-brings a forecast, which is the most work that a reading can make.
+The models are the default one, trained on the simulated longwall with one input and with five.
+Every reading closes a slot and brings a forecast, which is the most work that a reading can make.
 """
 
 import argparse
+import os
 import signal
 import subprocess
 import sys
@@ -59,10 +60,6 @@ def at_pace(fleet: Fleet, seconds: float) -> tuple[float, list[float]]:
     return (fleet.cpu_seconds - before) / readings * 1e6, [1e3 * delay for delay in delays]
 
 
-def megabytes(fleet: Fleet) -> float:
-    return float(fleet.process.memory_info().rss / 1e6)
-
-
 def seconds_to_ready(agent: Any, how: signal.Signals) -> float:
     agent.stop(how)
     start = time.perf_counter()
@@ -70,30 +67,42 @@ def seconds_to_ready(agent: Any, how: signal.Signals) -> float:
     return time.perf_counter() - start
 
 
-def few_sensors(table: Table, folder: Path, model: Path, seconds: float) -> tuple[float, float]:
-    """The agent and the echo take turns, so that a busy spell of the machine hits both."""
+def beside_the_echo(table: Table, folder: Path, lone: Path, wide: Path, seconds: float) -> None:
+    """They take turns, so that a busy spell of the machine hits all alike."""
     with (
         echoing(folder / "echo", FEW) as echo,
-        forecasting(folder / "few", model, FEW) as (fleet, agent),
+        forecasting(folder / "lone", lone, FEW) as (fleet, _),
+        forecasting(folder / "wide", wide, FEW) as (wider, _),
     ):
-        for each in echo, fleet:
+        for each in echo, fleet, wider:
             each.hurry(WARM_UP_TURNS * FEW)
-        turns = [(cpu_a_reading(fleet), cpu_a_reading(echo)) for _ in range(3)]
-        burst, floor = map(median, zip(*turns, strict=True))
-        compare_cpu(table, "in a burst", burst, floor)
+        turns = [[cpu_a_reading(each) for each in (echo, fleet, wider)] for _ in range(3)]
+        floor, burst, five = map(median, zip(*turns, strict=True))
+        paced = [[at_pace(each, seconds / 3) for each in (echo, fleet)] for _ in range(3)]
 
-        paced = [[at_pace(each, seconds / 3) for each in (fleet, echo)] for _ in range(3)]
-        ours, theirs = zip(*paced, strict=True)
-        cpus = [median(cpu for cpu, _ in runs) for runs in (ours, theirs)]
-        compare_cpu(table, f"at {PACE_A_SECOND} a second", *cpus)
-        for rank in 50, 99:
-            late, floor = (np.percentile([d for _, d in runs], rank) for runs in (ours, theirs))
-            what, more = f"publish to forecast received, p{rank}", f"{late - floor:.2f} ms more"
-            table.row(what, f"{late:.2f} ms", f"the echo: {floor:.2f} ms", more)
+    theirs, ours = zip(*paced, strict=True)
+    steady = [median(cpu for cpu, _ in runs) for runs in (ours, theirs)]
+    for when, cpu, least, required in (
+        ("in a burst", burst, floor, True),
+        (f"at {PACE_A_SECOND} a second", *steady, True),
+        ("feeding five inputs", five, floor, False),
+    ):
+        ratio = f"{cpu / least:.1f}x" + ", at most 6" * required
+        holds = cpu <= 6 * least if required else None
+        table.row(
+            f"CPU a reading, {when}", f"{cpu:.0f} us", f"the echo: {least:.0f} us", ratio, holds
+        )
+    for rank in 50, 99:
+        late, floor = (np.percentile([d for _, d in runs], rank) for runs in (ours, theirs))
+        what, more = f"publish to forecast received, p{rank}", f"{late - floor:.2f} ms more"
+        table.row(what, f"{late:.2f} ms", f"the echo: {floor:.2f} ms", more)
 
-        agent.get("/metrics")
+
+def few_and_many(table: Table, folder: Path, model: Path, seconds: float, many: int) -> None:
+    with forecasting(folder / "few", model, FEW) as (fleet, agent):
+        cpu, size = cpu_and_size(fleet, agent, rounds=3)
         pages = subprocess.run([sys.executable, "-c", IMPORTS], capture_output=True, check=True)
-        size, bare = megabytes(fleet), f"the imports alone: {int(pages.stdout) * 4096 / 1e6:.0f} MB"
+        bare = f"the imports alone: {int(pages.stdout) * os.sysconf('SC_PAGESIZE') / 1e6:.0f} MB"
         table.row(f"resident, {FEW} models", f"{size:.0f} MB", bare, "at most 140 MB", size <= 140)
 
         time.sleep(6)  # for the last commit, and the repeats of the last alarm changes
@@ -102,38 +111,29 @@ def few_sensors(table: Table, folder: Path, model: Path, seconds: float) -> tupl
         idle = (fleet.cpu_seconds - before) / seconds
         table.row("CPU when idle", f"{idle:.2%}", "", "under 1%", idle < 0.01)
 
-        killed = seconds_to_ready(agent, signal.SIGKILL)
+        killed = f"after a kill: {seconds_to_ready(agent, signal.SIGKILL):.2f} s"
         stopped = median(seconds_to_ready(agent, signal.SIGTERM) for _ in range(3))
-        table.row(
-            f"start to ready, {FEW} models", f"{stopped:.2f} s", f"after a kill: {killed:.2f} s"
-        )
+        table.row(f"start to ready, {FEW} models", f"{stopped:.2f} s", killed)
     with forecasting(folder / "one", model, 1) as (_, agent):
         alone = median(seconds_to_ready(agent, signal.SIGTERM) for _ in range(3))
         table.row("start to ready, 1 model", f"{alone:.2f} s")
-    return burst, size
 
-
-def compare_cpu(table: Table, when: str, ours: float, floor: float) -> None:
-    ratio, echo = ours / floor, f"the echo: {floor:.0f} us"
-    table.row(
-        f"CPU a reading, {when}", f"{ours:.0f} us", echo, f"{ratio:.1f}x, at most 6", ratio <= 6
-    )
-
-
-def many_sensors(table: Table, folder: Path, model: Path, few: tuple[float, float]) -> None:
-    with forecasting(folder / "many", model, MANY) as (fleet, agent):
-        fleet.hurry(WARM_UP_TURNS * MANY)
-        cpu = cpu_a_reading(fleet)
-        agent.get("/metrics")
-        size = megabytes(fleet)
+    with forecasting(folder / "many", model, many) as (fleet, agent):
+        more_cpu, more_size = cpu_and_size(fleet, agent, rounds=1)
     for what, ours, theirs, unit, most in (
-        (f"CPU a reading, {MANY} models", cpu, few[0], "us", 1.3),
-        (f"resident, {MANY} models", size, few[1], "MB", MANY / FEW),
+        (f"CPU a reading, {many} models", more_cpu, cpu, "us", 1.3),
+        (f"resident, {many} models", more_size, size, "MB", many / FEW),
     ):
-        baseline, ratio = f"{FEW} models: {theirs:.0f} {unit}", ours / theirs
-        table.row(
-            what, f"{ours:.0f} {unit}", baseline, f"{ratio:.2f}x, at most {most:g}", ratio <= most
-        )
+        baseline, ratio = f"{FEW} models: {theirs:.0f} {unit}", f"{ours / theirs:.2f}x"
+        holds = ours <= most * theirs
+        table.row(what, f"{ours:.0f} {unit}", baseline, f"{ratio}, at most {most:g}", holds)
+
+
+def cpu_and_size(fleet: Fleet, agent: Any, rounds: int) -> tuple[float, float]:
+    fleet.hurry(WARM_UP_TURNS * fleet.sensors)
+    cpu = median(cpu_a_reading(fleet) for _ in range(rounds))
+    agent.get("/metrics")
+    return cpu, float(fleet.process.memory_info().rss / 1e6)
 
 
 def model_calls(table: Table, model: Path) -> None:
@@ -152,18 +152,20 @@ def model_calls(table: Table, model: Path) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", type=Path, help="with a step of 30 s; default: train one")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for the models, to reuse")
     parser.add_argument("--seconds", type=float, default=30, help="of each steady measurement")
-    parser.add_argument("--skip", nargs="*", default=[], choices=["many", "calls"])
+    parser.add_argument("--many", type=int, default=MANY, help="sensors in the larger run")
     arguments, table = parser.parse_args(), Table()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        model = arguments.model or default_model(folder)
-        few = few_sensors(table, folder, model, arguments.seconds)
-        if "many" not in arguments.skip:
-            many_sensors(table, folder, model, few)
-        if "calls" not in arguments.skip:
-            model_calls(table, model)
+        (shelf := arguments.keep or folder).mkdir(exist_ok=True)
+        lone, wide = shelf / "lone.firedamp", shelf / "wide.firedamp"
+        for model, options in (lone, ["--inputs", "corner"]), (wide, []):
+            if not model.exists():
+                default_model(model, *options)
+        beside_the_echo(table, folder / "cpu", lone, wide, arguments.seconds)
+        few_and_many(table, folder, wide, arguments.seconds, arguments.many)
+        model_calls(table, wide)
     return int(not table.held)
 
 

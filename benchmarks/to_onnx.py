@@ -86,7 +86,8 @@ class _Translation:
                 return self._node("Split", [inputs[name == "SPLIT"], sizes], len(sizes), axis=1)
             case "STRIDED_SLICE":  # likewise
                 start = np.array([0, inputs[1][1]])
-                return self._node("Slice", [inputs[0], start, start + shapes[0]])
+                end = start + shapes[0]
+                return self._node("Slice", [inputs[0], start, np.where(end, end, 2**31)])
         return self._node(_ALIKE[name], inputs)
 
     def _node(self, kind: str, inputs: list[Value], outputs: int = 1, **more: Any) -> list[Value]:

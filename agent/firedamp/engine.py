@@ -144,7 +144,8 @@ class Engine:
         for channel, column in self._readers[sensor.name]:
             told = len(out)
             channel.read(column, reading.value, verdict, reading.now, reading.wall, out)
-            self._follow(channel, out[told:], reading.now, reading.wall, out)
+            if len(out) > told or column == channel.grid.layout.lead:
+                self._follow(channel, out[told:], reading.now, reading.wall, out)
 
     def _lose_derived(self, event: Reading | Rejection, out: list[Message]) -> None:
         for derivation in self._users[event.sensor]:

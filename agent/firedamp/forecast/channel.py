@@ -64,7 +64,7 @@ class Channel(Stateful, ABC, Generic[Answer]):
         grid, leads = self.grid, column == self.grid.layout.lead
         if turn is Turn.BACK and leads:
             self._restart()
-        elif turn in (Turn.BACK, Turn.DISMISSED):
+        elif turn and turn is not Turn.FORWARD:
             grid.forget_after(column, time)
 
         if not valid or maintenance:

@@ -188,20 +188,19 @@ class Grid(Stateful):
 
     def _close(self, slot: int, windows: list[Window]) -> None:
         layout = self.layout
-        values, imputed = np.empty_like(self._values), np.zeros(self._values.shape, bool)
-        values[:-1], imputed[:-1] = self._values[1:], self._imputed[1:]
-        for column, series in enumerate(self.series):
-            if series.close(slot, slot * layout.step_seconds):
-                values[:, column], imputed[:, column] = repair(list(series.means), layout.max_gap)
-            else:
-                values[-1, column] = series.means[-1]
+        end = slot * layout.step_seconds
+        broken = [column for column, series in enumerate(self.series) if series.close(slot, end)]
+        newest = [series.means[-1] for series in self.series]
+        values, imputed = np.empty(self._values.shape), np.zeros(self._values.shape, bool)
+        values[:-1], values[-1], imputed[:-1] = self._values[1:], newest, self._imputed[1:]
+        live = not isnan(newest[layout.lead])
+        for column in broken:
+            means = list(self.series[column].means)
+            values[:, column], imputed[:, column] = repair(means, layout.max_gap)
+            self._absent[column] += live and isnan(newest[column])
         self.closed, self._values, self._imputed = slot, values, imputed
 
-        live = not isnan(self.series[layout.lead].means[-1])
         self._empty = 0 if live else self._empty + 1
-        if live:
-            for column, series in enumerate(self.series):
-                self._absent[column] += isnan(series.means[-1])
         if self._empty < self._size:
             back, start = layout.settling, -layout.length
             settled = Settled(slot - back, values[-1 - back].tolist(), imputed[-1 - back].tolist())

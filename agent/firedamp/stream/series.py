@@ -29,14 +29,16 @@ class Series(Stateful):
 
     def add(self, slot: int, time: float, value: float, closed: int | None) -> None:
         """`closed` is the newest closed slot."""
-        self.newest = max(self.newest, time)
+        if time > self.newest:
+            self.newest = time
         age = -1 if closed is None else closed - slot
         if age >= 0 and time >= self._held[0]:
             self._held = (time, value)
         if age >= self._size:
             return
-        total, count, *last = self._cells.get(slot, (0.0, 0, time, value))
-        last_time, last_value = (time, value) if time >= last[0] else last
+        total, count, last_time, last_value = self._cells.get(slot) or (0.0, 0, time, value)
+        if time >= last_time:
+            last_time, last_value = time, value
         self._cells[slot] = (total + value, count + 1, last_time, last_value)
         if age >= 0:
             self.means[-1 - age] = (total + value) / (count + 1)

@@ -49,8 +49,8 @@ class Spread(Stateful):
             return None
         # With less than a horizon behind it, a change is stretched as a random walk's would be.
         square = (value - earlier) ** 2 * self._horizon / steps
-        if self._recent.get():
-            square = min(square, max(MOST_SPREADS * self.value, 0.1 * abs(earlier)) ** 2)
+        if square > (most := (MOST_SPREADS * self.value) ** 2) and self._recent.get():
+            square = min(square, max(most, (0.1 * earlier) ** 2))
         self._recent.add(square)
         self._lasting.add(square)
         variance = max(self._recent.get(), FLOOR_SHARE**2 * self._lasting.get())
