@@ -7,7 +7,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 client = Client(CallbackAPIVersion.VERSION2)
-client.on_socket_open = lambda _client, _data, opened: opened.setsockopt(  # type: ignore[union-attr]
+client.on_socket_open = lambda _client, _data, opened: opened.setsockopt(  # type: ignore[attr-defined]
     socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
 )
 client.on_connect = lambda *_: client.subscribe("mine/#", qos=1)  # type: ignore[assignment]

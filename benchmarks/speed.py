@@ -84,7 +84,7 @@ def beside_the_echo(table: Table, folder: Path, lone: Path, wide: Path, seconds:
     steady = [median(cpu for cpu, _ in runs) for runs in (ours, theirs)]
     for when, cpu, least, required in (
         ("in a burst", burst, floor, True),
-        (f"at {PACE_A_SECOND} a second", *steady, True),
+        (f"at {PACE_A_SECOND} a second", steady[0], steady[1], True),
         ("feeding five inputs", five, floor, False),
     ):
         ratio = f"{cpu / least:.1f}x" + ", at most 6" * required
