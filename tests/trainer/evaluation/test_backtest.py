@@ -10,6 +10,7 @@ from firedamp.config import ForecastConfig
 from firedamp.messages import Forecast
 from firedamp.models import read_model
 from firedamp_trainer.demo.longwall import simulate, write_csv
+from firedamp_trainer.evaluation import plots
 from firedamp_trainer.evaluation.accuracy import Accuracy
 from firedamp_trainer.evaluation.backtest import backtest
 from firedamp_trainer.evaluation.stage import stage_model, stage_online
@@ -164,3 +165,20 @@ def test_names_stay_text_in_the_report_and_in_topics(day, capsys):
 def test_a_mistake_exits_2_with_its_cause(day, capsys, arguments, message):
     assert main(["backtest", *arguments.split()]) == 2
     assert message in capsys.readouterr().err.splitlines()[-1]
+
+
+@pytest.mark.parametrize("limits", [{}, LIMITS], ids=["no limit", "a limit"])
+def test_the_plots_of_a_period_have_all_of_it_in_view(limits, monkeypatch):
+    monkeypatch.setattr(plots, "_svg", lambda axes, legend: axes)
+    history = simulate(days=1, seed=3, dropouts=False).rows(slice(400))
+    stage = stage_online(ForecastConfig(sensor="corner"), history, limits)
+    accuracy = Accuracy(backtest(stage, history, start=history.times[100]))
+    gas, days = history.columns["corner"][100:], history.times[100:] / 86400
+    axes = plots.overview(accuracy)
+    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
+    assert days[0] - 0.1 < left <= days[0] and days[-1] <= right < days[-1] + 0.1
+    assert bottom <= gas.min() and gas.max() <= top
+
+    axes = plots.close_up(accuracy, history.times[250])
+    bands = np.concatenate([band.get_paths()[0].vertices[:, 1] for band in axes.collections])
+    assert axes.get_ylim()[0] <= bands.min() and bands.max() <= axes.get_ylim()[1]

@@ -22,7 +22,7 @@ MOST_POINTS = 1200
 
 def overview(accuracy: Accuracy) -> str:
     """The whole period. Each line spans the lowest to the highest value, so no peak is lost."""
-    record, truths, axes = accuracy.record, accuracy.truths, _axes(WIDE)
+    record, truths, axes = accuracy.record, accuracy.truths, _dated_axes()
     edges = np.linspace(record.start, truths.ends[-1] + 1e-3, MOST_POINTS // 2)
     ahead = record.origins + accuracy.ahead_seconds[-1]
     for times, lows, highs, colour, alpha, label in (
@@ -39,12 +39,12 @@ def overview(accuracy: Accuracy) -> str:
             _days(edges), low, high, colour, lw=1.3, alpha=alpha, label=label, capstyle="round"
         )
     _limits(axes, accuracy)
-    return _svg(_dated(axes), legend=True)
+    return _svg(axes, legend=True)
 
 
 def close_up(accuracy: Accuracy, centre: float) -> str:
     """Every so many forecasts, each drawn whole from its origin, over what followed."""
-    record, axes = accuracy.record, _axes(WIDE)
+    record, axes = accuracy.record, _dated_axes()
     step, horizon = record.task.step_seconds, accuracy.ahead_seconds[-1]
     reach = max(4 * record.task.horizon, 20)
     ends = centre + step * np.arange(-reach, reach + 1)
@@ -63,7 +63,7 @@ def close_up(accuracy: Accuracy, centre: float) -> str:
             drawn_until = origin + horizon
     axes.plot(_days(ends), accuracy.truths.at(ends), ".-", color=INK, lw=1, ms=2, label="measured")
     _limits(axes, accuracy)
-    return _svg(_dated(axes), legend=True)
+    return _svg(axes, legend=True)
 
 
 def error_by_horizon(accuracy: Accuracy) -> str:
@@ -87,10 +87,10 @@ def coverage_by_horizon(accuracy: Accuracy) -> str:
 
 
 def held_out(rows: HeldOut) -> str:
-    axes, newest = _axes(WIDE), slice(-MOST_POINTS // 3, None)
+    joined, newest = rows.times is not None, slice(-MOST_POINTS // 3, None)
+    axes = _dated_axes() if joined else _axes(WIDE)
     place = np.arange(1.0, len(rows.truth) + 1) if rows.times is None else _days(rows.times)
     place, mean, truth = place[newest], rows.mean[newest], rows.truth[newest]
-    joined = rows.times is not None
     if rows.lower is not None and rows.upper is not None:
         draw = axes.fill_between if joined else axes.vlines
         lower, upper = rows.lower[newest], rows.upper[newest]
@@ -100,7 +100,7 @@ def held_out(rows: HeldOut) -> str:
     if not joined:
         axes.set_xlabel("row")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return _svg(_dated(axes) if joined else axes, legend=True)
+    return _svg(axes, legend=True)
 
 
 def search_progress(search: Search) -> str:
@@ -163,7 +163,9 @@ def _days(seconds: Floats) -> Floats:
     return days
 
 
-def _dated(axes: Axes) -> Axes:
+def _dated_axes() -> Axes:
+    """Dated before anything is drawn: done later, it drops bands and bars from the axes' range."""
+    axes = _axes(WIDE)
     axes.xaxis_date(UTC)
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator(), UTC))
     return axes
