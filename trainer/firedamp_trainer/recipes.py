@@ -54,7 +54,7 @@ class Hyperparameters(Section):
     goal: float | None = Field(None, ge=0)
     """An estimate's BP network stops once its scaled mean squared error is this low."""
     weight_decay: float | None = Field(None, ge=0)
-    """What a squared weight costs that network, beside the sum of its squared errors."""
+    """The default networks' optimizer's. For an estimate's, what a squared weight costs."""
 
     def given(self) -> dict[str, Setting]:
         return self.model_dump(exclude_none=True)

@@ -7,7 +7,7 @@ from pydantic import Field, StrictFloat, model_validator
 from firedamp.config.payload import PayloadConfig
 from firedamp.config.section import Duration, Name, Section
 
-WARN_PROBABILITY = 0.2
+WARN_PROBABILITY = 0.18
 
 
 class LimitConfig(Section):

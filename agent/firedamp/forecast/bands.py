@@ -8,6 +8,7 @@ errors are kept too: laid over a new forecast, the share that reaches a limit is
 
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
+from math import exp, sqrt
 from typing import Any
 
 import numpy as np
@@ -26,11 +27,25 @@ BLUR_WIDTHS = 0.15
 """Each path stands for its like, which gives a probability even where none quite reaches."""
 NEGLIGIBLE_WIDTHS = 1.0
 """A level this far beyond every path has a probability of about 0.00001."""
+HEDGE = 1 / 3
 
 
 def in_widths(errors: Floats, below: Floats, above: Floats) -> Floats:
     ratios: Floats = errors / np.where(errors < 0, below, above)
     return np.clip(ratios, -MOST_WIDTHS, MOST_WIDTHS)
+
+
+def hedged(probability: float, room_spreads: float) -> float:
+    """Where a forecast finds a limit unlikely, mix in the chance that needs no model.
+
+    Networks learn that high gas falls back, and are too sure of it just under a limit. A walk with
+    no drift and Laplace's tails gets `room_spreads` further within a horizon with the chance below.
+
+    >>> [round(hedged(p, room), 2) for p, room in ((0.1, 0.2), (0.1, 5), (1.0, 5))]
+    [0.3, 0.07, 1.0]
+    """
+    walk = exp(-sqrt(2) * max(room_spreads, 0.0))
+    return probability + HEDGE * (1 - probability) * (walk - probability)
 
 
 def without_gaps(paths: Floats) -> Floats:

@@ -10,7 +10,7 @@ from math import floor, inf, isfinite, isnan, log10
 
 import numpy as np
 
-from firedamp.forecast.bands import COVERAGE, Bands
+from firedamp.forecast.bands import COVERAGE, Bands, hedged
 from firedamp.forecast.bounds import Bounds
 from firedamp.forecast.expert import CORRECTING, FROM_SCRATCH, Expert, Opinion
 from firedamp.forecast.model import Model
@@ -21,7 +21,7 @@ from firedamp.forecast.scorecard import Scorecard
 from firedamp.state import State, Stateful
 from firedamp.stream.grid import Window
 from firedamp.stream.resolution import Resolution
-from firedamp.stream.scaler import LONGEST_TIMED_STEP_SECONDS, WINDOW, Scaler
+from firedamp.stream.scaler import LONGEST_TIMED_STEP_SECONDS, WINDOW, Scaled, Scaler
 
 ONLINE, FALLBACK = "online", "online-fallback"
 NETWORKS: dict[str, Callable[[Model], Network]] = {"changes": OnChanges, "levels": OnLevels}
@@ -68,9 +68,9 @@ class Forecaster(Stateful):
         spare = self._stand_in.opine(window, scaled, fallen_back) if self._stand_in else None
         if self._stand_in and spare and fallen_back:
             self._expert.opine(window, scaled, published=False)
-            return self._outlook(window, spare, self._stand_in.bands, FALLBACK)
+            return self._outlook(window, scaled, spare, self._stand_in.bands, FALLBACK)
         opinion = self._expert.opine(window, scaled, published=True)
-        return opinion and self._outlook(window, opinion, self._expert.bands, self.model_id)
+        return opinion and self._outlook(window, scaled, opinion, self._expert.bands, self.model_id)
 
     def restart(self) -> None:
         """The clock went back: what waits for a truth is dropped, and what was learned is kept."""
@@ -97,7 +97,9 @@ class Forecaster(Stateful):
         network = Persistence(self._task.horizon, np.flatnonzero(self._scaler.owners < columns))
         return Expert(network, self._task, FROM_SCRATCH, {})
 
-    def _outlook(self, window: Window, opinion: Opinion, bands: Bands, name: str) -> Outlook:
+    def _outlook(
+        self, window: Window, scaled: Scaled | None, opinion: Opinion, bands: Bands, name: str
+    ) -> Outlook:
         mean, widths, spread = opinion
         band = _SIDES.dot(widths)
         band += mean
@@ -115,16 +117,25 @@ class Forecaster(Stateful):
             low, high = self._bounds.limits(window.values, spread)
             lower, middle, upper = np.minimum(np.maximum(band, low), high).tolist()
 
-        # A sensor that moves in steps shows a limit as soon as the gas is half a step short of it.
-        early, probabilities = self._resolution.value / 2, []
-        for at, is_low in thresholds:
-            possible = at >= low if is_low else at <= high
-            level = at + early if is_low else at - early
-            probability = bands.probability(mean, widths, level, is_low) if possible else 0.0
-            probabilities.append(round(probability, 5))
+        probabilities = [
+            self._probability(scaled, opinion, bands, at, is_low)
+            if (at >= low if is_low else at <= high)
+            else 0.0
+            for at, is_low in thresholds
+        ]
         newest = zip(self._task.columns, window.values[-1].tolist(), strict=True)
         missing = [column for column, value in newest if isnan(value)]
         return Outlook(middle, lower, upper, COVERAGE, probabilities, name, missing)
+
+    def _probability(
+        self, scaled: Scaled | None, opinion: Opinion, bands: Bands, threshold: float, low: bool
+    ) -> float:
+        if not scaled:  # the papers' networks may run without the target
+            return round(bands.probability(opinion.mean, opinion.widths, threshold, low), 5)
+        level = self._resolution.shown_from(scaled.last, threshold, low)
+        room = scaled.last - level if low else level - scaled.last
+        probability = bands.probability(opinion.mean, opinion.widths, level, low)
+        return round(hedged(probability, room / scaled.unit), 5)
 
 
 def _scaler_for(task: Task, model: Model | None) -> Scaler:

@@ -1,6 +1,6 @@
 """The size of the steps in which the target's sensor moves."""
 
-from math import inf, nan
+from math import ceil, inf, nan
 
 from firedamp.state import Stateful
 from firedamp.stream.grid import Settled
@@ -16,6 +16,11 @@ class Resolution(Stateful):
     ...     resolution.add(Settled(slot, [value], [False]))
     >>> resolution.value
     0.5
+
+    It reads 2.0 as soon as the gas is at 1.75, and nothing between 1.5 and that:
+
+    >>> resolution.shown_from(1.0, 2.0, low=False), resolution.shown_from(1.0, 1.6, low=False)
+    (1.75, 1.75)
     """
 
     STATE = ("value", "_least", "_moves", "_previous")
@@ -30,3 +35,9 @@ class Resolution(Stateful):
             self._least, self._moves = min(self._least, move), self._moves + 1
             if self._moves == MOVES:
                 self.value, self._least, self._moves = self._least, inf, 0
+
+    def shown_from(self, last: float, threshold: float, low: bool) -> float:
+        """The level of gas at which a sensor that now reads `last` reaches the threshold."""
+        if not (step := -self.value if low else self.value):
+            return threshold
+        return last + step * (ceil((threshold - last) / step - 0.01) - 0.5)

@@ -70,6 +70,21 @@ def test_probabilities_come_true_as_often_as_they_say():
         assert reached[these].mean() == pytest.approx(said[these].mean(), abs=0.07)
 
 
+def test_just_under_a_limit_it_warns_however_sure_the_model_is_of_a_fall():
+    face = with_model([-6.0]).stream([*reverting(60, level=0.85), 0.995])
+    assert face.forecast.model == "fixed" and max(face.forecast.upper) < 0.95
+    assert face.forecast.limits[0].probability > 0.2
+
+
+def test_a_limit_between_two_steps_of_a_sensor_is_as_likely_as_the_further_step():
+    values = np.round(reverting(600, level=0.88), 1).tolist()
+    on, between = (
+        [f.limits[0].probability for f in face.stream(values).forecasts(status="ok")[-100:]]
+        for face in (Drive(ONLINE), Drive(ONLINE.replace("alarm = 1.0", "alarm = 0.92")))
+    )
+    assert between == on and 0 < min(on) < 0.2
+
+
 def test_a_model_that_is_lastingly_worse_is_set_aside_until_it_recovers():
     change, values = [6.0], reverting(5000)
     face = with_model(change).stream(values[:600])

@@ -45,11 +45,11 @@ def test_the_lstm_recipe_learns_from_580_rows_and_predicts_each_of_220():
     assert test.truths[:, 0].tolist() == unseen.column("ch4").tolist()
 
 
-def test_steps_better_counts_until_persistence_first_wins():
+def test_steps_better_counts_those_at_which_persistence_is_beaten():
     test = samples_of(*ramp(range(30), horizon_steps=4), window=1)
     # On a ramp persistence is out by 1, 2, 3 and 4.
     errors = errors_of("x", test, np.nan_to_num(test.truths) + np.array([0.5, 1, 5, 0]), None)
-    assert errors.extra == {"RMSE of step 1": 0.5, "steps better": 2}
+    assert errors.extra == {"RMSE of step 1": 0.5, "steps better": 3}
     assert persistence(test).extra == {"RMSE of step 1": 1}
 
 

@@ -14,18 +14,22 @@ class ExportError(RuntimeError):
     """The converter has made a graph that is not the network."""
 
 
-def export(
-    model: keras.Model, inputs: NDArray[np.floating], expected: NDArray[np.floating]
-) -> bytes:
-    """Convert a model that has one input, one output, a batch size of 1 and no dropout.
+def convert(model: keras.Model) -> bytes:
+    """A model that has one input, one output, a batch size of 1 and no dropout. Check the result.
 
-    `expected` is what the trained network gives for the rows of `inputs`. Other ways of converting
-    need Flex ops, which the gateway lacks, or succeed and then return NaN.
+    Other ways of converting need Flex ops, which the gateway lacks, or succeed and then return NaN.
     """
     with hushed():
         converter = tf.lite.TFLiteConverter.from_keras_model(model)
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
-        graph = bytes(converter.convert())
+        return bytes(converter.convert())
+
+
+def export(
+    model: keras.Model, inputs: NDArray[np.floating], expected: NDArray[np.floating]
+) -> bytes:
+    """`expected` is what the trained network gives for the rows of `inputs`."""
+    graph = convert(model)
     run = Runner(graph)
     for row in np.unique(np.linspace(0, len(inputs) - 1, CHECKED_ROWS).astype(int)):
         given, wanted = run(inputs[row].ravel()), expected[row].ravel()

@@ -19,12 +19,11 @@ FIRST_STEP, STEPS_BETTER = "RMSE of step 1", "steps better"
 
 
 def errors_of(method: str, test: Samples, forecasts: Floats, seconds: float | None) -> Errors:
-    """Over the whole horizon. Beside them: the first step's, and for how many steps on end it
-    beats persistence."""
+    """Over the whole horizon. Also the first step's, and how many steps beat persistence."""
     extra = {}
     if test.truths.shape[1] > 1:
         own, held = (_by_step(each - test.truths) for each in (forecasts, test.last[:, None]))
-        extra = {FIRST_STEP: float(own[0]), STEPS_BETTER: int(np.cumprod(own < held).sum())}
+        extra = {FIRST_STEP: float(own[0]), STEPS_BETTER: int((own < held).sum())}
     return Errors.of(method, test.truths, forecasts, seconds, extra)
 
 

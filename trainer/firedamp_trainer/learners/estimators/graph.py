@@ -1,8 +1,5 @@
 """A fitted estimator as a TFLite graph: scaled inputs in, the mean and the variance out."""
 
-import contextlib
-import io
-
 import numpy as np
 
 from firedamp.models import Runner
@@ -14,15 +11,12 @@ CHECKED_ROWS = 200
 
 def graph_of(regression: Regression, rows: Floats) -> bytes:
     """LiteRT must give, for these rows, what was scored, to a small part of its error."""
-    import keras
-    import tensorflow as tf
+    from firedamp_trainer.learners.backend import keras  # TensorFlow, once there is a model
+    from firedamp_trainer.learners.export import convert
 
     source = keras.Input(batch_shape=(1, rows.shape[1]))
     layer = keras.layers.Lambda(lambda x: regression(x, keras.ops), output_shape=(2,))
-    with contextlib.redirect_stdout(io.StringIO()):
-        graph: bytes = tf.lite.TFLiteConverter.from_keras_model(
-            keras.Model(source, layer(source))
-        ).convert()
+    graph = convert(keras.Model(source, layer(source)))
 
     rows, runner = rows[:: len(rows) // CHECKED_ROWS + 1], Runner(graph)
     (means, variances), served = regression(rows).T, np.array([runner(row) for row in rows]).T
