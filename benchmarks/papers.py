@@ -5,12 +5,14 @@ The real data comes from the folder in FIREDAMP_DATA. Without it, only the simul
 
 import argparse
 import os
-import statistics
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from math import nan
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from firedamp_trainer import printout
 from firedamp_trainer.demo.tables import SAMPLES
@@ -60,7 +62,7 @@ def ratio_on_test_rows(history: History, recipe: Recipe, method: str) -> float:
         errors = errors_of(method, test, fit(learn, recipe, design, True).forecasts(test), None)
     else:
         errors = rival(method, learn, test, recipe)
-    return errors.rmse / persistence(test).rmse
+    return errors.rmse / (persistence(test).rmse or nan)  # on a flat line there is no ratio
 
 
 def methane_pso_gru(options: argparse.Namespace) -> None:
@@ -83,7 +85,7 @@ def lstm_stretches(options: argparse.Namespace) -> None:
         rows = [["", *(f"stretch {n + 1}" for n in range(STRETCHES)), "median"]]
         for method in recipe.compare:
             ratios = [ratio_on_test_rows(*prepare(history, recipe, end), method) for end in ends]
-            rows.append([method, *(f"{each:.3f}" for each in (*ratios, statistics.median(ratios)))])
+            rows.append([method, *(f"{each:.3f}" for each in (*ratios, np.nanmedian(ratios)))])
         print(f"\n## RMSE over persistence's on {name}, 8 units", aligned(rows), sep="\n")
 
 

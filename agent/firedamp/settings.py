@@ -69,6 +69,9 @@ def load_settings(path: Path) -> Settings:
         raise explain(error, Settings, path) from None
     except SettingsError as error:
         raise UserError(f"a FIREDAMP_ variable in the environment: {error}") from None
+    # A failed copy leaves such a file, and a reload of it would end every alarm.
+    if not table and not settings.sensors:
+        raise UserError(f"{path}: it is empty; `firedamp discover` prints a config to start from")
     return anchor_paths(settings, path.absolute().parent)
 
 

@@ -47,6 +47,7 @@ def test_a_file_that_is_not_utf8_is_refused_with_the_fix(load):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("# cut off\n", "it is empty"),
         (SENSOR + "Limit = 1", r"sensors.ch4.Limit: unknown key \(did you mean 'limits'"),
         ("gatway = 'a'", r"gatway: unknown key \(did you mean 'gateway'"),
         ("_env_file = 'a'", "_env_file: unknown key"),
