@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from statsmodels.tsa.arima.model import ARIMA
+from threadpoolctl import threadpool_limits
 
 from firedamp.units import Floats
 
@@ -17,7 +18,8 @@ MOST_SLOTS = 3000
 def fit(series: Floats, differences: int) -> Any:
     """The order with the lowest AIC, on the newest slots. NaN is a gap."""
     series = series[-MOST_SLOTS:]
-    with warnings.catch_warnings(action="ignore"):  # an order that fits badly loses on its AIC
+    # An order that fits badly loses on its AIC. Threads would only wait for each other.
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
         orders = product(AR_ORDERS, [differences], MA_ORDERS)
         fits = [ARIMA(series, order=order).fit(cov_type="none") for order in orders]
     return min(fits, key=lambda each: np.nan_to_num(each.aic, nan=np.inf))
