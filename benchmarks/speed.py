@@ -92,7 +92,7 @@ def beside_the_echo(table: Table, folder: Path, lone: Path, wide: Path, seconds:
         table.row(
             f"CPU a reading, {when}", f"{cpu:.0f} us", f"the echo: {least:.0f} us", ratio, holds
         )
-    for rank in 50, 99:
+    for rank in 50, 99, 100:
         late, floor = (np.percentile([d for _, d in runs], rank) for runs in (ours, theirs))
         what, more = f"publish to forecast received, p{rank}", f"{late - floor:.2f} ms more"
         table.row(what, f"{late:.2f} ms", f"the echo: {floor:.2f} ms", more)

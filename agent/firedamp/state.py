@@ -38,6 +38,8 @@ class Stateful:
 
 
 def _flatten(value: Any) -> Any:
+    if type(value) is int or (type(value) is float and math.isfinite(value)):
+        return value  # most are, and readings wait while a snapshot is taken
     match value:
         case Stateful():
             return value.dump()
