@@ -15,7 +15,7 @@ from math import inf
 
 from paho.mqtt.client import Client
 
-from firedamp.service.link import USUAL_WINDOW
+from firedamp.service.link import MAX_WINDOW, USUAL_WINDOW
 from firedamp.service.store.journal import COMMIT_SECONDS, Journal
 
 PAUSE_SECONDS = 0.25
@@ -40,12 +40,13 @@ class Receipts:
             if now - self._acked > HEELS_SECONDS:
                 self._window = max(self._window, USUAL_WINDOW)
             elif self._owed_in_pause:
-                self._window = self._owed_in_pause
+                self._window = min(self._owed_in_pause, MAX_WINDOW)
             journal.commit_by(now + COMMIT_SECONDS)
         owed.append((journal.ticket, mid))
         self._heard = now
         if len(owed) > self._window:
-            self._window = len(owed)
+            # Mosquitto overshoots the agreed window in a burst, and keeps to it afterwards.
+            self._window = min(len(owed), MAX_WINDOW)
         if len(owed) >= self._window // 2:
             journal.commit_by(now)
         elif len(owed) > 1 and owed[-2][0] != journal.ticket:
