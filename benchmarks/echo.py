@@ -3,10 +3,10 @@
 import socket
 import sys
 
-from paho.mqtt.client import Client
+from paho.mqtt.client import Client, MQTTv5, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
 
-client = Client(CallbackAPIVersion.VERSION2)
+client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5 if sys.argv[2] == "5" else MQTTv311)
 client.on_socket_open = lambda _client, _data, opened: opened.setsockopt(  # type: ignore[attr-defined]
     socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
 )

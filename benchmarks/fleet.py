@@ -100,10 +100,10 @@ class Fleet:
 
 
 @contextmanager
-def echoing(folder: Path, sensors: int) -> Iterator[Fleet]:
+def echoing(folder: Path, sensors: int, protocol: str = "3.1.1") -> Iterator[Fleet]:
     with Mosquitto(folder / "broker") as broker:
         command = [sys.executable, str(Path(__file__).with_name("echo.py")), str(broker.port)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as echo:
+        with subprocess.Popen([*command, protocol], stdout=subprocess.PIPE) as echo:
             try:
                 assert echo.stdout and echo.stdout.readline()
                 yield Fleet(broker, echo.pid, sensors, 30)

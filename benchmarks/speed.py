@@ -42,7 +42,7 @@ class Table:
     ) -> None:
         verdict = "" if holds is None else "holds" if holds else "MISSED"
         self.held &= verdict != "MISSED"
-        print(f"{what:44}{ours:>11}  {baseline:34}{ratio:28}{verdict}".rstrip(), flush=True)
+        print(f"{what:44}{ours:>11}  {baseline:38}{ratio:28}{verdict}".rstrip(), flush=True)
 
 
 def cpu_a_reading(fleet: Fleet) -> float:
@@ -71,19 +71,21 @@ def beside_the_echo(table: Table, folder: Path, lone: Path, wide: Path, seconds:
     """They take turns, so that a busy spell of the machine hits all alike."""
     with (
         echoing(folder / "echo", FEW) as echo,
+        echoing(folder / "echo5", FEW, protocol="5") as echo5,
         forecasting(folder / "lone", lone, FEW) as (fleet, _),
         forecasting(folder / "wide", wide, FEW) as (wider, _),
     ):
-        for each in echo, fleet, wider:
+        for each in echo, echo5, fleet, wider:
             each.hurry(WARM_UP_TURNS * FEW)
-        turns = [[cpu_a_reading(each) for each in (echo, fleet, wider)] for _ in range(3)]
-        floor, burst, five = map(median, zip(*turns, strict=True))
+        turns = [[cpu_a_reading(each) for each in (echo, echo5, fleet, wider)] for _ in range(5)]
+        floor, floor5, burst, five = map(median, zip(*turns, strict=True))
         paced = [[at_pace(each, seconds / 3) for each in (echo, fleet)] for _ in range(3)]
 
     theirs, ours = zip(*paced, strict=True)
     steady = [median(cpu for cpu, _ in runs) for runs in (ours, theirs)]
     for when, cpu, least, required in (
         ("in a burst", burst, floor, True),
+        ("the echo too on MQTT 5", burst, floor5, False),
         (f"at {PACE_A_SECOND} a second", steady[0], steady[1], True),
         ("feeding five inputs", five, floor, False),
     ):

@@ -156,7 +156,6 @@ class Agent:
                     self.outbox.go_live()
                 stored = bool(message.retain or message.dup or subscriptions.draining)
                 recorder.hear(topic, bytes(message.payload), now, wall, stored)
-                self.outbox.send(now, wall)
                 for request in recorder.decoder.requests():
                     if self.link.client:
                         self.link.client.publish(*request)

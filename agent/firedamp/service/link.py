@@ -25,6 +25,8 @@ from firedamp.service.mailbox import Mailbox
 USUAL_WINDOW = 20
 """Messages in flight, each way, by Mosquitto's default. Only MQTT 5 can agree on another number."""
 MAX_WINDOW = 100
+MOST_AT_ONCE = 40
+"""Packets. In a burst it costs a tenth less to read many, handle them, and only then publish."""
 
 
 class Listener(Protocol):
@@ -76,8 +78,12 @@ class Link:
 
     def read(self) -> None:
         """Call when the socket is readable."""
-        if self.client:
+        heard = self._heard
+        while self.client and len(heard) < MOST_AT_ONCE:
+            before = len(heard)
             self.client.loop_read()
+            if len(heard) == before:
+                break
         self.settle()
 
     def settle(self) -> None:
