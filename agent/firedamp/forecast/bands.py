@@ -27,7 +27,7 @@ BLUR_WIDTHS = 0.15
 """Each path stands for its like, which gives a probability even where none quite reaches."""
 NEGLIGIBLE_WIDTHS = 1.0
 """A level this far beyond every path has a probability of about 0.00001."""
-HEDGE = 1 / 3
+HEDGE = 0.25
 
 
 def in_widths(errors: Floats, below: Floats, above: Floats) -> Floats:
@@ -42,7 +42,7 @@ def hedged(probability: float, room_spreads: float) -> float:
     no drift and Laplace's tails gets `room_spreads` further within a horizon with the chance below.
 
     >>> [round(hedged(p, room), 2) for p, room in ((0.1, 0.2), (0.1, 5), (1.0, 5))]
-    [0.3, 0.07, 1.0]
+    [0.25, 0.08, 1.0]
     """
     walk = exp(-sqrt(2) * max(room_spreads, 0.0))
     return probability + HEDGE * (1 - probability) * (walk - probability)

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from firedamp.config.sensors import WARN_PROBABILITY
 from firedamp.events import Overload, Reset
 from firedamp.forecast.model import Model, Spec
 from firedamp.stream.scaler import Scaler
@@ -73,7 +74,7 @@ def test_probabilities_come_true_as_often_as_they_say():
 def test_just_under_a_limit_it_warns_however_sure_the_model_is_of_a_fall():
     face = with_model([-6.0]).stream([*reverting(60, level=0.85), 0.995])
     assert face.forecast.model == "fixed" and max(face.forecast.upper) < 0.95
-    assert face.forecast.limits[0].probability > 0.2
+    assert face.forecast.limits[0].probability > WARN_PROBABILITY
 
 
 def test_a_limit_between_two_steps_of_a_sensor_is_as_likely_as_the_further_step():
