@@ -206,7 +206,7 @@ def test_a_missing_password_file_stops_the_start(tmp_path):
 
 
 def test_http_is_on_loopback_by_default(tmp_path):
-    (tmp_path / "firedamp.toml").write_text("")
+    (tmp_path / "firedamp.toml").write_text('gateway = "face-7"')
     assert load_settings(tmp_path / "firedamp.toml").http.listen.startswith("127.0.0.1:")
 
 
