@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --no-compile -c constraints.txt
+# pip compiles nothing, so the first import must keep its bytecode, or every process compiles anew.
+unexport PYTHONDONTWRITEBYTECODE
 # Benchmarks borrow the tests' rig.
 BENCHMARK := PYTHONPATH=tests $(BIN)/python
 
