@@ -30,4 +30,5 @@ def _known_zone(name: str) -> str:
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 """Seconds, written as `30s`, `10m`, `2h` or `1d`."""
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
+Sentence = Annotated[str, StringConstraints(min_length=1, max_length=500)]
 Zone = Annotated[str, AfterValidator(_known_zone)]

@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import Field, StrictFloat, field_validator, model_validator
 
 from firedamp.config.payload import PayloadConfig
-from firedamp.config.section import Duration, Name, Section
+from firedamp.config.section import Duration, Name, Section, Sentence
 
 WARN_PROBABILITY = 0.18
 
@@ -18,6 +18,8 @@ class LimitConfig(Section):
     clear_above: float | None = None
     warn: bool = True
     warn_probability: float = Field(WARN_PROBABILITY, gt=0, le=1)
+    action: Sentence | None = None
+    """What the mine's own plan says to do."""
 
     @model_validator(mode="before")
     @classmethod
@@ -28,6 +30,10 @@ class LimitConfig(Section):
 class QuantityConfig(Section):
     """What measured and derived sensors share."""
 
+    label: Name | None = None
+    """The name that people see."""
+    column: Name | None = None
+    """Its name in histories, and in models trained on them."""
     unit: str | None = None
     range: tuple[float, float] | None = None
     max_silence: Duration | None = None

@@ -16,7 +16,7 @@ from pydantic_settings import (
 )
 
 from firedamp.config import Face, pasted
-from firedamp.config.section import Name
+from firedamp.config.section import Name, Zone
 from firedamp.config.service import HttpConfig, MqttConfig, StoreConfig
 from firedamp.errors import UserError, did_you_mean
 from firedamp.messages import topic_of
@@ -34,6 +34,8 @@ class Settings(BaseSettings, Face):
     )
 
     gateway: Name = "gateway"
+    timezone: Zone | None = None
+    """The mine's zone, for everything that people read. Messages stay in UTC."""
     state_dir: Path = Path("state")
     mqtt: MqttConfig = MqttConfig()
     http: HttpConfig = HttpConfig()
