@@ -5,6 +5,7 @@ import re
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,6 +65,29 @@ def format_time(seconds: float) -> str:
     """
     moment = _EPOCH + timedelta(milliseconds=round(seconds * 1000))
     return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds") + "Z"
+
+
+def format_local(seconds: float, timezone: str | None) -> str:
+    """A time for people. Its offset tells the two hours apart when the clocks go back.
+
+    >>> format_local(1517565720, "Asia/Shanghai"), format_local(1517565720, None)
+    ('2018-02-02 18:02:00+08:00', '2018-02-02T10:02:00Z')
+    """
+    if timezone is None or timezone == "UTC":
+        return format_time(seconds)
+    moment = datetime.fromisoformat(format_time(seconds)).astimezone(ZoneInfo(timezone))
+    return moment.isoformat(" ", "milliseconds" if moment.microsecond else "seconds")
+
+
+def zone_label(timezone: str | None) -> str:
+    """A zone's name for people. IANA counts its fixed offsets westwards, which misleads.
+
+    >>> zone_label("Europe/Warsaw"), zone_label("Etc/GMT-8"), zone_label(None)
+    ('Europe/Warsaw', 'UTC+8', 'UTC')
+    """
+    if fixed := re.fullmatch(r"Etc/GMT([-+]\d+)", timezone or ""):
+        return f"UTC{-int(fixed[1]):+d}"
+    return timezone or "UTC"
 
 
 def rough_unit(seconds: float) -> tuple[str, float]:

@@ -236,12 +236,12 @@ def test_the_plots_of_a_period_have_all_of_it_in_view(limits, monkeypatch):
     stage = setup_for_online(ForecastConfig(sensor="corner"), history, limits)
     accuracy = Accuracy(backtest(stage, history, start=history.times[100]))
     gas, days = history.columns["corner"][100:], history.times[100:] / 86400
-    axes = plots.overview(accuracy)
+    axes = plots.overview(accuracy, None)
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
     assert days[0] - 0.1 < left <= days[0] and days[-1] <= right < days[-1] + 0.1
     assert bottom <= gas.min() and gas.max() <= top
 
-    axes = plots.close_up(accuracy, history.times[250])
+    axes = plots.close_up(accuracy, history.times[250], None)
     bands = np.concatenate([band.get_paths()[0].vertices[:, 1] for band in axes.collections])
     assert axes.get_ylim()[0] <= bands.min() and bands.max() <= axes.get_ylim()[1]
 
@@ -250,5 +250,5 @@ def test_the_whole_period_is_one_line_that_breaks_only_at_a_gap(monkeypatch):
     monkeypatch.setattr(plots, "as_svg", lambda axes, legend: axes)
     gas = wander(200)
     gas[50], gas[100:130] = np.nan, np.nan
-    line = plots.overview(Accuracy(record_of(history_of(ch4=gas)))).lines[0].get_ydata()
+    line = plots.overview(Accuracy(record_of(history_of(ch4=gas))), None).lines[0].get_ydata()
     assert (len(line), np.flatnonzero(np.isnan(line)).tolist()) == (170, [99])

@@ -10,7 +10,7 @@ from firedamp.errors import UserError
 from firedamp.forecast.records import Task
 from firedamp.messages import Published
 from firedamp.models.manifest import Model
-from firedamp.units import Floats, format_time
+from firedamp.units import Floats, format_local
 from firedamp_trainer.backtest.drills import (
     LEAD_IN_HORIZONS,
     DrillRunner,
@@ -66,7 +66,8 @@ def backtest(
     """Rows before `start` warm the engine up. Nothing of a drill is published."""
     times = history.require_times()
     if not len(times) or start > times[-1]:
-        raise UserError(f"the history has no rows from {format_time(max(start, 0))} on")
+        since = format_local(max(start, 0), history.timezone)
+        raise UserError(f"the history has no rows from {since} on")
     driver = Driver(setup)
     channel = driver.channel
     task, target = channel.plan.task, channel.sources[0]

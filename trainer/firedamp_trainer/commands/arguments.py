@@ -4,11 +4,13 @@ import argparse
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from firedamp.config.settings import Settings
 from firedamp.errors import UserError
+from firedamp.models.manifest import Model
 from firedamp_trainer.history import History, ReadOptions, read_history
 
 
@@ -28,7 +30,12 @@ def add_history_options(parser: argparse.ArgumentParser, metavar: str = "DATA") 
         choices=["ms", "s", "m", "h", "d"],
         help="for a time column that counts from a start, such as the day of an experiment",
     )
-    add("--timezone", metavar="ZONE", help="the zone of times that name none: Europe/Warsaw")
+    add(
+        "--timezone",
+        metavar="ZONE",
+        help="the mine's zone, such as Europe/Warsaw, for times that name none and for all that "
+        "is shown (default: the config's, or else the model's)",
+    )
     add(
         "--date-order",
         type=str.lower,
@@ -83,9 +90,23 @@ def read_options(arguments: argparse.Namespace) -> ReadOptions:
     return ReadOptions(**given)
 
 
-def read_from(arguments: argparse.Namespace, *, need_times: bool = True) -> History:
-    """Read the history that a command line names, and print its notes."""
-    history = read_history(arguments.data, read_options(arguments), need_times=need_times)
+def read_from(
+    arguments: argparse.Namespace,
+    *,
+    need_times: bool = True,
+    settings: Settings | None = None,
+    models: Iterable[Model] = (),
+) -> History:
+    """Read the history that a command line names, and print its notes.
+
+    Its zone is `--timezone`, or else the config's, or else the first that a model keeps.
+    """
+    # A model keeps "UTC" whenever its history's times had offsets, which says nothing of the mine.
+    kept = [model.spec.timezone for model in models if model.spec.timezone != "UTC"]
+    zones = [arguments.timezone, settings.timezone if settings else None, *kept]
+    zone = next((zone for zone in zones if zone is not None), None)
+    options = replace(read_options(arguments), timezone=zone)
+    history = read_history(arguments.data, options, need_times=need_times)
     print(*history.notes, sep="\n", file=sys.stderr)
     return history
 

@@ -12,7 +12,7 @@ import orjson
 from pydantic import ValidationError
 
 from firedamp.config import ForecastConfig
-from firedamp.config.settings import explain, load_settings
+from firedamp.config.settings import Settings, explain, load_settings
 from firedamp.errors import UserError
 from firedamp.messages import Published
 from firedamp.models.file import read_model
@@ -68,7 +68,13 @@ def run(arguments: argparse.Namespace) -> int:
     report = arguments.report or (path or Path(ONLINE)).with_suffix(".backtest.html")
     _check_options(arguments, model, report)
     forecasts = not model or model.spec.job == "forecast"
-    history = read_from(arguments, need_times=forecasts or bool(arguments.start or arguments.step))
+    settings = load_settings(arguments.config) if arguments.config else None
+    history = read_from(
+        arguments,
+        need_times=forecasts or bool(arguments.start or arguments.step),
+        settings=settings,
+        models=[model] if model else [],
+    )
     start = parse_time(arguments.start, history.timezone) if arguments.start else -inf
     if arguments.cold or not forecasts:
         history = history.since(start) if arguments.start else history
@@ -76,7 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
     if model and not forecasts:
         findings = _test_estimates(arguments, model, history, report)
     else:
-        setup = _setup(arguments, model, path, history)
+        setup = _setup(arguments, settings, model, path, history)
         findings = _test_forecasts(arguments, setup, history, start, report)
     print(json.dumps(findings.figures()) if arguments.json else "\n".join(findings.lines()))
     return 0
@@ -94,7 +100,7 @@ def _test_forecasts(
     scored_from = start if arguments.start else first_unseen(setup.model, history)
     with _message_file(arguments.messages, setup.topic_prefix) as publish:
         record = backtest(setup, history, scored_from, publish, publish_from=start)
-    findings = ForecastFindings(record, setup.model, arguments.false_a_week)
+    findings = ForecastFindings(record, setup.model, arguments.false_a_week, history.timezone)
     write_backtest_report(report, findings, history)
     print(f"report: {report}", file=sys.stderr)
     return findings
@@ -147,10 +153,13 @@ def _check_options(arguments: argparse.Namespace, model: Model | None, report: P
 
 
 def _setup(
-    arguments: argparse.Namespace, model: Model | None, path: Path | None, history: History
+    arguments: argparse.Namespace,
+    settings: Settings | None,
+    model: Model | None,
+    path: Path | None,
+    history: History,
 ) -> BacktestSetup:
-    if arguments.config:
-        settings = load_settings(arguments.config)
+    if settings:
         return setup_from_config(settings, model, path, history, arguments.forecast)
     limits = {
         "limits": {} if arguments.limit is None else {"alarm": arguments.limit},

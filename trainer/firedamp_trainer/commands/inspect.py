@@ -12,6 +12,7 @@ from firedamp_trainer.commands.arguments import add_history_options, read_option
 from firedamp_trainer.history import read_history
 from firedamp_trainer.history.quality.calibrations import find_calibrations
 from firedamp_trainer.history.quality.exclusions import write_periods
+from firedamp_trainer.history.read.times.zones import zone_name
 from firedamp_trainer.history.table import ExcludedPeriod, Note
 from firedamp_trainer.reports.inspection import (
     describe_history,
@@ -38,8 +39,10 @@ def run(arguments: argparse.Namespace) -> int:
             raise UserError("inspect takes one model, or the files of one history")
         from firedamp.models.file import read_model  # loads LiteRT
 
-        facts = describe_model(read_model(arguments.data[0]))
-        print(json.dumps(facts, indent=2) if arguments.json else model_text(facts))
+        model = read_model(arguments.data[0])
+        zone = zone_name(arguments.timezone) if arguments.timezone else model.spec.timezone
+        facts = describe_model(model)
+        print(json.dumps(facts, indent=2) if arguments.json else model_text(model, zone))
         return 0
 
     history = read_history(arguments.data, read_options(arguments), need_times=False)
@@ -47,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
     listing = arguments.calibrations or Path(f"{arguments.data[0].stem}.calibrations.csv")
     notes = list(history.notes)
     if periods or arguments.calibrations:
-        notes.append(_list_calibrations(periods, listing))
+        notes.append(_list_calibrations(periods, listing, history.timezone))
     facts = describe_history(history, periods, notes)
     if arguments.json:
         print(*notes, sep="\n", file=sys.stderr)
@@ -67,10 +70,10 @@ def _is_model(path: Path) -> bool:
         return False
 
 
-def _list_calibrations(periods: list[ExcludedPeriod], path: Path) -> Note:
+def _list_calibrations(periods: list[ExcludedPeriod], path: Path, timezone: str | None) -> Note:
     found = counted(len(periods), "likely calibration")
     try:
-        write_periods(path, periods)
+        write_periods(path, periods, timezone)
     except FileExistsError:
         return Note("flag", f"{found}; {str(path)!r} exists, and is left as it is")
     except OSError as error:

@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not 0 <= arguments.speed < math.inf:
         raise UserError("--speed is 0, or a number above it such as 60")
     settings = load_settings(arguments.config)
-    history = read_from(arguments)
+    history = read_from(arguments, settings=settings)
     if arguments.start:
         history = history.since(parse_time(arguments.start, history.timezone))
     if arguments.until:

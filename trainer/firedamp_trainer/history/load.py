@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from firedamp.text import counted
-from firedamp.units import format_duration, format_time
+from firedamp.units import format_duration, format_local, zone_label
 from firedamp_trainer.history.quality.exclusions import exclude, read_periods
 from firedamp_trainer.history.quality.flags import flags
 from firedamp_trainer.history.read.files import errors_naming, read_files
@@ -26,7 +26,7 @@ def read_history(
         options = replace(options, timezone=zone_name(options.timezone))
     notes: list[Note] = []
     exports = read_files(files, options, need_times, notes)
-    history = merge(exports, notes)
+    history = merge(exports, notes, options.timezone)
 
     if history.times is not None and not options.time_unit:
         zone = options.timezone or ("UTC" if all(export.zoned for export in exports) else None)
@@ -40,7 +40,7 @@ def read_history(
         named = {fold(name) for export in exports for name in export.names}
         for path in options.exclude:
             with errors_naming(path):
-                periods += read_periods(path, history, named, options)
+                periods += read_periods(path, history, named, options, notes)
         history = exclude(history, periods, notes)
     notes = [Note("read", _summary(history)), *notes, *flags(history)]
     notes.sort(key=lambda note: ("read", "skipped", "flag").index(note.kind))
@@ -56,7 +56,10 @@ def _on_change(listed: Sequence[str], history: History) -> frozenset[str]:
 def _summary(history: History) -> str:
     text = f"{counted(len(history), 'row')} of {counted(len(history.columns), 'column')}"
     if history.times is not None:
-        text += f", {format_time(history.times[0])} to {format_time(history.times[-1])}"
+        first, last = (format_local(time, history.timezone) for time in history.times[[0, -1]])
+        text += f", {first} to {last}"
+        if history.timezone not in (None, "UTC"):
+            text += f" ({zone_label(history.timezone)})"
     if history.step_seconds:
         text += f", usually {format_duration(history.step_seconds)} apart"
     return text

@@ -3,12 +3,13 @@
 import base64
 import io
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 from matplotlib import dates, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from firedamp.units import Floats
+from firedamp.units import Floats, zone_label
 
 INK, MODEL, BASELINE, LIMIT, WARNING = "#1d232a", "#0b6bcb", "#8a939d", "#c62828", "#e08a00"
 WIDE, HALF, THIRD = (10.0, 2.9), (4.3, 2.9), (3.3, 2.0)
@@ -28,12 +29,13 @@ def as_days(seconds: Floats) -> Floats:
     return days
 
 
-def dated_axes(size: tuple[float, float]) -> Axes:
+def dated_axes(size: tuple[float, float], timezone: str | None) -> Axes:
     """Sets the date axis first. Setting it after drawing drops bands and bars from the range."""
-    axes = new_axes(size)
-    axes.xaxis_date(UTC)
-    axes.xaxis.set_major_locator(dates.AutoDateLocator(UTC, minticks=3, maxticks=int(size[0]) + 3))
-    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator(), UTC))
+    axes, zone = new_axes(size), ZoneInfo(timezone or "UTC")
+    axes.set_xlabel(zone_label(timezone), loc="left", color=BASELINE, size="small", labelpad=3)
+    axes.xaxis_date(zone)
+    axes.xaxis.set_major_locator(dates.AutoDateLocator(zone, minticks=3, maxticks=int(size[0]) + 3))
+    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator(), zone))
     return axes
 
 

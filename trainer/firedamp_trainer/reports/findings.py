@@ -7,7 +7,7 @@ from typing import Any
 
 from firedamp.models.manifest import Model
 from firedamp.text import counted
-from firedamp.units import format_time
+from firedamp.units import format_local, format_time
 from firedamp_trainer.backtest.accuracy import Accuracy
 from firedamp_trainer.backtest.estimates import EstimateRecord, EstimateScores
 from firedamp_trainer.backtest.forecasts import ForecastRecord
@@ -18,12 +18,17 @@ from firedamp_trainer.training.outcome import Outcome
 
 class ForecastFindings:
     def __init__(
-        self, record: ForecastRecord, model: Model | None, false_a_week: float | None
+        self,
+        record: ForecastRecord,
+        model: Model | None,
+        false_a_week: float | None,
+        timezone: str | None,
     ) -> None:
+        self._timezone = timezone
         self.accuracy, self.tables = Accuracy(record), warning_tables(record, false_a_week)
         learned_until = (model and model.spec.trained_until) or -inf
         self.held_out = bool(record.start > learned_until)
-        self.cautions = [] if self.held_out else [_caution(learned_until)]
+        self.cautions = [] if self.held_out else [_caution(format_local(learned_until, timezone))]
         judged = [verdict.judge_forecasts(self.accuracy), *map(verdict.judge_warnings, self.tables)]
         self.verdicts = [each._replace(good=each.good and self.held_out) for each in judged]
 
@@ -41,7 +46,7 @@ class ForecastFindings:
         }
 
     def lines(self) -> Iterator[str]:
-        if summary := wording.summary(self.accuracy):
+        if summary := wording.summary(self.accuracy, self._timezone):
             yield from (*summary, "")
         for table in self.tables:
             yield from terminal.warning_lines(table)
@@ -91,8 +96,8 @@ def _outcome(scores: EstimateScores) -> Outcome:
     )
 
 
-def _caution(learned_until: float) -> str:
+def _caution(learned_until: str) -> str:
     return (
-        f"Caution: the model learned from rows up to {format_time(learned_until)}, so these "
+        f"Caution: the model learned from rows up to {learned_until}, so these "
         "figures may flatter it. Score it on later rows, with `train --until` and --from."
     )

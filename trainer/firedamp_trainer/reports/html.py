@@ -5,18 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from firedamp import __version__
 from firedamp.models.manifest import Model
-from firedamp.units import format_time
 from firedamp_trainer.backtest.accuracy import Accuracy
 from firedamp_trainer.backtest.drills import Drill
 from firedamp_trainer.backtest.forecasts import LimitRecord
 from firedamp_trainer.backtest.warnings import DrillResult, WarningTable, warning_tables
 from firedamp_trainer.history import History
-from firedamp_trainer.reports import plots, verdict, warning_plots, wording
+from firedamp_trainer.reports import verdict
 from firedamp_trainer.reports.findings import ForecastFindings
+from firedamp_trainer.reports.page import write_page
 from firedamp_trainer.training.outcome import Outcome
 
 MOST_GAPS = 8
@@ -24,8 +22,10 @@ MOST_GAPS = 8
 
 def write_backtest_report(path: Path, findings: ForecastFindings, history: History) -> None:
     accuracy = findings.accuracy
-    _write(
+    write_page(
         path,
+        "report.html",
+        history.timezone,
         title=f"Backtest of {accuracy.record.task.columns[0]}",
         model_id=accuracy.record.model_id,
         verdicts=findings.verdicts,
@@ -43,8 +43,10 @@ def write_training_report(
     accuracy = outcome.backtest
     tables = warning_tables(accuracy.record) if accuracy else []
     verdicts = [verdict.judge_outcome(outcome), *map(verdict.judge_warnings, tables)]
-    _write(
+    write_page(
         path,
+        "report.html",
+        history.timezone,
         title=f"{outcome.job.capitalize()} of {model.spec.target}",
         model_id=model.id,
         verdicts=[each._replace(good=each.good and held_out) for each in verdicts],
@@ -97,23 +99,3 @@ def _moments(accuracy: Accuracy) -> list[tuple[str, float]]:
         "An ordinary stretch: the median rise": ranked[len(ranked) // 2],
     }
     return list(moments.items())
-
-
-def _write(path: Path, **content: Any) -> None:
-    pages = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters |= {
-        "time": lambda seconds: format_time(round(seconds)).replace("T", " ").removesuffix("Z"),
-        "number": lambda value: "-" if value is None else f"{value:.4g}",
-        "share": lambda value: "-" if value is None else f"{value:.1%}",
-        "duration": wording.duration,
-    }
-    page = pages.get_template("report.html").render(
-        version=__version__, plots=plots, warning_plots=warning_plots, words=wording, **content
-    )
-    path.write_text(page, encoding="utf-8")

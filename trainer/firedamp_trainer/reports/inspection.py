@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from firedamp.models.manifest import Model
-from firedamp.units import format_duration, format_time
+from firedamp.units import format_duration, format_local, format_time, zone_label
 from firedamp_trainer.history import ExcludedPeriod, History, Note
 from firedamp_trainer.history.words import tidy
 from firedamp_trainer.reports.tables import aligned
@@ -60,7 +60,8 @@ def describe_model(model: Model) -> dict[str, Any]:
     }
 
 
-def model_text(facts: dict[str, Any]) -> str:
+def model_text(model: Model, timezone: str | None) -> str:
+    facts, until = describe_model(model), model.spec.trained_until
     step = facts["step_seconds"]
     target = facts["target"] + (f" ({facts['unit']})" if facts["unit"] else "")
     lines = [
@@ -69,8 +70,8 @@ def model_text(facts: dict[str, Any]) -> str:
         ("from", ", ".join(facts["inputs"])),
         ("step", step and format_duration(step)),
         ("horizon", facts["horizon_seconds"] and format_duration(facts["horizon_seconds"])),
-        ("time zone", facts["timezone"]),
-        ("trained until", facts["trained_until"]),
+        ("time zone", facts["timezone"] and zone_label(facts["timezone"])),
+        ("trained until", until and format_local(until, timezone)),
         *((f"range of {name}", f"{a:.6g} to {b:.6g}") for name, (a, b) in facts["ranges"].items()),
         *_flattened(facts["scores"]),
     ]

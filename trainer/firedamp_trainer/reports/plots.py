@@ -28,9 +28,10 @@ from firedamp_trainer.training.outcome import Correlation, Density
 MOST_POINTS = 1200
 
 
-def overview(accuracy: Accuracy, narrow: bool = False) -> str:
+def overview(accuracy: Accuracy, timezone: str | None, narrow: bool = False) -> str:
     """The whole period. The line runs through the lowest and highest values, so no peak is lost."""
-    record, truths, axes = accuracy.record, accuracy.truths, dated_axes(HALF if narrow else WIDE)
+    record, truths = accuracy.record, accuracy.truths
+    axes = dated_axes(HALF if narrow else WIDE, timezone)
     edges = np.linspace(record.start, truths.ends[-1] + 1e-3, MOST_POINTS // (5 if narrow else 2))
     step = record.task.step_seconds
     gap = max(2.5 * (edges[1] - edges[0]), (record.task.max_gap + 1) * step, record.hold_seconds)
@@ -57,9 +58,9 @@ def _envelope(times: Floats, lows: Floats, highs: Floats, edges: Floats, gap: fl
     return np.insert(bins, np.flatnonzero(np.diff(times[first]) > gap) + 1, np.nan, axis=1)
 
 
-def close_up(accuracy: Accuracy, centre: float) -> str:
+def close_up(accuracy: Accuracy, centre: float, timezone: str | None) -> str:
     """Forecasts a horizon apart, each drawn from its origin over the readings that followed."""
-    record, axes = accuracy.record, dated_axes(HALF)
+    record, axes = accuracy.record, dated_axes(HALF, timezone)
     step, horizon = record.task.step_seconds, accuracy.ahead_seconds[-1]
     reach = max(3 * record.task.horizon, 15)
     ends = centre + step * np.arange(-reach, reach + 1)
@@ -103,9 +104,10 @@ def coverage_by_horizon(accuracy: Accuracy) -> str:
     return as_svg(axes, legend=True)
 
 
-def held_out(rows: HeldOut, narrow: bool = False) -> str:
+def held_out(rows: HeldOut, timezone: str | None, narrow: bool = False) -> str:
     joined, newest = rows.times is not None, slice(-MOST_POINTS // 3, None)
-    axes = (dated_axes if joined else new_axes)(HALF if narrow else WIDE)
+    size = HALF if narrow else WIDE
+    axes = dated_axes(size, timezone) if joined else new_axes(size)
     place = np.arange(1.0, len(rows.truth) + 1) if rows.times is None else as_days(rows.times)
     place, mean, truth = place[newest], rows.mean[newest], rows.truth[newest]
     if rows.lower is not None and rows.upper is not None:

@@ -1,21 +1,22 @@
 """Figures as plain sentences and tables, for the terminal and the report alike."""
 
-from firedamp.units import format_time, rough_duration
+from firedamp.units import format_local, rough_duration
 from firedamp_trainer.backtest.accuracy import Accuracy
 from firedamp_trainer.backtest.timeline import WarningCounts
 from firedamp_trainer.backtest.tradeoff import MOST_UNDER_WARNING, CurvePoint
 from firedamp_trainer.backtest.warnings import ENOUGH_CROSSINGS, WarningTable
 
 
-def summary(accuracy: Accuracy) -> list[str]:
+def summary(accuracy: Accuracy, timezone: str | None) -> list[str]:
     if not accuracy.scored:
         return []
+    start = format_local(accuracy.record.start, timezone)
     figures = {name: figure or 0.0 for name, figure in accuracy.figures().items()}
     return [
         f"RMSE {figures['rmse']:.4g}, beside {figures['persistence_rmse']:.4g} for persistence; "
         f"MAE {figures['mae']:.4g}, beside {figures['persistence_mae']:.4g}.",
         f"The {accuracy.record.coverage:.0%} band held {figures['coverage']:.1%} of the truths.",
-        f"{accuracy.scored:,} forecasts from {format_time(accuracy.record.start)} on were scored; "
+        f"{accuracy.scored:,} forecasts from {start} on were scored; "
         f"{figures['time_with_forecast']:.1%} of all time had a forecast.",
     ]
 

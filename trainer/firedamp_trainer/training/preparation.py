@@ -9,7 +9,7 @@ import numpy as np
 from firedamp.config.face import MAX_HORIZON_STEPS
 from firedamp.errors import UserError
 from firedamp.text import counted
-from firedamp.units import format_duration, format_time
+from firedamp.units import format_duration, format_local
 from firedamp_trainer.history import History, Note
 from firedamp_trainer.history.derived import formulas_for, with_derived
 from firedamp_trainer.history.words import quoted
@@ -25,7 +25,8 @@ def prepare(history: History, recipe: Recipe, until: float | None = None) -> tup
     if until is not None:
         first, history = history.require_times()[0], history.before(until)
         if not len(history):
-            raise UserError(f"--until leaves no rows: the first is dated {format_time(first)}")
+            dated = format_local(first, history.timezone)
+            raise UserError(f"--until leaves no rows: the first is dated {dated}")
     history, derived = with_derived(history, recipe.derived)
     target = _resolve(history, recipe.target or "", "--target")
     if 0 < recipe.rows < len(history):

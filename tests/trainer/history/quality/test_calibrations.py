@@ -72,6 +72,39 @@ def test_a_list_that_went_through_a_spreadsheet_is_still_read(read, tmp_path):
     np.testing.assert_equal(history.column("air"), [2, np.nan, np.nan, 2, np.nan])
 
 
+@pytest.mark.parametrize("later_zone", [None, "Europe/Warsaw", "Asia/Shanghai"])
+def test_a_local_list_reads_back_as_the_same_instants_as_the_clocks_go_back(
+    read, tmp_path, later_zone
+):
+    change = 1792890000  # 03:00 in Warsaw becomes 02:00
+    text = "time,ch4\n" + "".join(f"{change + 600 * row},1\n" for row in range(-9, 9))
+    spans = (change - 1800, change - 1200), (change - 600, change), (change + 1800, change + 2400.5)
+    periods = tuple(ExcludedPeriod("ch4", *span) for span in spans)
+    write_periods(path := tmp_path / "periods.csv", periods, "Europe/Warsaw")
+    assert "ch4,2026-10-25 02:50:00+02:00,2026-10-25 02:00:00+01:00," in path.read_text()
+    with path.open("a") as file:
+        file.write("ch4,2026-10-25 03:00,2026-10-25 03:10\n")
+    added = ExcludedPeriod("ch4", change + 3600, change + 4200)
+    assert read(text, exclude=(path,), timezone=later_zone).excluded == (*periods, added)
+
+
+WALL_CLOCK = "time,ch4\n" + "".join(f"2026-03-13 22:0{row},{row}\n" for row in range(4))
+
+
+@pytest.mark.parametrize("later_zone", [None, "Asia/Shanghai"])
+def test_the_list_of_a_history_with_no_zone_covers_the_same_rows_in_any(read, tmp_path, later_zone):
+    period = ExcludedPeriod("ch4", START + 60, START + 120)
+    write_periods(path := tmp_path / "periods.csv", [period], read(WALL_CLOCK).timezone)
+    history = read(WALL_CLOCK, exclude=(path,), timezone=later_zone)
+    np.testing.assert_equal(history.column("ch4"), [0, np.nan, np.nan, 3])
+
+
+def test_a_local_list_on_a_history_with_no_zone_is_flagged(read, tmp_path):
+    write_periods(path := tmp_path / "p.csv", [ExcludedPeriod("ch4", START, START)], "Etc/GMT-8")
+    notes = read(WALL_CLOCK, exclude=(path,)).notes
+    assert any(note.kind == "flag" and "pass --timezone UTC+8" in note.text for note in notes)
+
+
 def test_an_emptied_list_excludes_nothing(read, tmp_path):
     write_periods(path := tmp_path / "periods.csv", [])
     assert read(TEXT, exclude=(path,)).column("=ch4").tolist() == [0, 1, 2, 3, 4]

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from firedamp.errors import UserError
+from firedamp.units import format_local
 from firedamp_trainer.history import parse_time
 
 TEN_PM = datetime(2026, 3, 13, 22, tzinfo=UTC).timestamp()
@@ -179,3 +180,20 @@ def test_a_typed_time_that_is_unclear_is_refused(text):
 )
 def test_what_strftime_writes_reads_back(seconds, pattern):
     assert parse_time(datetime.fromtimestamp(seconds, UTC).strftime(pattern), None) == seconds
+
+
+def test_a_printed_time_typed_back_is_the_same_instant_as_the_clocks_change():
+    for change in (1774746000, 1792890000):  # March and October 2026, in Warsaw
+        for instant in range(change - 5400, change + 5400, 1800):
+            assert parse_time(format_local(instant, "Europe/Warsaw"), "Asia/Shanghai") == instant
+    assert parse_time("2026-10-25 03:00", "Europe/Warsaw") == 1792890000 + 3600
+    assert parse_time("1792890000", "Europe/Warsaw") == 1792890000
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [("2026-10-25 02:30", r"comes twice.*02:30:00\+01:00"), ("2026-03-29 02:30", "go forward")],
+)
+def test_a_typed_time_that_the_clocks_repeat_or_skip_is_refused(typed, cause):
+    with pytest.raises(UserError, match=cause):
+        parse_time(typed, "Europe/Warsaw")

@@ -10,12 +10,13 @@ import polars as pl
 
 from firedamp.errors import UserError
 from firedamp.text import counted
-from firedamp.units import format_time
+from firedamp.units import format_local, format_time, zone_label
 from firedamp_trainer.history import words
 from firedamp_trainer.history.read.options import ReadOptions
 from firedamp_trainer.history.read.sensors import unguarded
 from firedamp_trainer.history.read.sheets import read_sheets
 from firedamp_trainer.history.read.times.cells import read_times
+from firedamp_trainer.history.read.times.zones import zone_name
 from firedamp_trainer.history.table import ExcludedPeriod, History, Note
 
 _WIDEST_ZONE_SECONDS = 14 * 3600
@@ -25,23 +26,36 @@ _PREFACE = """\
 # Delete the rows that were real gas and add any that are missing; then pass this file as --exclude.
 # Both ends are included. A sensor of * stands for all.
 """
+_ZONE_LINE = "# Times are local and need no offset in a row that you add. Time zone: "
 
 
-def write_periods(path: Path, periods: Iterable[ExcludedPeriod]) -> None:
+def write_periods(
+    path: Path, periods: Iterable[ExcludedPeriod], timezone: str | None = "UTC"
+) -> None:
     """Write a new file. One that exists may hold the user's edits, and raises FileExistsError."""
     # The byte-order mark is how Excel knows UTF-8.
     with path.open("x", encoding="utf-8-sig", newline="") as file:
         file.write(_PREFACE)
+        if timezone not in (None, "UTC"):
+            file.write(f"{_ZONE_LINE}{zone_label(timezone)}\n")
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["sensor", "start", "end", "note"])
         for period in periods:
             name = period.column or "*"
             guarded = f"'{name}" if name[0] in "=+-@" else name
-            writer.writerow([guarded, *map(format_time, (period.start, period.end)), period.reason])
+            ends = (_listed_time(end, timezone) for end in (period.start, period.end))
+            writer.writerow([guarded, *ends, period.reason])
+
+
+def _listed_time(seconds: float, timezone: str | None) -> str:
+    """A history with no zone gets a list with none, so both move together once a zone is given."""
+    if timezone is None:
+        return format_time(seconds).replace("T", " ").removesuffix("Z")
+    return format_local(seconds, timezone)
 
 
 def read_periods(
-    path: Path, history: History, named: Container[str], options: ReadOptions
+    path: Path, history: History, named: Container[str], options: ReadOptions, notes: list[Note]
 ) -> list[ExcludedPeriod]:
     """The periods in a file, which may have been through a spreadsheet since it was written.
 
@@ -66,7 +80,16 @@ def read_periods(
     ends = pl.Series(
         [entry[key] for key in ("start", "end") for _, entry in entries], dtype=pl.String
     )
-    clock = ReadOptions(timezone=options.timezone, date_order=options.date_order)
+    preface = (row[0] or "" for _, row in rows[:at])
+    stated = [line.removeprefix(_ZONE_LINE) for line in preface if line.startswith(_ZONE_LINE)]
+    zone = zone_name(stated[0]) if stated else None
+    if zone and history.timezone is None:
+        text = (
+            f"{path.name!r} is in {stated[0]}, and the history is read as UTC, so its periods "
+            f"may cover the wrong rows; pass --timezone {stated[0]}"
+        )
+        notes.append(Note("flag", text))
+    clock = ReadOptions(timezone=zone or options.timezone, date_order=options.date_order)
     starts, stops = read_times(ends, clock, np.arange(len(ends)), []).seconds.reshape(2, -1)
     periods = []
     for (line, entry), start, end in zip(entries, starts, stops, strict=True):
@@ -125,8 +148,8 @@ def exclude(history: History, periods: list[ExcludedPeriod], notes: list[Note]) 
     if idle:
         text = (
             f"{counted(len(idle), 'excluded period')} with no reading, first from "
-            f"{format_time(min(period.start for period in idle))}; was the list made with "
-            "another --timezone?"
+            f"{format_local(min(period.start for period in idle), history.timezone)}; "
+            "was the list made with another --timezone?"
         )
         notes.append(Note("flag", text))
     return replace(history, columns=columns, excluded=tuple(periods), set_aside=aside)

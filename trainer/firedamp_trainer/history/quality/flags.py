@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from firedamp.text import counted
-from firedamp.units import Floats, format_time, rough_duration
+from firedamp.units import Floats, format_local, rough_duration
 from firedamp_trainer.history.table import History, Note
 from firedamp_trainer.history.words import quoted
 
@@ -17,7 +17,7 @@ def flags(history: History) -> Iterator[Note]:
     """Gaps, stuck and dead sensors, likely missing-value codes, and recording on change."""
     on_change = likely_on_change(history)
     if history.times is not None and history.step_seconds and not (on_change or history.on_change):
-        yield from _gaps(history.times, history.step_seconds)
+        yield from _gaps(history.times, history.step_seconds, history.timezone)
     if on_change:
         text = (
             f"{quoted(on_change)}: no reading repeats the last and the times are irregular, as "
@@ -31,7 +31,7 @@ def flags(history: History) -> Iterator[Note]:
             codes.setdefault(code, []).append(name)
         if times is not None and name not in history.on_change:
             real = ~np.isin(values, own)
-            yield from _stuck(name, times[real], values[real])
+            yield from _stuck(name, times[real], values[real], history.timezone)
     for code, names in codes.items():
         count = sum(int((history.columns[name] == code).sum()) for name in names)
         text = (
@@ -88,19 +88,19 @@ def likely_on_change(history: History) -> list[str]:
     return likely
 
 
-def _gaps(times: Floats, step_seconds: float) -> Iterator[Note]:
+def _gaps(times: Floats, step_seconds: float, zone: str | None) -> Iterator[Note]:
     spans = np.diff(times)
     gaps = spans[spans > 1.75 * step_seconds]
     if len(gaps):
         share = (gaps - step_seconds).sum() / (times[-1] - times[0])
         text = (
             f"{counted(len(gaps), 'gap')}, {share:.1%} of the time; the longest is "
-            f"{rough_duration(gaps.max(), 3)} from {format_time(times[spans.argmax()])}"
+            f"{rough_duration(gaps.max(), 3)} from {format_local(times[spans.argmax()], zone)}"
         )
         yield Note("flag", text)
 
 
-def _stuck(name: str, times: Floats, values: Floats) -> Iterator[Note]:
+def _stuck(name: str, times: Floats, values: Floats, zone: str | None) -> Iterator[Note]:
     if len(values) < 20:
         return
     # A gap does not show that the value held, so each reading counts for at most five steps.
@@ -115,6 +115,7 @@ def _stuck(name: str, times: Floats, values: Floats) -> Iterator[Note]:
         at = first[held.argmax()]
         text = (
             f"{name!r} has {counted(stuck, 'stuck spell')} of a day or more; the longest is "
-            f"{rough_duration(held.max(), 3)} at {values[at]:g} from {format_time(times[at])}"
+            f"{rough_duration(held.max(), 3)} at {values[at]:g} "
+            f"from {format_local(times[at], zone)}"
         )
         yield Note("flag", text)

@@ -7,7 +7,7 @@ import numpy as np
 
 from firedamp.errors import UserError
 from firedamp.text import counted
-from firedamp.units import Floats, format_time
+from firedamp.units import Floats, format_local
 from firedamp_trainer.history import words
 from firedamp_trainer.history.read.layout import Export
 from firedamp_trainer.history.read.limits import check_size
@@ -23,8 +23,8 @@ _ROUND_STEPS = np.array(
 )
 
 
-def merge(exports: list[Export], notes: list[Note]) -> History:
-    """Join exports by time and by the columns' names."""
+def merge(exports: list[Export], notes: list[Note], zone: str | None) -> History:
+    """Join exports by time and by the columns' names. `zone` is for the times in the notes."""
     sensors = _by_name(exports, notes)
     units = {name: unit for name, parts in sensors.items() if (unit := _one_unit(name, parts))}
     _align([sensor for export in exports for sensor in export.sensors], notes)
@@ -35,7 +35,7 @@ def merge(exports: list[Export], notes: list[Note]) -> History:
     if len(dated) < len(clocks):
         raise UserError("some of the tables have a time column and some have none")
 
-    times = _without_strays(np.unique(np.concatenate(dated)), notes)
+    times = _without_strays(np.unique(np.concatenate(dated)), notes, zone)
     check_size(rows=len(times), columns=len(sensors))
     readings, repeats, seconds = {}, 0, 0
     depth = np.ones(len(times), np.int64)
@@ -55,7 +55,7 @@ def merge(exports: list[Export], notes: list[Note]) -> History:
     if seconds:
         text = (
             f"{counted(seconds, 'second reading')} with the time of another but a new value, "
-            f"first at {format_time(times[np.argmax(depth > 1)])}; all are kept. "
+            f"first at {format_local(times[np.argmax(depth > 1)], zone)}; all are kept. "
             "If they are different sensors, pass --sensor-column"
         )
         notes.append(Note("flag", text))
@@ -160,7 +160,7 @@ def _stacked(exports: list[Export], sensors: dict[str, list[Readings]]) -> dict[
     return columns
 
 
-def _without_strays(times: Floats, notes: list[Note]) -> Floats:
+def _without_strays(times: Floats, notes: list[Note], zone: str | None) -> Floats:
     """Drop the few times that lie far from all the rest, as an unset clock's do."""
     if len(times) < 4:
         return times
@@ -172,7 +172,7 @@ def _without_strays(times: Floats, notes: list[Note]) -> Floats:
     if not strays or sum(map(len, strays)) > len(times) / 4:
         return times
     stray = np.concatenate(strays)
-    examples = ", ".join(format_time(cluster[0]) for cluster in strays[:3])
+    examples = ", ".join(format_local(cluster[0], zone) for cluster in strays[:3])
     text = f"the rows of {counted(len(stray), 'time')} far from all others: {examples}"
     notes.append(Note("skipped", text))
     return np.setdiff1d(times, stray)

@@ -7,10 +7,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from firedamp.errors import UserError
-from firedamp.units import Floats, parse_duration
+from firedamp.units import Floats, parse_duration, zone_label
 from firedamp_trainer.history.read.options import ReadOptions
 from firedamp_trainer.history.read.times.dates import DateOrderError, WrittenTimes, read_dates
-from firedamp_trainer.history.read.times.zones import flag_clock_going_back, to_utc, zone_name
+from firedamp_trainer.history.read.times.zones import (
+    flag_clock_going_back,
+    to_utc,
+    typed_to_utc,
+    zone_name,
+)
 from firedamp_trainer.history.table import Note
 
 _EPOCH_SECONDS = (3e8, 5e9)  # 1979 to 2128; no two units overlap within it
@@ -34,14 +39,16 @@ def parse_time(text: str, timezone: str | None = None) -> float:
     >>> parse_time("1970-01-02 08:00", "Asia/Shanghai"), parse_time("1970-01-02T00:00:00Z")
     (86400.0, 86400.0)
     """
-    options = ReadOptions(timezone=zone_name(timezone) if timezone else None)
+    zone = zone_name(timezone or "UTC")
     try:
-        seconds = read_times(pl.Series([text.strip()]), options, None, []).seconds[0]
+        typed = read_times(pl.Series([text.strip()]), ReadOptions(), None, [])
     except DateOrderError:
-        seconds = np.nan
-    if np.isnan(seconds):
-        raise UserError(f"{text!r} is no clear time; write it as 2026-03-13T22:00:00Z")
-    return float(seconds)
+        typed = None
+    if typed is None or np.isnan(typed.seconds[0]):
+        example = f"'2026-03-13 22:00' in {zone_label(zone)}, or as " if zone != "UTC" else ""
+        raise UserError(f"{text!r} is no clear time; write it as {example}2026-03-13T22:00:00Z")
+    seconds = float(typed.seconds[0])
+    return seconds if typed.zoned else typed_to_utc(seconds, zone)
 
 
 def read_times(

@@ -1,0 +1,45 @@
+"""Fill a template that extends `page.html`, with its times in the mine's zone."""
+
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from firedamp import __version__
+from firedamp.units import zone_label
+from firedamp_trainer.reports import plots, warning_plots, wording
+
+
+def write_page(path: Path, template: str, timezone: str | None, **content: Any) -> None:
+    pages = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {
+        "time": partial(wall_clock, timezone=timezone),
+        "number": lambda value: "-" if value is None else f"{value:.4g}",
+        "share": lambda value: "-" if value is None else f"{value:.1%}",
+        "duration": wording.duration,
+    }
+    pages.globals |= {"plots": plots, "warning_plots": warning_plots, "words": wording}
+    page = pages.get_template(template).render(
+        version=__version__, timezone=timezone, zone_label=zone_label(timezone), **content
+    )
+    path.write_text(page, encoding="utf-8")
+
+
+def wall_clock(seconds: float, timezone: str | None) -> str:
+    """The page names its zone once, so only the hour that comes twice needs an offset.
+
+    >>> wall_clock(1792886400, "Europe/Warsaw"), wall_clock(1792893600, "Europe/Warsaw")
+    ('2026-10-25 02:00:00+02:00', '2026-10-25 03:00:00')
+    """
+    moment = datetime.fromtimestamp(round(seconds), ZoneInfo(timezone or "UTC"))
+    twice = moment.replace(fold=0).utcoffset() != moment.replace(fold=1).utcoffset()
+    return str(moment if twice else moment.replace(tzinfo=None))
