@@ -1,6 +1,5 @@
 """The shipped Mosquitto configs, with real agents."""
 
-import runpy
 import signal
 import sys
 import time
@@ -8,9 +7,9 @@ from contextlib import ExitStack
 
 import pytest
 
+from firedamp.surface.subscriber import Subscriber
 from rig.agent import FIREDAMP, Agent
 from rig.mine import Gateway, Link, Surface, login
-from rig.needs import ROOT
 from rig.waiting import wait_for
 
 CONFIG = """
@@ -116,14 +115,14 @@ def test_a_gateway_that_lost_power_does_not_pass_as_clear_at_the_surface(mine):
     wait_for(lambda: retained() == {alive.name})
     assert room.payloads(dead.alarm)[-1]["state"] == "clear"
     assert room.payloads(f"{dead.name}/status")[-1]["state"] == "online"
-    believed = runpy.run_path(str(ROOT / "examples/subscriber.py"))["Mine"]()
+    believed = Subscriber()
     for message in list(room.messages):
         if message.topic.startswith(f"firedamp/{dead.name}/"):
             believed.hear(message.topic, message.payload, time.time())
     soon = time.time() + 2  # the broker counts in whole seconds
-    verdicts = {believed.verdict(topic, soon) for topic in believed.held}
-    assert verdicts <= {"unknown", "offline", "warming_up"}
-    assert believed.verdict(f"firedamp/{dead.alarm}", soon) == "unknown"
+    verdicts = {believed.state(topic, soon) for topic in believed.topics()}
+    assert verdicts <= {"unknown", "no_contact"}
+    assert believed.state(f"firedamp/{dead.alarm}", soon) == "unknown"
 
 
 def test_the_agent_may_ask_a_sparkplug_node_for_a_rebirth(tmp_path):

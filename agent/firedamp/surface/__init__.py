@@ -1,0 +1,1 @@
+"""What runs at the surface: the subscriber's rules, and `firedamp watch`, which applies them."""

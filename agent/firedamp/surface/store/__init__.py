@@ -1,0 +1,1 @@
+"""What `firedamp watch` has heard, in one SQLite file. `format.py` describes it."""

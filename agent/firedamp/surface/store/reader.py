@@ -1,0 +1,196 @@
+"""Read the surface's store without changing it: a copy, or the file that `watch` is writing."""
+
+import sqlite3
+from collections import defaultdict
+from math import inf
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from firedamp.errors import UserError
+from firedamp.surface.store import format
+from firedamp.surface.store.format import SpanState
+from firedamp.units import Floats, Mask
+
+
+class Change(NamedTuple):
+    gateway: str
+    sensor: str
+    limit: str
+    time: float
+    arrived: float
+    message: dict[str, Any]
+    """The alarm. Its `state` is `removed` where the limit left the config, or its face the page."""
+
+
+class Acknowledgement(NamedTuple):
+    gateway: str
+    sensor: str
+    limit: str
+    id: int
+    time: float
+    name: str
+    note: str
+
+
+class Sensor(NamedTuple):
+    gateway: str
+    name: str
+    label: str | None
+    unit: str | None
+    horizon_seconds: float | None
+    """Of its longest forecast. None if it never had one."""
+
+
+class Span(NamedTuple):
+    state: SpanState
+    start: float
+    end: float
+
+
+class Readings(NamedTuple):
+    """In order of `time`. `min` and `max` are of all that was read since the row before."""
+
+    time: Floats
+    arrived: Floats
+    value: Floats
+    min: Floats
+    max: Floats
+    maintenance: Mask
+    out_of_range: Mask
+
+
+def is_surface_store(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(72)[68:] == format.APPLICATION_ID.to_bytes(4)
+
+
+class SurfaceReader:
+    """A period runs from `start` up to `end`. Changes and readings are chosen by their `time`."""
+
+    def __init__(self, path: Path) -> None:
+        if not is_surface_store(path):
+            raise UserError(f"{path}: not a store of `firedamp watch`")
+        # Every commit is copied from the write-ahead log at once, so the file alone is whole.
+        live = all(path.with_name(path.name + end).exists() for end in ("-wal", "-shm"))
+        uri = f"{path.absolute().as_uri()}?{'mode=ro' if live else 'immutable=1'}"
+        self._path, self._connection = path, sqlite3.connect(uri, uri=True)
+        self._recent: tuple[str, Floats] | None = None
+        try:
+            self._connection.execute("BEGIN")  # all answers are of one moment
+            format.is_empty(self._connection, path)
+        except sqlite3.DatabaseError as error:
+            self.close()
+            raise self._damaged(error) from None
+        except UserError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @property
+    def timezone(self) -> str | None:
+        zone: str | None = self._state("timezone")
+        return zone
+
+    @property
+    def period(self) -> tuple[float, float] | None:
+        """From when a face was first heard, or since when changes are kept, to the last commit."""
+        [(start, end)] = self._rows("SELECT min(start), max(end) FROM spans")
+        return None if start is None else (max(start, self._state("changes_from") or -inf), end)
+
+    @property
+    def readings_from(self) -> float:
+        """Readings that arrived before this have been deleted to make room."""
+        return float(self._state("readings_from") or -inf)
+
+    def gateways(self) -> list[str]:
+        query = "SELECT gateway FROM spans UNION SELECT gateway FROM sensors ORDER BY 1"
+        return [name for (name,) in self._rows(query)]
+
+    def sensors(self) -> list[Sensor]:
+        query = "SELECT gateway, name, label, unit, horizon_seconds FROM sensors ORDER BY 1, 2"
+        return [Sensor(*row) for row in self._rows(query)]
+
+    def changes(self, start: float = -inf, end: float = inf) -> list[Change]:
+        """Limit by limit, in order of `id`. Each limit's last change before `start` is included."""
+        limits: dict[tuple[str, ...], list[tuple[Any, ...]]] = defaultdict(list)
+        query = """SELECT gateway, sensor, "limit", time, arrived, rowid FROM changes
+            WHERE time < ? ORDER BY gateway, sensor, "limit", id, rowid"""
+        for row in self._rows(query, end):
+            rows = limits[row[:3]]
+            if row[3] < start and len(rows) == 1 and rows[0][3] < start:
+                rows.clear()
+            rows.append(row)
+        query = "SELECT message FROM changes WHERE rowid = ?"
+        return [
+            Change._make((*row[:5], orjson.loads(self._rows(query, row[5])[0][0])))
+            for rows in limits.values()
+            for row in rows
+        ]
+
+    def acknowledgements(self, start: float = -inf, end: float = inf) -> list[Acknowledgement]:
+        query = "SELECT * FROM acknowledgements WHERE time >= ? AND time < ? ORDER BY rowid"
+        return [Acknowledgement(*row) for row in self._rows(query, start, end)]
+
+    def readings(
+        self, gateway: str, sensor: str, start: float = -inf, end: float = inf
+    ) -> Readings:
+        """Every one within half an hour of a warning or an exceedance, and else one a minute."""
+        query = "SELECT number FROM sensors WHERE gateway = ? AND name = ?"
+        [(number,)] = self._rows(query, gateway, sensor) or [(-1,)]
+        query = "SELECT packed FROM readings WHERE sensor = ? AND last >= ? AND first < ?"
+        if not self._recent or self._recent[0] != gateway:
+            unsorted = self._unpacked("SELECT packed FROM recent WHERE gateway = ?", gateway)
+            self._recent = gateway, unsorted
+        recent = self._recent[1][self._recent[1][:, format.SENSOR] == number]
+        rows = np.concatenate([self._unpacked(query, number, start, end), recent])
+        rows = rows[(rows[:, format.TIME] >= start) & (rows[:, format.TIME] < end)]
+        rows = rows[np.argsort(rows[:, format.TIME], kind="stable")]
+        flags = rows[:, format.FLAGS].astype(int)
+        marks = flags & format.MAINTENANCE > 0, flags & format.OUT_OF_RANGE > 0
+        return Readings._make((*rows.T[: format.FLAGS], *marks))
+
+    def spans(self, gateway: str, start: float = -inf, end: float = inf) -> list[Span]:
+        """They cover the period without a gap. An open end is taken from the store's `period`."""
+        first, last = self.period or (0.0, 0.0)
+        start, end = first if start == -inf else start, last if end == inf else end
+        spans: list[Span] = []
+
+        def extend(state: SpanState, until: float) -> None:
+            reached, until = spans[-1].end if spans else start, min(until, end)
+            if until > reached:
+                same = spans and spans[-1].state == state
+                spans.append(Span(state, spans.pop().start if same else reached, until))
+
+        between: SpanState = "not_listening"
+        query = "SELECT state, start, end FROM spans WHERE gateway = ? ORDER BY start"
+        for state, since, until in self._rows(query, gateway):
+            extend(between, since)
+            extend(state, until)
+            between = "removed" if state == "removed" else "not_listening"
+        extend(between, end)
+        return spans
+
+    def _state(self, name: str) -> Any:
+        rows = self._rows("SELECT body FROM state WHERE name = ?", name)
+        return orjson.loads(rows[0][0]) if rows else None
+
+    def _unpacked(self, query: str, *values: object) -> Floats:
+        parts = [format.unpack(packed) for (packed,) in self._rows(query, *values)]
+        return np.concatenate([np.empty((0, len(format.COLUMNS))), *parts])
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        try:
+            return self._connection.execute(query, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise self._damaged(error) from None
+
+    def _damaged(self, error: Exception) -> UserError:
+        return UserError(
+            f"{self._path}: cannot be read ({error}); if it was copied while `watch` wrote to it, "
+            "copy it again with sqlite3's .backup"
+        )

@@ -1,0 +1,243 @@
+"""Write the surface's store, and keep it within its bounds.
+
+What is to be written waits in memory until `commit`, so a failing disk takes nothing from the page.
+"""
+
+import sqlite3
+import zlib
+from collections import defaultdict, deque
+from contextlib import suppress
+from dataclasses import astuple, dataclass
+from math import inf
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+
+from firedamp.surface.store import format
+from firedamp.surface.store.format import SpanState
+from firedamp.surface.store.reader import Acknowledgement, Change
+
+MAX_BYTES = 2_000_000_000
+MAX_AGE_SECONDS = 400 * 86400.0
+BYTES_A_CHANGE = 4000
+"""Of the store's size. A change takes about a sixth of that, which leaves the rest to readings."""
+MAX_WAITING = 20_000
+"""Statements, while the disk fails. Beyond that the oldest are given up."""
+AROUND_ALARM_SECONDS = 1800.0
+CHUNK_SECONDS = 3600.0
+MAX_CHUNK_READINGS = 100_000
+PRUNE_SECONDS = 60.0
+STORE_ERRORS = (sqlite3.Error, OSError, zlib.error)
+
+
+@dataclass(slots=True)
+class _Sensor:
+    number: int
+    gateway: str
+    name: str
+    label: str | None = None
+    unit: str | None = None
+    horizon_seconds: float | None = None
+    alarmed: float | None = None
+
+
+class SurfaceWriter:
+    """For one thread at a time."""
+
+    def __init__(self, path: Path, max_bytes: int = MAX_BYTES) -> None:
+        self._max_bytes = max_bytes
+        self._connection = connection = sqlite3.connect(path, timeout=1, check_same_thread=False)
+        try:
+            if format.is_empty(connection, path):
+                connection.executescript(
+                    f"PRAGMA auto_vacuum = INCREMENTAL; BEGIN; {format.SCHEMA}"
+                    f"PRAGMA application_id = {format.APPLICATION_ID};"
+                    f"PRAGMA user_version = {format.FORMAT_VERSION}; COMMIT;"
+                )
+            # A checkpoint after each commit makes a copy of the one file a whole store.
+            connection.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
+                "PRAGMA wal_autocheckpoint = 1; PRAGMA journal_size_limit = 4000000;"
+            )
+            rows = connection.execute("SELECT * FROM sensors")
+            self._sensors = {(row[1], row[2]): _Sensor(*row) for row in rows}
+        except BaseException:
+            connection.close()
+            raise
+        self._waiting: deque[tuple[str, tuple[Any, ...]]] = deque(maxlen=MAX_WAITING)
+        self._readings: dict[str, list[tuple[float, ...]]] = defaultdict(list)
+        self._described: set[tuple[str, str]] = set()
+        self._states: dict[str, object] = {}
+        self._spans: dict[tuple[str, float], tuple[SpanState, float]] = {}
+        self._number = max((sensor.number for sensor in self._sensors.values()), default=0)
+        self._pruned = -inf
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @property
+    def size_bytes(self) -> int:
+        pages, free, size = (
+            self._one(f"PRAGMA {name}") for name in ("page_count", "freelist_count", "page_size")
+        )
+        return int((pages - free) * size)
+
+    def state(self, name: str) -> Any:
+        body = self._one("SELECT body FROM state WHERE name = ?", name)
+        return body and orjson.loads(body)
+
+    def held(self) -> list[tuple[str, float, bytes]]:
+        return self._connection.execute("SELECT * FROM held ORDER BY rowid").fetchall()
+
+    def set_state(self, name: str, body: object) -> None:
+        self._states[name] = body
+
+    def hold(self, topic: str, arrived: float, message: object) -> None:
+        self._add("REPLACE INTO held VALUES (?, ?, ?)", topic, arrived, orjson.dumps(message))
+
+    def release(self, topic: str) -> None:
+        self._add("DELETE FROM held WHERE topic = ?", topic)
+
+    def add_change(self, change: Change) -> None:
+        """One that is already there is ignored."""
+        message = change.message
+        self._add(
+            "INSERT OR IGNORE INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            *(*change[:3], message["id"], message["state"], *change[3:5], orjson.dumps(message)),
+        )
+
+    def add_acknowledgement(self, acknowledgement: Acknowledgement) -> None:
+        self._add("INSERT INTO acknowledgements VALUES (?, ?, ?, ?, ?, ?, ?)", *acknowledgement)
+
+    def add_reading(
+        self, gateway: str, sensor: str, time: float, arrived: float, reading: dict[str, Any]
+    ) -> None:
+        value = reading["value"]
+        edges = [value, *(reading[key] for key in ("min", "max") if reading.get(key) is not None)]
+        flags = format.MAINTENANCE * bool(reading.get("maintenance"))
+        flags |= format.OUT_OF_RANGE * bool(reading.get("out_of_range"))
+        number = self._sensor(gateway, sensor).number
+        self._readings[gateway].append(
+            (time, arrived, value, min(edges), max(edges), flags, number)
+        )
+
+    def describe(self, gateway: str, name: str, **facts: Any) -> None:
+        """Set a sensor's `label`, `unit`, `horizon_seconds` or `alarmed`. None changes nothing."""
+        sensor = self._sensor(gateway, name)
+        for key, value in facts.items():
+            if value is not None and value != getattr(sensor, key):
+                setattr(sensor, key, value)
+                self._described.add((gateway, name))
+
+    def set_span(self, gateway: str, state: SpanState, start: float, end: float) -> None:
+        """Add a span, or move the end of the one with this start."""
+        if len(self._spans) < MAX_WAITING:
+            self._spans[gateway, start] = state, end
+
+    def commit(self, now: float) -> None:
+        """If it raises one of `STORE_ERRORS`, the next commit brings the same again."""
+        for gateway, rows in self._readings.items():
+            packed = format.pack(np.array(rows))
+            self._add("INSERT INTO recent VALUES (?, ?, ?, ?)", gateway, now, len(rows), packed)
+        self._readings.clear()
+        with self._connection as connection:
+            for statement in self._waiting:
+                connection.execute(*statement)
+            connection.executemany(
+                "REPLACE INTO sensors VALUES (?, ?, ?, ?, ?, ?, ?)",
+                [astuple(self._sensors[key]) for key in self._described],
+            )
+            connection.executemany(
+                "REPLACE INTO spans (gateway, start, state, end) VALUES (?, ?, ?, ?)",
+                [(*key, *span) for key, span in self._spans.items()],
+            )
+            for name, body in self._states.items():
+                self._write_state(name, body)
+        for written in self._waiting, self._described, self._spans, self._states:
+            written.clear()
+
+    def tidy(self, now: float) -> None:
+        """A little at a time, so call it often: one gateway's readings, and at times a pruning."""
+        ripe = now - AROUND_ALARM_SECONDS  # by then it is known whether an alarm followed
+        query = """SELECT gateway, sum(count) >= ? FROM recent GROUP BY gateway
+            HAVING min(arrived) <= ? OR sum(count) >= ? ORDER BY min(arrived) LIMIT 1"""
+        values = MAX_CHUNK_READINGS, ripe - CHUNK_SECONDS, MAX_CHUNK_READINGS
+        if row := self._connection.execute(query, values).fetchone():
+            self._sort_readings(row[0], inf if row[1] else ripe)
+        if abs(now - self._pruned) >= PRUNE_SECONDS:
+            self._pruned = now
+            self._prune(now)
+
+    def _sort_readings(self, gateway: str, until: float) -> None:
+        where = "FROM recent WHERE gateway = ? AND arrived <= ?"
+        alarmed = {each.number: each.alarmed or -inf for each in self._sensors.values()}
+        with self._connection as connection:
+            parts = [np.empty((0, len(format.COLUMNS)))]
+            for (packed,) in connection.execute(f"SELECT packed {where}", (gateway, until)):
+                with suppress(zlib.error):  # a damaged row must not hold up all later ones
+                    parts.append(format.unpack(packed))
+            everything = np.concatenate(parts)
+            for number in np.unique(everything[:, format.SENSOR]):
+                rows = everything[everything[:, format.SENSOR] == number]
+                times, arrivals = rows[:, format.TIME], rows[:, format.ARRIVED]
+                if alarmed.get(number, -inf) < arrivals.min() - AROUND_ALARM_SECONDS:
+                    rows = format.thinned(rows)
+                connection.execute(
+                    "INSERT INTO readings VALUES (?, ?, ?, ?, ?)",
+                    (int(number), times.min(), times.max(), arrivals.max(), format.pack(rows)),
+                )
+            connection.execute(f"DELETE {where}", (gateway, until))
+
+    def _prune(self, now: float) -> None:
+        """Oldest first. Readings make room for changes, and each limit keeps its state."""
+        # By the spans, and not the date alone, so that a clock set years ahead deletes nothing.
+        listened = self._one(
+            "SELECT max(total) FROM (SELECT sum(end - start) AS total FROM spans GROUP BY gateway)"
+        )
+        oldest = now - MAX_AGE_SECONDS if (listened or 0) > MAX_AGE_SECONDS else -inf
+        most = self._max_bytes // BYTES_A_CHANGE
+        with self._connection as connection:
+            query = "SELECT arrived FROM changes ORDER BY rowid DESC LIMIT 1 OFFSET ?"
+            cut = max(oldest, self._one(query, most) or -inf)
+            # An hour at a time, since this reads every change.
+            if cut > (self.state("changes_from") or -inf) + 3600 * (cut == oldest):
+                connection.execute(
+                    """DELETE FROM changes WHERE arrived <= ?1 AND rowid NOT IN (
+                        SELECT rowid FROM (
+                            SELECT rowid, state, max(2 * id + (state = 'removed')) FROM changes
+                            WHERE arrived <= ?1 GROUP BY gateway, sensor, "limit")
+                        WHERE state != 'removed')""",
+                    (cut,),
+                )
+                connection.execute("DELETE FROM spans WHERE end < ? AND state != 'removed'", (cut,))
+                self._write_state("changes_from", cut)
+            for table in "acknowledgements", "spans":
+                query = f"SELECT rowid FROM {table} ORDER BY rowid DESC LIMIT 1 OFFSET ?"
+                last = self._one(query, most // 4)
+                connection.execute(f"DELETE FROM {table} WHERE rowid <= ?", (last,))
+            first = "FROM readings WHERE rowid IN (SELECT rowid FROM readings ORDER BY 1 LIMIT 50)"
+            while (arrived := self._one(f"SELECT max(arrived) {first}")) is not None and (
+                arrived < oldest or self.size_bytes > self._max_bytes
+            ):
+                connection.execute(f"DELETE {first}")
+                self._write_state("readings_from", arrived)
+        self._connection.executescript("PRAGMA incremental_vacuum(2000)")
+
+    def _sensor(self, gateway: str, name: str) -> _Sensor:
+        if not (sensor := self._sensors.get((gateway, name))):
+            self._number += 1
+            self._sensors[gateway, name] = sensor = _Sensor(self._number, gateway, name)
+            self._described.add((gateway, name))
+        return sensor
+
+    def _write_state(self, name: str, body: object) -> None:
+        self._connection.execute("REPLACE INTO state VALUES (?, ?)", (name, orjson.dumps(body)))
+
+    def _add(self, statement: str, *values: object) -> None:
+        self._waiting.append((statement, values))
+
+    def _one(self, query: str, *values: object) -> Any:
+        row = self._connection.execute(query, values).fetchone()
+        return row and row[0]
