@@ -18,9 +18,9 @@ from firedamp.units import Floats
 from firedamp_trainer.learners.estimators.regression import Regression, Regressor, constant
 from firedamp_trainer.learners.hyperparameters import GeneticStart, Range, Space
 
-RANDOM_START = 0.5
-"""Plain BP starts each weight within this of zero, as in the paper."""
-GENE_BOUND = 1.0
+START_RANGE = 0.5
+"""Each weight starts within this of zero, as in the paper. The GA keeps to the same range, since
+a network that starts from larger weights does worse on new rows, however they were chosen."""
 FITNESS_ROWS = 1000
 
 ACTIVATIONS: dict[str, tuple[Callable[[Any, Any], Any], Callable[[Floats], Any]]] = {
@@ -82,7 +82,7 @@ class BackPropagation(Regressor):
     def fit(self, x: Floats, y: Floats, seed: int) -> Regression:
         random = np.random.default_rng(seed)
         size = sum((fan_in + 1) * fan_out for fan_in, fan_out in self._shapes(x))
-        genes, generations = random.uniform(-RANDOM_START, RANDOM_START, size), ()
+        genes, generations = random.uniform(-START_RANGE, START_RANGE, size), ()
         if self.genetic_start:
             rows = random.permutation(len(x))[:FITNESS_ROWS]
             genes, generations = _evolve(  # type: ignore[assignment]
@@ -158,7 +158,7 @@ def _evolve(
 
     best: list[float] = []
     result = minimize(
-        FunctionalProblem(size, fitness, xl=-GENE_BOUND, xu=GENE_BOUND),
+        FunctionalProblem(size, fitness, xl=-START_RANGE, xu=START_RANGE),
         GA(
             pop_size=settings.population,
             crossover=SBX(prob=settings.crossover),
