@@ -99,6 +99,14 @@ class DrillRunner:
             return Drills([], "no simulated rise brought the sensor to the limit")
         return Drills([], "no stretch of the scored rows is long, unbroken and calm enough")
 
+    def repeat(self, limit: Limit, onsets: list[Onset], drills: Drills) -> Drills:
+        """Another model's drills, at the same moments and whether or not this one forecasts."""
+        played = []
+        for other in drills.played:
+            onset = min(onsets, key=lambda each: abs(each.time - other.onset))
+            played.append(self._play(limit, onset, other.shape, other.rise_seconds, other.together))
+        return Drills([drill for drill in played if drill], drills.obstacle)
+
     def _obstacle(self, limit: Limit) -> str | None:
         lowest, highest = self._task.bounds or (-np.inf, np.inf)
         if not len(self._scored.values):

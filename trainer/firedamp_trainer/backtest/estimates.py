@@ -36,6 +36,10 @@ class EstimateScores:
     rows: HeldOut
     held_out: bool
     """Whether the scored rows are new to the model. If any are, only those are scored."""
+    keys: Floats
+    """Of each scored row, its origin or, in a table without times, its number."""
+    linear: Floats
+    """The linear fit's estimate for each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +59,10 @@ def backtest_estimate(model: Model, history: History, step: float | None = None)
         raise UserError(f"the model needs {', '.join(spec.inputs)}, but {error}") from None
     if (times := history.times) is None:
         messages = list(_row_by_row(model, table[:, :-1]))
-        answered = table[[each.status == "ok" for each in messages]]
-        return EstimateRecord(messages, _scores(spec, messages, answered, _learned(answered, spec)))
+        numbers = np.flatnonzero([each.status == "ok" for each in messages])
+        answered, keys = table[numbers], numbers.astype(float)
+        scores = _scores(spec, messages, answered, _learned(answered, spec), keys, dated=False)
+        return EstimateRecord(messages, scores)
     if not len(times):
         return EstimateRecord([], None)
 
@@ -78,7 +84,7 @@ def backtest_estimate(model: Model, history: History, step: float | None = None)
         learned = _learned(answered, spec)
     else:
         learned = origins - step < spec.trained_until - 1e-3
-    return EstimateRecord(messages, _scores(spec, messages, answered, learned, origins))
+    return EstimateRecord(messages, _scores(spec, messages, answered, learned, origins, dated=True))
 
 
 def _row_by_row(model: Model, rows: Floats) -> Iterator[Estimate]:
@@ -92,7 +98,7 @@ def _row_by_row(model: Model, rows: Floats) -> Iterator[Estimate]:
 
 
 def _scores(
-    spec: Spec, messages: list[Estimate], table: Floats, learned: Mask, times: Floats | None = None
+    spec: Spec, messages: list[Estimate], table: Floats, learned: Mask, keys: Floats, *, dated: bool
 ) -> EstimateScores | None:
     """`table` has the inputs and then the truth, in a row for each message with status `ok`."""
     known = ~np.isnan(table).any(axis=1)
@@ -105,11 +111,14 @@ def _scores(
     inputs, truth = table[scored, :-1], table[scored, -1]
     assert isinstance(spec.calibration, EstimateCalibration)
     intercept, *slopes = spec.calibration.linear
+    linear = inputs @ slopes + intercept
     return EstimateScores(
         errors=Errors.of(spec.learner, truth, mean),
-        linear_fit=Errors.of("linear fit", truth, inputs @ slopes + intercept),
-        rows=HeldOut(None if times is None else times[scored], truth, mean, lower, upper),
+        linear_fit=Errors.of("linear fit", truth, linear),
+        rows=HeldOut(keys[scored] if dated else None, truth, mean, lower, upper),
         held_out=bool(new.any()),
+        keys=keys[scored],
+        linear=linear,
     )
 
 

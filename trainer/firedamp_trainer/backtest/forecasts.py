@@ -62,8 +62,12 @@ def backtest(
     start: float = -inf,
     publish: Callable[[Published], object] = lambda _: None,
     publish_from: float = -inf,
+    drills_of: ForecastRecord | None = None,
 ) -> ForecastRecord:
-    """Rows before `start` warm the engine up. Nothing of a drill is published."""
+    """Rows before `start` warm the engine up. Nothing of a drill is published.
+
+    `drills_of` is another model's backtest of the same rows, whose drills are played again.
+    """
     times = history.require_times()
     if not len(times) or start > times[-1]:
         since = format_local(max(start, 0), history.timezone)
@@ -90,6 +94,7 @@ def backtest(
     trace = driver.trace()
     readings, scored = trace.readings[target.sensor], trace.origins >= start
     runner = DrillRunner(setup, history, driver, trace, start) if channel.limits else None
+    given = {each.name: each.drills for each in drills_of.limits} if drills_of else {}
     limits = [
         LimitRecord(
             limit.name,
@@ -101,7 +106,9 @@ def backtest(
                 TimeSeries(trace.published, probabilities),
                 trace.changes[limit.name],
             ),
-            runner.drill(limit, onsets),
+            runner.repeat(limit, onsets, given[limit.name])
+            if given
+            else runner.drill(limit, onsets),
         )
         for limit, probabilities in zip(channel.limits, trace.probabilities.T, strict=True)
         if runner
