@@ -59,12 +59,10 @@ class ForecastConfig(Section):
 
     @model_validator(mode="after")
     def _model_or_sensor(self) -> Self:
-        if self.model:
-            if self.step or self.horizon or self.max_gap is not None:
-                raise ValueError("step, horizon and max_gap come from the model; remove them")
-        elif not self.sensor:
+        if not self.model and not self.sensor:
             raise ValueError("give a model file, or a sensor to learn from online")
-        elif not 1 <= self.horizon_steps <= MAX_HORIZON_STEPS:
+        step_known = self.step or not self.model
+        if step_known and not 1 <= self.horizon_steps <= MAX_HORIZON_STEPS:
             raise ValueError(f"the horizon must be 1 to {MAX_HORIZON_STEPS} steps")
         return self
 
@@ -90,6 +88,11 @@ class Face(Section):
     derived: dict[Name, DerivedConfig] = {}
     forecasts: dict[Name, ForecastConfig] = {}
     estimates: dict[Name, EstimateConfig] = {}
+
+    @property
+    def quantities(self) -> dict[str, QuantityConfig]:
+        """The measured and the derived sensors."""
+        return {**self.sensors, **self.derived}
 
     def model_files(self) -> dict[str, Path]:
         """Each model file, by the key under which the engine is handed its model."""

@@ -8,11 +8,13 @@ from typing import NamedTuple
 from firedamp.alarms.sensor import SensorPlan
 from firedamp.config import DerivedConfig, EstimateConfig, Face, ForecastConfig, QuantityConfig
 from firedamp.config.face import DEFAULT_MAX_GAP
+from firedamp.config.names import SensorNames
 from firedamp.engine.plans import EstimatePlan, ForecastPlan, Source
 from firedamp.errors import UserError, did_you_mean
 from firedamp.forecast.records import Task, Threshold
 from firedamp.models.manifest import Model, Spec
 from firedamp.stream.derived import Input
+from firedamp.units import format_duration
 
 MAX_SILENCE_SECONDS = 300.0
 SILENT_STEPS = 3
@@ -40,7 +42,8 @@ class Wiring:
             for name in face.derived
             if name in face.sensors
         ]
-        self._configs: dict[str, QuantityConfig] = {**face.sensors, **face.derived}
+        self._names, self._configs = SensorNames(face), face.quantities
+        self._problems += self._names.clashes
         self._readers: dict[str, list[_Slotting]] = {}  # by sensor
         forecasts = {
             name: self._read_by_forecast(f"forecasts.{name}", config, models)
@@ -74,6 +77,7 @@ class Wiring:
             spec = self._spec_for(key, "forecast", model)
             target, needed = spec.target, spec.inputs
             shape = (spec.step_seconds or 1.0, spec.horizon, spec.max_gap)
+            self._check_shape(key, config, *shape)
         else:
             spec, target = None, str(config.sensor)
             needed = (target, *mapping)
@@ -83,7 +87,9 @@ class Wiring:
             mapping[target] = config.sensor
         task = Task(tuple(dict.fromkeys([target, *needed])), *shape)
         # A target that is no input needs no sensor, though with one its forecasts are scored.
-        unmeasured = target not in (*needed, *mapping, *self._configs)
+        unmeasured = (
+            target not in (*needed, *mapping) and self._names.sensor(target) not in self._configs
+        )
         sensors = self._sensors_for(key, task.columns[unmeasured:], mapping, spec)
         for sensor in sensors.values():
             self._readers.setdefault(sensor, []).append(_Slotting(task.step_seconds, task.max_gap))
@@ -108,28 +114,61 @@ class Wiring:
             self._problems.append(f"{key}.model: it belongs under [{model.spec.job}s.NAME]")
         return model.spec
 
+    def _check_shape(
+        self, key: str, config: ForecastConfig, step: float, steps: int, max_gap: int
+    ) -> None:
+        """Beside a model, these keys are what it is trained with, so the two must agree."""
+        differing = {}
+        if config.step and config.step != step:
+            differing["step"] = format_duration(step)
+        if config.horizon and abs(config.horizon - steps * step) >= step:
+            differing["horizon"] = format_duration(steps * step)
+        if config.max_gap not in (None, max_gap):
+            differing["max_gap"] = str(max_gap)
+        self._problems += [
+            f"{key}.{name}: the model's is {own}; write that, remove the key, or train it again"
+            for name, own in differing.items()
+        ]
+
     def _sensors_for(
         self, key: str, columns: tuple[str, ...], mapping: Mapping[str, str], spec: Spec | None
     ) -> dict[str, str]:
-        derived = spec.derived if spec else {}
+        derived, sensor_of = spec.derived if spec else {}, self._names.sensor
         parts = [column for each in derived.values() for column in each.inputs.values()]
-        self._check_columns(f"{key}.inputs", mapping, (*columns, *parts))
-        sensors = {}
+        # An entry that was written for an earlier model may name what this one reads anyway.
+        read = {sensor_of(column, mapping) for column in (*columns, *parts)}
+        unread = {c: sensor for c, sensor in mapping.items() if sensor_of(sensor) not in read}
+        self._check_columns(f"{key}.inputs", unread, (*columns, *parts))
+        sensors: dict[str, str] = {}
         for column in columns:
-            sensor = mapping.get(column, column)
-            if column in derived and column not in mapping and column not in self._configs:
+            sensor = sensor_of(column, mapping)
+            if column in derived and column not in mapping and sensor not in self._configs:
                 # The model file carries the formula, so the config need not repeat it.
                 formula, sensor = derived[column], f"{key}.{column}"
-                inputs = {role: mapping.get(part, part) for role, part in formula.inputs.items()}
+                inputs = {role: sensor_of(part, mapping) for role, part in formula.inputs.items()}
                 self._configs[sensor] = formula.model_copy(update={"inputs": inputs})
             elif sensor not in self._configs:
                 self._problems.append(
                     f"{key}: input {column!r} has no sensor {sensor!r}"
                     f"{did_you_mean(sensor, self._configs)}: add it under [sensors], "
-                    f'or name one with inputs = {{ "{column}" = "SENSOR" }}'
+                    f'or give its sensor column = "{column}"'
                 )
             sensors[column] = sensor
+        self._check_read_once(key, sensors, mapping)
         return sensors
+
+    def _check_read_once(
+        self, key: str, sensors: Mapping[str, str], mapping: Mapping[str, str]
+    ) -> None:
+        """Two inputs that meet by way of a `column` are most likely another head's model."""
+        for column, sensor in sensors.items():
+            if column in mapping or sensor == column:
+                continue
+            if other := next((c for c in sensors if c != column and sensors[c] == sensor), None):
+                self._problems.append(
+                    f"{key}: the model's {other!r} and {column!r} would both be the sensor "
+                    f"{sensor!r}; check that it is the right file, or map them with inputs"
+                )
 
     def _check_columns(self, key: str, given: Mapping[str, object], known: tuple[str, ...]) -> None:
         self._problems += [

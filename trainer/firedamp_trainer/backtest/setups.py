@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from firedamp.config import DerivedConfig, EstimateConfig, Face, ForecastConfig, SensorConfig
+from firedamp.config import (
+    DerivedConfig,
+    EstimateConfig,
+    Face,
+    ForecastConfig,
+    QuantityConfig,
+    SensorConfig,
+)
+from firedamp.config.names import SensorNames
 from firedamp.config.settings import Settings
 from firedamp.engine.wiring import Wiring
 from firedamp.errors import UserError
@@ -55,8 +63,9 @@ def setup_for_model(
     needed += [part for each in derived.values() for part in each.inputs.values()]
     columns = {name: history.resolve(name) for name in needed if name not in derived}
     if target in derived:
-        formula = derived[target].model_dump(exclude_unset=True)
-        derived[target] = DerivedConfig.model_validate(formula | {"unit": spec.unit, **limits})
+        formula = derived[target].model_dump(exclude_unset=True) | _configured(history, target)
+        unit = formula.get("unit") or spec.unit
+        derived[target] = DerivedConfig.model_validate(formula | {"unit": unit, **limits})
     sensors = _sensors(columns, history, target, limits)
     if spec.job == "forecast":
         forecast = ForecastConfig(model=Path())
@@ -90,15 +99,20 @@ def _computable(formulas: dict[str, DerivedConfig], history: History) -> dict[st
 def _sensors(
     columns: Mapping[str, str], history: History, target: str, limits: Mapping[str, Any]
 ) -> dict[str, SensorConfig]:
-    return {
-        name: SensorConfig(
-            topic="backtest",
-            unit=history.units.get(column),
-            on_change=column in history.on_change,
-            **(limits if name == target else {}),
+    sensors = {}
+    for name, column in columns.items():
+        keys = {"unit": history.units.get(column), "on_change": column in history.on_change}
+        own = limits if name == target else {}
+        sensors[name] = SensorConfig.model_validate(
+            {"topic": "backtest", **_configured(history, column), **keys, **own}
         )
-        for name, column in columns.items()
-    }
+    return sensors
+
+
+def _configured(history: History, column: str) -> dict[str, Any]:
+    """A column's limits, range and the like, if the history was read under a config."""
+    config = history.configs.get(column, QuantityConfig())
+    return config.model_dump(include=QuantityConfig.model_fields.keys() - {"column"})
 
 
 def setup_from_config(
@@ -117,16 +131,17 @@ def setup_from_config(
     face = Face(sensors=settings.sensors, derived=settings.derived, forecasts={name: forecast})
     setup = BacktestSetup(name, face, model, {}, settings.topic_prefix)
     sources = Wiring(face, setup.models).forecasts[name].sources
-    # A history names a column as the model does or, if the gateway exported it, as the config.
-    known_as = {sensor: column for column, sensor in forecast.inputs.items()}
+    # A model that serves several faces has names that only its own forecast can translate.
+    names = SensorNames(face)
+    known_as = {names.sensor(sensor): column for column, sensor in forecast.inputs.items()}
     known_as |= {source.sensor: source.column for source in sources if source.sensor}
     read = {source.sensor for source in sources}
     read |= setup.parts_of(sources[0].sensor) if sources[0].sensor else set()
     columns = {}
     for sensor in settings.sensors:
-        column = known_as.get(sensor, sensor)
-        if found := next((each for each in (column, sensor) if each in history.columns), None):
-            columns[sensor] = found
+        column = known_as.get(sensor, names.column(sensor))
+        if found := next(filter(history.has, (column, sensor)), None):
+            columns[sensor] = history.resolve(found)
         elif sensor in read:
             columns[sensor] = history.resolve(column)
     return BacktestSetup(name, face, model, columns, settings.topic_prefix)
@@ -135,11 +150,16 @@ def setup_from_config(
 def _choose_forecast(settings: Settings, model: Model | None, path: Path | None) -> str:
     forecasts = settings.forecasts
     if model and path:
-        target = model.spec.target
+        names, target = SensorNames(settings), model.spec.target
         fitting = [
             n for n, f in forecasts.items() if f.model and f.model.resolve() == path.resolve()
         ]
-        fitting = fitting or [n for n, f in forecasts.items() if target in (*f.inputs, f.sensor, n)]
+        fitting = fitting or [
+            name
+            for name, each in forecasts.items()
+            if names.sensor(target, each.inputs) == names.sensor(each.sensor or name)
+        ]
+        fitting = fitting or [name for name, each in forecasts.items() if target in each.inputs]
     else:
         fitting = [name for name, forecast in forecasts.items() if not forecast.model]
     if len(fitting := fitting or list(forecasts)) != 1:

@@ -99,14 +99,15 @@ def read_from(
 ) -> History:
     """Read the history that a command line names, and print its notes.
 
-    Its zone is `--timezone`, or else the config's, or else the first that a model keeps.
+    Its zone is `--timezone`, or else the config's, or else the first that a model keeps. With a
+    config, both names of a sensor are one column.
     """
     # A model keeps "UTC" whenever its history's times had offsets, which says nothing of the mine.
     kept = [model.spec.timezone for model in models if model.spec.timezone != "UTC"]
     zones = [arguments.timezone, settings.timezone if settings else None, *kept]
     zone = next((zone for zone in zones if zone is not None), None)
     options = replace(read_options(arguments), timezone=zone)
-    history = read_history(arguments.data, options, need_times=need_times)
+    history = read_history(arguments.data, options, need_times=need_times, face=settings)
     print(*history.notes, sep="\n", file=sys.stderr)
     return history
 

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from firedamp.config import Face
 from firedamp.text import counted
 from firedamp.units import format_duration, format_local, zone_label
+from firedamp_trainer.history.names import aliases_of, rename, with_sensors
 from firedamp_trainer.history.quality.exclusions import exclude, read_periods
 from firedamp_trainer.history.quality.flags import flags
 from firedamp_trainer.history.read.files import errors_naming, read_files
@@ -17,16 +19,24 @@ from firedamp_trainer.history.words import find_names, fold
 
 
 def read_history(
-    paths: Path | Sequence[Path], options: ReadOptions | None = None, *, need_times: bool = True
+    paths: Path | Sequence[Path],
+    options: ReadOptions | None = None,
+    *,
+    need_times: bool = True,
+    face: Face | None = None,
 ) -> History:
-    """Read one export or several as one history."""
+    """Read one export or several as one history, with one column for each sensor of `face`."""
     files = [paths] if isinstance(paths, Path) else list(paths)
     options = options or ReadOptions()
     if options.timezone is not None:
         options = replace(options, timezone=zone_name(options.timezone))
     notes: list[Note] = []
+    face = face or Face()
+    aliases = aliases_of(face)
     exports = read_files(files, options, need_times, notes)
-    history = merge(exports, notes, options.timezone)
+    for export in exports:
+        rename(export, aliases, notes)
+    history = with_sensors(merge(exports, notes, options.timezone), face, aliases)
 
     if history.times is not None and not options.time_unit:
         zone = options.timezone or ("UTC" if all(export.zoned for export in exports) else None)
@@ -50,7 +60,9 @@ def read_history(
 def _on_change(listed: Sequence[str], history: History) -> frozenset[str]:
     if any(fold(names) == "all" for names in listed):
         return frozenset(history.columns)
-    return frozenset(name for names in listed for name in find_names(names, history.columns))
+    known = dict.fromkeys([*history.columns, *history.aliases])
+    named = (name for names in listed for name in find_names(names, known))
+    return history.on_change.union(map(history.resolve, named))
 
 
 def _summary(history: History) -> str:

@@ -12,9 +12,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from firedamp.config import QuantityConfig
 from firedamp.errors import UserError
 from firedamp.units import Floats, Mask, format_time
-from firedamp_trainer.history.words import find_name
+from firedamp_trainer.history.words import find_name, known_as
 
 # A sensor counts as dead when it is silent or constant in this last share of the rows. That
 # period is clipped to these bounds, so that it suits both short and long histories.
@@ -67,6 +68,10 @@ class History:
     set_aside: Mapping[str, Floats] = field(default_factory=dict)
     """The readings within `excluded`, NaN elsewhere, for the columns that have any."""
     notes: tuple[Note, ...] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """Each name that a config has for a column -> that column."""
+    configs: Mapping[str, QuantityConfig] = field(default_factory=dict)
+    """By column: its sensor in that config."""
 
     def __len__(self) -> int:
         return len(self.times if self.times is not None else next(iter(self.columns.values())))
@@ -79,7 +84,15 @@ class History:
 
     def resolve(self, name: str) -> str:
         """The history's own spelling of a column's name."""
-        return find_name(name, self.columns)
+        return find_name(self.unaliased(name), self.columns)
+
+    def has(self, name: str) -> bool:
+        return known_as(self.unaliased(name), self.columns) is not None
+
+    def unaliased(self, name: str) -> str:
+        """The column that the config means by a name, whether or not the history has it."""
+        known = None if name in self.columns else known_as(name, self.aliases)
+        return self.aliases[known] if known else name
 
     def column(self, name: str) -> Floats:
         """A column's readings, less those that are excluded."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from string import digits
 
 from firedamp.errors import UserError, did_you_mean
+from firedamp.text import fold as fold
 
 
 def _words(listed: str) -> frozenset[str]:
@@ -62,15 +63,6 @@ _KNOWN_UNIT = re.compile(
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]+)[)\]]\s*$")
 
 
-def fold(name: str) -> str:
-    """A name without what people vary when they type it: case, spaces and subscripts.
-
-    >>> fold(" CH₄ Return") == fold("ch4 return")
-    True
-    """
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
 def word(name: str) -> str:
     """A name as the lists above spell it.
 
@@ -122,14 +114,21 @@ def unit_in(name: str) -> str | None:
     return found[1].strip() if found and is_unit(found[1]) else None
 
 
+def known_as(name: str, names: Iterable[str]) -> str | None:
+    """`name` if it is among `names`, or else the only one that differs by case and spaces."""
+    known = list(names)
+    alike = [name] if name in known else [each for each in known if fold(each) == fold(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
 def find_name(name: str, names: Iterable[str]) -> str:
     """The one of `names` that the user means by `name`."""
     known = list(names)
-    alike = [name] if name in known else [each for each in known if fold(each) == fold(name)]
-    if len(alike) == 1:
-        return alike[0]
+    if (found := known_as(name, known)) is not None:
+        return found
     # "CH4" is no near miss of "CH4 at the return [%]" by its letters, but it is to the user.
-    within = alike or [each for each in known if fold(name) and fold(name) in fold(each)]
+    within = [each for each in known if fold(each) == fold(name)]
+    within = within or [each for each in known if fold(name) and fold(name) in fold(each)]
     hint = f" (did you mean {' or '.join(map(repr, within[:3]))}?)" if within else ""
     hint = hint or did_you_mean(name, known) or f"; there are {quoted(known)}"
     raise UserError(f"there is no column {name!r}{hint}")

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 from tqdm import tqdm
 
+from firedamp.config.names import SensorNames
 from firedamp.config.settings import Settings
 from firedamp.errors import UserError, did_you_mean
 from firedamp.service.mqtt.connection import connected
 from firedamp_trainer.history import History
-from firedamp_trainer.history.words import fold, quoted
+from firedamp_trainer.history.words import quoted
 from firedamp_trainer.replay.payloads import Encoder
 from firedamp_trainer.replay.publisher import Publisher
 
@@ -20,22 +21,21 @@ LONGEST_GAP_STEPS = 30
 
 
 def columns_by_sensor(history: History, settings: Settings, pairs: list[str]) -> dict[str, str]:
-    """Each sensor's column: by `--as`, else as a model's inputs map it, else by its name."""
+    """Each sensor's column: by `--as`, else as a model's inputs map it, else by its names."""
+    names = SensorNames(settings)
     wanted = [(name, name) for name in settings.sensors]
     for forecast in settings.forecasts.values():
-        if forecast.model and forecast.sensor:
+        if forecast.model and forecast.sensor and forecast.model.is_file():
             from firedamp.models.file import read_model  # loads LiteRT
 
             wanted.append((read_model(forecast.model).spec.target, forecast.sensor))
         wanted += forecast.inputs.items()
     for estimate in settings.estimates.values():
         wanted += estimate.inputs.items()
-    known = {fold(name) for name in history.columns}
-    chosen = {
-        sensor: history.resolve(column)
-        for column, sensor in wanted
-        if sensor in settings.sensors and fold(column) in known
-    }
+    chosen = {}
+    for column, name in wanted:
+        if (sensor := names.sensor(name)) in settings.sensors and history.has(column):
+            chosen[sensor] = history.resolve(column)
     for pair in pairs:
         column, _, sensor = pair.rpartition("=")
         if not column or sensor not in settings.sensors:
@@ -45,7 +45,7 @@ def columns_by_sensor(history: History, settings: Settings, pairs: list[str]) ->
     if not chosen:
         raise UserError(
             f"no column ({quoted(history.columns)}) is named as a sensor is "
-            f"({quoted(settings.sensors)}); pair them with --as COL=SENSOR"
+            f"({quoted(settings.sensors)}); give each its `column`, or use --as COL=SENSOR"
         )
     # In the file's order, as a backtest takes a row's readings.
     order = list(history.columns)

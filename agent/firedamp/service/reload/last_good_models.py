@@ -15,6 +15,7 @@ from typing import Any
 import orjson
 
 from firedamp.config import Face
+from firedamp.config.names import SensorNames
 from firedamp.config.settings import Settings
 from firedamp.engine import Engine
 from firedamp.errors import UserError
@@ -137,6 +138,7 @@ def _check_fit(settings: Settings, key: str, model: Model) -> None:
     parts = (*spec.derived.values(), *settings.derived.values(), config)
     read = {spec.target, *spec.inputs, getattr(config, "sensor", None)}
     read.update(sensor for part in parts for sensor in part.inputs.values())
+    read.update(map(SensorNames(settings).sensor, list(filter(None, read))))
     # With one missing, all are offered, so that the message can name the nearest.
     for sensors in ({n: c for n, c in settings.sensors.items() if n in read}, settings.sensors):
         alone = {"sensors": sensors, "forecasts": {}, "estimates": {}, section: {name: config}}
@@ -153,4 +155,5 @@ def _check_fit(settings: Settings, key: str, model: Model) -> None:
 def _target(settings: Settings, key: str, model: Model) -> str:
     section, name = key.split(".", 1)
     config, target = getattr(settings, section)[name], model.spec.target
-    return str(getattr(config, "sensor", None) or config.inputs.get(target, target))
+    named = getattr(config, "sensor", None) or config.inputs.get(target, target)
+    return SensorNames(settings).sensor(named)

@@ -1,0 +1,55 @@
+import tomllib
+
+import numpy as np
+import pytest
+
+from firedamp.config.settings import Settings
+from firedamp.errors import UserError
+from firedamp_trainer.history import ReadOptions, read_history
+
+HISTORY = "Time,044A03,fan\n" + "".join(f"2026-01-05T00:0{i}:00Z,0.{i},7\n" for i in range(1, 4))
+EXPORT = "time,sensor,value\n" + "".join(
+    f"2026-01-05T00:0{i}:00Z,return,0.{i}\n2026-01-05T00:0{i}:00Z,fan,8\n" for i in range(4, 7)
+)
+SENSORS = '[sensors.fan]\ntopic = "f"\n[sensors.return]\ntopic = "r"\nunit = "%"\n'
+COLUMN = SENSORS + 'column = "044A03"'
+MAP = SENSORS + '[forecasts.a]\nmodel = "absent"\ninputs = { 044A03 = "return" }'
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(config, *texts, **options):
+        paths = [tmp_path / f"{i}.csv" for i in range(len(texts))]
+        for path, text in zip(paths, texts, strict=True):
+            path.write_text(text)
+        return read_history(paths, ReadOptions(**options), face=Settings(**tomllib.loads(config)))
+
+    return read
+
+
+@pytest.mark.parametrize(("config", "name"), [(COLUMN, "044A03"), (MAP, "return")])
+def test_a_history_and_an_export_are_one_set_of_columns(read, config, name):
+    history = read(config, HISTORY, EXPORT)
+    assert list(history.columns) == [name, "fan"]
+    for either in "return", "044A03":
+        assert history.column(either).tolist() == [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]
+    assert history.units == {name: "%"}
+
+
+@pytest.mark.parametrize("name", ["return", "044A03"])
+def test_options_take_either_name(read, tmp_path, name):
+    listed = tmp_path / "calibrations.csv"
+    listed.write_text(f"sensor,start,end\n{name},2026-01-05T00:03:00Z,2026-01-05T00:04:00Z\n")
+    history = read(COLUMN, HISTORY, EXPORT, exclude=(listed,), on_change=(name,))
+    assert np.isnan(history.column("return")).tolist() == [0, 0, 1, 1, 0, 0]
+    assert history.on_change == {"044A03"}
+
+
+def test_two_columns_that_differ_are_not_taken_for_one_sensor(read):
+    with pytest.raises(UserError, match="takes '044A03' and 'return' for one sensor"):
+        read(COLUMN, HISTORY.replace("fan", "return"))
+
+
+def test_a_name_that_two_forecasts_map_differently_joins_neither(read):
+    config = MAP + '\n[forecasts.b]\nmodel = "absent"\ninputs = { 044A03 = "fan" }'
+    assert list(read(config, HISTORY, EXPORT).columns) == ["044A03", "fan", "return"]
