@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # never changed, but a frozen one takes four times as long to make
 class Reading:
     """One finite value from one sensor, scaled but not yet checked against its range."""
 

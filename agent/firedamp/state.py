@@ -6,10 +6,10 @@ so. tests/agent/test_state.py pins the keys, and the order of each record's fiel
 """
 
 import base64
-import math
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import Enum
+from math import isfinite
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
@@ -40,7 +40,7 @@ class Stateful:
 
     >>> class Tally(Stateful):
     ...     STATE = stored(total="_sum")
-    ...     _sum = math.inf
+    ...     _sum = float("inf")
     >>> Tally().dump()
     {'total': {'float': 'inf'}}
     """
@@ -77,31 +77,37 @@ def _as_records(value: Any, kind: Any) -> Any:
 
 
 def _flatten(value: Any) -> Any:
-    if type(value) is int or (type(value) is float and math.isfinite(value)):
-        return value  # most are, and readings wait while a snapshot is taken
+    """The commonest kinds come first, since readings wait while a snapshot is taken."""
     match value:
-        case Stateful():
-            return value.dump()
+        case float():
+            return float(value) if isfinite(value) else {"float": repr(float(value))}
         case Enum():
             return value.value
-        case np.generic():
-            return _flatten(value.item())
-        case float() if not math.isfinite(value):
-            return {"float": repr(value)}
-        case None | bool() | int() | float() | str():
+        case int() | str() | None:
             return value
+        case tuple():
+            return {"tuple": _flatten_all(value)}
+        case Stateful():
+            return value.dump()
+        case list():
+            return _flatten_all(value)
+        case deque():
+            return {"deque": _flatten_all(value), "most": value.maxlen}
+        case dict():
+            return {"pairs": list(map(_flatten_all, value.items()))}
         case np.ndarray():
             data = base64.b64encode(value.tobytes()).decode()
             return {"array": data, "dtype": value.dtype.str, "shape": list(value.shape)}
-        case list():
-            return [_flatten(item) for item in value]
-        case tuple():
-            return {"tuple": _flatten(list(value))}
-        case deque():
-            return {"deque": _flatten(list(value)), "most": value.maxlen}
-        case dict():
-            return {"pairs": [[_flatten(key), _flatten(item)] for key, item in value.items()]}
+        case np.generic():
+            return _flatten(value.item())
     raise TypeError(f"a {type(value).__name__} is not plain data")
+
+
+def _flatten_all(values: Iterable[Any]) -> list[Any]:
+    return [
+        each if type(each) is int or (type(each) is float and isfinite(each)) else _flatten(each)
+        for each in values
+    ]
 
 
 def _revive(plain: Any, present: Any = None) -> Any:
@@ -117,7 +123,7 @@ def _revive(plain: Any, present: Any = None) -> Any:
             return type(present)(plain)
     match plain:
         case list():
-            return [_revive(item) for item in plain]
+            return [_revive(item) if type(item) in (list, dict) else item for item in plain]
         case {"float": text}:
             return float(text)
         case {"array": data, "dtype": dtype, "shape": shape}:

@@ -153,8 +153,7 @@ class DrillRunner:
         events = self._rises.events(onset.time, seconds, end, shape, heights)
         last = end + GRACE_SECONDS
         for event in chain([Tick(onset.time, onset.time)], events, [Tick(last, last)]):
-            for _ in driver.play(event):
-                pass
+            driver.play(event)
             if changes and (alarm := changes[-1].alarm).state == "exceeded":
                 if alarm.maintenance:
                     return None

@@ -14,7 +14,7 @@ from firedamp.decode import Reason
 from firedamp.decode.values import Converter
 from firedamp.engine import Engine
 from firedamp.events import Event, Reading, Rejection, Started, Tick
-from firedamp.messages import Alarm, Forecast, Notice, Published
+from firedamp.messages import Alarm, Forecast, Message, Notice, Published
 from firedamp.stream.grid import MAX_GRACE_SECONDS
 from firedamp.units import Floats
 from firedamp_trainer.backtest.setups import BacktestSetup
@@ -84,10 +84,13 @@ class Driver:
         self._derived = [self.engine.sensors[name] for name in self.engine.derivations]
         self._forecasts = array("d")
 
-    def play(self, event: Event) -> Iterator[tuple[float, Published]]:
+    def play(self, event: Event) -> list[tuple[float, Published]]:
         """The messages up to and including this event's, each with the time that it refers to."""
+        out: list[tuple[float, Published]] = []
         for each in with_ticks(self.engine, event):
-            yield from self._handle(each)
+            for message in self._handle(each):
+                self._record(each.now, message, out)
+        return out
 
     def trace(self) -> Trace:
         horizon = self.channel.plan.task.horizon
@@ -102,37 +105,40 @@ class Driver:
             taken, published, origins, fallbacks, lower, mean, upper, probabilities, self.changes
         )
 
-    def _handle(self, event: Event) -> Iterator[tuple[float, Published]]:
-        sensor = self.engine.sensors[event.sensor] if isinstance(event, Reading) else None
-        plausible = sensor.readings if sensor else 0
-        computed = [each.last for each in self._derived]
-        messages = self.engine.handle(event)
-        if isinstance(event, Reading) and sensor and sensor.readings > plausible:
-            self._readings[sensor.name].extend(
-                () if event.calibrating else (event.now, event.value)
-            )
-        for each, before in zip(self._derived, computed, strict=True):
-            if each.last and each.last != before:
-                self._readings[each.name].extend(each.last)
+    def _handle(self, event: Event) -> list[Message]:
+        """Notes which readings the engine took for measurements."""
+        computed = self._derived and [each.last for each in self._derived]
+        if isinstance(event, Reading) and not event.calibrating:
+            sensor = self.engine.sensors[event.sensor]
+            plausible, messages = sensor.readings, self.engine.handle(event)
+            if sensor.readings > plausible:
+                self._readings[event.sensor].fromlist([event.now, event.value])
+        else:
+            messages = self.engine.handle(event)
+        if computed:
+            for each, before in zip(self._derived, computed, strict=True):
+                if each.last and each.last != before:
+                    self._readings[each.name].extend(each.last)
+        return messages
 
-        for message in messages:
-            if isinstance(message, Notice):
-                if message.error:
-                    raise message.error
-            elif isinstance(message, Forecast) and message.status == "ok" and message.origin:
-                if message.origin >= self.keep_from:
-                    self._keep(event.now, message.origin, message)
-                yield message.origin, message
-            else:
-                if isinstance(message, Alarm) and message.sensor == self._target:
-                    self.changes[message.limit].append(PublishedAlarm(event.now, message))
-                yield event.now, message
+    def _record(self, now: float, message: Message, out: list[tuple[float, Published]]) -> None:
+        if isinstance(message, Notice):
+            if message.error:
+                raise message.error
+        elif isinstance(message, Forecast) and message.status == "ok" and message.origin:
+            if message.origin >= self.keep_from:
+                self._keep(now, message.origin, message)
+            out.append((message.origin, message))
+        else:
+            if isinstance(message, Alarm) and message.sensor == self._target:
+                self.changes[message.limit].append(PublishedAlarm(now, message))
+            out.append((now, message))
 
     def _keep(self, now: float, origin: float, forecast: Forecast) -> None:
         fallbacks = forecast.model != self.channel.forecaster.model_id
         bands = *forecast.lower, *forecast.mean, *forecast.upper
         chances = [chance.probability for chance in forecast.limits]
-        self._forecasts.extend([now, origin, fallbacks, *bands, *chances])
+        self._forecasts.fromlist([now, origin, fallbacks, *bands, *chances])
         self.coverage = forecast.coverage or nan
 
 
