@@ -1,6 +1,7 @@
 """The `firedamp` command. Each subcommand is a module that is imported only when chosen."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -72,6 +73,10 @@ def _added_commands() -> dict[str, tuple[str, str]]:
 
 
 def _import_command(name: str, module_name: str) -> ModuleType:
+    if module := sys.modules.get(module_name):
+        return module
+    # Modules last as long as the process. Searching them for garbage took a third of a start.
+    gc.disable()
     try:
         return import_module(module_name)
     except ModuleNotFoundError as error:
@@ -81,3 +86,6 @@ def _import_command(name: str, module_name: str) -> ModuleType:
             f"`{name}` needs the trainer ({error.name} is missing): "
             'in firedamp\'s folder, run pip install ".[train]"'
         ) from None
+    finally:
+        gc.freeze()
+        gc.enable()

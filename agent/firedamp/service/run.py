@@ -47,6 +47,7 @@ def serve(config: Path) -> None:
             *(__version__, settings.gateway, len(settings.sensors), len(settings.forecasts)),
             *(len(settings.estimates), settings.http.listen),
         )
+        gc.unfreeze()
         gc.collect()
         gc.freeze()  # or each full collection would walk every imported module
         # Without waiting for the broker: systemd would kill an agent whose link is down.
