@@ -7,6 +7,7 @@ from ai_edge_litert import schema_py_generated as schema
 from firedamp.models.runner import Runner
 from firedamp.scaling.scaler import Scaler
 from firedamp_trainer.learners.catalogue import AUTO_FORECAST, LEARNERS
+from firedamp_trainer.learners.networks.architectures import Dense
 from firedamp_trainer.learners.networks.design import Design
 from firedamp_trainer.learners.networks.samples import Samples
 from firedamp_trainer.training.forecast.changes import default_settings
@@ -24,15 +25,17 @@ def samples(seed, count=1000):
     return Samples(np.arange(count) * 30.0, 30, features, changes, np.zeros(count), np.ones(count))
 
 
-def trained(kind, updates, seed=0, **design):
+def trained(kinds, updates, seed=0, **design):
+    from firedamp_trainer.learners.networks.loop import fit
     from firedamp_trainer.learners.networks.on_changes import ChangesNetwork
 
     settings = (
         default_settings(10**6, HORIZON) | {"window": 30, "updates": updates, "dropout": 0} | design
     )
-    network = ChangesNetwork(Design.of(kind, settings, 1000), SCALER, HORIZON, seed)
-    network.fit(samples(0), updates)
-    return network
+    designs = [Design.of(kind, settings, 1000) for kind in kinds]
+    networks = [ChangesNetwork(each, SCALER, HORIZON, seed) for each in designs]
+    fit(networks, samples(0))
+    return networks
 
 
 @pytest.mark.parametrize("kind", ["gur", "rvm"])
@@ -45,7 +48,7 @@ def test_a_kind_that_is_no_network_is_an_error(kind):
 def test_it_learns_and_the_graph_gives_the_whole_horizon_with_built_in_ops(kinds):
     from firedamp_trainer.learners.networks.blend import Blend
 
-    members = [trained(k, 150, learning_rate=0.02, layers=1 + (k == "rnn")) for k in kinds]
+    members = trained(kinds, 150, learning_rate=0.02, layers=1 + ("rnn" in kinds))
     graph, test = Blend(members).export(samples(0).features), samples(1, 200)
     outputs = np.array(list(map(Runner(graph), test.features)))
     changes, widths = outputs[:, :HORIZON], outputs[:, HORIZON : 3 * HORIZON]
@@ -58,14 +61,38 @@ def test_it_learns_and_the_graph_gives_the_whole_horizon_with_built_in_ops(kinds
     assert len(graph) < 200_000
 
 
-def test_a_graph_that_is_not_the_network_is_never_handed_out():
+@pytest.mark.parametrize("kind", ["gru", "lstm", "rnn"])
+def test_a_cell_gives_what_the_one_in_keras_does(kind):
     from firedamp_trainer.learners.backend import keras
-    from firedamp_trainer.learners.export import ExportError, export
+    from firedamp_trainer.learners.networks.ops import COLUMNS
 
-    model = keras.Sequential([keras.Input((3,), batch_size=1), keras.layers.Dense(1)])
-    rows = np.ones((1, 3), "f")
+    architecture, random = LEARNERS[kind].network, np.random.default_rng(0)
+    cell = architecture.keras_cell(keras, 4, "tanh")
+    if kind == "gru":
+        cell = keras.layers.GRUCell(4, reset_after=False)  # as Cho et al. wrote it
+    cell.build((5, 3))
+    cell.set_weights([random.normal(size=each.shape) for each in cell.get_weights()])
+    *kernels, bias = cell.get_weights()
+    cuts = np.cumsum([4 * len(gates) for gates in architecture.GATES])[:-1]
+    layers = list(map(Dense, np.hsplit(np.vstack(kernels), cuts), np.split(bias, cuts)))
+    given = random.normal(size=(5, 3)).astype("f")
+    memory = list(random.normal(size=(architecture.MEMORIES, 5, 4)).astype("f"))
+    ours = architecture.step(COLUMNS, layers, given.T, [each.T for each in memory])
+    np.testing.assert_allclose(np.swapaxes(ours, 1, 2), cell(given, memory)[1], atol=1e-5)
+
+
+def test_a_network_learns_the_same_beside_others_as_alone():
+    (alone,), (_, beside) = trained(["gru"], 30), trained(["bp", "gru"], 30)
+    np.testing.assert_array_equal(alone.forecasts(samples(1)), beside.forecasts(samples(1)))
+
+
+def test_a_graph_that_is_not_the_network_is_never_handed_out():
+    from firedamp_trainer.learners.export import ExportError, checked, convert_function
+
+    graph, rows = convert_function(lambda row: 2 * row, 3), np.ones((1, 3), "f")
+    assert checked(graph, rows, 2 * rows) == graph
     with pytest.raises(ExportError):
-        export(model, rows, np.asarray(model(rows)) + 0.01)
+        checked(graph, rows, 2 * rows + 0.01)
 
 
 def test_a_network_is_left_out_of_the_blend_only_if_it_clearly_harms_it():

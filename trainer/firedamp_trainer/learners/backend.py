@@ -10,6 +10,7 @@ __all__ = ["keras", "silenced_stderr", "tf"]
 os.environ["KERAS_BACKEND"] = "tensorflow"  # whatever the user's keras.json says
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # slower on networks this small
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")  # likewise
 with silenced_stderr():
     import keras
     import tensorflow as tf

@@ -1,4 +1,7 @@
-"""Keras to TFLite. No graph leaves here before LiteRT has given the same answers as Keras."""
+"""To TFLite. No graph is used before LiteRT has given the same answers as what was trained."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,24 +22,31 @@ class ExportError(RuntimeError):
 def convert(model: keras.Model) -> bytes:
     """A model that has one input, one output, a batch size of 1 and no dropout. Check the result.
 
-    Other ways of converting need Flex ops, which the gateway lacks, or succeed and then return NaN.
+    Other ways of converting it need Flex ops, which the gateway lacks, or give a graph of NaN.
     """
+    return _converted(tf.lite.TFLiteConverter.from_keras_model(model))
+
+
+def convert_function(function: Callable[[Any], Any], inputs: int) -> bytes:
+    """From one row of so many inputs to one row. Its weights must be constants."""
+    traced = tf.function(function, [tf.TensorSpec([1, inputs])], autograph=False)
+    concrete = traced.get_concrete_function()
+    return _converted(tf.lite.TFLiteConverter.from_concrete_functions([concrete]))
+
+
+def _converted(converter: Any) -> bytes:
+    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
     with silenced_stderr():
-        converter = tf.lite.TFLiteConverter.from_keras_model(model)
-        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
         return bytes(converter.convert())
 
 
-def export(
-    model: keras.Model, inputs: NDArray[np.floating], expected: NDArray[np.floating]
-) -> bytes:
+def checked(graph: bytes, inputs: NDArray[np.floating], expected: NDArray[np.floating]) -> bytes:
     """`expected` is what the trained network gives for the rows of `inputs`."""
-    graph = convert(model)
     run = Runner(graph)
     for row in np.unique(np.linspace(0, len(inputs) - 1, CHECKED_ROWS).astype(int)):
         given, wanted = run(inputs[row].ravel()), expected[row].ravel()
         if not np.abs(given - wanted).max() <= TOLERANCE * max(1.0, np.abs(wanted).max()):
-            raise ExportError(f"LiteRT gives {given} where Keras gives {wanted}")
+            raise ExportError(f"LiteRT gives {given} where the network gives {wanted}")
     return graph
 
 
@@ -45,10 +55,7 @@ def export_regression(regression: Regression, rows: Floats) -> bytes:
 
     For these rows, LiteRT must give what was scored, to a small part of its error.
     """
-    source = keras.Input(batch_shape=(1, rows.shape[1]))
-    layer = keras.layers.Lambda(lambda x: regression(x, keras.ops), output_shape=(2,))
-    graph = convert(keras.Model(source, layer(source)))
-
+    graph = convert_function(lambda row: regression(row, keras.ops), rows.shape[1])
     rows, runner = rows[:: len(rows) // CHECKED_ESTIMATES + 1], Runner(graph)
     (means, variances), served = regression(rows).T, np.array([runner(row) for row in rows]).T
     allowed = 0.05 * np.sqrt(variances) + 1e-3

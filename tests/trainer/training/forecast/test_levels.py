@@ -100,10 +100,10 @@ def test_a_network_learns_a_wave_and_the_same_seed_gives_the_same_one():
     learner = {"window": 3, "units": 16, "learning_rate": 0.02, "epochs": 100}
     history, recipe = ramp(2 + np.sin(np.arange(400) / 3), model="bp", learner=learner)
     scaling = PIPELINE.scaled(history, recipe)
-    first, again = (scaling.test_forecasts(scaling.train("bp")) for _ in range(2))
+    first, again = (scaling.test_forecasts(*scaling.train(["bp"])) for _ in range(2))
     assert errors_of(first, scaling.test).rmse < 0.2 * persistence(scaling.test).rmse
     assert first.values.tolist() == again.values.tolist()
 
     wild = recipe.tuned({"optimizer": "sgd", "activation": "relu", "learning_rate": 1e30})
     with pytest.raises(FloatingPointError):
-        PIPELINE.scaled(history, wild).train("bp")
+        PIPELINE.scaled(history, wild).train(["bp"])

@@ -1,13 +1,18 @@
-"""The kinds of network. Each is handed Keras, so that the catalogue can be read without it."""
+"""The kinds of network. Each is handed its ops, so that the catalogue needs no TensorFlow."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
-import numpy as np
+if TYPE_CHECKING:
+    from firedamp_trainer.learners.networks.ops import Ops
 
-CellStep: TypeAlias = Callable[[Any, list[Any]], tuple[Any, Any]]
-"""(input, memory) -> (output, memory)"""
+
+class Dense(NamedTuple):
+    """A dense layer's weights."""
+
+    kernel: Any
+    bias: Any
 
 
 class FeedForward:
@@ -15,67 +20,54 @@ class FeedForward:
 
 
 class Recurrent(ABC):
+    GATES: ClassVar[Sequence[Sequence[float]]]
+    """For each dense layer in a cell, the bias that each of its gates starts from."""
+    MEMORIES: ClassVar[int] = 1
+    """How many vectors a cell keeps. The first is its output."""
+
     @abstractmethod
-    def cell(self, keras: Any, units: int, activation: str = "tanh") -> Any:
-        """A new Keras cell."""
+    def step(self, ops: "Ops", cell: Sequence[Dense], given: Any, memory: list[Any]) -> list[Any]:
+        """The next memory. Each dense layer reads the input and one vector of the cell's size."""
 
-    def fused(self, keras: Any, cell: Any) -> CellStep:
-        """A trained tanh cell in as few ops as possible, for the export. By default, the cell.
-
-        On vectors this short, every op costs the gateway about the same time and memory.
-        """
-        step: CellStep = cell
-        return step
+    @abstractmethod
+    def keras_cell(self, keras: Any, units: int, activation: str) -> Any:
+        """For the papers' networks, which are made of Keras's own layers."""
 
 
 Architecture: TypeAlias = FeedForward | Recurrent
 
 
 class SimpleRnn(Recurrent):
-    def cell(self, keras: Any, units: int, activation: str = "tanh") -> Any:
+    GATES = ((0,),)
+
+    def step(self, ops: "Ops", cell: Sequence[Dense], given: Any, memory: list[Any]) -> list[Any]:
+        return [ops.tanh(ops.dense(cell[0], given, memory[0]))]
+
+    def keras_cell(self, keras: Any, units: int, activation: str) -> Any:
         return keras.layers.SimpleRNNCell(units, activation)
 
 
 class Gru(Recurrent):
-    def cell(self, keras: Any, units: int, activation: str = "tanh") -> Any:
+    GATES = ((0, 0), (0,))
+
+    def step(self, ops: "Ops", cell: Sequence[Dense], given: Any, memory: list[Any]) -> list[Any]:
+        (output,) = memory
+        update, reset = ops.split(ops.sigmoid(ops.dense(cell[0], given, output)), 2)
+        candidate = ops.tanh(ops.dense(cell[1], given, reset * output))
+        return [candidate + update * (output - candidate)]
+
+    def keras_cell(self, keras: Any, units: int, activation: str) -> Any:
         return keras.layers.GRUCell(units, activation)
-
-    def fused(self, keras: Any, cell: Any) -> CellStep:
-        """The reset gate acts only on the memory's part of the candidate, so that stays apart."""
-        ops, (kernel, recurrent, biases) = keras.ops, cell.get_weights()
-
-        def spread(weights: Any, place: int) -> Any:
-            update, reset, candidate = np.split(weights, 3, -1)
-            return np.hstack([update, reset, candidate * (place == 0), candidate * (place == 1)])
-
-        matrix = np.vstack([spread(kernel, 0), spread(recurrent, 1)])
-        bias = spread(biases[0], 0) + spread(biases[1], 1)
-
-        def step(given: Any, memory: list[Any]) -> tuple[Any, Any]:
-            update, reset, new, remembered = _gates(ops, [given, memory[0]], matrix, bias)
-            candidate = ops.tanh(new + ops.sigmoid(reset) * remembered)
-            output = candidate + ops.sigmoid(update) * (memory[0] - candidate)
-            return output, [output]
-
-        return step
 
 
 class Lstm(Recurrent):
-    def cell(self, keras: Any, units: int, activation: str = "tanh") -> Any:
+    GATES, MEMORIES = ((0, 1, 0, 0),), 2
+
+    def step(self, ops: "Ops", cell: Sequence[Dense], given: Any, memory: list[Any]) -> list[Any]:
+        output, carry = memory
+        write, keep, candidate, show = ops.split(ops.dense(cell[0], given, output), 4)
+        carry = ops.sigmoid(keep) * carry + ops.sigmoid(write) * ops.tanh(candidate)
+        return [ops.sigmoid(show) * ops.tanh(carry), carry]
+
+    def keras_cell(self, keras: Any, units: int, activation: str) -> Any:
         return keras.layers.LSTMCell(units, activation)
-
-    def fused(self, keras: Any, cell: Any) -> CellStep:
-        ops, (kernel, recurrent, bias) = keras.ops, cell.get_weights()
-        matrix = np.vstack([kernel, recurrent])
-
-        def step(given: Any, memory: list[Any]) -> tuple[Any, Any]:
-            write, keep, candidate, show = _gates(ops, [given, memory[0]], matrix, bias)
-            carry = ops.sigmoid(keep) * memory[1] + ops.sigmoid(write) * ops.tanh(candidate)
-            output = ops.sigmoid(show) * ops.tanh(carry)
-            return output, [output, carry]
-
-        return step
-
-
-def _gates(ops: Any, parts: list[Any], kernel: Any, bias: Any) -> Any:
-    return ops.split(ops.matmul(ops.concatenate(parts, 1), kernel) + bias, 4, 1)

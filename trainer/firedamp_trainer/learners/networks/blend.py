@@ -1,15 +1,15 @@
 """Several networks as one graph: their mean, and a summary of their hidden layers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from firedamp_trainer.learners.backend import keras
-from firedamp_trainer.learners.export import export
-from firedamp_trainer.learners.networks.architectures import Recurrent
-from firedamp_trainer.learners.networks.layers import finish, in_lockstep, ops
+from firedamp_trainer.learners.export import checked, convert_function
+from firedamp_trainer.learners.networks.architectures import Dense
+from firedamp_trainer.learners.networks.layers import finish, in_lockstep
 from firedamp_trainer.learners.networks.on_changes import ChangesNetwork
+from firedamp_trainer.learners.networks.ops import COLUMNS, ONE_ROW
 from firedamp_trainer.learners.networks.samples import Rows
 
 COMPONENTS = 12
@@ -30,7 +30,7 @@ class Blend:
     def predict(self, features: Rows) -> tuple[Rows, Rows]:
         """The forecasts, and the hidden layers side by side."""
         raws, hidden = zip(*(member.predict(features) for member in self.members), strict=True)
-        return np.asarray(finish(np.mean(raws, axis=0), self.trust)), np.hstack(hidden)
+        return np.asarray(finish(COLUMNS, np.mean(raws, axis=0), self.trust)).T, np.vstack(hidden).T
 
     def export(self, features: Rows) -> bytes:
         """The summary is fitted to these rows, and the graph checked on some of them."""
@@ -39,40 +39,14 @@ class Blend:
         joined = np.hstack((forecasts, hidden))
         kernel, bias = _summary(joined, forecasts.shape[1])
         expected = np.hstack((forecasts, joined @ kernel + bias))
-
-        networks = [member.model for member in self.members]
-        cells = {
-            cell: kind.fused(keras, cell)
-            for member in self.members
-            if isinstance(kind := member.design.architecture, Recurrent)
-            for cell in member.model.cells
-        }
-        shortcut = np.mean([network.shortcut.get_weights()[0] for network in networks], axis=0)
+        networks = [member.network() for member in self.members]
 
         def run(row: Any) -> Any:
-            raw, hidden = in_lockstep(networks, row, cells)
-            forecast = finish(raw + ops.matmul(row, shortcut), self.trust)
-            summary = ops.matmul(ops.concatenate([forecast, hidden], 1), kernel) + bias
-            return ops.concatenate([forecast, summary], 1)
+            raw, hidden = in_lockstep(ONE_ROW, networks, row)
+            forecast = finish(ONE_ROW, raw, self.trust)
+            return ONE_ROW.join([forecast, ONE_ROW.dense(Dense(kernel, bias), forecast, hidden)])
 
-        source = keras.Input(features.shape[1:], batch_size=1)
-        return export(
-            keras.Model(source, _FunctionLayer(networks, run)(source)), features, expected
-        )
-
-
-class _FunctionLayer(keras.layers.Layer):  # type: ignore[misc]
-    """A function as a layer. The converter must be shown whose weights it uses."""
-
-    def __init__(self, owners: Sequence[Any], function: Callable[[Any], Any]) -> None:
-        super().__init__()
-        self.owners, self._function = owners, function
-
-    def build(self, _shape: object) -> None:
-        """It has no weights of its own."""
-
-    def call(self, given: Any) -> Any:
-        return self._function(given)
+        return checked(convert_function(run, features.shape[1]), features, expected)
 
 
 def _summarised_steps(horizon: int) -> list[int]:

@@ -7,28 +7,23 @@
 The decoder of a GRU, LSTM or RNN goes point by point: each step is fed the change predicted so far,
 and adds to it. BP has neither encoder nor decoder, and gives all the steps from one layer.
 
-Several networks run in lockstep, through one loop for the encoders and one for the decoders. In
-LiteRT a turn of a loop costs more than the arithmetic in it.
+The same functions are trained, and traced into the graph. There several networks run in lockstep,
+through one loop for the encoders and one for the decoders, since each loop costs LiteRT memory.
 """
 
-from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from firedamp_trainer.learners.backend import keras
-from firedamp_trainer.learners.networks.architectures import CellStep, Recurrent
+from firedamp_trainer.learners.backend import tf
+from firedamp_trainer.learners.networks.architectures import Dense, Recurrent
 from firedamp_trainer.learners.networks.design import Design
+from firedamp_trainer.learners.networks.ops import Ops
 
 LEAST_WIDTH = 0.02
-layers, ops = keras.layers, keras.ops
-
-
-class Outputs(NamedTuple):
-    raw: Any
-    """Each step's increment, then its width below and its width above, before `finish`."""
-    hidden: Any
+S = TypeVar("S")
 
 
 class Dimensions(NamedTuple):
@@ -38,71 +33,96 @@ class Dimensions(NamedTuple):
     horizon: int
 
 
-class EncoderDecoder(keras.layers.Layer):  # type: ignore[misc]
-    """The layers of one network. `in_lockstep` runs them.
+class Weights(NamedTuple):
+    encoder: list[list[Dense]]
+    """A stack of cells."""
+    dense: list[Dense]
+    decoder: list[Dense]
+    """One cell."""
+    head: Dense
+    shortcut: Dense
 
-    The encoder has the design's `units`, the decoder twice as many, and the widest dense layer
-    four times as many.
+
+class Network(NamedTuple):
+    design: Design
+    shape: Dimensions
+    weights: Weights
+
+
+class Outputs(NamedTuple):
+    raw: Any
+    """Each step's increment, then its width below and its width above, before `finish`."""
+    hidden: Any
+
+
+def starting_weights(design: Design, shape: Dimensions, random: np.random.Generator) -> Weights:
+    """An encoder has the design's `units`, a decoder twice as many, and the widest layer 4 times.
+
+    As in Keras, kernels start by Glorot's rule, and the recurrent ones orthogonal.
     """
+    kind, units, width, raws = (
+        design.architecture,
+        design.units,
+        2 * design.units,
+        3 * shape.horizon,
+    )
 
-    def __init__(self, shape: Dimensions, design: Design) -> None:
-        super().__init__()
-        self.shape, width, outputs = shape, 2 * design.units, 3 * shape.horizon
-        kind = design.architecture
-        cell = partial(kind.cell, keras) if isinstance(kind, Recurrent) else None
-        self.encoder = [cell(design.units) for _ in range(design.layers)] if cell else []
-        widths = [2 * width] * (1 if cell else design.layers) + [width]
-        self.dense = [layers.Dense(units, design.activation) for units in widths]
-        self.dropout = layers.Dropout(min(design.dropout, 0.04 + 0.6 * design.dropout))
-        self.decoder = cell(width) if cell else None
-        self.head = (
-            layers.Dense(3, kernel_initializer=keras.initializers.RandomNormal())
-            if cell
-            else layers.Dense(outputs, kernel_initializer="zeros")
+    def dense(inputs: int, outputs: int, gain: float = 1.0) -> Dense:
+        most = gain * np.sqrt(6 / (inputs + outputs))
+        return Dense(random.uniform(-most, most, (inputs, outputs)), np.zeros(outputs))
+
+    def gates(inputs: int, size: int, biases: Sequence[float]) -> Dense:
+        bias = np.repeat(biases, size)
+        recurrent = np.linalg.qr(random.normal(size=(len(bias), size)))[0].T
+        return Dense(np.vstack([dense(inputs, len(bias)).kernel, recurrent]), bias)
+
+    shortcut = dense(shape.features, raws, gain=0)
+    if not isinstance(kind, Recurrent):
+        sizes = [shape.features, *[2 * width] * design.layers, width]
+        return Weights(
+            [], [dense(*pair) for pair in pairwise(sizes)], [], dense(width, raws, 0), shortcut
         )
-        self.shortcut = layers.Dense(outputs, use_bias=False, kernel_initializer="zeros")
-        self(np.zeros((1, shape.features), np.float32))  # which makes the weights
-
-    @property
-    def cells(self) -> list[Any]:
-        return [*self.encoder, self.decoder] if self.decoder else []
-
-    def build(self, _shape: object) -> None:
-        """Each part builds itself when it is first called."""
-
-    def call(self, features: Any, training: bool = False) -> Outputs:
-        raw, hidden = in_lockstep([self], features, {c: c for c in self.cells}, training)
-        return Outputs(raw + self.shortcut(features), hidden)
+    given = [shape.columns, *[units] * (design.layers - 1)]
+    return Weights(
+        encoder=[[gates(inputs, units, biases) for biases in kind.GATES] for inputs in given],
+        dense=[dense(shape.features + units, 2 * width), dense(2 * width, width)],
+        decoder=[gates(1, width, biases) for biases in kind.GATES],
+        head=dense(width, 3, gain=0.2),
+        shortcut=shortcut,
+    )
 
 
 def in_lockstep(
-    networks: Sequence[EncoderDecoder],
-    features: Any,
-    cells: Mapping[Any, CellStep],
-    training: bool = False,
+    ops: Ops, networks: Sequence[Network], features: Any, dropout: Sequence[Any] = ()
 ) -> Outputs:
-    """The networks' mean, short of their shortcuts and of `finish`, and all their hidden layers.
+    """The networks' mean, short of `finish`, and all their last hidden layers.
 
-    `cells` gives what is to run for each of their recurrent cells.
+    In training, `dropout` holds the factors on each dense layer's outputs.
     """
-    recurrent = [network for network in networks if network.decoder]
-    encoded = dict(zip(recurrent, _encode(recurrent, features, cells), strict=True))
-    hidden = {}
-    for network in networks:
-        flow = ops.concatenate([features, encoded[network]], 1) if network.decoder else features
-        for dense in network.dense:
-            flow = network.dropout(dense(flow), training=training)
-        hidden[network] = flow
-    raws = [network.head(hidden[network]) for network in networks if not network.decoder]
-    raws += [_decode(recurrent, hidden, cells)] if recurrent else []
-    return Outputs(sum(raws[1:], raws[0]) / len(networks), ops.concatenate([*hidden.values()], 1))
+    recurrent = {place: each for place, each in enumerate(networks) if each.weights.decoder}
+    encoded = _encode(ops, recurrent, features) if recurrent else {}
+    hidden, raws = [], []
+    for place, (design, _, weights) in enumerate(networks):
+        flow = ops.join([features, encoded[place]]) if place in recurrent else features
+        for depth, layer in enumerate(weights.dense):
+            flow = ops.activate(design.activation, ops.dense(layer, flow))
+            flow = flow * dropout[depth] if dropout else flow
+        hidden.append(flow)
+        if place not in recurrent:
+            raws.append(ops.dense(weights.head, flow))
+    if recurrent:
+        raws.append(_decode(ops, recurrent, hidden))
+    shortcuts = zip(*(network.weights.shortcut for network in networks), strict=True)
+    raws.append(ops.dense(Dense(*map(_total, shortcuts)), features))
+    return Outputs(_total(raws) / len(networks), ops.join(hidden))
 
 
-def finish(raw: Any, trust: float = 1.0) -> Any:
+def finish(ops: Ops, raw: Any, trust: float = 1.0) -> Any:
     """The horizon's changes, then the widths below them, then the widths above."""
-    steps = raw.shape[1] // 3
-    changes = ops.matmul(raw[:, :steps], trust * _gain(steps) * np.tri(steps, dtype="float32").T)
-    return ops.concatenate([changes, ops.softplus(raw[:, steps:]) + LEAST_WIDTH], 1)
+    steps = raw.shape[ops.axis] // 3
+    increments, widths = ops.split(raw, [steps, 2 * steps])
+    summing = Dense(trust * _gain(steps) * np.tri(steps, dtype="f").T, np.zeros(steps, "f"))
+    return ops.join([ops.dense(summing, increments), tf.nn.softplus(widths) + LEAST_WIDTH])
 
 
 def _gain(steps: int) -> float:
@@ -110,65 +130,71 @@ def _gain(steps: int) -> float:
     return float(steps**-0.5)
 
 
-def _memory(cell: Any, first: Any, second: Any) -> list[Any]:
-    """An LSTM has two vectors of state, and the others one."""
-    return [first, second][: np.size(cell.state_size)]
+def _total(parts: Sequence[Any]) -> Any:
+    return sum(parts[1:], parts[0])
 
 
-def _encode(
-    networks: Sequence[EncoderDecoder], features: Any, cells: Mapping[Any, CellStep]
-) -> list[Any]:
-    """Each encoder's last output. The oldest lag is last, so the lags are rolled to the right."""
-    if not networks:
-        return []
-    shape = networks[0].shape
-
-    def step(lags: Any, memories: list[list[list[Any]]]) -> tuple[Any, list[list[list[Any]]]]:
-        rest, oldest = lags[:, : -shape.columns], lags[:, -shape.columns :]
-        updated: list[list[list[Any]]] = []
-        for network, stack in zip(networks, memories, strict=True):
-            flow = oldest
-            updated.append([])
-            for cell, memory in zip(network.encoder, stack, strict=True):
-                flow, memory = cells[cell](flow, memory)
-                updated[-1].append(keras.tree.flatten(memory))
-        return ops.concatenate([oldest, rest], 1), updated
-
-    def blank(cell: Any) -> list[Any]:
-        nought = ops.zeros((ops.shape(features)[0], cell.units))
-        return _memory(cell, nought, nought)
-
-    state = (
-        features[:, : shape.lags * shape.columns],
-        [list(map(blank, n.encoder)) for n in networks],
-    )
-    _, memories = ops.while_loop(lambda *_: True, step, state, shape.lags)
-    return [stack[-1][0] for stack in memories]
+def _cell(network: Network) -> Recurrent:
+    kind = network.design.architecture
+    assert isinstance(kind, Recurrent)
+    return kind
 
 
-def _decode(
-    networks: Sequence[EncoderDecoder],
-    hidden: dict[EncoderDecoder, Any],
-    cells: Mapping[Any, CellStep],
-) -> Any:
+def _repeat(step: Callable[[Any, S], S], state: S, count: int) -> S:
+    """`step` is given the number of its turn."""
+    last: S = tf.while_loop(
+        lambda *_: True,
+        lambda turn, state: (turn + 1, step(turn, state)),
+        (0, state),
+        maximum_iterations=count,
+    )[1]
+    return last
+
+
+def _encode(ops: Ops, networks: dict[int, Network], features: Any) -> dict[int, Any]:
+    """Each encoder's last output. It reads the oldest lag first, which the features hold last."""
+    shape = next(iter(networks.values())).shape
+    lags = np.arange(shape.lags * shape.columns, dtype=np.int32).reshape(shape.lags, -1)[::-1]
+
+    def step(turn: Any, stacks: dict[int, list[Any]]) -> dict[int, list[Any]]:
+        lag = ops.take(features, tf.gather(lags, turn))
+        updated: dict[int, list[Any]] = {place: [] for place in networks}
+        for place, network in networks.items():
+            flow = lag
+            for cell, memory in zip(network.weights.encoder, stacks[place], strict=True):
+                updated[place].append(_cell(network).step(ops, cell, flow, memory))
+                flow = updated[place][-1][0]
+        return updated
+
+    blank = {
+        place: [[ops.zeros(each.design.units, features)] * _cell(each).MEMORIES]
+        * each.design.layers
+        for place, each in networks.items()
+    }
+    return {place: stack[-1][0] for place, stack in _repeat(step, blank, shape.lags).items()}
+
+
+def _decode(ops: Ops, networks: dict[int, Network], hidden: Sequence[Any]) -> Any:
     """From each hidden layer to the horizon, point by point. Returns the sum of the raw outputs.
 
-    `keras.layers.RNN` gathers its outputs in a list that grows, for which LiteRT plans its memory
-    anew at every step. This loop shifts them through a buffer of fixed size, several times faster.
+    For a list that grows, LiteRT plans its memory anew at every step. So this loop shifts its
+    outputs through a buffer of fixed size, which is several times faster.
     """
-    steps, rows = networks[0].shape.horizon, ops.shape(hidden[networks[0]])[0]
+    steps = next(iter(networks.values())).shape.horizon
 
-    def step(buffer: Any, states: list[tuple[Any, list[Any]]]) -> tuple[Any, list[Any]]:
-        raws, updated = [], []
-        for network, (change, memory) in zip(networks, states, strict=True):
-            output, memory = cells[network.decoder](change, memory)
-            raws.append(network.head(output))
-            updated.append((change + _gain(steps) * raws[-1][:, :1], keras.tree.flatten(memory)))
-        return ops.concatenate([buffer[:, 3:], sum(raws[1:], raws[0])], 1), updated
+    def step(_turn: Any, state: tuple[Any, dict[int, Any]]) -> tuple[Any, dict[int, Any]]:
+        (buffer, decoders), raws, updated = state, [], {}
+        for place, network in networks.items():
+            change, memory = decoders[place]
+            memory = _cell(network).step(ops, network.weights.decoder, change, memory)
+            raws.append(ops.dense(network.weights.head, memory[0]))
+            updated[place] = change + _gain(steps) * ops.part(raws[-1], slice(1)), memory
+        return ops.join([ops.part(buffer, slice(3, None)), _total(raws)]), updated
 
-    nought, blank = ops.zeros((rows, 1)), ops.zeros((rows, 3 * steps))
-    states = [(nought, _memory(n.decoder, ops.tanh(hidden[n]), hidden[n])) for n in networks]
-    buffer, _ = ops.while_loop(lambda *_: True, step, (blank, states), steps)
-    return ops.reshape(
-        ops.transpose(ops.reshape(buffer, (-1, steps, 3)), (0, 2, 1)), (-1, 3 * steps)
-    )
+    nought, blank = ops.zeros(1, hidden[0]), ops.zeros(3 * steps, hidden[0])
+    decoders = {
+        place: (nought, [ops.tanh(hidden[place]), hidden[place]][: _cell(network).MEMORIES])
+        for place, network in networks.items()
+    }
+    buffer, _ = _repeat(step, (blank, decoders), steps)
+    return ops.take(buffer, np.arange(3 * steps, dtype=np.int32).reshape(steps, 3).T.ravel())

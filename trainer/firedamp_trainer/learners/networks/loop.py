@@ -1,12 +1,18 @@
-"""The training loop that every Keras network shares."""
+"""The training loop that every network shares.
+
+Batches are drawn inside TensorFlow, which holds no lock of Python's. So networks learn side by
+side in threads, and Python is free for other work meanwhile.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from math import ceil
 from time import monotonic
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from tqdm import tqdm
 
 from firedamp.units import Floats
@@ -14,82 +20,127 @@ from firedamp_trainer.learners.backend import tf
 from firedamp_trainer.learners.networks.design import Design
 from firedamp_trainer.learners.networks.samples import Rows, Samples
 
-_UPDATES_A_CALL = 100
-"""With small batches, a call into TensorFlow costs more than an update, so each makes many."""
+_UPDATES_A_CALL = 200
+"""A call into TensorFlow costs more than an update, so each makes many."""
 _ROWS_A_CALL = 4096
 
 
-class Minibatch(NamedTuple):
+class Examples(NamedTuple):
     features: Floats | Rows
     truths: Floats | Rows
     weights: Floats | Rows
     """Of each truth in the loss. 0 where nothing was measured."""
-    learning_rate: float
+
+
+class Schedule(NamedTuple):
+    batches: NDArray[np.int64]
+    """For each update, the examples that it learns from."""
+    learning_rates: Floats
 
 
 class KerasNetwork(ABC):
-    """A subclass says what its batches, its loss and its forecasts are."""
+    """A subclass says what its examples, its schedule, its loss and its forecasts are."""
 
     AVERAGED_SHARE: ClassVar[float] = 0.0
     """If above 0, the weights that are kept are the mean over this last share of the updates."""
 
-    def __init__(self, design: Design, model: Any, optimizer: Any, xla: bool = False) -> None:
-        self.design, self.model = design, model
+    def __init__(
+        self, design: Design, variables: Sequence[Any], optimizer: Any, xla: bool = False
+    ) -> None:
+        self.design = design
         self.seconds = 0.0
         """Spent on fitting."""
-        self._optimizer, self._variables = optimizer, model.trainable_variables
-        optimizer.build(self._variables)
-        averaged = self._variables if self.AVERAGED_SHARE else []
+        self._optimizer, self._variables = optimizer, variables
+        optimizer.build(variables)
+        averaged = variables if self.AVERAGED_SHARE else []
         self._means = [(each, tf.Variable(tf.zeros(each.shape))) for each in averaged]
-        self._compiled_update = tf.function(self._update, jit_compile=xla)
-        self._compiled_updates = tf.function(self._updates)
+        self._compiled_update = tf.function(self._update, jit_compile=xla, autograph=False)
+        self._compiled_updates = tf.function(self._updates, autograph=False)
 
     @abstractmethod
     def forecasts(self, samples: Samples) -> Floats:
         """Origins by steps, in the target's unit."""
 
     @abstractmethod
-    def _batches(self, samples: Samples, updates: int) -> Iterator[Minibatch]: ...
+    def _examples(self, samples: Samples) -> Examples: ...
 
     @abstractmethod
-    def _loss(self, features: Any, truths: Any, weights: Any) -> Any: ...
+    def _schedule(self, examples: int, updates: int) -> Schedule: ...
 
-    def fit(self, samples: Samples, updates: int, label: str | None = None) -> None:
-        """Go on from the present weights. With a `label`, show a progress bar.
+    @abstractmethod
+    def _loss(self, *batch: Any) -> Any:
+        """Of what `_prepared` gives."""
 
-        Raises `FloatingPointError` if the training diverges.
-        """
-        start, batches = monotonic(), self._batches(samples, updates)
+    def _prepared(self, features: Any, truths: Any, weights: Any) -> Sequence[Any]:
+        """A batch as the loss takes it."""
+        return features, truths, weights
+
+    def learning(self, samples: Samples, updates: int) -> Iterator[int]:
+        """Go on from the present weights, and yield the count of each run of updates."""
+        examples = [tf.constant(part, tf.float32) for part in self._examples(samples)]
+        batches, rates = self._schedule(len(samples), updates)
         averaged = np.arange(updates) >= int(updates * (1 - self.AVERAGED_SHARE))
-        count = int(np.clip(_ROWS_A_CALL // self.design.batch_size, 1, _UPDATES_A_CALL))
-        with tqdm(None, label, updates, unit=" batches", disable=not label, mininterval=1) as bar:
-            for first in range(0, updates, count):
-                parts = (*zip(*islice(batches, count), strict=True), averaged[first:][:count])
-                stacks = [np.array(part, np.float32) for part in parts]
-                # Any number of batches is allowed, or a short last call would be traced anew.
-                shapes = [tf.TensorSpec([None, *stack.shape[1:]]) for stack in stacks]
-                self._compiled_updates.get_concrete_function(*shapes)(*map(tf.constant, stacks))
-                bar.update(len(stacks[0]))
-                if not np.isfinite(self._variables[-1].numpy()).all():
-                    raise FloatingPointError("the training diverged")
+        plan = batches, rates.astype(np.float32), averaged.astype(np.float32)
+        for first in range(0, updates, _UPDATES_A_CALL):
+            start = monotonic()
+            parts = [*examples, *(tf.constant(each[first:][:_UPDATES_A_CALL]) for each in plan)]
+            # Any length is allowed, or a short last call and other examples would be traced anew.
+            shapes = [tf.TensorSpec([None, *part.shape[1:]], part.dtype) for part in parts]
+            self._compiled_updates.get_concrete_function(*shapes)(*parts)
+            if not np.isfinite(self._variables[-1].numpy()).all():
+                raise FloatingPointError("the training diverged")
+            self.seconds += monotonic() - start
+            yield len(parts[-1])
         for variable, total in self._means:
             variable.assign(total.numpy() / np.float32(averaged.sum()))
             total.assign(tf.zeros_like(total))
-        self.seconds += monotonic() - start
         if not np.isfinite(self.forecasts(samples.take(slice(64)))).all():
             raise FloatingPointError("the training diverged")
 
-    def _updates(self, features: Any, truths: Any, weights: Any, rates: Any, averaged: Any) -> None:
-        for index in tf.range(len(rates)):
-            self._compiled_update(features[index], truths[index], weights[index], rates[index])
+    def _updates(self, *parts: Any) -> None:
+        *examples, batches, rates, averaged = parts
+
+        def update(index: Any) -> list[Any]:
+            batch = self._prepared(*(tf.gather(part, batches[index]) for part in examples))
+            self._compiled_update(rates[index], *batch)
             for variable, total in self._means:
                 total.assign_add(averaged[index] * variable)
+            return [index + 1]
 
-    def _update(self, features: Any, truths: Any, weights: Any, rate: Any) -> None:
+        tf.while_loop(lambda index: index < tf.size(rates), update, [0], parallel_iterations=1)
+
+    def _update(self, rate: Any, *batch: Any) -> None:
         with tf.GradientTape() as tape:
-            loss = self._loss(features, truths, weights)
+            loss = self._loss(*batch)
         self._optimizer.learning_rate.assign(rate)
         self._optimizer.apply(tape.gradient(loss, self._variables), self._variables)
+
+
+def fit(
+    networks: Sequence[KerasNetwork], samples: Samples, share: float = 1.0, label: str | None = None
+) -> None:
+    """Each makes this share of its design's updates. With a `label`, show a progress bar.
+
+    Raises `FloatingPointError` if a training diverges.
+    """
+    updates = {network: max(1, round(share * network.design.updates)) for network in networks}
+    runs = [network.learning(samples, count) for network, count in updates.items()]
+    total = sum(updates.values())
+    with (
+        tqdm(None, label, total, unit=" batches", disable=not label, mininterval=1) as bar,
+        ThreadPoolExecutor(len(runs)) as threads,
+    ):
+        # In short rounds, so that Ctrl-C need not wait for a whole training.
+        while made := sum(threads.map(lambda run: next(run, 0), runs)):
+            bar.update(made)
+
+
+def shuffled(
+    random: np.random.Generator, examples: int, updates: int, size: int
+) -> NDArray[np.int64]:
+    """Batches of this size. Each epoch takes the examples in a new order."""
+    epochs = [random.permutation(examples) for _ in range(ceil(updates * size / examples))]
+    return np.concatenate(epochs)[: updates * size].reshape(updates, size)
 
 
 def in_parts(features: Floats | Rows) -> list[Rows]:

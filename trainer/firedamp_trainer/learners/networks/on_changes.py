@@ -1,6 +1,6 @@
 """A default network, which learns changes from the online scaler's features."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,23 @@ from firedamp.forecast.bands import COVERAGE
 from firedamp.scaling.scaler import Scaler
 from firedamp.units import Floats
 from firedamp_trainer.learners.backend import keras, tf
+from firedamp_trainer.learners.networks.architectures import Dense
 from firedamp_trainer.learners.networks.design import Design
-from firedamp_trainer.learners.networks.layers import Dimensions, EncoderDecoder, finish
-from firedamp_trainer.learners.networks.loop import KerasNetwork, Minibatch, in_parts
+from firedamp_trainer.learners.networks.layers import (
+    Dimensions,
+    Network,
+    finish,
+    in_lockstep,
+    starting_weights,
+)
+from firedamp_trainer.learners.networks.loop import (
+    Examples,
+    KerasNetwork,
+    Schedule,
+    in_parts,
+    shuffled,
+)
+from firedamp_trainer.learners.networks.ops import COLUMNS
 from firedamp_trainer.learners.networks.samples import Rows, Samples
 
 HUBER_SPREADS = 5.0
@@ -21,62 +35,105 @@ DEAD_INPUT_CHANCE, ALL_DEAD_CHANCE = 0.1, 0.03
 GAIN_JITTER = 0.15
 """How strongly one head answers another changes as the face advances and the heads are moved."""
 WARM_UP_UPDATES = 50
-COMPILED_FROM_UPDATES = 400
-"""XLA takes seconds to compile a step, and then runs it several times faster."""
+COMPILED_FROM_UPDATES = 600
+"""XLA takes over a second to compile an update, and then runs it in less than half the time."""
 
 
 class ChangesNetwork(KerasNetwork):
+    """All its kernels are one variable and its biases another, which is quicker to compile."""
+
     def __init__(self, design: Design, scaler: Scaler, horizon: int, seed: int) -> None:
         self._scaler, self.horizon = scaler, horizon
         self._random = np.random.default_rng([seed, *design.kind.encode()])
-        keras.utils.set_random_seed(int(self._random.integers(2**31)))
-        dimensions = Dimensions(len(scaler.owners), scaler.lags, len(scaler.spreads), horizon)
-        model = EncoderDecoder(dimensions, design)
+        self._seed = int(self._random.integers(2**31))
+        self._shape = Dimensions(len(scaler.owners), scaler.lags, len(scaler.spreads), horizon)
+        self._start = starting_weights(design, self._shape, self._random)
+        arrays = tf.nest.flatten(self._start)
+        self._arrays = Dense(kernel=arrays[::2], bias=arrays[1::2])
+        kernels, biases = (
+            keras.Variable(np.concatenate(each, axis=None), dtype="float32")
+            for each in self._arrays
+        )
         settings = {"global_clipnorm": 1.0, "weight_decay": design.weight_decay}
         optimizer = keras.optimizers.get({"class_name": design.optimizer, "config": settings})
-        optimizer.exclude_from_weight_decay(var_names=["bias"])
-        super().__init__(design, model, optimizer, xla=design.updates >= COMPILED_FROM_UPDATES)
-        self._apply = tf.function(model, reduce_retracing=True)
+        optimizer.exclude_from_weight_decay([biases])
+        xla = design.updates >= COMPILED_FROM_UPDATES
+        super().__init__(design, [kernels, biases], optimizer, xla)
+        signature = [tf.TensorSpec([None, self._shape.features])]
+        self._predict = tf.function(self._outputs, signature, autograph=False)
+
+    def network(self) -> Network:
+        """With the present weights."""
+        kernels, biases = (
+            map(tf.reshape, tf.split(flat, [a.size for a in arrays]), [a.shape for a in arrays])
+            for flat, arrays in zip(self._variables, self._arrays, strict=True)
+        )
+        weights = tf.nest.flatten(list(zip(kernels, biases, strict=True)))
+        return Network(self.design, self._shape, tf.nest.pack_sequence_as(self._start, weights))
 
     def predict(self, features: Rows) -> tuple[Rows, Rows]:
-        """The raw outputs, and the last hidden layer."""
-        raw, hidden = zip(*map(self._apply, in_parts(features)), strict=True)
-        return np.concatenate(raw), np.concatenate(hidden)
+        """The raw outputs and the last hidden layer, with a column for each row of features."""
+        raw, hidden = zip(*map(self._predict, in_parts(features)), strict=True)
+        return np.hstack(raw), np.hstack(hidden)
 
     def forecasts(self, samples: Samples) -> Floats:
-        changes = np.asarray(finish(self.predict(samples.features)[0]))[:, : self.horizon]
+        changes = np.asarray(finish(COLUMNS, self.predict(samples.features)[0]))[: self.horizon].T
         levels: Floats = samples.last[:, None] + samples.spreads[:, None] * changes
         return levels
 
-    def _batches(self, samples: Samples, updates: int) -> Iterator[Minibatch]:
-        """The learning rate warms up, and then decays along a cosine."""
+    def _outputs(self, features: Any) -> Any:
+        return in_lockstep(COLUMNS, [self.network()], tf.transpose(features))
+
+    def _examples(self, samples: Samples) -> Examples:
         known = ~np.isnan(samples.changes)
         changes = np.clip(np.nan_to_num(samples.changes), -MOST_SPREADS, MOST_SPREADS)
         # Errors are scored in gas, not in spreads, so times with a larger spread weigh more.
         weights = known * (samples.spreads / samples.spreads.mean())[:, None].astype(np.float32)
-        for update in range(updates):
-            rise = min(1.0, (update + 1) / min(WARM_UP_UPDATES, 1 + updates / 10))
-            rate = self.design.learning_rate * rise * (1 + np.cos(np.pi * update / updates)) / 2
-            rows = self._random.integers(len(samples), size=self.design.batch_size)
-            features = self._augment(samples.features[rows])
-            yield Minibatch(features, changes[rows], weights[rows], rate)
+        return Examples(samples.features, changes, weights)
 
-    def _augment(self, features: Rows) -> Rows:
-        """Simulate inputs that die or drift in gain, and apply dropout to the features."""
-        random, scaler, dropout = self._random, self._scaler, self.design.dropout
-        size = (len(features), len(scaler.spreads))
-        dead = random.random(size) < DEAD_INPUT_CHANCE
-        dead |= random.random((len(features), 1)) < ALL_DEAD_CHANCE
-        gains = np.where(dead, 0, np.exp(random.normal(0, GAIN_JITTER, size))).astype(np.float32)
-        dead[:, 0], gains[:, 0] = False, 1
-        kept = random.random(features.shape, np.float32) >= dropout
-        augmented = (features * gains[:, scaler.owners] * kept / (1 - dropout)).astype(np.float32)
-        augmented[:, scaler.missing] = np.maximum(features[:, scaler.missing], dead)
-        return augmented
+    def _schedule(self, examples: int, updates: int) -> Schedule:
+        """The learning rate warms up, and then decays along a cosine."""
+        done = np.arange(updates)
+        rise = np.minimum(1.0, (done + 1) / min(WARM_UP_UPDATES, 1 + updates / 10))
+        rates = self.design.learning_rate * rise * (1 + np.cos(np.pi * done / updates)) / 2
+        return Schedule(shuffled(self._random, examples, updates, self.design.batch_size), rates)
 
-    def _loss(self, features: Any, truths: Any, weights: Any) -> Any:
-        forecast = finish(self.model(features, training=True).raw)
-        return tf.reduce_mean(weights * _losses(truths, *tf.split(forecast, 3, axis=1)))
+    def _prepared(self, features: Any, truths: Any, weights: Any) -> Sequence[Any]:
+        """In columns, and with noise for the loss: uniform numbers, then normal ones."""
+        size, shape = self.design.batch_size, self._shape
+        dropped = shape.features + sum(len(layer.bias) for layer in self._start.dense)
+        seed = tf.stack([self._seed, tf.cast(self._optimizer.iterations, tf.int32)])
+        uniform = tf.random.stateless_uniform(
+            (dropped + shape.columns + 1, size), seed, alg="philox"
+        )
+        normal = tf.random.stateless_normal((shape.columns, size), ~seed, alg="philox")
+        return *map(tf.transpose, (features, truths, weights)), uniform, normal
+
+    def _loss(self, *batch: Any) -> Any:
+        features, truths, weights, uniform, normal = batch
+        sizes = [1, self._shape.columns, self._shape.features]
+        sizes += [len(layer.bias) for layer in self._start.dense]
+        all_die, one_dies, feature_drops, *unit_drops = tf.split(uniform, sizes)
+        dead = (all_die < ALL_DEAD_CHANCE) | (one_dies < DEAD_INPUT_CHANCE)
+        dropout = self.design.dropout
+        features = self._augment(features, dead, normal, _kept(feature_drops, dropout))
+        kept = [_kept(each, min(dropout, 0.04 + 0.6 * dropout)) for each in unit_drops]
+        forecast = finish(COLUMNS, in_lockstep(COLUMNS, [self.network()], features, kept).raw)
+        return tf.reduce_mean(weights * _losses(truths, *tf.split(forecast, 3)))
+
+    def _augment(self, features: Any, dead: Any, normal: Any, kept: Any) -> Any:
+        """Simulate inputs that die or drift in gain. The target does neither."""
+        owners, missing = self._scaler.owners, self._scaler.missing
+        is_input = (np.arange(self._shape.columns) > 0).astype(np.float32)[:, None]
+        dead = is_input * tf.cast(dead, tf.float32)
+        gains = (1 - dead) * tf.exp(is_input * GAIN_JITTER * normal)
+        changed = features * tf.gather(gains, owners) * kept
+        shares = tf.maximum(features[missing], dead)
+        return tf.concat([changed[: missing.start], shares, changed[missing.stop :]], 0)
+
+
+def _kept(uniform: Any, dropout: float) -> Any:
+    return tf.cast(uniform >= dropout, tf.float32) / (1 - dropout)
 
 
 def _losses(truth: Any, mean: Any, below: Any, above: Any) -> Any:

@@ -1,7 +1,5 @@
 """The papers' networks: one step ahead on min-max levels, fed back over the horizon."""
 
-from collections.abc import Iterator
-from math import ceil
 from typing import Any
 
 import numpy as np
@@ -9,10 +7,16 @@ import numpy as np
 from firedamp.forecast.on_levels import LevelScaler
 from firedamp.units import Floats
 from firedamp_trainer.learners.backend import keras, tf
-from firedamp_trainer.learners.export import export
+from firedamp_trainer.learners.export import checked, convert
 from firedamp_trainer.learners.networks.architectures import Recurrent
 from firedamp_trainer.learners.networks.design import Design
-from firedamp_trainer.learners.networks.loop import KerasNetwork, Minibatch, in_parts
+from firedamp_trainer.learners.networks.loop import (
+    Examples,
+    KerasNetwork,
+    Schedule,
+    in_parts,
+    shuffled,
+)
 from firedamp_trainer.learners.networks.samples import Samples
 
 layers, ops = keras.layers, keras.ops
@@ -36,8 +40,9 @@ class LevelsNetwork(KerasNetwork):
         self._predict: Any = None
         keras.utils.clear_session(free_memory=False)  # or each trial leaves a graph behind
         keras.utils.set_random_seed(seed)
-        core = _core(design, self._inputs, outputs, design.dropout)
-        super().__init__(design, core, keras.optimizers.get(design.optimizer))
+        self.model = _core(design, self._inputs, outputs, design.dropout)
+        optimizer = keras.optimizers.get(design.optimizer)
+        super().__init__(design, self.model.trainable_variables, optimizer)
 
     def features(self, samples: Samples) -> Floats:
         """The graph's inputs. The samples' windows may be longer than this network's."""
@@ -48,7 +53,7 @@ class LevelsNetwork(KerasNetwork):
         """Scaled levels for the whole horizon."""
         if self._predict is None:
             signature = [tf.TensorSpec([None, features.shape[1]])]
-            self._predict = tf.function(self._whole_horizon(), input_signature=signature)
+            self._predict = tf.function(self._whole_horizon(), signature, autograph=False)
         return np.concatenate([self._predict(part) for part in in_parts(features)]).astype(float)
 
     def forecasts(self, samples: Samples) -> Floats:
@@ -56,22 +61,21 @@ class LevelsNetwork(KerasNetwork):
 
     def export(self, features: Floats) -> bytes:
         """The graph is checked on some of these rows."""
-        return export(self._whole_horizon(batch_size=1), features, self.predict(features))
+        return checked(convert(self._whole_horizon(batch_size=1)), features, self.predict(features))
 
-    def _batches(self, samples: Samples, updates: int) -> Iterator[Minibatch]:
-        """Each epoch takes the samples in a new order."""
+    def _examples(self, samples: Samples) -> Examples:
         self._predict = None  # it holds a copy of the weights
-        features = np.nan_to_num(self.features(samples))
         truths = self._scaler.outputs(samples.truths[:, : self._outputs])
-        known, truths = np.isfinite(truths).astype(float), np.nan_to_num(truths)
-        random, size = np.random.default_rng(self._seed), min(self.design.batch_size, len(samples))
-        epochs = [
-            random.permutation(len(samples)) for _ in range(ceil(updates * size / len(samples)))
-        ]
-        for rows in np.concatenate(epochs)[: updates * size].reshape(updates, size):
-            yield Minibatch(features[rows], truths[rows], known[rows], self.design.learning_rate)
+        features, known = np.nan_to_num(self.features(samples)), np.isfinite(truths).astype(float)
+        return Examples(features, np.nan_to_num(truths), known)
 
-    def _loss(self, features: Any, truths: Any, weights: Any) -> Any:
+    def _schedule(self, examples: int, updates: int) -> Schedule:
+        random, size = np.random.default_rng(self._seed), min(self.design.batch_size, examples)
+        rates = np.full(updates, self.design.learning_rate)
+        return Schedule(shuffled(random, examples, updates, size), rates)
+
+    def _loss(self, *batch: Any) -> Any:
+        features, truths, weights = batch
         return tf.reduce_mean(weights * (self.model(features, training=True) - truths) ** 2)
 
     def _whole_horizon(self, batch_size: int | None = None) -> keras.Model:
@@ -93,7 +97,7 @@ def _core(design: Design, inputs: int, outputs: int, dropout: float) -> keras.Mo
         hidden = layers.Reshape((design.window, inputs))(flat)
     for remaining in reversed(range(design.layers)):
         if isinstance(kind, Recurrent):
-            cell = kind.cell(keras, design.units, design.activation)
+            cell = kind.keras_cell(keras, design.units, design.activation)
             # Unrolled, since the converter cannot put this loop inside the horizon's.
             layer = layers.RNN(cell, return_sequences=bool(remaining), unroll=True)
         else:

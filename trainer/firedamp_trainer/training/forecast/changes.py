@@ -121,7 +121,7 @@ class ChangesScaling(Scaling["ChangesNetwork"]):
 
     def score(self, fit: Fit, methods: Sequence[MethodForecasts], backtest: Accuracy) -> Outcome:
         name, truth, trust = fit.spec.learner, backtest.truth, self._tested_trust
-        seconds = sum(each.seconds or 0 for each in methods if each.method in name.split("+"))
+        seconds = max(each.seconds or 0 for each in methods if each.method in name.split("+"))
         rows = len(self.history.since(self.test_start))
         notes = ["After the test, the model went on to learn from every row."]
         if trust < 0.9:
@@ -138,13 +138,13 @@ class ChangesScaling(Scaling["ChangesNetwork"]):
         )
 
     def fit_to_write(self, networks: Sequence["ChangesNetwork"], tested: Fit) -> Fit:
+        from firedamp_trainer.learners.networks.loop import fit
+
         # Trust and intervals need errors on unseen rows, so they come before the second stage.
         samples, unseen = self._samples, self._samples.since(self.validation_start)
         blend = _blend(networks, unseen, len(samples))
         spec = self._blend_spec(self.history, blend, self._scaler.starting_state(), unseen)
-        for network in networks:
-            updates = max(1, round(SECOND_STAGE * network.design.updates))
-            network.fit(samples, updates, f"{network.design.kind}, on all rows")
+        fit(networks, samples, SECOND_STAGE, "on all rows")
         return Fit(spec, blend.export(samples.features), samples.features[-1])
 
     def _observe(self, window: Window) -> None:

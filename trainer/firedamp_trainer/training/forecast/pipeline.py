@@ -46,7 +46,7 @@ class ForecastPipeline(Generic[N]):
         start = _start_of_last(self._validation_share(recipe) or SEARCH_SHARE, learn, recipe)
         scaling = self.scaling(learn, recipe.model_copy(update={"compare": ()}), start)
         samples = scaling.validation
-        forecasts = [scaling.train(kind, quiet=True).forecasts(samples) for kind in recipe.kinds]
+        forecasts = [each.forecasts(samples) for each in scaling.train(recipe.kinds, quiet=True)]
         return samples.rmse(np.mean(forecasts, axis=0))
 
     def scaled(self, history: History, recipe: Recipe) -> Scaling[N]:
@@ -72,7 +72,7 @@ class ForecastPipeline(Generic[N]):
 
 def _fit(scaling: Scaling[N]) -> tuple[Fit, Outcome]:
     history, recipe, notes = scaling.history, scaling.recipe, []
-    networks = {kind: scaling.train(kind) for kind in recipe.kinds}
+    networks = dict(zip(recipe.kinds, scaling.train(recipe.kinds), strict=True))
     methods, chosen = list(map(scaling.test_forecasts, networks.values())), list(networks.values())
     if len(networks) > 1:
         samples = scaling.validation

@@ -64,7 +64,7 @@ class Scaling(ABC, Generic[N]):
 
     @abstractmethod
     def new_network(self, kind: str, samples: Samples) -> N:
-        """Untrained. This is the first step that imports TensorFlow."""
+        """Untrained."""
 
     @abstractmethod
     def fit_to_test(self, networks: Sequence[N]) -> Fit:
@@ -86,13 +86,16 @@ class Scaling(ABC, Generic[N]):
     def test(self) -> Samples:
         return self._held_out(self.test_start, inf, "test on")
 
-    def train(self, kind: str, quiet: bool = False) -> N:
-        """Raises `FloatingPointError` if the training diverges."""
-        window = self.window_of(kind)
-        samples = enough(self.learning_samples(kind), LEAST_TO_LEARN, "learn from", window)
-        network = self.new_network(kind, samples)
-        network.fit(samples, network.design.updates, None if quiet else kind)
-        return network
+    def train(self, kinds: Sequence[str], quiet: bool = False) -> list[N]:
+        """Networks that share a window. Raises `FloatingPointError` if a training diverges."""
+        window = self.window_of(kinds[0])
+        samples = enough(self.learning_samples(kinds[0]), LEAST_TO_LEARN, "learn from", window)
+
+        from firedamp_trainer.learners.networks.loop import fit  # imports TensorFlow
+
+        networks = [self.new_network(kind, samples) for kind in kinds]
+        fit(networks, samples, label=None if quiet else ", ".join(kinds))
+        return networks
 
     def test_forecasts(self, network: N) -> MethodForecasts:
         if not np.isfinite(values := network.forecasts(self.test)).all():
@@ -100,7 +103,7 @@ class Scaling(ABC, Generic[N]):
         return MethodForecasts(network.design.kind, values, network.seconds)
 
     def rival(self, name: str) -> MethodForecasts:
-        return self.test_forecasts(self.train(name))
+        return self.test_forecasts(*self.train([name]))
 
     def _held_out(self, start: float, end: float, purpose: str) -> Samples:
         window = self.window_of(self.recipe.kinds[0])
