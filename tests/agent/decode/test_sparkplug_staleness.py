@@ -209,6 +209,15 @@ def test_a_value_that_is_never_believed_is_asked_for_early_only_three_times():
     assert host.asked == [0, 16, 32, 48]
 
 
+def test_no_timer_stays_due_for_a_sensor_that_has_sent_only_its_history():
+    sensor = SensorConfig(topic="spBv1.0/mine/DDATA/sub3/head", value="ch4", rebirth=True)
+    decoder = Decoder({"ch4": sensor})
+    decoder.connect(0, {"ch4": 600})
+    decoder.judged("ch4", False, 0)
+    decoder.tick(20, T0 + 20)
+    assert decoder.due > 20
+
+
 def test_a_node_whose_every_birth_is_followed_by_a_gap_is_asked_ever_more_seldom():
     host = Host(rebirth=True)
     for _ in range(200):

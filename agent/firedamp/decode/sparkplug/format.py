@@ -107,9 +107,10 @@ class SparkplugFormat(Format):
     def tick(self, now: float, wall: float) -> list[Decoded]:
         stale: list[Decoded] = []
         for name, last in self._last_values.items():
-            if last.source and now >= last.refresh_at:
+            if now >= last.refresh_at:
                 last.refresh_at = inf
-                self._rebirths.want(last.source.node, urgent=True)
+                if last.source:  # a historical or retained value leaves none
+                    self._rebirths.want(last.source.node, urgent=True)
             if now >= last.stale_at:
                 last.stale_at = inf
                 stale.append(LinkLost(now, wall, name, Reason.NO_BIRTH.value))
