@@ -15,7 +15,8 @@ from simulation.truth import Kind
 REAL_PACE = 1.02
 """Readings that come no faster than this, against their own times, may be live ones."""
 SLOWEST_CLOCK = 0.99
-WEEK_SECONDS = 7 * 86400
+WEEK_SECONDS, YEAR_SECONDS = 7 * 86400, 365 * 86400
+COMMIT_SECONDS = 2
 QUEUE_SECONDS = 10
 """How long after a connection an undated value may still be from the queue."""
 
@@ -34,15 +35,17 @@ class Exemptions:
         self._power_returned = self._gap_ended = 0.0
         self._newest, self._arrivals = None, deque(maxlen=20)
         self._believed_delay = self._hidden_setback = 0.0
-        self._flat_value, self._flat_since = None, 0.0
-        self._dated_values = set()
+        self._flat_value, self._flat_since, self._flat_arrived = None, 0.0, 0.0
+        self._dated_values, self._pause_overstated = set(), False
         self._birth_revoked, self._status = -inf, None
 
     def latest_time(self, sample, delivery, now, date):
         """The latest at which the sample can have been taken, for all that the agent can know."""
         if sample.stamp is None:
             return self._undated_upload(sample, delivery.message)
-        self._hear_date(sample)
+        facts = delivery.message.sparkplug
+        if not (facts and facts.kind == "NDEATH"):  # a real will is written at the connection
+            self._hear_date(sample)
         if sample is delivery.message.samples[-1]:
             self._arrivals.append(Arrival(sample.taken, now))
         if (delay := now - sample.taken) <= self._device.REPORT_SECONDS + 0.01:
@@ -73,7 +76,7 @@ class Exemptions:
             birth = self._device.birth if plan.aliases else None
             if self._missed_flag("ok") or self._unknown_alias(birth):
                 return True
-        return self._clock_set_back_unseen()
+        return self._clock_set_back_unseen() or self._date_set_over_reboot()
 
     def misleading_order(self, sample, newest, message):
         """Two readings straddle a clock's step back, or were taken in the order of their dates.
@@ -134,17 +137,24 @@ class Exemptions:
     def _clock_set_back_unseen(self):
         """A clock was set back by less than a pause in its readings, or they have been late since.
 
-        The dates never fall either way. A gateway that overstates a power cut sees the same.
+        The dates never fall either way.
         """
         return self._hidden_setback > 0
 
+    def _date_set_over_reboot(self):
+        """The gateway's date was set ahead over a reboot, or a long pause left a backlog."""
+        return self._pause_overstated
+
     def _stuck_head(self, sample, now):
-        """A head is stuck, or the air is steady. That ends with `max_flat`."""
+        """A head is stuck, or the air is steady. That ends with `max_flat`.
+
+        It counts from the first reading of that value, unless that was lost before it was stored.
+        """
         if sample.kind is Kind.FAULT:
             return False
         time = now if sample.stamp is None else sample.taken
         if sample.value != self._flat_value:
-            self._flat_value, self._flat_since = sample.value, time
+            self._flat_value, self._flat_since, self._flat_arrived = sample.value, time, now
         longest = self._plan.flat_seconds + self._plan.interval + QUEUE_SECONDS
         return time - self._flat_since <= longest
 
@@ -172,11 +182,17 @@ class Exemptions:
 
     # The rest only keeps the record.
 
-    def hear_power_return(self, now, date, gained):
+    def hear_stop(self, now):
+        if not self._plan.qos and now - self._flat_arrived <= COMMIT_SECONDS:
+            self._flat_value = None
+
+    def hear_power_return(self, now):
         self._power_returned, self._flat_value = now, None
         self._arrivals.clear()
-        if gained > 0 and abs(date - self._device.clock.date(now)) > 1:
-            self._hidden_setback += gained
+
+    def hear_reboot(self, now, date, gained):
+        if 0 < gained < YEAR_SECONDS and abs(date - self._device.clock.date(now)) > 1:
+            self._pause_overstated = True
 
     def hear_sparkplug(self, facts, now):
         birth = self._device.birth
@@ -193,7 +209,8 @@ class Exemptions:
         if newest:
             changes = self._device.clock.changes
             moved = sum(each.seconds for each in changes if newest.taken < each.at <= sample.taken)
-            hidden = sample.stamp >= newest.stamp
+            # Each gas of an analyser has a date of its own, so one may rise while another falls.
+            hidden = sample.stamp >= newest.stamp - 2 * JITTER_SECONDS * bool(sample.parts)
             self._hidden_setback = max(self._hidden_setback - moved, 0) if hidden else 0
             if sample.stamp - newest.stamp > self._plan.silence_seconds:
                 self._gap_ended = sample.taken

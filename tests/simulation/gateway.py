@@ -49,6 +49,7 @@ class Gateway:
         self._setup = self._set_up()
         self._date_error, self._booted, self._boots = scenario.date_error_seconds, -30.0, 0
         self._agent, self._mailbox = None, Mailbox()
+        self._last_run = self._boots, self._date_error
         self._stops = self._kills = self._link_outages = self._busy_turns = 0
 
     @property
@@ -93,17 +94,17 @@ class Gateway:
     def cut_power(self, seconds, clock):
         if self.broker.plan.on_gateway:
             self.timeline.start(self.broker.restart(seconds, "with its sessions"))
-        error_before = self._date_error
         yield from self.kill(seconds, None)
         self._boots, self._booted = self._boots + 1, self.timeline.now - BOOT_SECONDS
         if clock == "date stands still":
             self._date_error -= seconds - BOOT_SECONDS
         elif clock == "date is lost":
             self._date_error = -EPOCH - self._booted
-        self.oracle.power_returned(self.date(), gained=self._date_error - error_before)
+        self.oracle.power_returned()
 
     def set_date(self, seconds, error):
         self._date_error = error
+        self._mailbox.append(lambda: None)  # the real link wakes the loop every second
         yield seconds
 
     def reload(self, seconds, edit):
@@ -133,6 +134,9 @@ class Gateway:
         timeline, settings, self._mailbox = self.timeline, self._setup.settings, Mailbox()
         timeline.note("agent", "starts")
         self.oracle.configured(settings)
+        boots, date_error = self._last_run
+        if boots != self._boots:
+            self.oracle.rebooted(self.date(), gained=self._date_error - date_error)
         recovered, model_copies = (
             self._disk.recover(settings.store),
             LastGoodModels(settings.state_dir),
@@ -152,6 +156,7 @@ class Gateway:
     def _select(self, readers, writers, errors, timeout):
         timeline, check, mailbox = self.timeline, self.oracle.check, self._mailbox
         inbox = readers[1].inbox if len(readers) > 1 else ()
+        self._last_run = self._boots, self._date_error
         deadline, stops = timeline.now + timeout, self._stops
         self._busy_turns = 0 if timeout else self._busy_turns + 1
         if self._busy_turns > MAX_BUSY_TURNS:

@@ -125,16 +125,22 @@ class Oracle:
     def stopped(self):
         self._running = False
         self.link_lost()
+        for sensor in self._sensors.values():
+            sensor.exemptions.hear_stop(self._timeline.now)
 
     def link_lost(self):
         for sensor in self._sensors.values():
             sensor.evidence.heard = False
 
-    def power_returned(self, date, gained):
-        """`gained` is by how many seconds the gateway's `date` overstates the cut."""
+    def power_returned(self):
         self._power_was_cut = True
         for sensor in self._sensors.values():
-            sensor.exemptions.hear_power_return(self._timeline.now, date, gained)
+            sensor.exemptions.hear_power_return(self._timeline.now)
+
+    def rebooted(self, date, gained):
+        """`gained` is by how many seconds the gateway's `date` overstates the agent's pause."""
+        for sensor in self._sensors.values():
+            sensor.exemptions.hear_reboot(self._timeline.now, date, gained)
 
     def delivering(self, delivery, date):
         message, now = delivery.message, self._timeline.now

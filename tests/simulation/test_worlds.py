@@ -103,6 +103,16 @@ ONCE_FAILED = {
     "a kill follows a crossing that a hold left unpublished": 108175,
     "a head is stuck through an unseen power cut": 104400,
     "the power is cut just after the gateway's date is set": 106697,
+    "a buffer comes behind the first live reading of a clock that is decades off": 208213,
+    "the power is cut after one reading of a clock that is decades off": 210002,
+    "a clock falls back, and an outage follows before it is believed": 203426,
+    "a clock falls back while the head sends only faults": 201287,
+    "a clock strays ahead and comes back too far": 108968,
+    "a clock freezes and falls back in the broker's queue": 107747,
+    "a clock falls back within its first batch": 216793,
+    "the gateway's date is set between two readings, and the power is cut": 221607,
+    "a head sticks at a value that it has already sent under a frozen date": 10045,
+    "a buffer at real pace comes behind a transmitter that repeats its end": 10930,
 }
 
 

@@ -3,6 +3,7 @@
 from math import inf
 from typing import NamedTuple
 
+from firedamp.clock.sensor_clock import MAX_JUMP_SECONDS
 from firedamp.state import Records, Stateful, stored
 
 
@@ -37,6 +38,8 @@ class Flatness(Stateful):
         """Take a reading that is in order. Returns for how long the value has been the same."""
         if not self.last or value != self.last.value or time < self.since:
             self.since = time
+        elif time - self.last.time > MAX_JUMP_SECONDS:  # no outage is that long
+            self.carry(time, now)
         if self._misdated and value == self._misdated.value:
             self.since = min(self.since, time - (now - self._misdated.arrival))
         self.last, self._misdated = SeenValue(value, time, now), None

@@ -54,9 +54,10 @@ class Hold(Stateful):
     def count(self, time: float, late: bool = False) -> None:
         (self._late_changes if late else self._changes).append(time)
 
-    def shift(self, seconds: float) -> None:
-        """The readings' clock has been set back, so old changes must not count again."""
-        self._changes = deque((time + seconds for time in self._changes), _REMEMBERED_CHANGES)
+    def shift(self, seconds: float, present: float) -> None:
+        """The readings' clock has been set. Only the changes that still count move with it."""
+        recent = (time + seconds for time in self._changes if time >= present - WINDOW_SECONDS)
+        self._changes = deque(recent, _REMEMBERED_CHANGES)
         self._quiet_since = self._quiet_since._replace(present=self._quiet_since.present + seconds)
 
     def start(self, at: Instant) -> None:

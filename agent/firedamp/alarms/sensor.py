@@ -23,6 +23,8 @@ from firedamp.units import TimedValue, format_time
 RECENT_READINGS = 120
 SLOW_SHARE = 0.95
 """Readings that come this share of `max_silence` apart will often come just too late."""
+USUAL_READINGS = 500
+"""A sensor whose readings used to come in time is only dropping out, for this many lapses."""
 NOTICE_SECONDS = 3600.0
 """The same problem is logged no more often than this."""
 _JUDGING_KEYS = {"limits", "low_limits", "range", "max_silence", "max_flat", "on_change", "rebirth"}
@@ -73,6 +75,7 @@ class Sensor(Stateful):
         newest=Records("newest", TimedValue),
         fresh_until="fresh_until",
         _arrivals="_arrivals",
+        timely="_timely",
         _advice=Records("_advice", Advice),
         _age="_age",
         _stale=Records("_stale", StaleRun),
@@ -103,6 +106,7 @@ class Sensor(Stateful):
         self.newest: TimedValue | None = None
         """The same, but of any reading that was not late, even one out of range."""
         self._arrivals = Period()
+        self._timely = 0  # how many more readings have lately come in time than have not
         self.fresh_until = inf
         self._flatness = Flatness()
         self._age = 0.0  # of the last fresh reading, when it came
@@ -137,6 +141,7 @@ class Sensor(Stateful):
         place, age, turn = Placement(Place.LATE) if undatable else self._place(reading, time, out)
         if place is Place.REPEAT:
             self.rejected["repeat"] += 1
+            self._flatness.add_misdated(value, time, now)  # under a frozen date it may be new
             if self._stale and time == self._stale.time:
                 self._distrust(time, self._stale.problem, now, out)
                 self.announce(wall, now, wall, out)
@@ -162,7 +167,7 @@ class Sensor(Stateful):
             was_set = turn is Turn.BACK or (turn is Turn.FORWARD and not confirmed)
             if was_set and self._lead_seconds is not None:
                 for limit in self.limits:
-                    limit.hold.shift(time - now - self._lead_seconds)
+                    limit.hold.shift(time - now - self._lead_seconds, now + self._lead_seconds)
             self._lead_seconds = time - now
         point = TimedValue(time, value)
         if not late:
@@ -207,7 +212,7 @@ class Sensor(Stateful):
         happened = now if time is None else min(now, time - self.clock.offset)
         self._fault_at = max(self._fault_at, happened)
         if time is not None:
-            self.clock.note_fault(time)
+            self.clock.note_fault(time, now)
 
     def resume(self, start: Started, out: list[Message]) -> None:
         self.clock.resume(start.same_boot)
@@ -261,7 +266,9 @@ class Sensor(Stateful):
         """Go on from the same sensor under an earlier config. Its last reading is checked anew."""
         self.restore(previous.dump())
         self.recent, self._noticed = previous.recent, previous._noticed
-        self.fresh_until += min(self.max_silence - previous.max_silence, 0.0)
+        if self.max_silence < previous.max_silence:
+            self.fresh_until += self.max_silence - previous.max_silence
+            self._timely = 0
         new, old = (each.config.model_dump(exclude=_JUDGING_KEYS) for each in (self, previous))
         if not self.trouble and self.last and (new != old or self.last.value not in self.plausible):
             self._doubt(problems.RELOADED, 0.0, [])
@@ -310,6 +317,10 @@ class Sensor(Stateful):
         self.trouble, self._stale, self.fresh_until = None, None, now + self.max_silence - age
         self._age = age
         self._arrivals.add(now)
+        if not 0 < self._arrivals.seconds < SLOW_SHARE * self.max_silence:
+            self._timely = max(self._timely - 1, 0)
+        elif self._timely < USUAL_READINGS:
+            self._timely += 1
         if slowness := self._slowness():
             self._notice(slowness, now, out)
 
@@ -321,7 +332,7 @@ class Sensor(Stateful):
         if period < SLOW_SHARE * self.max_silence:  # it is their lag that leaves too little time
             keeps_pace = abs(period - self.clock.period.seconds) < 0.02 * period
             return problems.old(self.section, self._age) if keeps_pace else None
-        return problems.slow(self.section, period, self.max_silence)
+        return None if self._timely else problems.slow(self.section, period, self.max_silence)
 
     def _out_of_range(self, value: float) -> Problem:
         return problems.out_of_range(self.section, value, self.plausible, bool(self.config.range))

@@ -8,9 +8,13 @@ moves only when such readings go on, with nothing between them on the old one:
     the readings are                         and                         the clock then
     ahead, by under a year                   three come in order         jumps forward
     further ahead, or dated back             they keep pace for 30 s     takes the new offset
+    behind, by what their dates fell         they keep pace for 30 s     takes the new offset
     behind from first contact                they keep pace for 30 s     takes the new offset
     behind, after a gap in their dates       they keep pace for 5 min    takes the new offset
     behind, going on from where they were    whatever their pace         stays: it is a backlog
+
+Faults, and readings whose date is frozen or far ahead, show where the dates have got to, so a fall
+among them is seen too.
 
 A restart may hide a power cut that the gateway's clock did not see, which would make a device's
 buffer look new. So the offset is then unconfirmed, and no reading is fresh until they keep pace.
@@ -24,7 +28,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firedamp.clock.pace import BURST_SECONDS, Pace, Period
+from firedamp.clock.pace import BURST_SECONDS, TOLERANCE, Pace, Period
 from firedamp.state import Records, State, Stateful, stored
 
 STEADY_SECONDS = 30.0
@@ -71,7 +75,7 @@ class Placement(NamedTuple):
 
 
 class DateGap(NamedTuple):
-    """The timestamps on either side of a long gap."""
+    """The timestamps on either side of a long gap, or of the silence before a backlog."""
 
     start: float = -inf
     end: float = -inf
@@ -104,7 +108,7 @@ class Clock(Stateful):
         _last_stray="_last_stray",
         _stray_offset="_stray_offset",
         _run_offset="_run_offset",
-        _last_fault="_last_fault",
+        _reached="_reached",
         _heard="_heard",
         _fallen="_fallen",
         _seen="_seen",
@@ -115,7 +119,8 @@ class Clock(Stateful):
 
     def __init__(self, max_silence: float, max_jump: float) -> None:
         self._max_silence, self._max_jump = max_silence, max_jump
-        self.newest = self._heard = self._last_fault = -inf
+        self.newest = self._heard = -inf
+        self._reached = -inf  # by the faults and misdated readings since the newest
         self.offset = self._expected = 0.0  # the latter as it stood when it was last confirmed
         self.confirmed = True
         self._pause_known = False  # no reboot has come since it was last confirmed
@@ -125,7 +130,7 @@ class Clock(Stateful):
         self._backlog: bool | None = None  # None unless the readings are behind
         self._gap = DateGap()  # the last one
         self._gained = 0.0
-        self._fallen = 0.0  # how much lag the readings that were dated back can account for
+        self._fallen = 0.0  # how much lag a fall that was seen in the dates can account for
         self.period = Period(burst_seconds=0.0)
         """Between timestamps."""
         self._pace = Pace()  # of the readings in order
@@ -153,6 +158,8 @@ class Clock(Stateful):
         # A backlog that follows a silence may begin with readings that have come before.
         unbroken = now - self._heard < self._max_silence + STEADY_READINGS * self.period.seconds
         if suspect and (self._seen[: self._count] == reading).any():
+            if time == self.newest < self._reached:
+                self._count_misdated(now, stored)
             # A clock that has fallen back repeats itself too, while the gas is steady.
             fell_back = unbroken and time < self.newest and not stale
             if fell_back and (placement := self._stray(Place.LATE, time, now)).turn:
@@ -164,26 +171,30 @@ class Clock(Stateful):
         if stale:
             return self._place_stale(time, age_seconds, now, wall)
         if not self._established and not 0 <= time - self.newest <= MAX_JUMP_SECONDS:
-            return self._begin(time, now, wall)
-        if time < self.newest and not self._fills_gap(time):
-            # A backlog holds nothing new from before it began, but may be a little out of order.
-            lag = (self.newest if self._backlog is not None else now + self.offset) - time
-            self._fallen = max(self._fallen, lag + 2 * max(self.period.seconds, JITTER_SECONDS))
-            if self.confirmed:  # a pace on the old offset is no evidence for a new one
-                self._pace.reset()
+            return self._begin(time, now, wall, stored)
+        ahead = now + self.offset - time < -self._max_jump
+        if ahead or time == self.newest:
+            self._count_misdated(now, stored)
+        elif time < self.newest or self._reached > self.newest:
+            self._note_fall(time, now)
         if time <= self.newest or (unbroken and self._follows_strays(time, now)):
             return self._stray(Place.LATE, time, now)
         if stored and not self._established:  # queued, and the gateway's date cannot confirm it
             self.newest, self.offset = time, time - now
             return Placement(Place.OLD)
-        if now + self.offset - time < -self._max_jump:
+        if ahead:
             return self._stray(Place.AHEAD, time, now)
         return self._advance(time, now, wall)
 
-    def note_fault(self, time: float) -> None:
-        """Faults that follow on from the last reading leave no gap in the dates."""
-        if time > self._last_fault and not self._skips_to(time):
-            self._last_fault = time
+    def note_fault(self, time: float, now: float) -> None:
+        """A fault never moves the clock, but its date tells as much of it as a reading's."""
+        if -self._max_jump <= now + self.offset - time <= JITTER_SECONDS:
+            self._fallen = 0.0
+            self._strays.reset()
+        elif time < max(self.newest, self._reached):
+            self._note_fall(time, now)
+        if not self._skips_to(time):
+            self._reached = max(self._reached, time)
 
     def resume(self, same_boot: bool) -> None:
         """The process has started anew. Over a reboot, the pause may be longer than it seems."""
@@ -191,8 +202,8 @@ class Clock(Stateful):
             same_boot and self._established and (self.confirmed or self._pause_known)
         )
         self._first_agreed = inf
-        replay = same_boot and self._gained >= REPLAY_SECONDS
-        if self._established and self.confirmed and not replay:
+        replay = same_boot and (self._gained >= REPLAY_SECONDS or not self._established)
+        if self.confirmed and not replay:
             self.confirmed, self._expected = False, self.offset
         if not same_boot:
             self._run_offset = -inf
@@ -204,7 +215,28 @@ class Clock(Stateful):
 
     def _skips_to(self, time: float) -> bool:
         longest = max(self._max_silence, 2 * self.period.seconds)
-        return time - max(self.newest, self._last_fault) > longest
+        return time - max(self.newest, self._reached) > longest
+
+    def _count_misdated(self, now: float, stored: bool) -> None:
+        """A reading whose date is frozen or far ahead has taken the next one's place."""
+        reached = max(self.newest, self._reached) + self.period.typical
+        self._reached = reached if stored else min(reached, self.newest + now - self._heard)
+
+    def _note_fall(self, time: float, now: float) -> None:
+        """A backlog goes on from where the dates had got to. A clock that fell back does not."""
+        if self._fills_gap(time):
+            return
+        reached, period = max(self.newest, self._reached), self.period.typical
+        fall = reached + period - time + JITTER_SECONDS + TOLERANCE * (reached - self.newest)
+        if self.confirmed and (time < self.newest or fall > self._fallen):
+            self._pace.reset()  # a pace on the old offset is no evidence for a new one
+        if time < self.newest:
+            if self._last_stray is not None and time >= self._last_stray:
+                return  # it had fallen before, so any further lag is a delay
+            fall += max(period, JITTER_SECONDS)  # a backlog may be a little out of order
+            if self._backlog is None:  # it may have fallen during a silence
+                fall += max(now + self.offset - reached - period, 0.0)
+        self._fallen = max(self._fallen, fall)
 
     def _fills_gap(self, time: float) -> bool:
         """Some devices send their newest reading first, and then what they have buffered."""
@@ -222,14 +254,14 @@ class Clock(Stateful):
         if time <= self.newest:
             return Placement(Place.LATE)
         if self.newest == -inf:
-            self._begin(time + age, now, wall)
+            self._begin(time + age, now, wall, stored=True)
             self.period.start(inf)
         elif now + self.offset - time < -self._max_jump:
             return Placement(Place.AHEAD)
         self.newest = time
         return Placement(Place.OLD, age)
 
-    def _begin(self, time: float, now: float, wall: float) -> Placement:
+    def _begin(self, time: float, now: float, wall: float, stored: bool) -> Placement:
         """A first reading, or one that shows the first to have been wild."""
         if 0 < self.newest - time <= self._max_jump:
             return Placement(Place.LATE)
@@ -240,18 +272,20 @@ class Clock(Stateful):
         fresh = self._was_fresh = abs(age) < self._max_silence
         self._established, self._assumed = fresh or backlog, backlog and age > JITTER_SECONDS
         # A gateway whose date is behind cannot tell how old a reading is, except by the pace.
-        self.confirmed, self._expected = age > -self._max_silence, self.offset
+        # Nor is this a replay, if the reading before it was newer.
+        self.confirmed = fresh or (age > 0 and turn is not Turn.BACK)
+        self._expected, self._reached = self.offset, -inf
         self._heard, self._run_offset = now, time - now
         self._pace.reset()
         self._pace.keeps(time, now)
-        self.period.start(time if fresh else inf)  # a retained reading says nothing of the rate
+        # A reading that was kept for a while says nothing of the rate.
+        self.period.start(time if fresh or not (stored or backlog) else inf)
         return Placement(Place.FRESH if fresh else Place.OLD, max(age, 0.0), turn)
 
     def _advance(self, time: float, now: float, wall: float) -> Placement:
         """A reading that is the newest, and not far ahead."""
         turn = Turn.DISMISSED if self._ahead else None
         age, step = now + self.offset - time, time - self.newest
-        frozen = self._last_stray == self.newest and now - self._strays.heard < self._max_silence
         # An old reading does not disprove one that ran ahead, which may have been the live one.
         if self._ahead and age >= self._max_silence:
             self.confirmed, self._pause_known, self._expected = False, False, self._stray_offset
@@ -260,19 +294,21 @@ class Clock(Stateful):
         if self._fallen and now == self._strays.heard:
             self._fallen += step  # a batch is read in order of date, so it fell from here
         if self._last_stray is not None:
-            if age >= self._max_silence:  # it may be on their clock
+            if age >= self._max_silence and time > self._last_stray:  # it may be on their clock
                 self._pace.restore(self._strays.dump())
                 self._run_offset = self._stray_offset
             self._ahead, self._last_stray = 0, None
             self._strays.reset()
         skipped = self._skips_to(time)
+        # Before any reading has been fresh, the date that ends a gap is as unsure as any.
+        if self._was_fresh and (skipped or (age >= self._max_silence and self._backlog is None)):
+            self._gap = DateGap(self.newest, time)
         if skipped:
-            # A device that was heard with a frozen date has no buffer to fill the gap from.
-            self._gap, self._run_offset = DateGap() if frozen else DateGap(self.newest, time), -inf
+            self._run_offset = -inf
             self._pace.reset()
         self._run_offset = max(time - now, self._run_offset - DRIFT * step)
         paced, same_batch = self._pace.keeps(time, now), now == self._heard
-        self.newest, self._heard = time, now
+        self.newest, self._reached, self._heard = time, time, now
         self.period.add(time)
 
         if age <= JITTER_SECONDS:
@@ -291,6 +327,9 @@ class Clock(Stateful):
             return self._adopt(time, now, turn)
         offset = max(time - now, self.offset - DRIFT * step)
         if not self.confirmed:
+            # The gateway's date was set right during a reboot, which overstated the pause.
+            overstated = not self._pause_known and abs(wall - time) <= JITTER_SECONDS < age
+            self._assumed |= paced and overstated
             on_time = abs(time - now - self._expected) <= JITTER_SECONDS
             skipped_to_now = skipped and on_time and self._pause_known
             self.confirmed = (
@@ -347,7 +386,8 @@ class Clock(Stateful):
         steady = self._strays.keeps(time, now) and self._is_steady(
             self._strays, now, STEADY_SECONDS
         )
-        if steady and not (delayed or self._fills_gap(time)):
+        overtakes = self._backlog and place is Place.LATE and time >= self.newest == self._gap.end
+        if steady and not (delayed or overtakes or self._fills_gap(time)):
             return self._adopt(time, now, turn)
 
         jump = time - now - self.offset
@@ -365,7 +405,7 @@ class Clock(Stateful):
 
     def _move(self, time: float, now: float) -> None:
         self.newest, self.offset, self._established, self._heard = time, time - now, True, now
-        self._last_fault, self._run_offset = -inf, self.offset
+        self._reached, self._run_offset = time, self.offset
         self.period.start(time)
         self._was_fresh |= self.confirmed
         self._backlog, self._gap, self._ahead, self._last_stray = None, DateGap(), 0, None

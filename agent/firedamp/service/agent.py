@@ -85,6 +85,7 @@ class Agent:
         now, wall = self.uptime.now(), self.uptime.wall()
         if not self._stopping:
             self._run_timers(now, wall)
+        journal.follow_date(now, wall)
         if now >= journal.due:
             journal.step(now)
         outbox.send(now, wall)

@@ -119,6 +119,12 @@ def test_one_outage_makes_no_slow_sensor():
     assert (face.notices, face.forecast.reason) == ([], None)
 
 
+def test_a_spell_of_dropouts_makes_no_slow_sensor_but_a_new_rate_does():
+    face = Drive(SENSOR).stream(CALM * 2, after=120).stream(CALM, after=960)
+    assert (face.notices, face.alarms()[-2].reason) == ([], "silent")
+    assert face.stream(CALM * 2, after=960).alarms()[-2].reason == "slow"
+
+
 def test_a_late_reading_that_raises_is_marked():
     face = Drive(SENSOR).stream(CALM).read(1.2, skew=-100)
     assert (face.state, face.alarms()[-1].late) == ("exceeded", True)

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from firedamp.events import Rejection
 from rig.drive import T0, Drive
 
 FACE = """
@@ -313,3 +314,106 @@ def test_a_slow_backlog_that_is_a_little_out_of_order_clears_nothing():
     face.wait(3600)
     face.read(0.3, time=T0 + 620).read(0.3, time=T0 + 640).read(0.3, time=T0 + 630)
     assert upload(face, T0 + 640, 100, after=10).state == "exceeded"
+
+
+DECADES_AGO = -25 * 365 * 86400
+
+
+def test_a_buffer_behind_the_first_reading_of_a_wild_clock_is_no_replay():
+    face = Drive(NO_FORECAST).read(1.4, skew=DECADES_AGO)
+    assert upload(face, T0 + DECADES_AGO - 900, 90, after=0.2).states() == ["exceeded"]
+    assert face.stream(CALM[:6], skew=DECADES_AGO).state == "clear"
+
+
+def test_a_buffer_after_a_reboot_is_no_replay_though_only_one_reading_came_before():
+    face = Drive(NO_FORECAST).read(1.4, skew=DECADES_AGO)
+    face.restart(down=30, reboot=True)
+    assert upload(face, T0 + DECADES_AGO + 10, 90, after=0.2).states() == ["exceeded"]
+
+
+def test_a_fall_excuses_no_lag_that_comes_after_it():
+    face = exceeded().read(0.3, skew=-600)
+    face.wait(900)
+    assert upload(face, T0 + 20, 100, after=10).state == "exceeded"
+
+
+def send_faults(face, count, skew):
+    for _ in range(count):
+        face.wait(10)
+        face.send(Rejection, "ch4", "bad quality", fault=True, time=T0 + face.now + skew)
+    return face
+
+
+def test_a_clock_that_falls_back_among_faults_is_followed():
+    face = send_faults(send_faults(exceeded(), 5, skew=0), 90, skew=-600)
+    assert face.stream(CALM[:5], skew=-600).state == "clear"
+
+
+@pytest.mark.parametrize("silence", [100, 3600])
+def test_a_slow_buffer_among_live_faults_clears_nothing(silence):
+    face = exceeded()
+    face.wait(silence)
+    for _ in range(60):
+        send_faults(face, 1, skew=0).read(0.3, after=1, skew=-silence - 1)
+    assert face.states()[-2:] == ["clear", "exceeded"]
+
+
+def test_a_buffered_reading_does_not_end_a_live_fault_however_long_the_clock_has_kept_pace():
+    face = Drive(NO_FORECAST).stream(CALM * 4)
+    face.wait(40)
+    assert send_faults(face, 1, skew=0).read(0.3, after=0.2, skew=-20).state == "unknown"
+
+
+@pytest.mark.parametrize("stored", [False, True])
+@pytest.mark.parametrize("date", [T0 + 600, YEAR_2099])
+def test_a_clock_that_loses_time_while_its_dates_are_wrong_is_followed(date, stored):
+    face = Drive(NO_FORECAST).stream(CALM[:10], after=60)
+    for number in range(8):
+        face.read(1.4 + number / 100, after=60, time=date, stored=stored)
+    assert face.stream(CALM[:4], after=60, skew=-480).state == "clear"
+
+
+def test_one_wild_date_does_not_make_a_slow_backlog_live():
+    face = exceeded()
+    face.wait(3600)
+    assert upload(face.read(0.3, time=YEAR_2099), T0 + 620, 100, after=10).state == "exceeded"
+
+
+def test_a_clock_that_falls_back_within_its_first_batch_is_followed():
+    face = Drive(NO_FORECAST).read(0.3, skew=-3600).read(1.4, after=0)
+    assert face.stream(CALM[:5], skew=-3600).state == "clear"
+
+
+def test_a_pause_that_was_overstated_by_less_than_max_silence_stops_ageing_readings():
+    face = Drive(NO_FORECAST, wall=T0 - 200).stream(CALM[:5], after=120)
+    face.restart(down=200, reboot=True)  # the date was set right while it booted
+    changes = face.stream(CALM[:4], after=120, skew=-200).states()
+    assert face.stream(CALM, after=120, skew=-200).states() == changes
+    assert face.state == "clear"
+
+
+def test_a_slow_buffer_that_follows_its_own_newest_reading_is_no_clock_reset():
+    face = exceeded()
+    face.wait(3600)
+    assert upload(face.read(0.3, time=T0 + 800), T0 + 610, 100, after=10).state == "exceeded"
+
+
+def test_a_head_that_sticks_under_a_frozen_date_is_flat_when_the_date_runs_again():
+    face = Drive(NO_FORECAST.replace("limits", 'max_flat = "10m"\nlimits')).stream(CALM)
+    face.stream([0.4, 0.5] + [0.4] * 70, time=T0 + face.now)
+    assert face.read(0.4).shown().reason == "flat"
+
+
+def test_a_leap_of_decades_over_a_restart_is_no_flat_spell():
+    face = Drive(NO_FORECAST).stream([0.3] * 5, skew=DECADES_AGO)
+    face.restart(down=30, reboot=True)
+    assert face.stream([0.3] * 6).state == "clear"
+
+
+def test_a_leap_over_a_power_cut_does_not_bring_an_old_flood_back():
+    face = Drive(NO_FORECAST).stream([1.4, 0.3] * 5).stream(CALM * 3)
+    face.restart(down=30, reboot=True)
+    face.stream(CALM[:6], skew=3000)
+    for number, value in enumerate([1.4, 0.3, 1.4]):
+        face.read(value, after=0, time=T0 + 3050 + number, stored=True)
+    assert face.read(0.3, skew=3000).states()[-2:] == ["exceeded", "clear"]

@@ -60,13 +60,16 @@ class Journal:
     def record(self, event: Event, remark: Remark = Remark.NONE) -> None:
         entries = self.batch.entries
         entries.append((event, remark))
-        if abs(event.wall - event.now - self._date_offset) > DATE_STEP_SECONDS:
-            self._date_offset = event.wall - event.now
-            self.commit_by(event.now)
         if len(entries) == 1:
             self.commit_by(event.now + COMMIT_SECONDS)
         elif len(entries) > MAX_WAITING_ENTRIES:
             self._trim()
+
+    def follow_date(self, now: float, wall: float) -> None:
+        """Call at every turn, since the date may be set while no sensor reports."""
+        if abs(wall - now - self._date_offset) > DATE_STEP_SECONDS:
+            self._date_offset = wall - now
+            self.snapshot()
 
     def commit_by(self, deadline: float) -> None:
         if deadline < self._commit_due:

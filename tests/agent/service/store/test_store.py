@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 
 from firedamp.config.service import StoreConfig
 from firedamp.events import Event, Reading
+from firedamp.service.mailbox import Mailbox
+from firedamp.service.store.journal import Journal
 from firedamp.service.store.reader import StoreReader
 from firedamp.service.store.records import (
     FORMAT_VERSION,
@@ -24,7 +26,7 @@ from firedamp.service.store.records import (
 )
 from firedamp.service.store.recovery import recover
 from firedamp.service.store.writer import StoreWriter
-from firedamp.service.uptime import Moment
+from firedamp.service.uptime import Moment, Uptime
 from rig.agent import Agent
 from rig.gateway import ALARM, Head, exported, states
 
@@ -41,6 +43,17 @@ def batch(now, values=(0.3,), snapshot=False, wall=1.7e9, **more):
 def stored_times(folder):
     with closing(StoreReader(folder / "store.db")) as reader:
         return sorted({event.now for row in reader.log() for event, _ in unpack_entries(row)})
+
+
+def test_a_step_of_the_date_is_stored_though_no_sensor_reports(tmp_path):
+    uptime, snapshots = Uptime(), []
+    writer = StoreWriter(tmp_path, StoreConfig())
+    journal = Journal(writer, uptime, Mailbox(), lambda _, whole: snapshots.append(whole))
+    for step in 0, 1, 600, 600:
+        journal.follow_date(now := uptime.now(), uptime.wall() + step)
+        if now >= journal.due:
+            journal.step(now)
+    assert snapshots == [True, True]  # at the start, and at the step
 
 
 @given(st.data(), st.sampled_from(Event.__args__), st.sampled_from(Remark))
