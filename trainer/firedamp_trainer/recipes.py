@@ -196,12 +196,17 @@ def shipped_recipes() -> dict[str, Path]:
     return {path.stem: path for folder in _RECIPE_FOLDERS for path in sorted(folder.glob("*.toml"))}
 
 
-def load_recipe(source: str | Path | None, overrides: Mapping[str, Any] | None = None) -> Recipe:
-    """A file, or a shipped recipe by its name, with `overrides` in place of its own values.
+def load_recipe(
+    source: str | Path | dict[str, Any] | None, overrides: Mapping[str, Any] | None = None
+) -> Recipe:
+    """A file, a shipped recipe's name or a model's settings, with `overrides` for its values.
 
     Each mistake in those is raised as an `OverrideError`, which begins with its key.
     """
-    table = {} if source is None else read_toml(_locate(source))
+    if isinstance(source, dict):
+        table, source = source, "the replaced model's settings"
+    else:
+        table = {} if source is None else read_toml(_locate(source))
     own = _validate(table, source)  # alone first, so that the file's mistakes name the file
     overrides = overrides or {}
     recipe = _validate(_merged(table, overrides), None)

@@ -63,7 +63,7 @@ def propose(
     if "username" in mqtt and "password_file" not in mqtt:
         lines.append("# Give its password in FIREDAMP_MQTT__PASSWORD, or name a password_file.")
     for name, sensor in sensors.items():
-        lines += ["", f"[sensors.{_key(name)}]", _comment(deliveries[name].describe())]
+        lines += ["", f"[sensors.{toml_key(name)}]", _comment(deliveries[name].describe())]
         lines += _pairs(sensor.keys)
         for keys, reason in sensor.hints:
             lines += map(_comment, [reason, *_pairs(keys)])
@@ -96,7 +96,7 @@ def _forecast(name: str, delivery: Delivery) -> list[str]:
     step = next((each for each in _STEPS_SECONDS if each >= 0.9 * period), _STEPS_SECONDS[-1])
     horizon = max(_HORIZON_SECONDS, 5 * step)
     keys = {"sensor": name, "step": format_duration(step), "horizon": format_duration(horizon)}
-    return [f"[forecasts.{_key(name)}]", *_pairs(keys)]
+    return [f"[forecasts.{toml_key(name)}]", *_pairs(keys)]
 
 
 def _name_words(words: Sequence[str]) -> list[str]:
@@ -110,10 +110,10 @@ def _name_words(words: Sequence[str]) -> list[str]:
 
 
 def _pairs(table: Mapping[str, Any]) -> list[str]:
-    return [f"{_key(key)} = {toml(value)}" for key, value in table.items()]
+    return [f"{toml_key(key)} = {toml(value)}" for key, value in table.items()]
 
 
-def _key(name: str) -> str:
+def toml_key(name: str) -> str:
     return printable(tomlkit.key(name).as_string())
 
 

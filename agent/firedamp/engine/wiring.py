@@ -135,9 +135,10 @@ class Wiring:
     ) -> dict[str, str]:
         derived, sensor_of = spec.derived if spec else {}, self._names.sensor
         parts = [column for each in derived.values() for column in each.inputs.values()]
-        # An entry that was written for an earlier model may name what this one reads anyway.
-        read = {sensor_of(column, mapping) for column in (*columns, *parts)}
-        unread = {c: sensor for c, sensor in mapping.items() if sensor_of(sensor) not in read}
+        # An entry may have been written for an earlier model, or list what the next is to learn.
+        known = {sensor_of(column, mapping) for column in (*columns, *parts)}
+        known |= {sensor_of(c) for c, s in mapping.items() if c == s} & self._configs.keys()
+        unread = {c: sensor for c, sensor in mapping.items() if sensor_of(sensor) not in known}
         self._check_columns(f"{key}.inputs", unread, (*columns, *parts))
         sensors: dict[str, str] = {}
         for column in columns:

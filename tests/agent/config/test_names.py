@@ -16,6 +16,7 @@ column = "044A02"
 topic = "r"
 column = "044A03"
 """
+FAN = '[sensors.fan]\ntopic = "f"'
 PLAIN = SENSORS.replace("column", "label")
 MAP = 'inputs = { 044A02 = "corner", 044A03 = "return" }'
 
@@ -36,6 +37,7 @@ def wired(columns, keys="", sensors=SENSORS):
         (SENSORS, ""),
         (SENSORS, MAP),
         (PLAIN, MAP),
+        (SENSORS + FAN, 'inputs = ["return", "fan"]'),
         (SENSORS, 'sensor = "corner"\ninputs = ["return"]\nstep = "30s"\nhorizon = "10m"'),
         (SENSORS, 'sensor = "044A02"\ninputs = ["044A03"]\nmax_gap = 5'),
         (SENSORS.replace("044A03", "044 a03"), ""),
@@ -57,7 +59,8 @@ def test_a_forecasts_own_map_comes_before_a_column():
         (SENSORS.replace("044A03", "corner"), "", "'corner' is also the name of the sensor"),
         (PLAIN, "", 'give its sensor column = "044A02"'),
         (SENSORS, 'sensor = "return"', "'044A02' and '044A03' would both be the sensor 'return'"),
-        (SENSORS + '[sensors.fan]\ntopic = "f"', 'inputs = ["fan"]', "the model reads no 'fan'"),
+        (SENSORS + FAN, 'inputs = { F1 = "fan" }', "the model reads no 'F1'"),
+        (SENSORS, 'inputs = ["fan"]', "the model reads no 'fan'"),
         (SENSORS, 'step = "1m"', "forecasts.a.step: the model's is 30s"),
         (SENSORS, 'horizon = "20m"', "forecasts.a.horizon: the model's is 10m"),
         (SENSORS, "max_gap = 0", "forecasts.a.max_gap: the model's is 5"),

@@ -53,3 +53,13 @@ def test_two_columns_that_differ_are_not_taken_for_one_sensor(read):
 def test_a_name_that_two_forecasts_map_differently_joins_neither(read):
     config = MAP + '\n[forecasts.b]\nmodel = "absent"\ninputs = { 044A03 = "fan" }'
     assert list(read(config, HISTORY, EXPORT).columns) == ["044A03", "fan", "return"]
+
+
+@pytest.mark.parametrize("remark", ["maintenance", "calibrating"])
+def test_a_calibration_that_the_gateway_marked_is_left_out_of_the_mines_history_too(read, remark):
+    export = "time,sensor,value,remark\n" + "".join(
+        f"2026-01-05T00:{time}Z,return,{value},{remark * (value == 2)}\n"
+        for time, value in [("01:40", 2), ("02:00", 2), ("02:20", 2), ("04:00", 0.4)]
+    )
+    values = read(COLUMN, HISTORY, export).column("return")
+    assert values[~np.isnan(values)].tolist() == [0.1, 0.3, 0.4]

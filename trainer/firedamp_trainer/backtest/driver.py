@@ -168,7 +168,7 @@ def events_of(setup: BacktestSetup, history: History) -> Iterator[Reading | Reje
     for sensor, column in setup.columns.items():
         sensors.setdefault(column, []).append(sensor)
     columns = [column for column in history.columns if column in sensors]
-    faults = {name: _fault_values(name, setup.face.sensors[name]) for name in setup.columns}
+    faults = {name: fault_values(name, setup.face.sensors[name]) for name in setup.columns}
     recorded = replace(history, columns={column: history.recorded(column) for column in columns})
     excluded = {
         (time, columns.index(column))
@@ -184,6 +184,6 @@ def events_of(setup: BacktestSetup, history: History) -> Iterator[Reading | Reje
                 yield Reading(time, time, sensor, value, time, False, (time, index) in excluded)
 
 
-def _fault_values(name: str, config: SensorConfig) -> set[float]:
+def fault_values(name: str, config: SensorConfig) -> set[float]:
     """A config gives them as the device sends them, and a history is in engineering units."""
     return set(map(Converter(name, config).convert, config.fault_values))

@@ -2,36 +2,47 @@
 
 import argparse
 import sys
-import tomllib
 from pathlib import Path
 from typing import Any
 
-from firedamp.errors import UserError, did_you_mean
+from firedamp.config.settings import Settings, load_settings
+from firedamp.errors import UserError
 from firedamp.models.file import read_model
-from firedamp.units import format_duration
-from firedamp_trainer.commands.arguments import add_history_options, check_outputs, read_from
-from firedamp_trainer.history import History, parse_time
-from firedamp_trainer.history.derived import SPELLING, parse_derived
-from firedamp_trainer.history.words import fold
+from firedamp_trainer.commands.arguments import add_history_options, check_outputs
+from firedamp_trainer.commands.train_face import train_face
+from firedamp_trainer.commands.training_arguments import (
+    announce,
+    by_its_option,
+    recipe_overrides,
+    rows_to_learn,
+)
+from firedamp_trainer.history import History
+from firedamp_trainer.history.derived import SPELLING
 from firedamp_trainer.learners.catalogue import LEARNERS
-from firedamp_trainer.learners.hyperparameters import Hyperparameters
 from firedamp_trainer.recipes import OverrideError, Recipe, load_recipe, shipped_recipes
 from firedamp_trainer.reports import terminal
+from firedamp_trainer.training.configured import formulas_in_config
 from firedamp_trainer.training.preparation import prepare
+from firedamp_trainer.training.retraining import read_predecessor, train_in_place
 from firedamp_trainer.training.suitability import check_suitability
-
-_NAMED_ALIKE = "target inputs job step horizon limit rows model scaler log compare seed"
-_OPTIONS = {key: key for key in _NAMED_ALIKE.split()} | {
-    "search.method": "tune",
-    "search.trials": "trials",
-    "search.time": "tune-for",
-}
-"""A recipe's key -> the option that overrides it."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--out", type=Path, required=True, metavar="NAME.firedamp", help="the model file to write")
+    add(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="NAME.firedamp|FOLDER",
+        help="the model file to write, or with --config a folder. Without --target, a model "
+        "that is there already passes on its settings",
+    )
+    add(
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="train every forecast of this config; with --target, only use its sensors and zone",
+    )
     add("--report", type=Path, metavar="FILE", help="the report (default: NAME.html beside it)")
     add("--recipe", metavar="FILE", help=f"settings in TOML, or: {', '.join(shipped_recipes())}")
 
@@ -64,87 +75,71 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--tune", metavar="pso|ga|sweep|random|none", help="the method of search")
     add("--trials", metavar="N", help="the budget in trainings (default: 30, or a whole sweep)")
     add("--tune-for", metavar="30m", help="the budget in time")
-    add("--jobs", type=int, metavar="N", help="trials at once (default: one for each core)")
+    add("--jobs", type=int, metavar="N", help="trials, or heads, at once (default: one a core)")
     add("--scheduler", metavar="ADDRESS", help="run the trials on a Dask cluster")
     add_history_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    try:
-        recipe = load_recipe(arguments.recipe, _overrides(arguments))
-    except OverrideError as error:
-        raise UserError(*map(_by_its_option, error.problems)) from None
-    out = arguments.out
-    report = arguments.report or out.parent / f"{out.stem}.html"
+    settings = load_settings(arguments.config) if arguments.config else None
+    overrides = recipe_overrides(arguments)
+    recipe = _load(arguments.recipe, overrides)
     _check_options(arguments, recipe)
-    inputs = [*arguments.data, *(arguments.exclude or ()), arguments.recipe]
-    check_outputs({"--out": out, "--report": report}, inputs)
+    if settings and "target" not in overrides and arguments.out.suffix != ".firedamp":
+        if recipe.job != "forecast":
+            raise UserError(
+                "an estimate is trained by itself: give --target and --out NAME.firedamp"
+            )
+        return train_face(arguments, settings, overrides)
+    return _train_one(arguments, settings, overrides, recipe)
+
+
+def _train_one(
+    arguments: argparse.Namespace,
+    settings: Settings | None,
+    overrides: dict[str, Any],
+    recipe: Recipe,
+) -> int:
+    out, earlier = arguments.out, None
+    if not recipe.target and not arguments.recipe and out.is_file():
+        earlier = read_predecessor(out)
+        recipe = _load(earlier.settings, overrides)
+    if not recipe.target:
+        whole_face = ", or give --out a folder for every forecast" if settings else ""
+        raise UserError(f"name the column to learn with --target{whole_face}")
+    report = arguments.report or out.parent / f"{out.stem}.html"
+    read = [*arguments.data, *(arguments.exclude or ()), arguments.recipe, arguments.config]
+    check_outputs({"--out": out, "--report": report}, read)
     check_suitability(recipe)
-    history, recipe = _read(arguments, recipe)
+    models = [earlier.model] if earlier else []
+    whole = rows_to_learn(arguments, settings, models, need_times=recipe.job == "forecast")
+    history, recipe = prepare(whole, _for_history(recipe, whole, arguments.inputs))
+    announce(recipe, history.notes[len(whole.notes) :], earlier)
+    if out.is_file() and not earlier:
+        text = f"replacing {out}; without --target and --recipe, its settings would be kept"
+        print(text, file=sys.stderr)
 
-    # scipy and matplotlib take seconds to import, which a mistake above should not wait for.
+    # matplotlib takes seconds to import, which a mistake above should not wait for.
     from firedamp_trainer.reports.html import write_training_report
-    from firedamp_trainer.training.train import train
 
-    outcome = train(history, recipe, out, arguments.jobs, arguments.scheduler)
+    outcome, kept = train_in_place(history, recipe, out, arguments.jobs, arguments.scheduler)
     model = read_model(out)
     write_training_report(report, outcome, model, history)
     print(f"Wrote the model {out} ({model.id}) and the report {report}.")
+    if kept:
+        print(f"The replaced model is kept as {kept}, for `firedamp compare`.")
     print(*terminal.lines(outcome, model.spec.unit), sep="\n")
     return 0
 
 
-def _overrides(arguments: argparse.Namespace) -> dict[str, Any]:
-    given = dict(map(_assignment, arguments.set))
-    for key, option in _OPTIONS.items():
-        if (value := getattr(arguments, option.replace("-", "_"))) is not None:
-            given[key] = value
-    overrides: dict[str, Any] = {}
-    for key, value in given.items():
-        *parents, last = key.split(".")
-        table = overrides
-        for parent in parents:
-            if not isinstance(table := table.setdefault(parent, {}), dict):
-                raise UserError(f"--set {key}: {parent} is not a table")
-        table[last] = value
-    if arguments.derive:
-        overrides["derived"] = dict(map(parse_derived, arguments.derive))
-    return overrides
-
-
-def _by_its_option(problem: str) -> str:
-    """
-    >>> _by_its_option("search.trials: too few"), _by_its_option("learner.units: too few")
-    ('--trials: too few', '--set units: too few')
-    """
-    key, _, text = problem.partition(": ")
-    if option := _OPTIONS.get(key.rstrip(".0123456789")):
-        return f"--{option}: {text}"
-    if text.startswith("unknown key") and "." not in key:
-        text = "unknown key" + did_you_mean(
-            key, [*Hyperparameters.model_fields, *Recipe.model_fields]
-        )
-    return f"--set {key.removeprefix('learner.')}: {text}"
-
-
-def _assignment(text: str) -> tuple[str, Any]:
-    key, equals, value = map(str.strip, text.partition("="))
-    if not equals:
-        raise UserError(f"--set {text}: write KEY=VALUE, such as units=32")
-    return "learner." * (key in Hyperparameters.model_fields) + key, _value(value)
-
-
-def _value(text: str) -> Any:
-    """As in TOML, but a word needs no quotes."""
+def _load(source: str | dict[str, Any] | None, overrides: dict[str, Any]) -> Recipe:
     try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        return text
+        return load_recipe(source, overrides)
+    except OverrideError as error:
+        raise UserError(*map(by_its_option, error.problems)) from None
 
 
 def _check_options(arguments: argparse.Namespace, recipe: Recipe) -> None:
-    if not recipe.target:
-        raise UserError("name the column to learn with --target")
     if arguments.jobs is not None and arguments.jobs < 1:
         raise UserError("--jobs must be at least 1")
     for option in ("trials", "tune_for", "scheduler"):
@@ -152,18 +147,8 @@ def _check_options(arguments: argparse.Namespace, recipe: Recipe) -> None:
             raise UserError(f"--{option.replace('_', '-')} is for a search: add --tune pso")
 
 
-def _read(arguments: argparse.Namespace, recipe: Recipe) -> tuple[History, Recipe]:
-    whole = read_from(arguments, need_times=recipe.job == "forecast")
-    if arguments.inputs and fold(arguments.inputs) in map(fold, whole.columns):
-        recipe = recipe.model_copy(update={"inputs": (arguments.inputs,)})  # commas and all
-    until = parse_time(arguments.until, whole.timezone) if arguments.until else None
-    history, recipe = prepare(whole, recipe, until)
-    for note in history.notes[len(whole.notes) :]:
-        print(note, file=sys.stderr)
-    task = f"{recipe.job} {recipe.target}"
-    if recipe.job == "forecast" and recipe.step and recipe.horizon:
-        task += (
-            f" {format_duration(recipe.horizon)} ahead in steps of {format_duration(recipe.step)}"
-        )
-    print(f"learning to {task} from {', '.join(recipe.inputs)}", file=sys.stderr, flush=True)
-    return history, recipe
+def _for_history(recipe: Recipe, history: History, listed: str | None) -> Recipe:
+    inputs = (listed,) if listed and history.has(listed) else recipe.inputs  # commas and all
+    formulas = formulas_in_config(history, [str(recipe.target), *inputs])
+    derived = Recipe(derived=formulas).derived | recipe.derived
+    return recipe.model_copy(update={"inputs": inputs, "derived": derived})

@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import inf, nextafter
 from pathlib import Path
+
+import numpy as np
 
 from firedamp.config import Face
 from firedamp.text import counted
@@ -11,10 +14,11 @@ from firedamp_trainer.history.names import aliases_of, rename, with_sensors
 from firedamp_trainer.history.quality.exclusions import exclude, read_periods
 from firedamp_trainer.history.quality.flags import flags
 from firedamp_trainer.history.read.files import errors_naming, read_files
+from firedamp_trainer.history.read.layout import Export
 from firedamp_trainer.history.read.merge import merge
 from firedamp_trainer.history.read.options import ReadOptions
 from firedamp_trainer.history.read.times.zones import zone_name
-from firedamp_trainer.history.table import History, Note
+from firedamp_trainer.history.table import ExcludedPeriod, History, Note
 from firedamp_trainer.history.words import find_names, fold
 
 
@@ -45,16 +49,28 @@ def read_history(
             text = "times with no zone as UTC; pass --timezone, and a model can use the time of day"
             notes.append(Note("read", text))
     history = replace(history, on_change=_on_change(options.on_change, history))
-    if options.exclude:
-        periods = []
-        named = {fold(name) for export in exports for name in export.names}
-        for path in options.exclude:
-            with errors_naming(path):
-                periods += read_periods(path, history, named, options, notes)
+    periods = _declared_elsewhere(exports, history)
+    named = {fold(name) for export in exports for name in export.names}
+    for path in options.exclude:
+        with errors_naming(path):
+            periods += read_periods(path, history, named, options, notes)
+    if periods or options.exclude:
         history = exclude(history, periods, notes)
     notes = [Note("read", _summary(history)), *notes, *flags(history)]
     notes.sort(key=lambda note: ("read", "skipped", "flag").index(note.kind))
     return replace(history, notes=tuple(dict.fromkeys(notes)))
+
+
+def _declared_elsewhere(exports: list[Export], history: History) -> list[ExcludedPeriod]:
+    """The calibrations that one file marks, and of which another still has the readings."""
+    periods = []
+    for period in (period for export in exports for period in export.calibrations):
+        if period.column and history.has(period.column):
+            column = history.resolve(period.column)
+            rows = history.since(period.start).before(nextafter(period.end, inf))
+            if not np.isnan(rows.columns[column]).all():
+                periods.append(replace(period, column=column))
+    return periods
 
 
 def _on_change(listed: Sequence[str], history: History) -> frozenset[str]:

@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
@@ -66,15 +66,23 @@ def local_cores(objective: Objective, jobs: int | None = None) -> Iterator[Worke
     if (count := jobs or cpu_count()) == 1:
         yield Workers(1, here)
         return
-    pool = ProcessPoolExecutor(
-        count, timeout=_IDLE_SECONDS, initializer=_ignore_ctrl_c, env=_ONE_THREAD
-    )
     try:
-        yield Workers(count, lambda settings: pool.submit(attempt, objective, settings))
+        with process_pool(count) as pool:
+            yield Workers(count, lambda settings: pool.submit(attempt, objective, settings))
     except BrokenExecutor:
         raise UserError(
             f"a trial's process died, most likely out of memory; with fewer --jobs, {_RESUME}"
         ) from None
+
+
+@contextmanager
+def process_pool(count: int) -> Iterator[Executor]:
+    """Processes of one thread each, which are stopped on the way out."""
+    pool = ProcessPoolExecutor(
+        count, timeout=_IDLE_SECONDS, initializer=_ignore_ctrl_c, env=_ONE_THREAD
+    )
+    try:
+        yield pool
     finally:
         pool.shutdown(kill_workers=True)
 

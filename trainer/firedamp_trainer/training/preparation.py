@@ -23,10 +23,7 @@ DEFAULT_HORIZON_STEPS = (5, 60)
 def prepare(history: History, recipe: Recipe, until: float | None = None) -> tuple[History, Recipe]:
     """The rows to train on, with a note for each choice that was made, and the recipe in full."""
     if until is not None:
-        first, history = history.require_times()[0], history.before(until)
-        if not len(history):
-            dated = format_local(first, history.timezone)
-            raise UserError(f"--until leaves no rows: the first is dated {dated}")
+        history = rows_until(history, until)
     history, derived = with_derived(history, recipe.derived)
     target = _resolve(history, recipe.target or "", "--target")
     if 0 < recipe.rows < len(history):
@@ -44,6 +41,13 @@ def prepare(history: History, recipe: Recipe, until: float | None = None) -> tup
     }
     recipe = recipe.model_copy(update=settled)
     return _with_times(history, recipe) if recipe.job == "forecast" else (history, recipe)
+
+
+def rows_until(history: History, until: float) -> History:
+    if not len(earlier := history.before(until)):
+        dated = format_local(history.require_times()[0], history.timezone)
+        raise UserError(f"--until leaves no rows: the first is dated {dated}")
+    return earlier
 
 
 def _resolve(history: History, name: str, option: str) -> str:

@@ -15,6 +15,7 @@ from firedamp_trainer.history.read.influx import as_one_table
 from firedamp_trainer.history.read.numbers import NumberFormat, looks_like_number
 from firedamp_trainer.history.read.options import ReadOptions
 from firedamp_trainer.history.read.sensors import (
+    Labels,
     Readings,
     find_labels,
     read_long,
@@ -29,7 +30,9 @@ from firedamp_trainer.history.read.times.columns import (
 )
 from firedamp_trainer.history.read.times.dates import looks_like_time
 from firedamp_trainer.history.read.times.zones import runs_backwards
-from firedamp_trainer.history.table import Note
+from firedamp_trainer.history.table import ExcludedPeriod, Note
+
+_CALIBRATION_REMARKS = ["maintenance", "calibrating"]
 
 
 @dataclass
@@ -43,6 +46,8 @@ class Export:
     date_order: str | None = None
     names: list[str] = field(default_factory=list)
     """Every column and sensor that the sheet names, even if it has no reading."""
+    calibrations: list[ExcludedPeriod] = field(default_factory=list)
+    """Those that the gateway marked, in a sheet from `firedamp export --all`."""
 
 
 def read_export(sheet: Sheet, options: ReadOptions, need_times: bool, notes: list[Note]) -> Export:
@@ -77,6 +82,7 @@ def read_export(sheet: Sheet, options: ReadOptions, need_times: bool, notes: lis
             part, marked = screened.body.filter(pl.Series(dated)), screened.marked.filter(dated)
             export.sensors += read_wide(part, times.seconds[dated], marked, spelling, notes)
             continue
+        export.calibrations += _marked_calibrations(part, labels, times.seconds)
         labels = replace(labels, values=[n for n in labels.values if n in screened.body.cells])
         kept = dated & (~screened.marked | screened.body.filled(labels.values)).to_numpy()
         part, seconds = screened.body.filter(pl.Series(kept)), times.seconds[kept]
@@ -91,6 +97,20 @@ def read_export(sheet: Sheet, options: ReadOptions, need_times: bool, notes: lis
         if sensor.times is not None and runs_backwards(sensor.times):
             sensor.times, sensor.values = sensor.times[::-1], sensor.values[::-1]
     return export
+
+
+def _marked_calibrations(body: Body, labels: Labels, times: Floats) -> Iterator[ExcludedPeriod]:
+    """Each run of a sensor's readings whose remark says that it was being calibrated."""
+    if "remark" not in body.cells:
+        return
+    marked = body.cells["remark"].is_in(_CALIBRATION_REMARKS).fill_null(False).to_numpy()
+    for code in np.unique(labels.codes[marked & (labels.codes >= 0)]):
+        rows = np.flatnonzero((labels.codes == code) & np.isfinite(times))
+        rows = rows[np.argsort(times[rows], kind="stable")]
+        edges = np.flatnonzero(np.diff(marked[rows], prepend=False, append=False))
+        for first, last in zip(rows[edges[::2]], rows[edges[1::2] - 1], strict=True):
+            start, end = float(times[first]), float(times[last])
+            yield ExcludedPeriod(labels.names[code], start, end, "declared on the gateway")
 
 
 def _without_markers(body: Body, notes: list[Note]) -> Body:

@@ -1,0 +1,1 @@
+"""Train every forecast of a config, and propose such a config from a history."""

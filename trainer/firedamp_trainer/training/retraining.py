@@ -1,0 +1,116 @@
+"""Train a model in place of another: take over its settings, and keep it for a comparison."""
+
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from firedamp.errors import UserError
+from firedamp.models.file import read_model
+from firedamp.models.manifest import EstimateCalibration, MinMaxScaler, Model, Spec
+from firedamp_trainer.history import History
+from firedamp_trainer.learners.catalogue import LEARNERS, VARIANTS
+from firedamp_trainer.recipes import Recipe
+from firedamp_trainer.training.outcome import Outcome
+
+RECIPE = "recipe.json"
+"""A member of the model file that no agent reads, so any release can serve the file."""
+PREVIOUS = "previous"
+"""The folder, beside a model, that holds the one which it replaced."""
+
+
+@dataclass(frozen=True)
+class Predecessor:
+    path: Path
+    model: Model
+    settings: dict[str, Any]
+    """As the keys of a recipe."""
+    complete: bool
+    """The file kept its recipe. Otherwise the settings are those that its manifest shows."""
+
+    def __str__(self) -> str:
+        text = f"with the settings of {self.model.id} in {self.path}"
+        return text if self.complete else f"{text}, which does not record its hyperparameters"
+
+
+def read_predecessor(path: Path) -> Predecessor:
+    model = read_model(path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return Predecessor(path, model, dict(orjson.loads(archive.read(RECIPE))), True)
+    except (KeyError, TypeError, ValueError, zipfile.BadZipFile):
+        return Predecessor(path, model, _shown_by(model.spec), False)
+
+
+def _shown_by(spec: Spec) -> dict[str, Any]:
+    kind = VARIANTS.get(spec.learner, spec.learner)
+    settings = spec.model_dump(include={"job", "target", "inputs", "derived"}, exclude_none=True)
+    settings["model"] = kind if kind in LEARNERS else "auto"
+    if spec.job == "forecast":
+        settings |= {
+            "step": spec.step_seconds,
+            "horizon": spec.horizon * (spec.step_seconds or 0),
+            "max_gap": spec.max_gap,
+            "learner": {"window": spec.window},
+        }
+    if isinstance(scaler := spec.scaler, MinMaxScaler):
+        logged = [name for name, knee in zip(scaler.columns, scaler.knees, strict=True) if knee]
+        settings |= {"scaler": "minmax", "scale_to": scaler.span, "log": logged}
+    if isinstance(spec.calibration, EstimateCalibration):
+        settings["coverage"] = spec.calibration.coverage
+    if spec.learner.startswith("ga-"):
+        settings["genetic_start"] = {}
+    return settings
+
+
+def renamed(settings: dict[str, Any], column_of: Callable[[str], str]) -> dict[str, Any]:
+    """A recipe's keys, with each column under the name that it has now."""
+    lists = {key: list(map(column_of, settings.get(key, ()))) for key in ("inputs", "log")}
+    derived = {
+        column_of(name): formula
+        | {"inputs": {role: column_of(part) for role, part in formula["inputs"].items()}}
+        for name, formula in settings.get("derived", {}).items()
+    }
+    return settings | lists | {"target": column_of(settings["target"]), "derived": derived}
+
+
+def train_in_place(
+    history: History, recipe: Recipe, out: Path, jobs: int | None, scheduler: str | None
+) -> tuple[Outcome, Path | None]:
+    """Replace `out` in one step, or not at all. Also returns where the replaced model is kept."""
+    from firedamp_trainer.training.train import train  # scipy takes seconds to import
+
+    draft = out.with_suffix(".unfinished")
+    try:
+        outcome = train(history, recipe, draft, jobs, scheduler)
+        _add_recipe(draft, recipe.tuned(outcome.search.best.settings) if outcome.search else recipe)
+        changes = out.is_file() and out.read_bytes() != draft.read_bytes()
+        kept = _keep(out) if changes else None
+        draft.replace(out)
+    finally:
+        draft.unlink(missing_ok=True)
+    return outcome, kept
+
+
+def _add_recipe(path: Path, recipe: Recipe) -> None:
+    """The next training takes what a search found, and does not search again."""
+    settings = recipe.model_dump(exclude_defaults=True, exclude={"search", "horizon_steps"})
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr(zipfile.ZipInfo(RECIPE), orjson.dumps(settings))
+
+
+def _keep(path: Path) -> Path:
+    """An earlier copy may be of the model that is still in service, so it stays under its id."""
+    kept = path.parent / PREVIOUS / path.name
+    kept.parent.mkdir(exist_ok=True)
+    if kept.is_file():
+        try:
+            label = read_model(kept).id
+        except UserError:
+            label = "damaged"
+        kept.replace(kept.with_stem(f"{kept.stem}.{label}"))
+    kept.write_bytes(path.read_bytes())
+    return kept
