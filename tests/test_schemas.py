@@ -14,7 +14,8 @@ CONFIG = f"""
 [sensors.ch4]
 topic = "mine/ch4"
 fault_values = [-127]
-limits.alarm = 1.0
+label = "Upper corner"
+limits.alarm = { at = 1.0, action = "Stop cutting." }
 low_limits.none = 0.01
 {FORECAST}
 [estimates.double]
@@ -50,11 +51,12 @@ def test_every_kind_of_message_fits_its_schema(tmp_path, mosquitto):
     for message in client.messages:
         if (kind := message.topic.split("/")[2]) != "marker":
             validator(kind).validate(payload := json.loads(message.payload))
-            seen.add((kind, payload.get("status") or payload["state"]))
+            seen.add((kind, payload.get("status") or payload.get("state")))
     assert seen >= {
         *[("alarm", state) for state in ("unknown", "clear", "warning", "exceeded")],
         *[(k, s) for k in ("forecast", "estimate") for s in ("warming_up", "ok", "no_data")],
         *[("status", state) for state in ("online", "offline")],
+        ("reading", None),
     }
     excuse = next(each for each in client.payloads("forecast/ch4") if each["status"] != "ok")
     with pytest.raises(jsonschema.ValidationError):

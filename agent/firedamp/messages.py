@@ -1,8 +1,8 @@
-"""What comes out of the engine. Topics are relative to `firedamp/GATEWAY/`."""
+"""What a gateway publishes. Topics are relative to `firedamp/GATEWAY/`."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 from urllib.parse import quote
@@ -177,7 +177,7 @@ class Estimate:
 
 @dataclass(frozen=True, slots=True)
 class Alarm:
-    """A limit's state. A change has a higher `id`; a repeat has only a later `expires`."""
+    """A limit's state. A change has a higher `id`; a repeat keeps it, and `time` and `value`."""
 
     sensor: str
     limit: str
@@ -201,6 +201,13 @@ class Alarm:
     """The state has changed too often, so improvements are held back."""
     crossings: int = 0
     """How often the true state has come back to the held one. The hold's end gives the total."""
+    label: str | None = None
+    unit: str | None = None
+    action: str | None = None
+    since: float | None = None
+    """When the state began. None stands for `time`."""
+    why: str | None = None
+    """Of a `warning`: the newest measured facts."""
 
     @property
     def topic(self) -> str:
@@ -226,7 +233,61 @@ class Alarm:
             "held": self.held,
             "crossings": self.crossings,
             "forecast": self.forecast,
+            "label": self.label,
+            "unit": self.unit,
+            "action": self.action,
+            "since": format_time(self.time if self.since is None else self.since),
+            "why": self.why,
         }
+
+
+@dataclass(frozen=True, slots=True)
+class LatestReading:
+    """A sensor's newest value, and its extremes since the last such message."""
+
+    sensor: str
+    label: str | None
+    unit: str | None
+    value: float | None
+    time: float | None
+    low: float | None
+    high: float | None
+    expires: float
+    """On the gateway's clock. With a `reason`, it has already come."""
+    reason: str | None = None
+    maintenance: bool = False
+    out_of_range: bool = False
+
+    @property
+    def topic(self) -> str:
+        return topic_of("reading", self.sensor)
+
+    def payload(self) -> Payload:
+        return {
+            "schema": SCHEMA,
+            "sensor": self.sensor,
+            "label": self.label,
+            "unit": self.unit,
+            "value": self.value,
+            "time": _time(self.time),
+            "min": self.low,
+            "max": self.high,
+            "expires": format_time(self.expires),
+            "reason": self.reason,
+            "maintenance": self.maintenance,
+            "out_of_range": self.out_of_range,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    """What `status` says of an agent beside its state. The fields are the message's keys."""
+
+    config: str | None = None
+    models: Mapping[str, str] = field(default_factory=dict)
+    problems: Sequence[str] = ()
+    ready: bool = False
+    timezone: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

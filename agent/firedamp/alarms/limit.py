@@ -75,6 +75,12 @@ class Change(NamedTuple):
     key: str | None = None
     late: bool = False
     crossings: int = 0
+    since: float | None = None
+    """When the state began. Release 0.1.0 did not store it."""
+
+    @property
+    def began(self) -> float:
+        return self.time if self.since is None else self.since
 
 
 class Limit(Stateful):
@@ -95,12 +101,18 @@ class Limit(Stateful):
         _at_held_state="_at_held_state",
         hold="hold",
         _alternation="_alternation",
+        why="why",
     )
 
     def __init__(
         self, sensor: str, name: str, config: LimitConfig, low: bool, section: str | None = None
     ) -> None:
         self.sensor, self.name, self.config, self.low = sensor, name, config, low
+        self.label: str | None = None
+        self.unit: str | None = None
+        """The sensor's, for the message."""
+        self.why: str | None = None
+        """The facts behind the newest forecast that `needs_facts`."""
         self._section = section or f"sensors.{sensor}"
         self._sign = -1 if low else 1
         release = config.clear_above if low else config.clear_below
@@ -174,6 +186,12 @@ class Limit(Stateful):
         if forecast in self._warning_until or not self._warning_until:
             self._forecast = summary
         self._warning_stands &= bool(self._warning_until)
+
+    def needs_facts(self, forecast: str) -> bool:
+        """Whether that forecast warns, or a warning is held and no other explains it."""
+        if self._warning_until:
+            return forecast in self._warning_until
+        return self.hold.active and bool(self._last_change and self._last_change.state == "warning")
 
     @property
     def due(self) -> float:
@@ -250,11 +268,11 @@ class Limit(Stateful):
         hold.start(at)
         hold.count(present)
         hold.crossings, self._at_held_state = int(again), not worse
-        self._last_change = last._replace(id=self._next_id(wall), time=time)
+        self._last_change = last._replace(id=self._next_id(wall), time=time, since=last.began)
         return self.message(wall)
 
     def message(self, wall: float) -> Alarm | None:
-        """The last change, valid from `wall`, with the present reason and count of crossings."""
+        """The last change, valid from `wall`, with the present reason, facts and crossings."""
         if not (last := self._last_change):
             return None
         held = self.hold.active
@@ -281,6 +299,11 @@ class Limit(Stateful):
             last.late,
             held,
             self.hold.crossings if held else last.crossings,
+            self.label,
+            self.unit,
+            self.config.action,
+            last.began,
+            self.why if last.state == "warning" else None,
         )
 
     def dump(self) -> State:
@@ -346,6 +369,7 @@ class Limit(Stateful):
         self._redefined, self._at_held_state = False, True
         self.changes[state] += counted and not self._in_maintenance
         reason, detail, key = self._doubt or (None, None, None)
+        last = self._last_change
         self._last_change = Change(
             self._next_id(wall),
             state,
@@ -359,5 +383,6 @@ class Limit(Stateful):
             key,
             self._late and state == "exceeded",
             crossings,
+            last.began if last and last.state == state else time,
         )
         return self.message(wall)

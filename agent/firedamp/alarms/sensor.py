@@ -28,7 +28,8 @@ USUAL_READINGS = 500
 NOTICE_SECONDS = 3600.0
 """The same problem is logged no more often than this."""
 _JUDGING_KEYS = {"limits", "low_limits", "range", "max_silence", "max_flat", "on_change", "rebirth"}
-"""The keys that do not change what a reading's value is."""
+_NAMING_KEYS = {"label", "column"}
+"""Neither kind of key changes what a reading's value is."""
 
 
 class SensorPlan(NamedTuple):
@@ -98,6 +99,8 @@ class Sensor(Stateful):
             for low, limits in ((False, config.limits), (True, config.low_limits))
             for limit_name, limit in limits.items()
         ]
+        for each in self.limits:
+            each.label, each.unit = config.label, config.unit
         self.trouble: str | None = problems.NO_READING.reason
         """The reason for the doubt that it is in."""
         self._advice = Advice()
@@ -269,7 +272,8 @@ class Sensor(Stateful):
         if self.max_silence < previous.max_silence:
             self.fresh_until += self.max_silence - previous.max_silence
             self._timely = 0
-        new, old = (each.config.model_dump(exclude=_JUDGING_KEYS) for each in (self, previous))
+        harmless = _JUDGING_KEYS | _NAMING_KEYS
+        new, old = (each.config.model_dump(exclude=harmless) for each in (self, previous))
         if not self.trouble and self.last and (new != old or self.last.value not in self.plausible):
             self._doubt(problems.RELOADED, 0.0, [])
 

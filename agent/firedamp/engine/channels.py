@@ -6,6 +6,7 @@ import numpy as np
 
 from firedamp.alarms.limit import WARNING_RELEASE, Limit
 from firedamp.engine.channel import VALID_STEPS, Channel
+from firedamp.engine.facts import Facts
 from firedamp.engine.plans import EstimatePlan, ForecastPlan
 from firedamp.forecast.estimator import Estimator
 from firedamp.forecast.forecaster import Forecaster
@@ -23,6 +24,9 @@ class ForecastChannel(Channel[Forecast]):
         self.forecaster = Forecaster(task, plan.model)
         self.limits: list[Limit] = []
         """The target's, in the order of the task's thresholds."""
+        self.names: list[str] = []
+        """Of its columns, for people."""
+        self._forecast_window: Window | None = None
         self._sensor = plan.sources[0].sensor or task.columns[0]
         length = self.forecaster.length
         layout = Layout(task.columns, task.step_seconds, length, task.max_gap, plan.lead)
@@ -31,6 +35,12 @@ class ForecastChannel(Channel[Forecast]):
 
     def reset(self) -> None:
         self.forecaster = Forecaster(self.plan.task, self.plan.model)
+
+    def facts(self) -> Facts:
+        """What had been measured by the origin of the newest forecast."""
+        task, window = self.plan.task, self._forecast_window
+        assert window
+        return Facts(window, task.step_seconds, task.horizon, self.names, self.forecaster.spreads)
 
     def dump(self) -> State:
         identity = {"learner": self._learner(), "target": self._target()}
@@ -65,7 +75,7 @@ class ForecastChannel(Channel[Forecast]):
         expires = origin + VALID_STEPS * step
         if not (figures := self.forecaster.forecast(window)):
             return self._without_figures("warming_up", origin, expires)
-        limits = []
+        self._forecast_window, limits = window, []
         for limit, (probability, first) in zip(self.limits, figures.passages, strict=True):
             seconds = earliest = None
             if limit.reached_by((min if limit.low else max)(figures.mean)):

@@ -5,7 +5,7 @@ the same messages. So a backtest shows what the gateway would publish, and the g
 recovers by replaying its journal.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from math import inf
 from typing import TypeVar
@@ -15,6 +15,7 @@ from firedamp.alarms.sensor import CheckedReading, Sensor
 from firedamp.clock.sensor_clock import Place
 from firedamp.config import Face
 from firedamp.engine.channels import EstimateChannel, ForecastChannel
+from firedamp.engine.plans import Source
 from firedamp.engine.wiring import Wiring
 from firedamp.events import (
     Event,
@@ -80,6 +81,9 @@ class Engine:
         for forecast in self.forecasts.values():
             target = forecast.sources[0].sensor
             forecast.limits = self.sensors[target].limits if target else []
+            forecast.names = [self._name_for_people(source) for source in forecast.sources]
+        self.observer: Callable[[Sensor, Reading, CheckedReading | None], None] | None = None
+        """Is shown each reading once it is checked, derived ones too. It must change nothing."""
         self.due = -inf
         """No `Tick` before this monotonic time changes anything."""
 
@@ -145,6 +149,11 @@ class Engine:
             "estimates": self.estimates,
         }
 
+    def _name_for_people(self, source: Source) -> str:
+        if not source.sensor:
+            return source.column
+        return self.sensors[source.sensor].config.label or source.sensor
+
     def _reject(self, sensor: Sensor, event: Rejection, out: list[Message]) -> None:
         sensor.rejected[event.reason] += 1
         if event.fault or event.unreadable:
@@ -192,6 +201,8 @@ class Engine:
         self, sensor: Sensor, reading: Reading, out: list[Message], until: float | None = None
     ) -> None:
         checked = sensor.read(reading, out, until)
+        if self.observer:
+            self.observer(sensor, reading, checked)
         self.due = min(self.due, sensor.due)
         if checked and self._users[sensor.name]:
             self._feed_derived(sensor, reading, checked, out)
@@ -262,6 +273,9 @@ class Engine:
                     "model": forecast.model,
                 }
                 limit.take_forecast(summary, until)
+                if limit.needs_facts(forecast.name):
+                    facts = self.forecasts[forecast.name].facts()
+                    limit.why = facts.why(limit.config.at, limit.low)
             sensor.announce(forecast.origin, now, wall, out)
             self.due = min(self.due, sensor.due)
 

@@ -46,6 +46,7 @@ class SensorView:
     alarms: Sequence[Alarm]
     changes: Mapping[str, Mapping[AlarmState, int]]
     """How often each limit has entered each state, other than during a calibration."""
+    label: str | None = None
 
     @property
     def value(self) -> float | None:
@@ -164,6 +165,7 @@ def _sensor(sensor: Sensor, now: float, wall: float) -> SensorView:
         recent=tuple(sensor.recent),
         alarms=[alarm for limit in sensor.limits if (alarm := limit.message(wall))],
         changes={limit.name: dict(limit.changes) for limit in sensor.limits},
+        label=sensor.config.label,
     )
     if trouble:  # the engine has settled the warnings, but may not have ended a `clear` yet
         return replace(view.doubted(trouble, keep_warnings=True), problem=problem)

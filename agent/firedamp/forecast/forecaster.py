@@ -29,6 +29,7 @@ from firedamp.forecast.surge import SurgeGuard
 from firedamp.models.manifest import ChangesScaler, ForecastCalibration, Model
 from firedamp.scaling.resolution import Resolution
 from firedamp.scaling.scaler import LONGEST_TIMED_STEP_SECONDS, WINDOW, Scaled, Scaler
+from firedamp.scaling.spread import Spread
 from firedamp.state import State, Stateful, stored
 from firedamp.stream.grid import Window
 
@@ -59,6 +60,11 @@ class Forecaster(Stateful):
     @property
     def score(self) -> RecentAccuracy | None:
         return self._scorecard.score
+
+    @property
+    def spreads(self) -> list[Spread]:
+        """How far each column usually moves within a horizon."""
+        return self._scaler.spreads
 
     def observe(self, window: Window) -> None:
         """Take in a closed slot, whether or not it is to be forecast from."""

@@ -105,6 +105,7 @@ class Agent:
         journal, link, self._stopping = self.journal, self.link, True
         deadline, ticket = self.uptime.now() + STOP_SECONDS, journal.ticket
         journal.finish()
+        self.outbox.check_readings(self.uptime.now(), last=True)
         self.outbox.queue_status("offline")
         while self.uptime.now() < deadline and not (
             journal.ticket > ticket
@@ -124,6 +125,7 @@ class Agent:
         topics, decoder = self.recorder.topics(), self.recorder.decoder
         self.recorder.adopt(setup, self.uptime.now(), self.uptime.wall())
         self._follow_setup(topics)
+        self.outbox.repeat_now(self.uptime.now())
         self._caught_up &= decoder is self.recorder.decoder
 
     def apply_request(self, request: ControlRequest, reply: ControlReply) -> None:
@@ -137,7 +139,7 @@ class Agent:
             self.journal.commit_by(now)
 
     def will(self) -> tuple[str, bytes]:
-        return self.outbox.status("offline", self.uptime.wall(), will=True)
+        return self.outbox.will(self.uptime.wall())
 
     def on_up(self, resumed: bool) -> None:
         self.backlog.connect(resumed, self.uptime.now())
@@ -227,8 +229,13 @@ class Agent:
             self.outbox.repeat(recorder.engine.current(wall), now)
         if not self.backlog.awaiting_marker:  # a forecast is dated, so it need not wait for more
             self.outbox.go_live()
+        if now >= self.outbox.readings.due:
+            self.outbox.check_readings(now)
 
     def _follow_setup(self, earlier_topics: set[str]) -> None:
+        engine, readings = self.recorder.engine, self.outbox.readings
+        readings.follow(engine.sensors, self.uptime.now())
+        engine.observer = readings.add
         self.subscriptions.follow(self.recorder.decoder.filters)
         for topic in sorted(earlier_topics - self.recorder.topics()):
             self.outbox.clear(topic, self.uptime.now(), self.uptime.wall())

@@ -148,6 +148,7 @@ class Recorder:
         engine = self.engine
         topics = [topic_of("forecast", name) for name in engine.forecasts]
         topics += [topic_of("estimate", name) for name in engine.estimates]
+        topics += [topic_of("reading", name) for name in engine.sensors]
         for name, sensor in engine.sensors.items():
             topics += [topic_of("alarm", name, limit.name) for limit in sensor.limits]
         return {self.setup.settings.topic_prefix + topic for topic in ("status", *topics)}
@@ -213,6 +214,7 @@ class Recorder:
 def _describe(alarm: Alarm) -> str:
     facts = [
         None if alarm.value is None else str(alarm.value),
+        alarm.why,
         alarm.reason,
         alarm.detail,
         alarm.key and f"see {alarm.key}",

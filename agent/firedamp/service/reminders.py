@@ -19,7 +19,7 @@ class Reminders:
     def check(self, engine: Engine, now: float) -> None:
         """Call once `due`."""
         self.due, before, self._next = now + CHECK_SECONDS, self._next, {}
-        for subject, problem in _problems(engine).items():
+        for subject, problem in problems_of(engine).items():
             key = subject, problem.reason
             self._next[key] = before.get(key, self.due)
             if now >= self._next[key]:
@@ -27,7 +27,8 @@ class Reminders:
                 log.warning("%s still has a problem: %s", subject, problem, extra=ALWAYS)
 
 
-def _problems(engine: Engine) -> dict[str, Problem]:
+def problems_of(engine: Engine) -> dict[str, Problem]:
+    """By subject, such as `sensor corner`."""
     problems = {
         f"sensor {name}": problem
         for name, sensor in engine.sensors.items()

@@ -33,6 +33,7 @@ def serve(config: Path) -> None:
     watchdog = Watchdog()
     agent, reloader = _start(config, mailbox, reload)
     settings, health, systemd = reloader.setup.settings, Health(agent, reloader), Systemd()
+    agent.outbox.condition = health.condition
     try:
         serve_requests(settings.state_dir, mailbox, agent.apply_request)
     except OSError as error:
@@ -57,6 +58,7 @@ def serve(config: Path) -> None:
             health.heartbeat = agent.uptime.now()
             systemd.feed("; ".join(health.unready()) or "ready")
             watchdog.feed()
+            agent.outbox.check_condition(health.heartbeat)
             next_heartbeat = health.heartbeat + period
             while not stop.is_set() and agent.uptime.now() < next_heartbeat:
                 agent.turn(next_heartbeat)

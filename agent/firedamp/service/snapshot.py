@@ -27,6 +27,8 @@ def take_snapshot(engine: Engine, setup: AgentSetup, uptime: Uptime, **more: obj
     snapshot = {
         "face": setup.face,
         "models": setup.digests,
+        "timezone": setup.settings.timezone,
+        "labels": {name: s.config.label for name, s in engine.sensors.items() if s.config.label},
         "engine": state,
         "changes": {
             name: {limit.name: limit.changes for limit in sensor.limits}

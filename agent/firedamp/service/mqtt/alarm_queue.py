@@ -90,7 +90,9 @@ class AlarmQueue:
 
 
 def shortened_to_fit(link: Link, topic: str, alarm: bytes) -> bytes:
-    """An alarm that is too large for the broker goes without its explanations."""
-    if link.fits(topic, alarm):
-        return alarm
-    return orjson.dumps(orjson.loads(alarm) | {"detail": None, "key": None, "forecast": None})
+    """An alarm that is too large for the broker goes without its explanations, or all its text."""
+    for keys in ("detail", "key", "forecast"), ("why", "action", "label", "unit"):
+        if link.fits(topic, alarm):
+            break
+        alarm = orjson.dumps(orjson.loads(alarm) | dict.fromkeys(keys))
+    return alarm

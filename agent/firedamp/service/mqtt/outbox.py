@@ -1,28 +1,40 @@
-"""All that the agent publishes, in this order: the marker, alarm changes, repeats, forecasts.
+"""All that the agent publishes. In order: the marker, alarm changes, repeats, forecasts, readings.
 
 Changes are kept until the broker has them. The rest expires, so it waits only in memory, and
 after an outage only the newest of each topic goes out.
 """
 
 from collections import deque
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
 from math import inf
 
 import orjson
 
 from firedamp import __version__
-from firedamp.messages import LIFETIME_SECONDS, SCHEMA, Alarm, Estimate, Forecast, Published
+from firedamp.messages import (
+    LIFETIME_SECONDS,
+    SCHEMA,
+    Alarm,
+    Condition,
+    Estimate,
+    Forecast,
+    LatestReading,
+    Published,
+)
 from firedamp.service.logs import about, log
 from firedamp.service.mqtt.alarm_queue import AlarmQueue, shortened_to_fit
 from firedamp.service.mqtt.backlog import MARKER_PATIENCE_SECONDS
 from firedamp.service.mqtt.link import Link
+from firedamp.service.mqtt.readings import Readings
 from firedamp.service.store.records import QueuedAlarm
 from firedamp.units import format_time
 
 REPEAT_SECONDS = LIFETIME_SECONDS / 3
 ECHO_SECONDS = 5.0
 """A change is repeated this soon, so that the broker's retained copy is one that expires."""
+STATUS_SECONDS = 5.0
+"""A changed condition is published at once, but no more often than this."""
 MAX_FORECASTS = 10_000
 MAX_WAIT_SECONDS = 30.0
 MIN_LIFETIME_SECONDS = 10.0
@@ -36,6 +48,11 @@ class Outbox:
     def __init__(self, gateway: str, prefix: str, link: Link, changes: AlarmQueue) -> None:
         self._gateway, self._prefix, self._link, self.changes = gateway, prefix, link, changes
         self.forecasts: deque[tuple[Answer, float]] = deque()  # with when it was made
+        self.readings = Readings()
+        self.condition: Callable[[], Condition] = Condition
+        """Is asked for each status."""
+        self._told = Condition()
+        self._status_not_before = -inf
         self.refused: dict[str, str] = {}
         """Topics whose last publish the broker refused, with the reason in words."""
         self.refusals = self.dropped = 0
@@ -48,13 +65,14 @@ class Outbox:
         self._newest: dict[str, tuple[Answer, float]] = {}
         self._repeats: dict[str, Alarm | str] = {}  # the text is the status's state
         self._changed: set[str] = set()
-        self._in_flight: dict[int, QueuedAlarm | str] = {}
+        self._in_flight: dict[int, QueuedAlarm | LatestReading | str] = {}
         self.marker_topic = prefix + "marker"
         self._marker: bytes | None = None
 
     @property
     def empty(self) -> bool:
-        return not (self._in_flight or self._repeats or self.forecasts or self.changes.due < inf)
+        waiting = self._repeats or self.forecasts or self.readings.waiting
+        return not (self._in_flight or waiting or self.changes.due < inf)
 
     def put(self, message: Published, now: float, wall: float) -> None:
         if isinstance(message, Alarm):
@@ -90,22 +108,42 @@ class Outbox:
     def queue_status(self, state: str) -> None:
         self._repeats[self._prefix + "status"] = state
 
-    def status(self, state: str, wall: float, *, will: bool = False) -> tuple[str, bytes]:
-        """A last will is written long before it is sent, so it has no time."""
+    def check_condition(self, now: float) -> None:
+        """Call every second or so."""
+        if self.accepted and now >= self._status_not_before and self.condition() != self._told:
+            self._status_not_before = now + STATUS_SECONDS
+            self.queue_status("online")
+
+    def check_readings(self, now: float, *, last: bool = False) -> None:
+        """Like forecasts, readings wait for the end of the broker's backlog."""
+        if not self._holding:
+            self.readings.check(now, last=last)
+
+    def will(self, wall: float) -> tuple[str, bytes]:
+        """It is written long before it is sent, so it has no time, and nothing that may change."""
+        lasting = Condition(timezone=self.condition().timezone)
+        return self._prefix + "status", self._status("offline", lasting, wall, dated=False)
+
+    def _status(self, state: str, condition: Condition, wall: float, dated: bool = True) -> bytes:
         payload = {
             "schema": SCHEMA,
             "gateway": self._gateway,
             "state": state,
             "version": __version__,
-            "time": None if will else format_time(wall),
+            "time": format_time(wall) if dated else None,
             "expires": format_time(wall + LIFETIME_SECONDS * (state == "online")),
         }
-        return self._prefix + "status", orjson.dumps(payload)
+        return orjson.dumps(payload | asdict(condition))
 
     def start(self, now: float) -> None:
         """A connection is up. The broker may have lost all that it retained."""
         self.repeat_due = self._round_due = now
         self.refused.clear()
+
+    def repeat_now(self, now: float) -> None:
+        """The config has changed, and with it perhaps a label or an action."""
+        if self._link.connected:
+            self.repeat_due = self._round_due = now
 
     def go_live(self) -> None:
         """The broker's backlog has been worked through."""
@@ -121,6 +159,7 @@ class Outbox:
         self._holding, self.accepted, self.repeat_due = True, False, inf
         for queue in self.forecasts, self._repeats, self._in_flight, self._changed:
             queue.clear()
+        self.readings.stop()
         self.changes.rewind()
 
     def repeat(self, current: Iterable[Published], now: float) -> None:
@@ -166,6 +205,11 @@ class Outbox:
                 answer, made = self.forecasts.popleft()
                 topic = self._prefix + answer.topic
                 payload, lifetime = _encode_answer(answer, now - made)
+            elif self.readings.waiting:
+                reading, lifetime = self.readings.take(now, wall)
+                topic, payload = self._prefix + reading.topic, _json(reading)
+                in_flight[link.publish(topic, payload, retain=True, lifetime=lifetime)] = reading
+                continue
             else:
                 break
             in_flight[link.publish(topic, payload, retain=True, lifetime=lifetime)] = topic
@@ -174,6 +218,9 @@ class Outbox:
         sent = self._in_flight.pop(mid, None)
         if sent is None or sent == self.marker_topic:  # the backlog copes with a refused marker
             return
+        if isinstance(sent, LatestReading):
+            self.readings.settle(sent.sensor, delivered=not refusal)
+            sent = self._prefix + sent.topic
         topic = sent if isinstance(sent, str) else sent.topic
         if refusal:
             self.refusals += 1
@@ -196,10 +243,20 @@ class Outbox:
     ) -> tuple[bytes, float | None]:
         """`exceeded` and `offline` get no expiry, so that they stay if the agent dies."""
         if isinstance(repeat, str):
-            state, payload = repeat, self.status(repeat, wall)[1]
+            state, payload = repeat, self._encode_status(topic, repeat, wall)
         else:
             state, payload = repeat.state, shortened_to_fit(self._link, topic, _json(repeat))
         return payload, None if state in ("exceeded", "offline") else LIFETIME_SECONDS
+
+    def _encode_status(self, topic: str, state: str, wall: float) -> bytes:
+        """One that is too large for the broker goes without its lists."""
+        self._told = self.condition()
+        condition = self._told if state == "online" else replace(self._told, ready=False)
+        if self._link.fits(topic, payload := self._status(state, condition, wall)):
+            return payload
+        problems = ["the problems are too long for the broker: see the gateway's log"]
+        brief = replace(condition, models={}, problems=problems if condition.problems else ())
+        return self._status(state, brief, wall)
 
 
 def _encode_answer(answer: Answer, age_seconds: float) -> tuple[bytes, float]:
@@ -214,5 +271,5 @@ def _encode_answer(answer: Answer, age_seconds: float) -> tuple[bytes, float]:
     return _json(replace(answer, status="no_data")), NO_FIGURES_SECONDS
 
 
-def _json(message: Published) -> bytes:
+def _json(message: Published | LatestReading) -> bytes:
     return orjson.dumps(message.payload(), option=orjson.OPT_SERIALIZE_NUMPY)

@@ -40,6 +40,13 @@ class AgentSetup:
         sections = set(Face.model_fields)
         return self.settings.model_dump(mode="json", include=sections, exclude_defaults=True)
 
+    @cached_property
+    def checksum(self) -> str:
+        """Of the settings, not of the file: from a file's hash, a password could be guessed."""
+        secret = {"mqtt": {"password"}}
+        plain = self.settings.model_dump(mode="json", exclude=secret, exclude_defaults=True)
+        return hashlib.sha256(orjson.dumps(plain, option=orjson.OPT_SORT_KEYS)).hexdigest()[:12]
+
 
 class LastGoodModels:
     """For one thread at a time."""

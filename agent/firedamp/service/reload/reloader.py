@@ -60,8 +60,14 @@ class Reloader:
         threading.Thread(target=watch, name="reload", daemon=True).start()
 
     def troubles(self) -> list[str]:
-        models = [f"{key} runs on its last good model" for key in self.setup.refusals]
+        models = [
+            f"{key} runs on its last good model: its file was refused"
+            for key in self.setup.refusals
+        ]
         return [*models, *filter(None, self._troubles.values())]
+
+    def refused_files(self) -> dict[str, int]:
+        return {"config": int(bool(self._troubles["config"])), "model": len(self.setup.refusals)}
 
     def _begin(self, settings: Settings) -> None:
         new_client(settings.mqtt)  # a missing password file or CA is a mistake, not an outage

@@ -1,11 +1,16 @@
 """Check the agent's health from outside its loop, so that a loop which hangs is noticed."""
 
 from firedamp.engine.view import View, look
+from firedamp.messages import Condition
 from firedamp.service.agent import Agent
 from firedamp.service.reload.reloader import Reloader
+from firedamp.service.reminders import problems_of
 from firedamp.service.web.report import HealthReport, StoreState
+from firedamp.text import printable
 
 STALL_SECONDS = 10.0
+MAX_PROBLEMS = 20
+"""In a status message."""
 
 
 class Health:
@@ -35,28 +40,38 @@ class Health:
             if (message := channel.message) and message.status == "failed"
         ]
 
+    def condition(self) -> Condition:
+        """For the status. It has no problem's `detail`, which may change with every reading."""
+        recorder, unready = self._agent.recorder, self.unready()
+        problems = [f"not ready: {reason}" for reason in unready] + self._degraded()
+        problems += [
+            f"{subject}: {problem.reason}; see {problem.key}"
+            for subject, problem in problems_of(recorder.engine).items()
+            if problem.key
+        ]
+        if (more := len(problems) - MAX_PROBLEMS) > 0:
+            problems[MAX_PROBLEMS:] = [f"and {more} more"]
+        return Condition(
+            config=recorder.setup.checksum,
+            models={name: c.forecaster.model_id for name, c in recorder.engine.forecasts.items()},
+            problems=[printable(problem) for problem in problems],
+            ready=not unready,
+            timezone=recorder.setup.settings.timezone,
+        )
+
     def report(self) -> HealthReport:
         agent, now = self._agent, self._agent.uptime.now()
         journal, outbox, writer = agent.journal, agent.outbox, agent.journal.writer
         stalled = now - self.heartbeat
         unhealthy = [f"the engine has stalled for {stalled:.0f} s"] * (stalled > STALL_SECONDS)
         store: StoreState = "failing" if journal.trouble else "replaced" if writer.damaged else "ok"
-        degraded = [
-            journal.trouble and f"the store fails ({journal.trouble})",
-            writer.pruning_trouble,
-            *(f"a damaged store was set aside as {path.name}" for path in writer.damaged[-3:]),
-            "overloaded: forecasts are being shed" if agent.recorder.shedding else None,
-            agent.link.instability(now),
-            *agent.subscriptions.downgraded.copy().values(),
-            *self._reloader.troubles(),
-            *self.startup_problems,
-        ]
         return HealthReport(
             gateway=agent.recorder.setup.settings.gateway,
+            timezone=agent.recorder.setup.settings.timezone,
             connected=agent.link.connected,
             unhealthy=unhealthy,
             unready=unhealthy + self.unready(),
-            degraded=list(filter(None, degraded)),
+            degraded=self._degraded(),
             connections=agent.link.connections,
             messages_received=sum(agent.latencies.counts),
             messages_published=agent.link.published,
@@ -79,6 +94,22 @@ class Health:
             store_failures=journal.failures,
             reloads=dict(self._reloader.accepted),
             reloads_refused=dict(self._reloader.refused),
+            refused_files=self._reloader.refused_files(),
             latency_counts=tuple(agent.latencies.counts),
             latency_sum_seconds=agent.latencies.sum_seconds,
         )
+
+    def _degraded(self) -> list[str]:
+        agent, now = self._agent, self._agent.uptime.now()
+        journal, writer = agent.journal, agent.journal.writer
+        degraded = [
+            journal.trouble and f"the store fails ({journal.trouble})",
+            writer.pruning_trouble,
+            *(f"a damaged store was set aside as {path.name}" for path in writer.damaged[-3:]),
+            "overloaded: forecasts are being shed" if agent.recorder.shedding else None,
+            agent.link.instability(now),
+            *agent.subscriptions.downgraded.copy().values(),
+            *self._reloader.troubles(),
+            *self.startup_problems,
+        ]
+        return list(filter(None, degraded))

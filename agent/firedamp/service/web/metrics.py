@@ -221,6 +221,7 @@ def _agent(v: HealthReport) -> Iterator[Metric]:
         ("queue_dropped_total", "Entries that a queue gave up.", "queue", v.dropped),
         ("reloads_total", "Changed configs and models that were taken.", "kind", v.reloads),
         ("reloads_refused_total", "Those that were refused.", "kind", v.reloads_refused),
+        ("refused_files", "Files in whose place the last good one runs.", "kind", v.refused_files),
     ):
         yield _metric(name, meaning, (({label: key}, n) for key, n in counts.items()))
     bounds = [*map(str, LATENCY_BOUNDS_SECONDS), "+Inf"]

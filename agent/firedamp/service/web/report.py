@@ -15,6 +15,7 @@ class HealthReport:
     """Counts run from the process's start."""
 
     gateway: str
+    timezone: str | None = None
     connected: bool = False
     unhealthy: Sequence[str] = ()
     """Why /healthz fails. A restart may cure these."""
@@ -39,6 +40,8 @@ class HealthReport:
     reloads: Mapping[str, int] = field(default_factory=dict)
     """Accepted changes, by `config` and `model`."""
     reloads_refused: Mapping[str, int] = field(default_factory=dict)
+    refused_files: Mapping[str, int] = field(default_factory=dict)
+    """Files of each kind that stand refused now, so that the last good one runs."""
     latency_counts: Sequence[int] = (0,) * (len(LATENCY_BOUNDS_SECONDS) + 1)
     """Messages by the time taken to handle each: one count a bound, not cumulative, then +Inf."""
     latency_sum_seconds: float = 0.0

@@ -75,7 +75,7 @@ def test_a_model_is_swapped_in_and_the_last_good_one_outlives_bad_ones(
         assert "cut off" in agent.log
         assert agent.get("/readyz") == (
             200,
-            "ok\ndegraded: forecasts.ch4 runs on its last good model\n",
+            "ok\ndegraded: forecasts.ch4 runs on its last good model: its file was refused\n",
         )
         agent.stop(signal.SIGKILL)
         agent.start()

@@ -1,0 +1,114 @@
+"""A warning's `why`: what was measured in the forecast's window, and never a guess at the cause."""
+
+from collections.abc import Sequence
+from math import floor, isnan, log10
+from statistics import median_low
+
+from firedamp.scaling.spread import Spread
+from firedamp.stream.grid import Window
+from firedamp.units import TimedValue, rough_duration
+
+ONSET_SHARE = 0.1
+"""A move is timed from the last slot that had covered no more than this share of it."""
+UNUSUAL_SPREADS = 3
+"""An input is named if it has moved this many times as far as it usually does in a horizon."""
+LEAST_HORIZONS = 2
+"""With less history than this, nothing is known of what is usual."""
+MOST_INPUTS = 3
+
+
+class Facts:
+    """`names` and `spreads` are by column. The first column is the target."""
+
+    def __init__(
+        self,
+        window: Window,
+        step_seconds: float,
+        horizon: int,
+        names: Sequence[str],
+        spreads: Sequence[Spread],
+    ) -> None:
+        self._target, *inputs = [_measured(window, c, step_seconds) for c in range(len(names))]
+        moves = [
+            move
+            for name, slots, spread in zip(names[1:], inputs, spreads[1:], strict=True)
+            if (move := _unusual_move(name, slots, spread, step_seconds, horizon))
+        ]
+        self._inputs = [text for _, text in sorted(moves)[:MOST_INPUTS]]
+
+    def why(self, threshold: float, low: bool) -> str:
+        return "; ".join([describe_target(self._target, threshold, low), *self._inputs])
+
+
+def describe_target(slots: Sequence[TimedValue], threshold: float, low: bool) -> str:
+    """Its move and, unless as much again would reach the limit, how far off that is.
+
+    >>> def slots(*values):
+    ...     return [TimedValue(120 * n, value) for n, value in enumerate(values)]
+    >>> describe_target(slots(0.5, 0.51, 0.5, 0.6, 0.81), threshold=1, low=False)
+    'up 0.31 in 4 min'
+    >>> describe_target(slots(1.4, 1.1, 0.88), threshold=1, low=False)
+    'down 0.52 in 4 min, 0.12 below the limit'
+    >>> describe_target(slots(19.6, 19.6), threshold=19.5, low=True)
+    'steady for 2 min, 0.1 above the limit'
+    """
+    if not slots:
+        return "no recent reading"
+    values, newest = [slot.value for slot in slots], slots[-1]
+    rise, fall = newest.value - min(values), max(values) - newest.value
+    gap = newest.value - threshold if low else threshold - newest.value
+    parts, approach = [], 0.0
+    if max(rise, fall) > 1e-9 * abs(newest.value):  # more than the rounding of a slot's mean
+        sign = 1 if rise > fall or (rise == fall and not low) else -1
+        most = (1 - ONSET_SHARE) * max(rise, fall)
+        onset = next(s for s in reversed(slots) if sign * (newest.value - s.value) >= most)
+        size, span = abs(newest.value - onset.value), rough_duration(newest.time - onset.time, 3)
+        parts.append(f"{'up' if sign > 0 else 'down'} {_number(size, size)} in {span}")
+        approach = size if (sign < 0) == low else 0.0
+    elif len(slots) > 1:
+        parts.append(f"steady for {rough_duration(newest.time - slots[0].time, 3)}")
+    if gap > approach:
+        parts.append(f"{_number(gap, gap)} {'above' if low else 'below'} the limit")
+    return ", ".join(parts) or "at the limit"
+
+
+def _measured(window: Window, column: int, step_seconds: float) -> list[TimedValue]:
+    """The slots that are neither missing nor imputed, timed from the origin."""
+    pairs = zip(window.values[:, column].tolist(), window.imputed[:, column].tolist(), strict=True)
+    return [
+        TimedValue(slot * step_seconds, value)
+        for slot, (value, imputed) in enumerate(pairs, 1 - len(window.values))
+        if not (imputed or isnan(value))
+    ]
+
+
+def _unusual_move(
+    name: str, slots: Sequence[TimedValue], spread: Spread, step_seconds: float, horizon: int
+) -> tuple[float, str] | None:
+    """Its words, after a rank by which the most unusual comes first."""
+    if len(slots) < 2 or spread.changes < LEAST_HORIZONS * horizon:
+        return None
+    if -slots[-1].time > horizon * step_seconds / 2:  # nobody knows where it is now
+        return None
+    before = median_low(slot.value for slot in slots[: len(slots) // 3 + 1])
+    after = slots[-1].value
+    size = abs(after - before)
+    # The spread has been learning from this very move, which matters while it rests on little.
+    variance = max(spread.value**2 - size**2 * horizon / spread.changes, 0.0)
+    horizons = max((slots[-1].time - slots[0].time) / (horizon * step_seconds), 1.0)
+    if size <= spread.value or size**2 <= UNUSUAL_SPREADS**2 * variance * horizons:
+        return None
+    way = "up" if after > before else "down"
+    words = f"{name} {way} from {_number(before, size)} to {_number(after, size)}"
+    return -size / spread.value, words
+
+
+def _number(value: float, change: float) -> str:
+    """With the decimals that give `change` two digits, and never an exponent.
+
+    >>> _number(0.3149, 0.3149), _number(0.0000123, 0.0000123), _number(1013250.4, 260)
+    ('0.31', '0.000012', '1013250')
+    """
+    decimals = max(1 - floor(log10(change)), 0)
+    text = f"{value:z.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
