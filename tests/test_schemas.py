@@ -15,7 +15,7 @@ CONFIG = f"""
 topic = "mine/ch4"
 fault_values = [-127]
 label = "Upper corner"
-limits.alarm = { at = 1.0, action = "Stop cutting." }
+limits.alarm = {{ at = 1.0, action = "Stop cutting." }}
 low_limits.none = 0.01
 {FORECAST}
 [estimates.double]

@@ -48,10 +48,11 @@ def test_it_waits_for_a_broker_and_tells_all_again_to_one_that_forgot(tmp_path):
 
             broker.stop(kill=True)
             broker.start()
-            wait_for(lambda: len(retained(broker)) == 3)
+            wait_for(lambda: len(retained(broker)) == 4)
             again = {topic: json.loads(payload) for topic, payload in retained(broker).items()}
             assert again["forecast/ch4"] == forecast
             assert (again[ALARM]["reason"], again["status"]["state"]) == ("link lost", "online")
+            assert again["reading/ch4"]["reason"] == "link lost"
             assert again[ALARM]["id"] > alarm["id"]
             agent.wait_until_ready()
             head.client = broker.client("firedamp/#")

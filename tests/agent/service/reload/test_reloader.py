@@ -73,10 +73,10 @@ def test_a_model_is_swapped_in_and_the_last_good_one_outlives_bad_ones(
         file.write_bytes(file.read_bytes()[:-100])
         wait_for_metric(agent, "reloads_refused_total", 1, kind="model")
         assert "cut off" in agent.log
-        assert agent.get("/readyz") == (
-            200,
-            "ok\ndegraded: forecasts.ch4 runs on its last good model: its file was refused\n",
-        )
+        refusal = "forecasts.ch4 runs on its last good model: its file was refused"
+        head.client.wait_for("status", problems=[refusal], models={"ch4": second}, ready=True)
+        assert agent.metric("firedamp_refused_files", kind="model") == 1
+        assert agent.get("/readyz") == (200, f"ok\ndegraded: {refusal}\n")
         agent.stop(signal.SIGKILL)
         agent.start()
         head.wander(1)
@@ -154,8 +154,8 @@ def test_a_reload_keeps_what_stays_and_clears_what_leaves(tmp_path, mosquitto):
         assert {"forecast/co", "alarm/co/alarm"} < retained(mosquitto).keys()
 
         reload(agent, SENSOR + FORECAST + o2)
-        staying = {"status", "forecast/ch4", ALARM}
-        wait_for(lambda: retained(mosquitto).keys() == staying | {"alarm/o2/alarm"})
+        staying = {"status", "forecast/ch4", "reading/ch4", ALARM}
+        wait_for(lambda: retained(mosquitto).keys() == staying | {"alarm/o2/alarm", "reading/o2"})
         client.publish("mine/o2", "18")
         client.wait_for("alarm/o2/alarm", state="exceeded")
         head.send(1.4)
