@@ -16,6 +16,7 @@ from firedamp.units import format_time
 MAX_CHANGES = 50_000
 DISK_SECONDS = 0.25
 """How long a change waits to be stored. If it were sent first, a kill could undo it."""
+_FOR_PEOPLE = ("label", "unit", "action", "since", "why")
 
 
 class AlarmQueue:
@@ -90,9 +91,10 @@ class AlarmQueue:
 
 
 def shortened_to_fit(link: Link, topic: str, alarm: bytes) -> bytes:
-    """An alarm that is too large for the broker goes without its explanations, or all its text."""
-    for keys in ("detail", "key", "forecast"), ("why", "action", "label", "unit"):
-        if link.fits(topic, alarm):
-            break
-        alarm = orjson.dumps(orjson.loads(alarm) | dict.fromkeys(keys))
-    return alarm
+    """An alarm that is too large for the broker goes without its explanations, and then its words."""
+    if link.fits(topic, alarm):
+        return alarm
+    payload = orjson.loads(alarm) | {"detail": None, "key": None, "forecast": None}
+    if link.fits(topic, alarm := orjson.dumps(payload)):
+        return alarm
+    return orjson.dumps({key: value for key, value in payload.items() if key not in _FOR_PEOPLE})

@@ -208,6 +208,8 @@ class Outbox:
             elif self.readings.waiting:
                 reading, lifetime = self.readings.take(now, wall)
                 topic, payload = self._prefix + reading.topic, _json(reading)
+                if not link.fits(topic, payload):
+                    payload = _json(replace(reading, label=None))
                 in_flight[link.publish(topic, payload, retain=True, lifetime=lifetime)] = reading
                 continue
             else:

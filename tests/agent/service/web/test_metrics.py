@@ -41,7 +41,9 @@ def busy():
         face.step(900).rise_to_a_warning().step(3, corner=1.2).fault(sensor="intake")
         face.stream([1.2, 0.3] * 12, after=1, sensor="return").foresee(earliest_seconds=30)
         counts = {"queues": {"alarms": 1}, "dropped": {"alarms": 0}}
-        face.feel(**counts, reloads={"model": 1}, reloads_refused={"model": 0})
+        face.feel(
+            **counts, reloads={"model": 1}, refused_files={"model": 1}, reloads_refused={"model": 0}
+        )
         yield face
 
 
