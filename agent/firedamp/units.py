@@ -2,13 +2,15 @@
 
 import math
 import re
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
+
+from firedamp.errors import UserError
 
 Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -77,6 +79,20 @@ def format_local(seconds: float, timezone: str | None) -> str:
         return format_time(seconds)
     moment = datetime.fromisoformat(format_time(seconds)).astimezone(ZoneInfo(timezone))
     return moment.isoformat(" ", "milliseconds" if moment.microsecond else "seconds")
+
+
+def typed_to_utc(wall: float, zone: str) -> float:
+    """Epoch seconds of one local time, which has no neighbours to place it in a repeated hour."""
+    clock = datetime.fromtimestamp(wall, UTC)
+    first, second = (clock.replace(tzinfo=ZoneInfo(zone), fold=fold) for fold in (0, 1))
+    if first.timestamp() < second.timestamp():
+        raise UserError(
+            f"{clock:%Y-%m-%d %H:%M} comes twice in {zone}, as the clocks go back; "
+            f"write '{first}' or '{second}'"
+        )
+    if first.timestamp() > second.timestamp():
+        raise UserError(f"{zone} leaves out {clock:%Y-%m-%d %H:%M}, as the clocks go forward")
+    return first.timestamp()
 
 
 def zone_label(timezone: str | None) -> str:

@@ -90,8 +90,10 @@ def _unusual_move(
         return None
     if -slots[-1].time > horizon * step_seconds / 2:  # nobody knows where it is now
         return None
-    before = median_low(slot.value for slot in slots[: len(slots) // 3 + 1])
-    after = slots[-1].value
+    earliest = [slot.value for slot in slots[: len(slots) // 5 + 1]]
+    before, after = median_low(earliest), slots[-1].value
+    if min(earliest) <= after <= max(earliest):  # a cycle as long as the horizon has no spread
+        return None
     size = abs(after - before)
     # The spread has been learning from this very move, which matters while it rests on little.
     variance = max(spread.value**2 - size**2 * horizon / spread.changes, 0.0)

@@ -91,7 +91,7 @@ class AlarmQueue:
 
 
 def shortened_to_fit(link: Link, topic: str, alarm: bytes) -> bytes:
-    """An alarm that is too large for the broker goes without its explanations, and then its words."""
+    """An alarm that is too large for the broker goes without its explanations, then its words."""
     if link.fits(topic, alarm):
         return alarm
     payload = orjson.loads(alarm) | {"detail": None, "key": None, "forecast": None}

@@ -3,6 +3,7 @@
 import sqlite3
 import zlib
 from collections.abc import Iterator
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,11 @@ def format_of(connection: sqlite3.Connection, path: Path) -> int:
     return version
 
 
+def has_dates(connection: sqlite3.Connection) -> bool:
+    """Whether the log has the columns of `DATES`."""
+    return any(column[1] == "latest" for column in connection.execute("PRAGMA table_info(log)"))
+
+
 class StoreReader:
     """`alone` promises that nothing writes meanwhile."""
 
@@ -70,9 +76,12 @@ class StoreReader:
         row = self._one("SELECT now, wall FROM log ORDER BY id DESC LIMIT 1")
         return Moment(float(row[0]), float(row[1])) if row else None
 
-    def log(self, after: int = 0) -> Iterator[bytes]:
-        """Each commit's entries, still packed."""
-        return self._column("log", "entries", after)
+    def log(self, after: int = 0, start: float = -inf, end: float = inf) -> Iterator[bytes]:
+        """Each commit's entries, still packed. It may skip those with no reading in the period."""
+        if not has_dates(self._connection):
+            return self._column("log", "entries", after)
+        overlaps = "(latest IS NULL OR latest >= ? AND earliest <= ?)"
+        return self._column("log", "entries", after, overlaps, start, end)
 
     def alarms(self) -> Iterator[str]:
         return self._column("alarms", "payload", 0)
@@ -89,10 +98,14 @@ class StoreReader:
     def _one(self, query: str, *values: object) -> Any:
         return self._connection.execute(query, values).fetchone()
 
-    def _column(self, table: str, column: str, after: int) -> Iterator[Any]:
+    def _column(
+        self, table: str, column: str, after: int, condition: str = "1", *values: object
+    ) -> Iterator[Any]:
         """In short reads: during a long one, the agent's write-ahead log could only grow."""
         last = self._one(f"SELECT max(id) FROM {table}")[0]
-        query = f"SELECT id, {column} FROM {table} WHERE id > ? AND id <= ? ORDER BY id LIMIT ?"
-        while rows := self._connection.execute(query, (after, last, _ROWS_AT_ONCE)).fetchall():
-            after = rows[-1][0]
-            yield from (value for _, value in rows)
+        following = f"SELECT min(id) FROM {table} WHERE id > ? AND id <= ?"
+        query = f"SELECT {column} FROM {table} WHERE id BETWEEN ? AND ? AND {condition} ORDER BY id"
+        while first := self._one(following, after, last)[0]:
+            after = min(first + _ROWS_AT_ONCE - 1, last)
+            rows = self._connection.execute(query, (first, after, *values)).fetchall()
+            yield from (value for (value,) in rows)

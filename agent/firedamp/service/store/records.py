@@ -3,6 +3,7 @@
 import zlib
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
+from math import ceil, floor
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from firedamp.events import (
 from firedamp.service.uptime import Moment
 
 FORMAT_VERSION = 2
-"""Format 2 only added a kind of event, and fields with defaults, so it reads format 1 as it is."""
+"""Format 2 only added a kind of event, fields with defaults and `DATES`, so it reads format 1."""
 SCHEMA = """
 -- One row a commit. `entries` is zlib of a JSON list of [kind, remark, *the event's fields].
 CREATE TABLE log (id INTEGER PRIMARY KEY, now REAL NOT NULL, wall REAL NOT NULL, entries BLOB);
@@ -33,6 +34,12 @@ CREATE TABLE state (name TEXT PRIMARY KEY, covers INTEGER NOT NULL, body BLOB NO
 CREATE TABLE alarms (id INTEGER PRIMARY KEY, now REAL NOT NULL, payload TEXT NOT NULL);
 -- What the broker has yet to acknowledge. An empty payload clears a retained topic.
 CREATE TABLE outbox (number INTEGER PRIMARY KEY, topic TEXT NOT NULL, wall REAL, payload BLOB);
+"""
+DATES = """
+-- Whole seconds between which a commit's readings are dated, so that a period is found without
+-- unpacking the rest. `wall` cannot say, since readings may be late. Null in rows of format 1.
+ALTER TABLE log ADD COLUMN earliest INTEGER;
+ALTER TABLE log ADD COLUMN latest INTEGER;
 """
 
 _KINDS: tuple[type[Event], ...] = (
@@ -86,6 +93,16 @@ class WriteBatch:
     """JSON by name, as it stands after `entries`."""
     outbox: list[QueuedAlarm] | None = None
     """All of it, where the stored one may have missed something."""
+
+
+def date_of(reading: Reading) -> float:
+    return reading.wall if reading.time is None else reading.time
+
+
+def dates_of(entries: list[Entry]) -> tuple[int, int]:
+    """The columns of `DATES`."""
+    dates = [date_of(event) for event, _ in entries if type(event) is Reading]
+    return floor(min(dates, default=0)), ceil(max(dates, default=0))
 
 
 def pack_entries(entries: list[Entry]) -> bytes:

@@ -3,16 +3,19 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from datetime import datetime
+from math import inf
 
 import orjson
 
 from firedamp.events import Reading
 from firedamp.service.store.reader import StoreReader
-from firedamp.service.store.records import Remark, unpack_entries
+from firedamp.service.store.records import Remark, date_of, unpack_entries
 from firedamp.units import format_time
 
 _ALARM_KEYS = ("time", "sensor", "limit", "state", "value", "threshold", "side")
 _ALARM_DETAILS = ("maintenance", "reason", "id", "detail", "key", "late", "held", "crossings")
+_ALARM_WORDS = ("label", "unit", "since", "why", "action")
 _FORECAST_KEYS = {
     "forecast": "name",
     "forecast_origin": "origin",
@@ -23,10 +26,12 @@ _FORECAST_KEYS = {
 Row = Iterable[object]
 
 
-def reading_rows(reader: StoreReader, every: bool, left_out: Counter[str]) -> Iterator[Row]:
+def reading_rows(
+    reader: StoreReader, every: bool, left_out: Counter[str], start: float = -inf, end: float = inf
+) -> Iterator[Row]:
     """Readings that were no measurement are counted in `left_out`, unless `every` is set."""
     yield ("time", "sensor", "value", *["remark"] * every)
-    for packed in reader.log():
+    for packed in reader.log(start=start, end=end):
         try:
             entries = unpack_entries(packed)
         except zlib.error:
@@ -35,20 +40,23 @@ def reading_rows(reader: StoreReader, every: bool, left_out: Counter[str]) -> It
         for event, remark in entries:
             if not isinstance(event, Reading) or remark is Remark.REPEAT:
                 continue
+            if not start <= (time := date_of(event)) < end:
+                continue
             why = remark.name.lower().replace("_", " ") if remark else ""
             if why and not every:
                 left_out[why] += 1
                 continue
-            time = format_time(event.wall if event.time is None else event.time)
-            yield (time, event.sensor, event.value, *[why] * every)
+            yield (format_time(time), event.sensor, event.value, *[why] * every)
 
 
-def alarm_rows(reader: StoreReader) -> Iterator[Row]:
-    yield (*_ALARM_KEYS, *_FORECAST_KEYS, *_ALARM_DETAILS)
+def alarm_rows(reader: StoreReader, start: float = -inf, end: float = inf) -> Iterator[Row]:
+    yield (*_ALARM_KEYS, *_FORECAST_KEYS, *_ALARM_DETAILS, *_ALARM_WORDS)
     for alarm in map(orjson.loads, reader.alarms()):
+        if not start <= datetime.fromisoformat(alarm["time"]).timestamp() < end:
+            continue
         forecast = alarm["forecast"] or {}
         yield (
             *map(alarm.get, _ALARM_KEYS),
             *map(forecast.get, _FORECAST_KEYS.values()),
-            *map(alarm.get, _ALARM_DETAILS),
+            *map(alarm.get, _ALARM_DETAILS + _ALARM_WORDS),
         )

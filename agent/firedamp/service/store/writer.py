@@ -8,14 +8,33 @@ from pathlib import Path
 
 from firedamp.config.service import StoreConfig
 from firedamp.service.logs import about, log
-from firedamp.service.store.reader import FILE_NAME, format_of, is_damage
-from firedamp.service.store.records import FORMAT_VERSION, SCHEMA, WriteBatch, pack, pack_entries
+from firedamp.service.store.reader import FILE_NAME, format_of, has_dates, is_damage
+from firedamp.service.store.records import (
+    DATES,
+    FORMAT_VERSION,
+    SCHEMA,
+    WriteBatch,
+    dates_of,
+    pack,
+    pack_entries,
+)
 
 PAGE_BYTES = 1024
 """A commit rewrites whole pages, and most commits hold a few hundred bytes."""
 WAL_BYTES = 2**20
 PRUNE_SECONDS = 60.0
 _DAMAGED = "damaged-{}.db"
+_PRUNE_ALARMS = """
+WITH old AS (
+    SELECT id, payload FROM alarms
+    WHERE id < coalesce((SELECT id FROM alarms WHERE now > ? ORDER BY id LIMIT 1), 1 << 62)
+)
+DELETE FROM alarms WHERE id IN (SELECT id FROM old) AND id NOT IN (
+    SELECT max(id) FROM old WHERE json_valid(payload)
+    GROUP BY json_extract(payload, '$.sensor', '$.limit')
+)
+"""
+"""It keeps each limit's last change before the cut: that is its state where the rest begins."""
 
 
 def set_aside(folder: Path, error: Exception) -> None:
@@ -85,6 +104,8 @@ class StoreWriter:
             )
         elif version < FORMAT_VERSION:  # an older agent would take the new events for damage
             connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        if not has_dates(connection):
+            connection.executescript(f"BEGIN; {DATES} COMMIT;")
         # FULL syncs each commit, so that what was acknowledged outlives a power cut too.
         connection.executescript(
             "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -256;"
@@ -105,7 +126,8 @@ class StoreWriter:
         alarms = [(now, change.payload.decode()) for change in batch.changes if change.payload]
         with connection:
             row = connection.execute(
-                "INSERT INTO log VALUES (NULL, ?, ?, ?)", (*batch.moment, entries)
+                "INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?)",
+                (*batch.moment, entries, *dates_of(batch.entries)),
             ).lastrowid
             for name, body in states.items():
                 connection.execute("REPLACE INTO state VALUES (?, ?, ?)", (name, row, body))
@@ -147,11 +169,7 @@ class StoreWriter:
             return False
         with connection:
             connection.execute("DELETE FROM log WHERE id <= ?", (row,))
-            connection.execute(
-                "DELETE FROM alarms WHERE id < coalesce("
-                " (SELECT id FROM alarms WHERE now > ? ORDER BY id LIMIT 1), 1 << 62)",
-                (now,),
-            )
+            connection.execute(_PRUNE_ALARMS, (now,))
         return True
 
     def _maintain(self, connection: sqlite3.Connection, now: float) -> None:

@@ -7,13 +7,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from firedamp.errors import UserError
-from firedamp.units import Floats, parse_duration, zone_label
+from firedamp.units import Floats, parse_duration, typed_to_utc, zone_label
 from firedamp_trainer.history.read.options import ReadOptions
 from firedamp_trainer.history.read.times.dates import DateOrderError, WrittenTimes, read_dates
 from firedamp_trainer.history.read.times.zones import (
     flag_clock_going_back,
     to_utc,
-    typed_to_utc,
     zone_name,
 )
 from firedamp_trainer.history.table import Note

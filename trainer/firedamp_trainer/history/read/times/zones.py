@@ -2,8 +2,7 @@
 
 import re
 import unicodedata
-from datetime import UTC, datetime
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import available_timezones
 
 import numpy as np
 import polars as pl
@@ -102,20 +101,6 @@ def to_utc(wall: Floats, zone: str, sensors: NDArray[np.int64] | None, notes: li
         )
         notes.append(Note("skipped", text))
     return np.asarray(times)
-
-
-def typed_to_utc(wall: float, zone: str) -> float:
-    """Epoch seconds of one local time, which has no neighbours to place it in a repeated hour."""
-    clock = datetime.fromtimestamp(wall, UTC)
-    first, second = (clock.replace(tzinfo=ZoneInfo(zone), fold=fold) for fold in (0, 1))
-    if first.timestamp() < second.timestamp():
-        raise UserError(
-            f"{_local(wall)} comes twice in {zone}, as the clocks go back; "
-            f"write '{first}' or '{second}'"
-        )
-    if first.timestamp() > second.timestamp():
-        raise UserError(f"{zone} leaves out {_local(wall)}, as the clocks go forward")
-    return first.timestamp()
 
 
 def flag_clock_going_back(wall: Floats, notes: list[Note]) -> None:
