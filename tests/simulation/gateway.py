@@ -14,7 +14,7 @@ from firedamp.config.settings import Settings
 from firedamp.messages import Alarm
 from firedamp.service import agent, uptime
 from firedamp.service.logs import log
-from firedamp.service.mqtt import outbox
+from firedamp.service.mqtt import outbox, readings
 from firedamp.service.reload.last_good_models import AgentSetup, LastGoodModels
 from simulation.disk import Disk, Journal
 from simulation.link import Link
@@ -23,7 +23,7 @@ from simulation.timeline import EPOCH
 BOOT_SECONDS = 1.0
 MAX_BUSY_TURNS = 10_000
 REPEAT_SECONDS = 3600.0
-"""For the outbox. Its repeats change no state, and at their real rate they outnumber readings."""
+"""For repeats and `reading` messages, which change no state and would outnumber the readings."""
 
 
 class Killed(BaseException):
@@ -204,6 +204,7 @@ class Gateway:
                 "_boot_id": lambda: f"boot {self._boots}",
             },
             outbox: {"REPEAT_SECONDS": REPEAT_SECONDS},
+            readings: {"INTERVAL_SECONDS": REPEAT_SECONDS},
             log: {"handlers": [Errors()], "propagate": False},
         }
         with ExitStack() as stack:
