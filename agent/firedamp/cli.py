@@ -15,6 +15,7 @@ from firedamp.errors import UserError
 
 COMMANDS = {
     "run": ("firedamp.commands.run", "run the agent"),
+    "watch": ("firedamp.commands.watch", "at the surface: show every face, and keep the record"),
     "discover": ("firedamp.commands.discover", "listen to a broker, then print a config"),
     "check": ("firedamp.commands.check", "find every problem with a config"),
     "export": ("firedamp.commands.export", "write the stored readings or alarm changes"),

@@ -11,8 +11,8 @@ from firedamp.config.service import HttpConfig
 from firedamp.engine.view import look
 from firedamp.models.manifest import MinMaxScaler, Model, Spec
 from firedamp.scaling.levels import Levels
-from firedamp.service.web import start_http
 from firedamp.service.web.report import HealthReport
+from firedamp.service.web.routes import start_http
 from firedamp_trainer.demo.longwall import simulate
 from rig.drive import Drive
 

@@ -16,8 +16,8 @@ from firedamp.service.reload.reloader import Reloader
 from firedamp.service.store.recovery import recover
 from firedamp.service.systemd import Systemd
 from firedamp.service.watchdog import Watchdog
-from firedamp.service.web import start_http
 from firedamp.service.web.health import Health
+from firedamp.service.web.routes import start_http
 
 HEARTBEAT_SECONDS = 1.0
 

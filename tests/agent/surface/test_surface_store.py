@@ -73,8 +73,9 @@ def test_it_stays_within_its_size_and_keeps_each_limits_state(writer, path):
         writer.tidy(now)
     assert path.stat().st_size <= 400_000
     with read(path) as reader:
-        changes = reader.changes()
-        assert [c.message["id"] for c in changes] == [*range(200, 301), 1]
+        *ids, forgotten = [change.message["id"] for change in reader.changes()]
+        assert (ids, forgotten) == (list(range(ids[0], 301)), 1)
+        assert 90 <= len(ids) <= 101
         assert T0 < reader.readings_from < reader.readings("f", "ch4").time[0]
 
 

@@ -9,10 +9,8 @@ from collections.abc import Sequence
 
 from firedamp.engine.view import EstimateView, ForecastView, SensorView, View
 from firedamp.messages import Alarm, Estimate, Forecast, Payload, Problem
+from firedamp.service.web.ranking import excess, rank, worst
 from firedamp.service.web.report import HealthReport
-
-WORST_FIRST = ("exceeded", "warning", "unknown", "clear", "unlimited")
-"""The last is for a figure that is sound but has no limit, and so cannot be called clear."""
 
 
 def board(view: View, report: HealthReport) -> Payload:
@@ -29,26 +27,12 @@ def board(view: View, report: HealthReport) -> Payload:
         "problems": [
             each for each in (*report.unready, *report.degraded) if each not in report.unhealthy
         ],
-        "cards": sorted(cards, key=_rank),
+        "cards": sorted(cards, key=rank),
     }
 
 
-def _rank(card: Payload) -> tuple[float, ...]:
-    """Chances count in fifths, and ties keep the config's order, so that cards seldom move."""
-    place = float(WORST_FIRST.index(card["state"]))
-    if card["test_gas"]:
-        place = WORST_FIRST.index("warning") + 0.5
-    chance = max((c.probability for f in card["forecasts"] for c in f["chances"]), default=0)
-    bare = not card["limits"], not card["forecasts"]
-    return place, -card["excess"], not card["needs_setting"], -int(5 * chance), *bare
-
-
 def _excess(alarm: Alarm, value: float) -> float:
-    """How far past its limit, so that twice a high limit and half a low one are both 1."""
-    threshold = alarm.threshold
-    if alarm.low:
-        return (threshold - value) / (max(abs(value), abs(threshold) / 10) if threshold else 1.0)
-    return (value - threshold) / (abs(threshold) or 1.0)
+    return excess(alarm.threshold, alarm.low, value)
 
 
 def _sensor(sensor: SensorView, forecasts: Sequence[ForecastView]) -> Payload:
@@ -64,9 +48,7 @@ def _sensor(sensor: SensorView, forecasts: Sequence[ForecastView]) -> Payload:
         "kind": "sensor",
         "name": sensor.name,
         "unit": sensor.unit,
-        "state": min(
-            [*states, "unknown" if sensor.trouble else "unlimited"], key=WORST_FIRST.index
-        ),
+        "state": worst([*states, "unknown" if sensor.trouble else "unlimited"]),
         "value": sensor.value,
         "newest": newest and {**newest._asdict(), "out_of_range": newest != sensor.last},
         "excess": max((round(_excess(a, v), 2) for a in exceeded for v in values), default=0),
@@ -158,7 +140,7 @@ def _forecast(forecast: ForecastView) -> Payload:
         "lower": message.lower,
         "upper": message.upper,
         "coverage": message.coverage,
-        "chances": message.limits,
+        "chances": [limit.payload() for limit in message.limits],
         "missing_inputs": message.missing_inputs,
         "score": forecast.score,
     }

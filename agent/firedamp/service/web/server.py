@@ -1,4 +1,4 @@
-"""A read-only HTTP server that no client can tie up.
+"""An HTTP server that no client can tie up. It is read-only unless it is given an `answer`.
 
 Each connection gets a thread, one request and a deadline. At `MAX_CONNECTIONS` the oldest
 connection is closed, so slow clients cannot lock a health check out.
@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from email.message import Message
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any, NamedTuple, TypeAlias
@@ -22,7 +23,9 @@ from firedamp.errors import UserError
 
 MAX_CONNECTIONS = 32
 MAX_REQUEST_BYTES = 32 * 1024
+MAX_BODY_BYTES = 16 * 1024
 DEADLINE_SECONDS = 20.0
+METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -43,7 +46,22 @@ class Reply(NamedTuple):
     status: HTTPStatus = HTTPStatus.OK
 
 
+_READ_ONLY = Reply(b"read-only\n", status=HTTPStatus.METHOD_NOT_ALLOWED)
+
+
+class Request(NamedTuple):
+    method: str
+    path: str
+    query: str
+    headers: Message
+    body: bytes
+    client: str
+    """Its address."""
+
+
 Routes: TypeAlias = Mapping[str, Callable[[], Reply]]
+Answer: TypeAlias = Callable[[Request], Reply | None]
+"""Sees each GET and POST first. None leaves it to the routes."""
 
 
 class Server(socketserver.ThreadingTCPServer):
@@ -55,10 +73,15 @@ class Server(socketserver.ThreadingTCPServer):
     request_queue_size = 2 * MAX_CONNECTIONS
 
     def __init__(
-        self, config: HttpConfig, routes: Routes, deadline_seconds: float = DEADLINE_SECONDS
+        self,
+        config: HttpConfig,
+        routes: Routes,
+        deadline_seconds: float = DEADLINE_SECONDS,
+        answer: Answer | None = None,
+        setting: str = "http.listen",
     ) -> None:
         host, port = config.address
-        self.routes, self._deadline_seconds = routes, deadline_seconds
+        self.routes, self.answer, self._deadline_seconds = routes, answer, deadline_seconds
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.one_at_a_time = threading.Lock()
         """Held while a reply is made, so that many clients slow each other and not the engine."""
@@ -68,7 +91,7 @@ class Server(socketserver.ThreadingTCPServer):
             super().__init__((host, port), _Handler)
         except (OSError, TypeError) as error:
             reason = getattr(error, "strerror", None) or error
-            raise UserError(f"http.listen: cannot listen on {config.listen}: {reason}") from None
+            raise UserError(f"{setting}: cannot listen on {config.listen}: {reason}") from None
         self.port: int = self.server_address[1]
         threading.Thread(target=self.serve_forever, name="http", daemon=True).start()
 
@@ -117,31 +140,45 @@ class _Handler(BaseHTTPRequestHandler):
         while line := self.rfile.readline(MAX_REQUEST_BYTES - len(head)):
             head += line
             if not line.strip():
-                with self.rfile:
+                with self.rfile as self._rest:
                     self.rfile = io.BytesIO(head)
-                super().handle()
+                    super().handle()
                 return
 
-    def do_GET(self) -> None:
-        route = self.server.routes.get(self.path.partition("?")[0])
-        if not route:
-            self._send(Reply(b"not found\n", status=HTTPStatus.NOT_FOUND))
-            return
+    def do_GET(self, body: bytes = b"") -> None:
+        path, _, query = self.path.partition("?")
+        request = Request(self.command, path, query, self.headers, body, self.client_address[0])
         with self.server.one_at_a_time:
             if self.connection not in self.server.deadlines:
                 return
             try:
-                reply = route()
+                reply = self._reply(request)
             except Exception:
-                log.exception("could not answer %s", self.path.partition("?")[0])
-                reply = Reply(b"see the agent's log\n", status=HTTPStatus.INTERNAL_SERVER_ERROR)
+                log.exception("could not answer %s", path)
+                reply = Reply(b"see the log\n", status=HTTPStatus.INTERNAL_SERVER_ERROR)
         self._send(reply)
 
+    def do_POST(self) -> None:
+        length = self.headers.get("Content-Length", "0")
+        if not self.server.answer:
+            self._refuse()
+        elif length.isdecimal() and len(length) < 10 and int(length) <= MAX_BODY_BYTES:
+            self.do_GET(self._rest.read(int(length)))
+        else:
+            self._send(Reply(b"too large\n", status=HTTPStatus.REQUEST_ENTITY_TOO_LARGE))
+
+    def _reply(self, request: Request) -> Reply:
+        if self.server.answer and (reply := self.server.answer(request)):
+            return reply
+        if not (route := self.server.routes.get(request.path)):
+            return Reply(b"not found\n", status=HTTPStatus.NOT_FOUND)
+        return _READ_ONLY if request.method == "POST" else route()
+
     def _refuse(self) -> None:
-        self._send(Reply(b"read-only\n", status=HTTPStatus.METHOD_NOT_ALLOWED))
+        self._send(_READ_ONLY)
 
     do_HEAD = do_GET
-    do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _refuse
+    do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _refuse
 
     def _send(self, reply: Reply) -> None:
         self.send_response_only(reply.status)

@@ -25,6 +25,8 @@ BYTES_A_CHANGE = 4000
 """Of the store's size. A change takes about a sixth of that, which leaves the rest to readings."""
 MAX_WAITING = 20_000
 """Statements, while the disk fails. Beyond that the oldest are given up."""
+MAX_SENSORS = 50_000
+"""That were ever heard. The readings of any more are not kept."""
 AROUND_ALARM_SECONDS = 1800.0
 CHUNK_SECONDS = 3600.0
 MAX_CHUNK_READINGS = 100_000
@@ -126,8 +128,10 @@ class SurfaceWriter:
     def describe(self, gateway: str, name: str, **facts: Any) -> None:
         """Set a sensor's `label`, `unit`, `horizon_seconds` or `alarmed`. None changes nothing."""
         sensor = self._sensor(gateway, name)
+        if facts.get("horizon_seconds"):  # of several forecasts, the longest
+            facts["horizon_seconds"] = max(facts["horizon_seconds"], sensor.horizon_seconds or 0)
         for key, value in facts.items():
-            if value is not None and value != getattr(sensor, key):
+            if sensor.number and value is not None and value != getattr(sensor, key):
                 setattr(sensor, key, value)
                 self._described.add((gateway, name))
 
@@ -200,9 +204,11 @@ class SurfaceWriter:
         most = self._max_bytes // BYTES_A_CHANGE
         with self._connection as connection:
             query = "SELECT arrived FROM changes ORDER BY rowid DESC LIMIT 1 OFFSET ?"
-            cut = max(oldest, self._one(query, most) or -inf)
-            # An hour at a time, since this reads every change.
-            if cut > (self.state("changes_from") or -inf) + 3600 * (cut == oldest):
+            before = self.state("changes_from") or -inf
+            # A tenth or a day at a time, since this reads every change.
+            crowded = (self._one(query, most) or -inf) > before
+            cut = max(oldest, self._one(query, most * 9 // 10) if crowded else -inf)
+            if crowded or oldest > before + 86400:
                 connection.execute(
                     """DELETE FROM changes WHERE arrived <= ?1 AND rowid NOT IN (
                         SELECT rowid FROM (
@@ -227,6 +233,8 @@ class SurfaceWriter:
 
     def _sensor(self, gateway: str, name: str) -> _Sensor:
         if not (sensor := self._sensors.get((gateway, name))):
+            if len(self._sensors) >= MAX_SENSORS:
+                return _Sensor(0, gateway, name)  # which no reader can find
             self._number += 1
             self._sensors[gateway, name] = sensor = _Sensor(self._number, gateway, name)
             self._described.add((gateway, name))

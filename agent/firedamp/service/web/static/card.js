@@ -1,8 +1,9 @@
 // One card: the state, the value, the news that matters most, charts, limits and live skill.
 
 import { html, shape } from "./elements.js";
-import { news, outlook, overRange } from "./news.js";
-import { counted, duration, figure, figureAmong, percent, rounded, sentence, withUnit } from "./words.js";
+import { foremost, news, outlook, overRange } from "./news.js";
+import { clock } from "./times.js";
+import { counted, duration, figure, figureAmong, nameOf, percent, rounded, sentence, withUnit } from "./words.js";
 
 const NO_FORECAST = {
   warming_up: "No forecast yet: warming up",
@@ -16,17 +17,35 @@ export function cardContent(card, plot) {
   const [headline, detail] = news(card);
   const word = card.state !== "unlimited" ? card.state : card.kind === "sensor" ? "no limits" : card.kind;
   return [
-    html("header", {}, html("h2", {}, card.name), state(card.state, card.test_gas ? "exceeded in calibration" : word)),
+    html("header", {}, html("h2", { title: card.name }, nameOf(card)), state(card.state, card.test_gas ? "exceeded in calibration" : word)),
     html(
       "div",
       { class: "present" },
       html("p", { class: "value" }, value(card), card.unit && html("small", {}, card.unit)),
       html("p", { class: "news" }, headline && html("strong", {}, headline), detail),
     ),
+    guidance(card, foremost(card)),
     ...charted.map(plot),
     card.limits.length && html("ul", { class: "limits" }, card.limits.map((each) => limit(card, each))),
     ...notes(card),
   ];
+}
+
+/** Since when a limit warns or is exceeded, the measured facts, the mine's plan, and who has seen it. */
+export function guidance(card, limit) {
+  if (!limit) return null;
+  const { since, why, action, acknowledged } = limit;
+  const row = (term, text, kind = {}) => (text ? [html("dt", kind, term), html("dd", kind, text)] : []);
+  const ago = card.now >= since ? `, ${duration(card.now - since)} ago` : "";
+  const note = acknowledged?.note ? `: ${acknowledged.note}` : "";
+  return html(
+    "dl",
+    { class: "guidance" },
+    row("Since", since && clock(since, card.now ?? since) + ago),
+    row("Why", why && sentence(why)),
+    row("Action", action, { class: "action" }),
+    row("Seen", acknowledged && `by ${acknowledged.name} at ${clock(acknowledged.time, Date.now() / 1000)}${note}`),
+  );
 }
 
 const state = (name, word = name) => html("span", { class: "state" }, shape(name), word);
@@ -77,7 +96,7 @@ function notes(card) {
       const own = problem?.key && problem.key !== card.problem?.key && advice(problem, of(forecast));
       if (status !== "ok") {
         const why = status === "no_data" ? `: ${problem?.reason ?? "no fresh readings"}` : "";
-        return [doubt(of(forecast) + NO_FORECAST[status] + why), own];
+        return [doubt(of(forecast) + (NO_FORECAST[status] ?? NO_FORECAST.no_data) + why), own];
       }
       const { score, coverage, model } = forecast;
       const skill = Number.isFinite(score?.error_ratio)
@@ -87,8 +106,9 @@ function notes(card) {
       return [
         own,
         without(forecast.missing_inputs),
-        score?.fallen_back && doubt(`${of(forecast)}The model is set aside: it was doing badly`),
-        note(`${of(forecast)}${sentence(skill)} · ${model}`),
+        (score?.fallen_back ?? model === "online-fallback") && doubt(`${of(forecast)}The model is set aside: it was doing badly`),
+        // The surface is not sent the score.
+        note(of(forecast) + (score === undefined ? `Model: ${model}` : `${sentence(skill)} · ${model}`)),
       ];
     }),
   ];

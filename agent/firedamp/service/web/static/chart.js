@@ -1,7 +1,7 @@
 // One chart: readings up to now, the forecast's fan beyond, and the limits across both.
 
 import { svg } from "./elements.js";
-import { duration, figure } from "./words.js";
+import { duration, figure, nameOf } from "./words.js";
 
 const MOST_HORIZONS_OF_PAST = 6;
 const MOST_LIMITS_OF_HEIGHT = 100;
@@ -66,7 +66,7 @@ export function chart(card, forecast, width, height, em) {
 
   return svg(
     "svg",
-    { role: "img", "aria-label": `Chart of ${card.name}` },
+    { role: "img", "aria-label": `Chart of ${nameOf(card)}` },
     values.length || limits.length
       ? levels.flatMap((level) => [
           across("grid", level),

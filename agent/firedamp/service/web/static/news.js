@@ -2,16 +2,21 @@
 
 import { chance, duration, figure, percent, reaches, rounded, sentence, withUnit } from "./words.js";
 
-export function news(card) {
+/** The furthest limit that is exceeded, or else the nearest that warns. */
+export function foremost(card) {
   const inState = (wanted) =>
     card.limits
       .filter((each) => each.state === wanted)
       .sort((a, b) => (a.low ? -1 : 1) * (a.threshold - b.threshold));
-  const [exceeded, warned] = [inState("exceeded").at(-1), inState("warning")[0]];
+  return inState("exceeded").at(-1) ?? inState("warning")[0];
+}
+
+export function news(card) {
+  const limit = foremost(card);
   const held = card.limits.find((each) => each.held);
-  if (exceeded) return ofExceedance(card, exceeded);
-  if (warned) return ofWarning(card, warned);
-  if (card.trouble) return [sentence(card.trouble), card.newest && `last ${lastRead(card)}`];
+  if (limit) return (limit.state === "exceeded" ? ofExceedance : ofWarning)(card, limit);
+  const warned = card.was_warning ? ", and it was warning" : "";
+  if (card.trouble) return [sentence(card.trouble) + warned, card.newest && `last ${lastRead(card)}`];
   if (held) return ofHold(held);
   if (card.kind === "estimate") {
     const [lower, upper] = [card.lower, card.upper].map((edge) => Number(edge.toPrecision(3)));
@@ -66,7 +71,8 @@ function ofExceedance(card, limit) {
 
 function ofWarning(card, limit) {
   const ahead = outlook(card, limit);
-  const soonest = ahead?.earliest ?? ahead?.seconds ?? null;
+  // Without a current forecast, the one that raised the warning counts until its time has come.
+  const soonest = ahead?.earliest ?? ahead?.seconds ?? (!ahead && limit.expected > card.now ? limit.expected - card.now : null);
   // Rounded down, since nobody should count on a minute that may not be there.
   const when = soonest === null ? "" : soonest < 60 ? " within a minute" : ` in ${duration(soonest - (soonest % 60))}`;
   const headline = `May reach ${withUnit(limit.threshold, card.unit)}${when}`;

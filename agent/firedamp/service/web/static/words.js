@@ -1,7 +1,7 @@
 // Numbers as people say them.
 
 /** At most five significant digits, and no more decimals than the number has. */
-export const figure = (value) => String(Number(value.toPrecision(5)));
+export const figure = (value) => (value === null ? "?" : String(Number(value.toPrecision(5))));
 
 /** With as many decimals as its neighbours, so that 0.8 stands as 0.80 after 0.79. */
 export function figureAmong(value, neighbours) {
@@ -36,5 +36,7 @@ export const chance = (probability) =>
   probability < 0.01 ? "<1%" : probability > 0.99 ? ">99%" : percent(probability);
 
 export const percent = (share) => `${Math.round(100 * share)}%`;
+
+export const nameOf = (card) => card.label ?? card.name;
 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);

@@ -1,0 +1,54 @@
+"""The agent's HTTP side: metrics, health checks and the live page. All of it is read-only."""
+
+from collections.abc import Callable, Sequence
+from http import HTTPStatus
+
+import orjson
+from prometheus_client import CollectorRegistry, generate_latest
+
+from firedamp.config.service import HttpConfig
+from firedamp.engine.view import View
+from firedamp.service.web import metrics
+from firedamp.service.web.board import board
+from firedamp.service.web.page_files import page_files
+from firedamp.service.web.report import HealthReport
+from firedamp.service.web.server import METRICS_TYPE, Reply, Routes, Server
+
+
+def start_http(
+    config: HttpConfig, look: Callable[[], View], report: Callable[[], HealthReport]
+) -> Server:
+    """Serve until `close()`. `look` and `report` are called from the server's threads."""
+
+    def views() -> tuple[View, HealthReport]:
+        view, health = look(), report()
+        if health.unhealthy:  # readings may be piling up unread, so no value is the newest
+            return view.doubted("agent stalled"), health
+        return view if health.connected else view.unlinked(), health
+
+    def healthz() -> Reply:
+        health = report()
+        return _verdict(health.unhealthy, health.degraded)
+
+    def readyz() -> Reply:
+        health = report()
+        return _verdict(health.unready, health.degraded)
+
+    registry = CollectorRegistry()
+    metrics.register(registry, views)
+    routes: Routes = {
+        **page_files("face"),
+        "/board.json": lambda: Reply(
+            orjson.dumps(board(*views()), option=orjson.OPT_SERIALIZE_NUMPY), "application/json"
+        ),
+        "/metrics": lambda: Reply(generate_latest(registry), METRICS_TYPE),
+        "/healthz": healthz,
+        "/readyz": readyz,
+    }
+    return Server(config, routes)
+
+
+def _verdict(failures: Sequence[str], degraded: Sequence[str]) -> Reply:
+    lines = [*(failures or ["ok"]), *(f"degraded: {reason}" for reason in degraded), ""]
+    status = HTTPStatus.SERVICE_UNAVAILABLE if failures else HTTPStatus.OK
+    return Reply("\n".join(lines).encode(errors="replace"), status=status)

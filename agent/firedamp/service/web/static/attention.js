@@ -1,0 +1,55 @@
+// The alarms that stand, and the exceedances that ended before anyone acknowledged them.
+
+import { guidance } from "./card.js";
+import { link } from "./deck.js";
+import { html, shape } from "./elements.js";
+import { news } from "./news.js";
+import { clock } from "./times.js";
+import { nameOf, rounded, withUnit } from "./words.js";
+
+const MOST_SHOWN = 60;
+
+export const sensorOf = (item) => (item.over ? item.label : nameOf(item.card));
+
+export function attention(items, now) {
+  const waiting = items.filter((item) => item.sounds).length;
+  if (!items.length) return [];
+  return [
+    html(
+      "header",
+      {},
+      html("h2", {}, waiting ? `${waiting} to acknowledge` : "Alarms"),
+      waiting > 1 && html("button", { type: "button", "data-alarm": "all" }, "Acknowledge all"),
+    ),
+    ...items.slice(0, MOST_SHOWN).map((item) => alarm(item, now)),
+    items.length > MOST_SHOWN && html("p", {}, `and ${items.length - MOST_SHOWN} more`),
+  ];
+}
+
+function alarm(item, now) {
+  const { card, acknowledged } = item;
+  const word = item.over ? "was exceeded" : item.test_gas ? "in calibration" : item.state;
+  const value = item.over ? item.value : card.value;
+  const [headline, detail] = item.over
+    ? [`Passed ${withUnit(item.threshold, item.unit)} at ${clock(item.time, now)}`, `the ${item.limit} limit`]
+    : news(card);
+  const kinds = ["alarm", (item.over || item.test_gas) && "test-gas", item.sounds && "sounds"];
+  return html(
+    "article",
+    { class: kinds.filter(Boolean).join(" "), "data-state": item.state, "data-key": item.key },
+    html(
+      "a",
+      { class: "alarm-head", href: link({ face: item.face, sensor: item.sensor }) },
+      html("h3", {}, html("small", {}, item.face), sensorOf(item)),
+      html("span", { class: "state" }, shape(item.state), word),
+    ),
+    html(
+      "div",
+      { class: "present" },
+      html("p", { class: "value" }, value === null ? "–" : withUnit(rounded(value, card?.limits ?? [], 4), (card ?? item).unit)),
+      html("p", { class: "news" }, headline && html("strong", {}, headline), detail),
+    ),
+    card && guidance(card, card.limits[0]),
+    !acknowledged && html("button", { type: "button", class: "main", "data-alarm": item.key }, "Acknowledge"),
+  );
+}

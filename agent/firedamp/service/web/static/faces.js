@@ -1,0 +1,51 @@
+// One face on the mine's page: its state, whether it is heard, its problems, and its sensors.
+
+import { link, tile } from "./deck.js";
+import { html, shape } from "./elements.js";
+import { tally } from "./summary.js";
+import { clock } from "./times.js";
+import { counted, duration, sentence } from "./words.js";
+
+const MOST_UNKNOWN_TILES = 12;
+const CONTACT = {
+  stopped: ["agent stopped", "Its agent stopped. The link was up when it did."],
+  no_contact: ["no contact", "The link or the gateway's power may be down."],
+  not_listening: ["no broker"],
+  no_answer: ["no answer"],
+};
+
+/** `view` is "tiles", "brief" (tiles only for what is wrong) or "cards" (which follow it). */
+export function faceSection(face, view, now) {
+  const [lost, meaning] = CONTACT[face.contact] ?? [];
+  const word = face.test_gas ? "exceeded in calibration" : face.state === "unlimited" ? "no limits" : face.state;
+  const tiled = view === "cards" ? [] : view === "tiles" ? face.sensors : troubled(face);
+  const heard = `Last heard ${clock(face.heard, now)}, ${duration(Math.max(0, now - face.heard))} ago.`;
+  const button = (words) => html("button", { type: "button", "data-face": face.name }, words);
+  const orphans = `It no longer sends ${counted(face.orphans, "topic")}, which may have left its config.`;
+  const notes = [
+    meaning && [html("span", {}, `${heard} ${meaning}`), button("Remove")],
+    !lost && face.orphans && [html("span", {}, orphans), button("Forget")],
+    !lost && !face.ready && !face.problems.length && ["Its agent is not ready"],
+    ...face.problems.map((text) => [sentence(text)]),
+  ].filter(Boolean);
+  const kinds = ["face", face.test_gas && "test-gas", (view !== "brief" || tiled.length || notes.length) && "wide"];
+  return html(
+    "section",
+    { class: kinds.filter(Boolean).join(" "), "data-state": face.state, "data-key": face.name },
+    html(
+      "a",
+      { class: "face-head", href: link({ face: face.name, ...(view === "brief" && { compact: 1 }) }) },
+      html("h2", {}, face.name),
+      html("span", { class: "face-tally" }, tally(face.sensors)),
+      html("span", { class: "state" }, shape(face.state), face.state === "unknown" ? (lost ?? word) : lost ? `${word}, ${lost}` : word),
+    ),
+    notes.map((note) => html("p", { class: "face-note" }, note)),
+    tiled.length && html("div", { class: "tiles" }, tiled.map((each) => tile(each, link({ face: face.name, sensor: each.name })))),
+  );
+}
+
+function troubled(face) {
+  const alarming = (each) => each.state === "exceeded" || each.state === "warning" || each.was_warning;
+  const unknown = face.sensors.filter((each) => each.state === "unknown" && !alarming(each));
+  return [...face.sensors.filter(alarming), ...(face.contact === "online" ? unknown.slice(0, MOST_UNKNOWN_TILES) : [])];
+}

@@ -1,0 +1,103 @@
+// The whole mine, at the surface.
+
+import { attention } from "./attention.js";
+import { scrollToWanted, showCards, viewLink, wanted } from "./deck.js";
+import { byId, html, put } from "./elements.js";
+import { event } from "./events.js";
+import { faceSection } from "./faces.js";
+import { acknowledge, remove } from "./orders.js";
+import { doubt, doubted, follow } from "./poll.js";
+import { chime, sound } from "./sound.js";
+import { named, showSummary, summary } from "./summary.js";
+import { clock, setZone, zoneName } from "./times.js";
+import { duration, nameOf } from "./words.js";
+
+const MOST_TILES = 72; // in a larger mine, a sensor gets a tile only while something is wrong
+const NOTHING = { order: [], faces: {}, attention: [], events: [], problems: [], now: Date.now() / 1000 };
+
+let shown = NOTHING;
+let online = [];
+
+function doubtedMine(mine, seconds) {
+  const all = (cards) => cards?.map((card) => doubted(card, seconds));
+  const faces = Object.entries(mine.faces).map(([name, face]) => [
+    name,
+    { ...face, state: doubt(face.state), contact: "no_answer", sensors: all(face.sensors), cards: all(face.cards) },
+  ]);
+  return {
+    ...mine,
+    faces: Object.fromEntries(faces),
+    attention: mine.attention
+      .filter((item) => item.state === "exceeded")
+      .map((item) => (item.over ? item : { ...item, card: doubted(item.card, seconds) })),
+    problems: ["Nothing on this page is current. It keeps asking firedamp watch."],
+  };
+}
+
+/** "All clear" takes an answer, a broker, every face online, and no sensor in doubt. */
+function mineSummary(mine, faces, sensors, stale) {
+  const those = (belongs) => faces.filter(belongs).map((face) => face.name);
+  const blind = stale || (mine.connected ? "" : "No link to the broker");
+  const lost = blind
+    ? []
+    : [
+        named("NO CONTACT", those((face) => face.contact === "no_contact")),
+        named("STOPPED", those((face) => face.contact === "stopped")),
+      ];
+  const where = (card) => `${card.face} ${nameOf(card)}`;
+  const heard = sensors.filter((card) => card.state !== "unknown" || card.contact === "online");
+  const [state, headline] = summary(heard, blind, where);
+  const said = (...parts) => parts.filter(Boolean).join(". ");
+  if (blind || state === "exceeded" || state === "warning") return [state, said(headline, ...lost)];
+
+  const over = mine.attention.filter((item) => item.over);
+  const missed = named("Was exceeded", over.map((item) => `${item.face} ${item.label}`));
+  const quiet = state === "clear" || state === "unlimited";
+  const unsure = quiet && named("UNKNOWN", those((face) => face.contact === "online" && face.state === "unknown"));
+  if (said(...lost, unsure)) return ["unknown", said(...lost, quiet ? unsure : headline, missed)];
+  if (!faces.length) return ["unknown", "No face has been heard yet"];
+  return missed && quiet ? ["test-gas", `Clear now. ${missed}`] : [state, said(headline, missed)];
+}
+
+function show(answer, lost, seconds) {
+  const mine = (shown = lost ? doubtedMine(answer ?? NOTHING, seconds) : answer);
+  const faces = mine.order.map((name) => ({ name, ...mine.faces[name] }));
+  const sensors = faces.flatMap(({ name, contact, sensors }) => sensors.map((each) => ({ ...each, face: name, contact })));
+  const now = mine.now + seconds;
+  const stale = lost && `STALE: no answer for ${duration(seconds)}`;
+  document.body.classList.toggle("stale", lost);
+  document.body.classList.toggle("unlinked", !mine.connected);
+  showSummary(mineSummary(mine, faces, sensors, stale), "The mine", sensors, mine.problems);
+
+  const sounding = mine.attention.filter((item) => item.sounds).map((item) => item.state);
+  sound(["exceeded", "warning"].find((state) => sounding.includes(state)) ?? (lost || !mine.connected ? "blind" : null));
+  if (faces.some((face) => face.contact !== "online" && online.includes(face.name))) chime();
+  online = faces.filter((face) => face.contact === "online").map((face) => face.name);
+
+  setZone(mine.timezone);
+  const chosen = faces.find((face) => face.name === wanted().get("face"));
+  const view = !chosen ? (sensors.length > MOST_TILES ? "brief" : "tiles") : wanted().has("compact") ? "tiles" : "cards";
+  document.body.dataset.view = view;
+  put(byId("clock"), `${clock(now, now, { seconds: true })} ${mine.timezone === zoneName() ? mine.timezone : zoneName()}`);
+  put(
+    byId("views"),
+    viewLink("All faces", {}, !chosen),
+    chosen && viewLink("Compact", { face: chosen.name, compact: 1 }, view === "tiles"),
+    chosen && viewLink("Cards", { face: chosen.name }, view === "cards"),
+  );
+  put(byId("faces"), (chosen ? [chosen] : faces).map((face) => faceSection(face, view, now)));
+  put(byId("attention"), attention(mine.attention, now));
+  put(byId("events"), mine.events.length ? mine.events.map((each) => event(each, now)) : html("li", {}, "None yet"));
+  showCards((view === "cards" && chosen.cards) || []);
+  if (view !== "cards" || chosen.cards) scrollToWanted();
+}
+
+const address = () => `mine.json?${new URLSearchParams({ face: wanted().get("face") ?? "" })}`;
+const askAgain = follow(address, 500, show);
+
+byId("mine").addEventListener("click", ({ target }) => {
+  const { alarm, face } = target.closest("button")?.dataset ?? {};
+  const meant = (item) => (alarm === "all" ? item.sounds : item.key === alarm);
+  if (alarm) acknowledge(shown.attention.filter(meant), shown.operators, askAgain);
+  if (face !== undefined) remove(face, shown.faces[face], shown.operators, askAgain);
+});

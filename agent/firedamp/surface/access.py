@@ -1,0 +1,96 @@
+"""Who may read the mine's page, and who may acknowledge or remove.
+
+    a page of another site              cannot send JSON here, and its Origin gives it away
+    one whose name was pointed at us    has that name as its Host, which is not one of ours
+    anyone who can reach the port       needs the password, and has few guesses at it
+
+No cookie is set, so a browser never adds the password to a request by itself.
+"""
+
+import hmac
+import socket
+from collections.abc import Iterable
+from http import HTTPStatus
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from firedamp.service.web.server import Request
+
+GUESSES, GUESS_SECONDS = 10, 60.0
+MAX_GUESSERS = 1000
+
+
+class Refusal(Exception):
+    def __init__(self, status: HTTPStatus, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class Access:
+    def __init__(self, listen_host: str, password: str | None, names: Iterable[str] = ()) -> None:
+        self._password = password
+        self._names = {name.lower().rstrip(".") for name in (*names, socket.gethostname())}
+        self._names.add(listen_host)
+        self._guesses: dict[str, tuple[float, int]] = {}  # address -> since when, and how many
+        self.operators = "password" if password else "open" if _is_loopback(listen_host) else "none"
+        """What acknowledging takes."""
+
+    def check_host(self, request: Request) -> None:
+        """An address, or a name without a dot, is nothing that another site can have."""
+        host = _host(request)
+        if "." in host and host not in self._names and not _is_address(host):
+            raise Refusal(
+                HTTPStatus.MISDIRECTED_REQUEST,
+                "Open this page by its address, or start firedamp watch with --host-name "
+                "and the name that you used.",
+            )
+
+    def check_sender(self, request: Request) -> None:
+        headers = request.headers
+        origin = headers.get("Origin")
+        foreign = origin is not None and origin.partition("://")[2] != headers.get("Host")
+        if foreign or headers.get("Sec-Fetch-Site", "same-origin") != "same-origin":
+            raise Refusal(HTTPStatus.FORBIDDEN, "Only the mine's own page may send this.")
+        if headers.get_content_type() != "application/json":
+            raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "Send application/json.")
+
+    def check_operator(self, request: Request, password: str, now: float) -> None:
+        if not self._password:
+            # A proxy on this machine would make everyone look local.
+            proxied = any(name in request.headers for name in ("Forwarded", "X-Forwarded-For"))
+            if self.operators == "open" and _is_loopback(_host(request)) and not proxied:
+                return
+            raise Refusal(
+                HTTPStatus.FORBIDDEN,
+                "Off loopback this needs a password: start firedamp watch with "
+                "--operator-password-file.",
+            )
+        since, count = self._guesses.get(request.client, (now, 0))
+        if abs(now - since) >= GUESS_SECONDS:
+            since, count = now, 0
+        if count >= GUESSES:
+            raise Refusal(HTTPStatus.TOO_MANY_REQUESTS, "Too many wrong passwords. Wait a minute.")
+        if not hmac.compare_digest(password.strip().encode(), self._password.encode()):
+            self._guesses[request.client] = since, count + 1
+            if len(self._guesses) > MAX_GUESSERS:
+                del self._guesses[next(iter(self._guesses))]
+            raise Refusal(HTTPStatus.FORBIDDEN, "The password is wrong.")
+
+
+def _host(request: Request) -> str:
+    try:
+        return (urlsplit("//" + request.headers.get("Host", "")).hostname or "").rstrip(".")
+    except ValueError:
+        raise Refusal(HTTPStatus.BAD_REQUEST, "The Host header is malformed.") from None
+
+
+def _is_address(host: str) -> bool:
+    try:
+        ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+def _is_loopback(host: str) -> bool:
+    return host == "localhost" or (_is_address(host) and ip_address(host).is_loopback)
