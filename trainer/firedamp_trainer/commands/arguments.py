@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -110,6 +111,25 @@ def read_from(
     history = read_history(arguments.data, options, need_times=need_times, face=settings)
     print(*history.notes, sep="\n", file=sys.stderr)
     return history
+
+
+def add_limit_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--limit", type=finite, metavar="X", help="a high limit for the target")
+    parser.add_argument("--low-limit", type=finite, metavar="X", help="a low limit for the target")
+
+
+def limits_from(arguments: argparse.Namespace) -> dict[str, dict[str, float]]:
+    """Those options, as the keys of a sensor."""
+    return {
+        "limits": {} if arguments.limit is None else {"alarm": arguments.limit},
+        "low_limits": {} if arguments.low_limit is None else {"low": arguments.low_limit},
+    }
+
+
+def finite(text: str) -> float:
+    if not isfinite(value := float(text)):
+        raise ValueError(text)
+    return value
 
 
 def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | str | None]) -> None:

@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from math import inf, isfinite
+from math import inf
 from pathlib import Path
 
 import orjson
@@ -27,7 +27,14 @@ from firedamp_trainer.backtest.setups import (
     setup_for_online,
     setup_from_config,
 )
-from firedamp_trainer.commands.arguments import add_history_options, check_outputs, read_from
+from firedamp_trainer.commands.arguments import (
+    add_history_options,
+    add_limit_options,
+    check_outputs,
+    finite,
+    limits_from,
+    read_from,
+)
 from firedamp_trainer.history import History, parse_time
 from firedamp_trainer.history.words import find_names
 from firedamp_trainer.reports.findings import EstimateFindings, ForecastFindings
@@ -42,11 +49,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_history_options(parser)
     add("--from", dest="start", metavar="TIME", help="score from here; earlier rows warm up")
     add("--cold", action="store_true", help="start at --from, with no warm-up")
-    add("--limit", type=_finite, metavar="X", help="a high limit for the target")
-    add("--low-limit", type=_finite, metavar="X", help="a low limit for the target")
+    add_limit_options(parser)
     add(
         "--false-a-week",
-        type=_finite,
+        type=finite,
         metavar="N",
         help="name the warn_probability that gives at most N false warnings a week",
     )
@@ -124,12 +130,6 @@ def _test_estimates(
     return findings
 
 
-def _finite(text: str) -> float:
-    if not isfinite(value := float(text)):
-        raise ValueError(text)
-    return value
-
-
 def _check_options(arguments: argparse.Namespace, model: Model | None, report: Path) -> None:
     def given(*names: str) -> str:
         used = [name for name in names if getattr(arguments, name) is not None]
@@ -161,10 +161,7 @@ def _setup(
 ) -> BacktestSetup:
     if settings:
         return setup_from_config(settings, model, path, history, arguments.forecast)
-    limits = {
-        "limits": {} if arguments.limit is None else {"alarm": arguments.limit},
-        "low_limits": {} if arguments.low_limit is None else {"low": arguments.low_limit},
-    }
+    limits = limits_from(arguments)
     if model:
         return setup_for_model(model, history, limits)
     inputs = find_names(arguments.inputs, history.columns) if arguments.inputs else ()

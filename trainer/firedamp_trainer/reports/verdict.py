@@ -73,8 +73,12 @@ def judge_outcome(outcome: Outcome) -> Verdict:
     return judge_errors("The estimates", ratio, "a linear fit", lack)
 
 
+def forecasts_needed(horizon: int) -> int:
+    return max(ENOUGH_HORIZONS * horizon, LEAST_FORECASTS)
+
+
 def _judge_forecasts(accuracy: Accuracy, ratio: float | None) -> Verdict:
-    needed = max(ENOUGH_HORIZONS * accuracy.record.task.horizon, LEAST_FORECASTS)
+    needed = forecasts_needed(accuracy.record.task.horizon)
     if accuracy.scored < needed:
         lack = f"{accuracy.scored:,} were scored, and it takes {needed:,}"
         return judge_errors("The forecasts", ratio, PERSISTENCE, lack)

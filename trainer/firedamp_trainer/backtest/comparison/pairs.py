@@ -1,0 +1,175 @@
+"""Run two models, and score them on the same origins and in the same drills."""
+
+from dataclasses import dataclass, replace
+from math import lcm
+
+import numpy as np
+
+from firedamp.errors import UserError
+from firedamp.models.manifest import Model
+from firedamp.units import Floats, format_duration
+from firedamp_trainer.backtest.accuracy import Accuracy
+from firedamp_trainer.backtest.comparison.bootstrap import Interval, mean_of, rmse_ratio
+from firedamp_trainer.backtest.comparison.unseen import TooFewRows
+from firedamp_trainer.backtest.estimates import backtest_estimate
+from firedamp_trainer.backtest.forecasts import ForecastRecord, LimitRecord, backtest
+from firedamp_trainer.backtest.scores import Errors
+from firedamp_trainer.backtest.setups import BacktestSetup
+from firedamp_trainer.backtest.tradeoff import CurvePoint, notice_of, published_point
+from firedamp_trainer.history import History
+
+BLOCK_HORIZONS = 3
+"""The shortest block. Errors less than a horizon apart share their truths."""
+
+
+@dataclass(frozen=True)
+class Side:
+    """One model's errors on the pairs, beside those of persistence or of its linear fit."""
+
+    errors: Errors
+    baseline: Errors
+    coverage: float | None
+    answered: float
+    """The share of the slots or rows that it gave an answer for, paired or not."""
+
+
+@dataclass(frozen=True)
+class LimitComparison:
+    name: str
+    threshold: float
+    crossings: int
+    old: CurvePoint
+    new: CurvePoint
+    drills: int
+    why_none: str | None
+    notice_gain_seconds: Interval | None
+    """NEW's mean notice less OLD's, in the drills that both played."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    old: Side
+    new: Side
+    ratio: Interval
+    """NEW's RMSE over OLD's."""
+    scored: int
+    """The origins, or the rows of an estimate, that both answered and that have a truth."""
+    step_seconds: float | None = None
+    horizon: int = 0
+    """In those steps."""
+    limits: tuple[LimitComparison, ...] = ()
+
+
+def compare_forecasts(
+    old: BacktestSetup, new: BacktestSetup, history: History, start: float
+) -> Comparison:
+    """Both start as on a gateway that was given the file just before `start`."""
+    specs, times = (
+        [setup.model.spec for setup in (old, new) if setup.model],
+        history.require_times(),
+    )
+    lead_in = max((spec.window + spec.max_gap) * (spec.step_seconds or 0.0) for spec in specs)
+    recent = history.since(times[max(int(np.searchsorted(times, start)) - 1, 0)] - lead_in)
+    first = backtest(old, recent, start)
+    return compare_records(first, backtest(new, recent, start, drills_of=first))
+
+
+def compare_records(old: ForecastRecord, new: ForecastRecord) -> Comparison:
+    """On the shortest step that is a whole number of both steps, over the shorter horizon."""
+    tasks = old.task, new.task
+    step = lcm(*(round(1000 * task.step_seconds) for task in tasks)) / 1000
+    horizon = min(task.horizon // round(step / task.step_seconds) for task in tasks)
+    if not horizon:
+        steps = " and ".join(format_duration(task.step_seconds) for task in tasks)
+        raise UserError(
+            f"steps of {steps} share no slot within both horizons; train with one --step"
+        )
+    origins = np.intersect1d(old.origins.round(3), new.origins.round(3))
+    before, after = (Accuracy(_on_grid(each, origins, step, horizon)) for each in (old, new))
+    known, truth = before.known, before.truth
+    if not before.scored:
+        raise TooFewRows("no unseen origin has a forecast of both models and a measured truth")
+    if not before.persistence_errors[known].any():
+        raise TooFewRows(f"{old.task.columns[0]!r} never changes in them")
+
+    def side(record: ForecastRecord, paired: Accuracy) -> Side:
+        own = Accuracy(record).figures()
+        held = np.broadcast_to(before.last[:, None], truth.shape)
+        return Side(
+            Errors.of(record.model_id, truth, paired.record.mean),
+            Errors.of("persistence", truth, held),
+            own.get("coverage"),
+            own["answered"] or 0.0,
+        )
+
+    squares = [
+        np.where(known, (each.record.mean - truth) ** 2, 0.0).sum(axis=1)[known.any(axis=1)]
+        for each in (before, after)
+    ]
+    return Comparison(
+        old=side(old, before),
+        new=side(new, after),
+        ratio=rmse_ratio(squares[0], squares[1], BLOCK_HORIZONS * horizon),
+        scored=before.scored,
+        step_seconds=step,
+        horizon=horizon,
+        limits=tuple(
+            _compare_limit(ours, theirs, old.task.step_seconds, new.task.step_seconds)
+            for ours, theirs in zip(old.limits, new.limits, strict=True)
+            if ours.config.warn and len(ours.states.values)
+        ),
+    )
+
+
+def compare_estimates(old: Model, new: Model, history: History) -> Comparison:
+    """Rows that a model knows by their checksums are left out, as in its backtest."""
+    step = None
+    if history.times is not None:
+        step = max(each.spec.step_seconds or history.step_seconds or 0 for each in (old, new))
+    first, second = (backtest_estimate(each, history, step or None) for each in (old, new))
+    if not (first.scores and second.scores):
+        raise TooFewRows(
+            f"no unseen row has both models' inputs and a measured {old.spec.target!r}"
+        )
+    _, *places = np.intersect1d(first.scores.keys, second.scores.keys, return_indices=True)
+    if not (first.scores.held_out and second.scores.held_out and len(places[0])):
+        raise TooFewRows("every row is one that a model learned from")
+    sides, squares = [], []
+    for model, scores, rows in zip((old, new), (first.scores, second.scores), places, strict=True):
+        truth, mean = scores.rows.truth[rows], scores.rows.mean[rows]
+        baseline = Errors.of("linear fit", truth, scores.linear[rows])
+        sides.append(Side(Errors.of(model.id, truth, mean), baseline, scores.rows.coverage, 1.0))
+        squares.append((mean - truth) ** 2)
+    ratio = rmse_ratio(squares[0], squares[1], BLOCK_HORIZONS if step else 1)
+    return Comparison(sides[0], sides[1], ratio, len(places[0]), step)
+
+
+def _on_grid(record: ForecastRecord, origins: Floats, step: float, horizon: int) -> ForecastRecord:
+    """A forecast for a long slot is the mean of those for the short slots within it."""
+    parts = round(step / record.task.step_seconds)
+    rows = np.searchsorted(record.origins.round(3), origins)
+    lower, mean, upper = (
+        band[rows, : horizon * parts].reshape(len(rows), horizon, parts).mean(axis=2)
+        for band in (record.lower, record.mean, record.upper)
+    )
+    task = replace(record.task, step_seconds=step, horizon=horizon)
+    return replace(record, task=task, origins=origins, lower=lower, mean=mean, upper=upper)
+
+
+def _compare_limit(
+    old: LimitRecord, new: LimitRecord, old_step: float, new_step: float
+) -> LimitComparison:
+    gains = []
+    for drill in new.drills.played:
+        twin = min(old.drills.played, key=lambda each: abs(each.onset - drill.onset))
+        gains.append(notice_of(drill, drill.states.warned) - notice_of(twin, twin.states.warned))
+    return LimitComparison(
+        name=old.name,
+        threshold=old.config.at,
+        crossings=len(old.states.timeline.crossings()),
+        old=published_point(old, old_step),
+        new=published_point(new, new_step),
+        drills=len(gains),
+        why_none=new.drills.obstacle,
+        notice_gain_seconds=mean_of(np.array(gains)) if gains else None,
+    )

@@ -1,0 +1,112 @@
+"""`firedamp compare`: whether a new model is better than the one that it would replace."""
+
+import argparse
+import json
+import sys
+from math import inf
+from pathlib import Path
+
+from firedamp.config.settings import load_settings
+from firedamp.errors import UserError
+from firedamp.models.file import read_model
+from firedamp.models.manifest import Model
+from firedamp.units import format_local
+from firedamp_trainer.backtest.comparison.pairs import compare_estimates, compare_forecasts
+from firedamp_trainer.backtest.comparison.setups import (
+    check_targets,
+    setups_for,
+    stand_in_limit,
+    with_limit,
+)
+from firedamp_trainer.backtest.comparison.unseen import TooFewRows, first_unseen_by_all
+from firedamp_trainer.backtest.setups import BacktestSetup
+from firedamp_trainer.commands.arguments import (
+    add_history_options,
+    add_limit_options,
+    limits_from,
+    read_from,
+)
+from firedamp_trainer.history import History, Note, parse_time
+from firedamp_trainer.reports.comparison import ComparisonFindings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("old", type=Path, metavar="OLD", help="the model file in use")
+    add("new", type=Path, metavar="NEW", help="the model file that would replace it")
+    add_history_options(parser)
+    add("--from", dest="start", metavar="TIME", help="default: after all that either learned from")
+    add(
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="take names, sensors and limits from this config",
+    )
+    add("--forecast", metavar="NAME", help="which of the config's forecasts they are for")
+    add_limit_options(parser)
+    add("--json", action="store_true", help="print the verdict and figures as JSON")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    old, new = read_model(arguments.old), read_model(arguments.new)
+    settings = load_settings(arguments.config) if arguments.config else None
+    check_targets(old, new, settings)
+    forecasts = old.spec.job == "forecast"
+    _check_options(arguments, forecasts)
+    need_times = forecasts or bool(arguments.start)
+    history = read_from(arguments, need_times=need_times, settings=settings, models=[new, old])
+    try:
+        start = _start(arguments, old, new, history)
+        unseen = history if start is None else history.since(start)
+        if forecasts and start is not None:
+            models = [(arguments.old, old), (arguments.new, new)]
+            limits = limits_from(arguments)
+            setups = setups_for(models, history, limits, settings, arguments.forecast)
+            before, after = _with_a_limit(setups, unseen)
+            comparison = compare_forecasts(before, after, history, start)
+        else:
+            comparison = compare_estimates(old, new, unseen)
+        findings = ComparisonFindings(comparison, new.spec.target, start, history.timezone)
+    except TooFewRows as error:
+        hold_back = (
+            "keep some rows out of both trainings"
+            if history.times is None
+            else "train again with --until a week before the end, and compare on that week"
+        )
+        earlier = "give an earlier --from, " if arguments.start else ""
+        raise UserError(
+            f"too few unseen rows: {error}. "
+            f"To get some, {earlier}add newer readings, or {hold_back}"
+        ) from None
+    print(json.dumps(findings.figures()) if arguments.json else "\n".join(findings.lines()))
+    return 0
+
+
+def _check_options(arguments: argparse.Namespace, forecasts: bool) -> None:
+    limited = any(limits_from(arguments).values())
+    if limited and arguments.config:
+        raise UserError("give a limit or --config, not both")
+    if not forecasts and (limited or arguments.forecast):
+        raise UserError("limits and --forecast are for forecasts, and these models give estimates")
+    if arguments.forecast and not arguments.config:
+        raise UserError("--forecast names a forecast of a config; give --config too")
+
+
+def _start(arguments: argparse.Namespace, old: Model, new: Model, history: History) -> float | None:
+    asked = parse_time(arguments.start, history.timezone) if arguments.start else -inf
+    start = first_unseen_by_all({"OLD": old, "NEW": new}, history, asked)
+    if arguments.start and start is not None and len(history.since(asked).before(start)):
+        moved = format_local(start, history.timezone)
+        _flag(f"a model learned from rows after --from, so scoring starts at {moved}")
+    return start
+
+
+def _with_a_limit(setups: list[BacktestSetup], unseen: History) -> list[BacktestSetup]:
+    if setups[0].has_limits or (level := stand_in_limit(setups[0], unseen)) is None:
+        return setups
+    _flag(f"the target has no limit, so the drills rise to {level:g}; pass --limit or --config")
+    return [with_limit(setup, level) for setup in setups]
+
+
+def _flag(text: str) -> None:
+    print(Note("flag", text), file=sys.stderr)
