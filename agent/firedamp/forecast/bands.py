@@ -9,16 +9,18 @@ So the mean, the interval, the probability and the time all describe one distrib
 
 from base64 import b64decode, b64encode
 from functools import cache
+from operator import le
 
 import numpy as np
 from numpy.typing import NDArray
 
 from firedamp.forecast.records import FirstPassage, Prediction
 from firedamp.models.manifest import ForecastCalibration
-from firedamp.state import Stateful, stored
+from firedamp.state import State, Stateful, stored
 from firedamp.units import Floats
 
 COVERAGE = 0.9
+_BEYOND_INTERVAL = (1 - COVERAGE) / 2
 PATHS = 256
 PATHS_A_HORIZON = 2
 RATE_A_HORIZON = 0.25
@@ -28,8 +30,8 @@ MOST_WIDTHS = 20.0
 BLUR_WIDTHS = 0.15
 """Each path is smoothed by a kernel this wide, so a near miss adds some probability too."""
 NEGLIGIBLE_WIDTHS = 1.0
-"""A level this far beyond every path has a probability of about 0.00001."""
-WALK_SHARE, MOST_WALK_WIDTHS = 0.5, 2.5
+"""A level this far beyond every path has a probability of about 0.00001, which is left out."""
+WALK_SHARE = 0.5
 """Random walks are mixed with the learned paths, which a flat spell makes flat. In a surge, to
 which a routine day's errors are no guide, only the walks count."""
 TAIL_POWER = 3
@@ -39,7 +41,7 @@ faster than in Student's t with this many degrees of freedom."""
 
 def in_widths(errors: Floats, below: Floats, above: Floats) -> Floats:
     ratios: Floats = errors / np.where(errors < 0, below, above)
-    return np.clip(ratios, -MOST_WIDTHS, MOST_WIDTHS)
+    return ratios.clip(-MOST_WIDTHS, MOST_WIDTHS)
 
 
 def without_gaps(paths: Floats) -> Floats:
@@ -63,7 +65,7 @@ class Bands(Stateful):
     0.5
     """
 
-    STATE = stored(factors="factors", _paths="_paths", _reach="_reach", _seen="_seen")
+    STATE = stored(factors="factors", _paths="_paths", _seen="_seen")
 
     def __init__(self, horizon: int, overlap: float, calibration: ForecastCalibration) -> None:
         self.factors = np.array(calibration.factors or [1.0] * horizon, dtype=float)
@@ -73,25 +75,29 @@ class Bands(Stateful):
         paths = (
             np.frombuffer(b64decode(calibration.paths), "<f2")
             if calibration.paths
-            else _random_walks(horizon).T
+            else _random_walks(horizon).errors.T
         )
         # Steps by paths, and in units of the factor, so that they follow the interval as it adapts.
         self._paths = np.resize(paths, (PATHS, horizon)).T.astype(np.float32, order="C")
-        self._reach = float(np.abs(self._paths).max())
+        self._learned, self._walks = _Paths(self._paths), _random_walks(horizon)
         self._seen = 0
 
     def learn(self, errors: Floats, factors: Floats) -> None:
         """Origins by steps: errors in widths, and the factors that each forecast was given."""
         relative = errors / factors
         # A steep ramp, not a step, so that the last bit of one CPU's arithmetic decides nothing.
-        misses = np.clip((np.abs(relative) - 1) * 20 + 0.5, 0, 1)
+        misses = ((np.abs(relative) - 1) * 20 + 0.5).clip(0, 1)
         self.factors = self.factors * np.exp(self._rate * np.nansum(misses - (1 - COVERAGE), 0))
-        self.factors = np.clip(self.factors, *self._range)
+        self.factors = self.factors.clip(*self._range)
         counts = np.arange(self._seen, self._seen + len(errors))
         kept = counts % self._every == 0
         self._paths[:, counts[kept] // self._every % PATHS] = without_gaps(relative[kept]).T
-        self._reach = float(np.abs(self._paths).max())
+        self._learned = _Paths(self._paths)
         self._seen += len(errors)
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._learned = _Paths(self._paths)
 
     def passage(self, prediction: Prediction, level: float, low: bool = False) -> FirstPassage:
         """The probability of reaching `level` at any step, and the first step that may."""
@@ -101,27 +107,40 @@ class Bands(Stateful):
         needed = room / widths[0 if low else 1]
         steps = needed.tolist()
         least = min(steps)
-        enough = max(least, 1)
-        step = next(number for number, each in enumerate(steps, 1) if each <= enough)
-        tail = (1 - COVERAGE) / 2 / enough**TAIL_POWER
-        if least > max(self._reach, MOST_WALK_WIDTHS) + NEGLIGIBLE_WIDTHS:
-            return FirstPassage(tail, step)
+        if least >= 1:
+            step, tail = steps.index(least) + 1, _BEYOND_INTERVAL / least**TAIL_POWER
+        else:
+            step = next(number for number, each in enumerate(steps, 1) if each <= 1)
+            tail = _BEYOND_INTERVAL
         if least < 0:
             needed = np.where(room > 0, needed, room / widths[1 if low else 0])
-        probability = _share_reaching(-self._paths if low else self._paths, needed)
-        walks = WALK_SHARE + (1 - WALK_SHARE) * prediction.surge
-        probability += walks * (_share_reaching(_random_walks(len(mean)), needed) - probability)
-        return FirstPassage(max(probability, tail), step)
+            steps = needed.tolist()
+        learned = self._learned.share_reaching(needed, low) if self._learned.near(steps, low) else 0
+        walks = self._walks.share_reaching(needed) if self._walks.near(steps) else 0
+        weight = WALK_SHARE + (1 - WALK_SHARE) * prediction.surge
+        return FirstPassage(max(learned + weight * (walks - learned), tail), step)
 
 
-def _share_reaching(paths: NDArray[np.float32], needed: Floats) -> float:
-    beyond = np.maximum.reduce(paths - needed.astype(np.float32)[:, None])
-    beyond *= 0.5 / BLUR_WIDTHS
-    return 0.5 + 0.5 * float(np.add.reduce(np.tanh(beyond, beyond))) / PATHS
+class _Paths:
+    """`errors` is steps by paths."""
+
+    def __init__(self, errors: NDArray[np.float32]) -> None:
+        self.errors = errors
+        self._reach = (np.array([errors.max(1), -errors.min(1)]) + NEGLIGIBLE_WIDTHS).tolist()
+
+    def near(self, needed: list[float], low: bool = False) -> bool:
+        """Whether any comes near the error that is `needed` at some step. Mostly none does."""
+        return any(map(le, needed, self._reach[low]))
+
+    def share_reaching(self, needed: Floats, low: bool = False) -> float:
+        errors = -self.errors if low else self.errors
+        beyond = np.maximum.reduce(errors - needed.astype(np.float32)[:, None])
+        beyond *= 0.5 / BLUR_WIDTHS
+        return 0.5 + 0.5 * float(np.add.reduce(np.tanh(beyond, beyond))) / PATHS
 
 
 @cache
-def _random_walks(horizon: int) -> NDArray[np.float32]:
+def _random_walks(horizon: int) -> _Paths:
     """Steps by Gaussian walks, in units of their 90% interval. The same on every machine."""
     # Box and Muller's transform, on a hash of the count.
     hashed = np.arange(1, 2 * PATHS * horizon + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
@@ -129,4 +148,4 @@ def _random_walks(horizon: int) -> NDArray[np.float32]:
     first, second = (((hashed >> np.uint64(40)) + 0.5) / 2**24).reshape(2, PATHS, horizon)
     steps = np.sqrt(-2 * np.log(first)) * np.cos(2 * np.pi * second)
     walks: Floats = steps.cumsum(1) / (1.645 * np.sqrt(np.arange(1, horizon + 1)))
-    return walks.T.astype(np.float32, order="C")
+    return _Paths(walks.T.astype(np.float32, order="C"))

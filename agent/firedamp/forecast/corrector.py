@@ -94,7 +94,7 @@ class Corrector(Stateful):
             shift = shift + (prediction.mean - mean) / unit
             made = made._replace(widths=prediction.widths / scale)
         if self.pending.wants(window.slot):
-            correction, last = Correction(shift, stretch, factors), window.values.item(-1, 0)
+            correction, last = Correction(shift, stretch, factors), window.newest[0]
             self.pending.add(window.slot, made, correction, last, published=bool(guard))
         return prediction
 

@@ -6,6 +6,7 @@ model stays worse, the fallback's forecasts are published until the model recove
 published passes through the surge guard last.
 """
 
+from itertools import compress
 from math import floor, inf, isfinite, isnan, log10
 
 import numpy as np
@@ -53,6 +54,7 @@ class Forecaster(Stateful):
         self.length = max(self._scaler.length, model.spec.window if model else 0)
         """Slots that it needs in a window."""
         self._bounds = Bounds(task, model.spec.ranges.get(model.spec.target) if model else None)
+        self._levels = [each.at for each in task.thresholds]
         self._unchecked = False
         """The state comes from release 0.1.0, whose spreads fault codes may have inflated."""
         self._start_learning()
@@ -146,15 +148,14 @@ class Forecaster(Stateful):
         spread, band = prediction.spread, _SIDES.dot(prediction.widths)
         band += prediction.mean
         # As `round` does it, at a third of the cost.
-        shift = 10.0 ** min(max(5, 2 - floor(log10(spread))), 9)
+        shift = 1e5 if spread >= 1e-3 else 10.0 ** min(2 - floor(log10(spread)), 9)
         band *= shift
         np.rint(band, band)
         band /= shift
         lower, middle, upper = band.tolist()
         if not isfinite(sum(lower) + sum(upper)):
             raise ArithmeticError("the forecast is not finite")
-        thresholds, low, high = self._task.thresholds, -inf, inf
-        levels = [each.at for each in thresholds]
+        levels, low, high = self._levels, -inf, inf
         if not self._bounds.allow(min(lower + levels), max(upper + levels)):
             low, high = self._bounds.limits(window.values, spread)
             lower, middle, upper = np.minimum(np.maximum(band, low), high).tolist()
@@ -163,10 +164,9 @@ class Forecaster(Stateful):
             self._passage(scaled, prediction, bands, each)
             if (each.at >= low if each.low else each.at <= high)
             else FirstPassage(0.0)
-            for each in thresholds
+            for each in self._task.thresholds
         ]
-        newest = zip(self._task.columns, window.values[-1].tolist(), strict=True)
-        missing = [column for column, value in newest if isnan(value)]
+        missing = list(compress(self._task.columns, map(isnan, window.newest)))
         return Figures(middle, lower, upper, COVERAGE, passages, name, missing)
 
     def _passage(
@@ -176,7 +176,7 @@ class Forecaster(Stateful):
         if scaled:  # the papers' networks may run without the target
             level = self._resolution.shown_from(scaled.last, level, low)
         probability, step = bands.passage(prediction, level, low)
-        return FirstPassage(round(probability, 5), step)
+        return FirstPassage(round(probability * 1e5) / 1e5, step)
 
 
 def _base_for(model: Model) -> BasePredictor:

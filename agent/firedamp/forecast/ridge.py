@@ -1,6 +1,9 @@
 """A ridge regression that forgets slowly."""
 
+from functools import cache
+
 import numpy as np
+from numpy.typing import NDArray
 
 from firedamp.state import State, Stateful, stored
 from firedamp.units import Floats
@@ -28,9 +31,9 @@ class Ridge(Stateful):
 
     def learn(self, features: Floats, targets: Floats) -> None:
         keep = 0.5 ** (len(features) / self._half_life)
-        lower = np.tri(features.shape[1], dtype=bool)
+        lower, _ = _packing(features.shape[1])
         self._squares *= keep
-        self._squares += (features.T @ features)[lower]
+        self._squares += (features.T @ features).take(lower)
         self._products *= keep
         self._products += features.T @ targets
         self._solve()
@@ -41,7 +44,16 @@ class Ridge(Stateful):
 
     def _solve(self) -> None:
         size = len(self._products)
-        lower, squares = np.tri(size, dtype=bool), np.empty((size, size))
-        squares[lower] = squares.T[lower] = self._squares
+        _, whole = _packing(size)
+        squares = self._squares.astype(float).take(whole)
         squares.flat[:: size + 1] += self._penalty
         self.weights = np.linalg.solve(squares, self._products.astype(float))
+
+
+@cache
+def _packing(size: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The indices that take a symmetric matrix's lower half from it, and the whole from that."""
+    rows, columns = np.tril_indices(size)
+    whole = np.empty((size, size), np.intp)
+    whole[rows, columns] = whole[columns, rows] = np.arange(len(rows))
+    return rows * size + columns, whole

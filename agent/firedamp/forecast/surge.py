@@ -15,6 +15,7 @@ to a damped trend. Both only ever move the way that the gas is going.
 from collections import deque
 from collections.abc import Sequence
 from math import isnan
+from operator import sub, truediv
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,6 @@ from firedamp.scaling.spread import Spread
 from firedamp.scaling.usual import UsualRange
 from firedamp.state import Records, State, Stateful, stored
 from firedamp.stream.grid import Window
-from firedamp.units import Floats
 
 SPANS_HORIZONS = (0.2, 0.33, 0.5, 1.0, 2.0)
 """The rise is the largest over these, and the slope is the mean of theirs."""
@@ -92,6 +92,7 @@ class SurgeGuard(Stateful):
         self._horizon, self._thresholds = horizon, thresholds
         self._spans = [max(round(share * horizon), LEAPS + 1) for share in SPANS_HORIZONS]
         self._ahead = np.arange(1, horizon + 1) / horizon
+        self._root_ahead = np.sqrt(self._ahead)
         self._miss_steps = min(MISS_STEPS, horizon)
         self._keep = 0.5 ** (1 / (MISS_HALF_LIFE_HORIZONS * horizon))
         self._usual = UsualRange(horizon)
@@ -104,14 +105,14 @@ class SurgeGuard(Stateful):
     def observe(self, window: Window, settled_value: float) -> None:
         """Take in a closed slot, and the target's newest value that is fit to learn from."""
         self._usual.add(settled_value)
-        values, value = self._values, window.values.item(-1, 0)
+        values, value = self._values, window.newest[0]
         if window.slot - 1 != self._slot:
             values.clear()
             self._expected.clear()
             self._misses, self._openings = [0.0, 0.0], [0.0, 0.0]
         self._slot = window.slot
         expected = self._expected.pop(window.slot, None)
-        down, up = (self._keep * total for total in self._misses)
+        down, up = self._keep * self._misses[0], self._keep * self._misses[1]
         if isnan(value) or window.imputed.item(-1, 0):
             if values:
                 values.append(values[-1])
@@ -120,9 +121,9 @@ class SurgeGuard(Stateful):
             if expected:
                 error = value - expected.mean
                 miss = error / (expected.above if error > 0 else expected.below)
-                miss = max(-MOST_MISS, min(miss, MOST_MISS))
-                down = max(0.0, min(down - miss - MISS_DRIFT, MOST_MISSES))
-                up = max(0.0, min(up + miss - MISS_DRIFT, MOST_MISSES))
+                miss = _within(miss, -MOST_MISS, MOST_MISS)
+                down = _within(down - miss - MISS_DRIFT, 0.0, MOST_MISSES)
+                up = _within(up + miss - MISS_DRIFT, 0.0, MOST_MISSES)
         self._misses = [down, up]
         if any(self._openings):
             closing = 1 / (CLOSING_HORIZONS * self._horizon)
@@ -167,9 +168,7 @@ class SurgeGuard(Stateful):
         if not last - self._far_edge(sign) > CREEP_STEPS * resolution:
             return prediction
         behind, beyond = prediction.widths[::sign]
-        beyond = np.maximum(
-            beyond, last + resolution * np.sqrt(self._ahead) - sign * prediction.mean
-        )
+        beyond = np.maximum(beyond, last + resolution * self._root_ahead - sign * prediction.mean)
         return prediction._replace(widths=np.array((behind, beyond))[::sign])
 
     def _far_edge(self, sign: int) -> float:
@@ -179,50 +178,59 @@ class SurgeGuard(Stateful):
         self, prediction: Prediction, sign: int, scale: float, novelty: float
     ) -> Prediction:
         """Worked out as for a rise, which `sign` makes of a fall."""
-        values, far_edge = sign * np.array(self._values), self._far_edge(sign)
+        values, far_edge = [sign * value for value in self._values], self._far_edge(sign)
         # Coming back from a short spell beyond the usual range, such as a fault code, is no rise.
         # But it is one if a limit lies on the way, as when a fan that stood starts and then fails.
         limits = [sign * each.at for each in self._thresholds if each.low == (sign < 0)]
-        if not any(values[-1] < at <= far_edge for at in limits):
-            values = np.fmax(values, far_edge)
+        if min(values) < far_edge and not any(values[-1] < at <= far_edge for at in limits):
+            values = [max(value, far_edge) for value in values]
         rises, turn, side = self._rises(values), values[-TURN_SLOTS:], sign > 0
-        lasting_novelty = novelty - (turn[-1] - turn.min()) / scale
+        lasting_novelty = novelty - (turn[-1] - min(turn)) / scale
         for_mean = MEAN.passed(
-            (rises.max() - PULLBACK_WEIGHT * (turn.max() - turn[-1])) / scale,
+            (max(rises) - PULLBACK_WEIGHT * (max(turn) - turn[-1])) / scale,
             max(min(novelty, MOST_FRESH_NOVELTY), lasting_novelty),
             self._misses[side],
         )
         for_edge = EDGE.passed(
-            (rises.max() + rises[RECENT_SPAN]) / scale, novelty, self._misses[side]
+            (max(rises) + rises[RECENT_SPAN]) / scale, novelty, self._misses[side]
         )
-        self._openings[side] = float(min(max(for_edge, self._openings[side]), 1))
+        self._openings[side] = _within(for_edge, self._openings[side], 1.0)
         mean_weight = _smooth(for_mean)
         if not (weight := max(_smooth(self._openings[side]), mean_weight)):
             return prediction
 
         last, ahead = sign * self._values[-1], self._ahead
-        slope = TREND_GAIN * self._horizon * np.mean(rises / self._spans)
+        slope = TREND_GAIN * self._horizon * sum(map(truediv, rises, self._spans)) / len(rises)
         damping = LEAST_DAMPING + DAMPING / (1 + (for_mean / HALVING_EVIDENCE) ** 2)
-        trend = last - slope * np.expm1(-damping * ahead) / damping
-        shift = mean_weight * np.maximum(trend - sign * prediction.mean, 0)
-        mean = sign * prediction.mean + shift
+        trend = last - slope / damping * np.expm1(-damping * ahead)
+        mean = sign * prediction.mean
+        shift = mean_weight * np.maximum(trend - mean, 0)
+        mean += shift
 
-        risen = values[-1] - values[-1 - self._horizon :].min() + max(novelty, 0) * scale
-        edge = last + slope * ahead + (EDGE_SPREADS * scale + EDGE_SHARE * risen) * np.sqrt(ahead)
+        risen = values[-1] - min(values[-1 - self._horizon :]) + max(novelty, 0) * scale
+        edge = last + slope * ahead + (EDGE_SPREADS * scale + EDGE_SHARE * risen) * self._root_ahead
         behind, beyond = prediction.widths[::sign]
         beyond = beyond + weight * np.maximum(edge - mean - beyond, 0)
         behind = behind + shift * (1 - mean_weight)
         widths = np.array((behind, beyond))[::sign]
         return Prediction(sign * mean, widths, prediction.spread, max(weight, prediction.surge))
 
-    def _rises(self, values: Floats) -> Floats:
+    def _rises(self, values: list[float]) -> list[float]:
         """Over each span, with its largest moves cut down to the size of the next."""
-        moves, rises = np.diff(values), []
+        moves, rises = list(map(sub, values[1:], values)), []
         for span in self._spans:
-            part = moves[-span:]
-            most, most_up = np.sort((np.abs(part), np.maximum(part, 0)))[:, -1 - LEAPS]
-            rises.append(max(min(part.clip(-most, most_up).sum(), part.sum()), 0.0))
-        return np.array(rises)
+            rise = cut = values[-1] - values[-1 - span]
+            if rise > 0:
+                part = sorted(moves[-span:])
+                most, most_up = sorted(map(abs, part))[-1 - LEAPS], max(part[-1 - LEAPS], 0.0)
+                cut -= sum([up - most_up for up in part[-LEAPS:] if up > most_up])
+                cut -= sum([down + most for down in part[:LEAPS] if down < -most])
+            rises.append(max(min(cut, rise), 0.0))
+        return rises
+
+
+def _within(value: float, least: float, most: float) -> float:
+    return least if value < least else most if value > most else value
 
 
 def _smooth(share: float) -> float:
@@ -231,5 +239,5 @@ def _smooth(share: float) -> float:
     >>> [_smooth(share) for share in (-0.5, 0.5, 1.5)]
     [0.0, 0.5, 1.0]
     """
-    share = float(min(max(share, 0), 1))
+    share = _within(share, 0.0, 1.0)
     return share * share * (3 - 2 * share)

@@ -12,6 +12,7 @@ from datetime import datetime
 from functools import lru_cache
 from itertools import pairwise
 from math import asinh, cos, inf, isnan, log, nan, sin, tau
+from operator import itemgetter, truediv
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -111,7 +112,7 @@ class Scaler(Stateful):
         owners += [*range(columns)] + [0] * (2 * len(_HARMONICS) * bool(timezone) + 1)
         self.owners = np.array(owners)
         """The column that each feature belongs to."""
-        self._owners = owners
+        self._of_owners = itemgetter(*owners)
 
     def learn(self, settled: Settled) -> Settled:
         """Gives the slot back as others should learn from it: without a leap of the target."""
@@ -125,8 +126,9 @@ class Scaler(Stateful):
             else:
                 mean.add(value)
         if not isnan(move := abs(values[0] - self._previous)):
+            move = min(move, MOST_SPREADS * self.spreads[0].value)
             for mean in self._volatility:
-                mean.add(min(move, MOST_SPREADS * self.spreads[0].value))
+                mean.add(move)
         self._previous = values[0]
         if self._leaps[0].rejected_slots:
             return Settled(settled.slot, values, [True, *settled.imputed[1:]])
@@ -152,7 +154,7 @@ class Scaler(Stateful):
     def scale(self, window: Window) -> Scaled | None:
         """None while the target has too few values to go by."""
         values = window.values[-self.length :]
-        levels, unit = values[-1].tolist(), self.spreads[0].value
+        levels, unit = window.newest, self.spreads[0].value
         if isnan(levels[0]) or self.spreads[0].changes < WARM_UP_SLOTS:
             return None
         lags, missing = self._pooling.dot(values).ravel().tolist(), [0.0] * len(levels)
@@ -169,17 +171,17 @@ class Scaler(Stateful):
             0.0 if isnan(levels[column]) or mean.weight < 0.5 else mean.value - levels[column]
             for mean, column in self._means_of_columns
         ]
-        spreads = [spread.value for spread in self.spreads]
-        features = [asinh(lag / spreads[column]) for lag, column in zip(lags, self._owners)]  # noqa: B905
+        spreads = self._of_owners([spread.value for spread in self.spreads])
+        features = list(map(asinh, map(truediv, lags, spreads)))
         volatility = (*self._spans.dot(moves).tolist(), *[m.value for m in self._volatility])
         features += [log(each / unit + 0.03) + 1.5 for each in volatility]
-        if max(features) > MOST_FEATURE or min(features) < -MOST_FEATURE:
+        if max(map(abs, features)) > MOST_FEATURE:
             features = [max(-MOST_FEATURE, min(each, MOST_FEATURE)) for each in features]
         features += missing
         if self._zone:
             features += _time_of_day(window.slot * self._step_seconds, self._zone)
         features.append(0.5)
-        return Scaled(np.array(features), levels[0], unit)
+        return Scaled(np.fromiter(features, float), levels[0], unit)
 
     def starting_state(self) -> State:
         """What a model file carries to the gateway: the spreads, but no level, which goes stale."""

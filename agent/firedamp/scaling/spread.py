@@ -1,7 +1,7 @@
 """How far one input usually moves within a horizon: the unit in which a network sees it."""
 
 from collections import deque
-from math import isnan, nan, sqrt
+from math import isnan, sqrt
 
 from firedamp.scaling.running import FadingMean
 from firedamp.state import Stateful, stored
@@ -44,21 +44,21 @@ class Spread(Stateful):
     def add(self, value: float) -> None:
         """The next slot's value, or NaN in an outage."""
         if isnan(value):
-            return self.interrupt()
-        past = self._past
-        earlier, steps = past[0] if past else nan, len(past)
+            self.interrupt()
+            return
+        past, recent, lasting = self._past, self._recent, self._lasting
+        if steps := len(past):
+            # With less than a horizon behind it, a change is stretched as a random walk's would be.
+            change, most = value - past[0], MOST_SPREADS * self.value
+            square = change * change * self._horizon / steps
+            if square > most * most and recent.value:
+                square = min(square, max(most * most, 0.01 * min(past[0] ** 2, value**2)))
+            recent.add(square)
+            lasting.add(square)
+            floor = FLOOR_SHARE**2 * lasting.value
+            rms = sqrt(recent.value if recent.value > floor else floor)
+            self.value = max(rms, 1e-5 * abs(value), LEAST_SPREAD)
         past.append(value)
-        if not steps:
-            return None
-        # With less than a horizon behind it, a change is stretched as a random walk's would be.
-        square = (value - earlier) ** 2 * self._horizon / steps
-        if square > (most := (MOST_SPREADS * self.value) ** 2) and self._recent.value:
-            square = min(square, max(most, 0.01 * min(earlier**2, value**2)))
-        self._recent.add(square)
-        self._lasting.add(square)
-        variance = max(self._recent.value, FLOOR_SHARE**2 * self._lasting.value)
-        self.value = max(sqrt(variance), 1e-5 * abs(value), LEAST_SPREAD)
-        return None
 
     def interrupt(self) -> None:
         self._past.clear()

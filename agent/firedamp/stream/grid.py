@@ -75,6 +75,8 @@ class Window(NamedTuple):
     """The slot `Layout.settling` before this one."""
     live: bool
     """The lead was measured in this very slot. Only then is it the origin of a forecast."""
+    newest: list[float]
+    """The last row of `values`."""
 
 
 class Grid(Stateful):
@@ -180,8 +182,8 @@ class Grid(Stateful):
             self.tick(self._arrival + self._grace)  # its slots have been forecast from already
 
     def _waits_for(self, end: float) -> bool:
-        for series, absent in zip(self.series, self._absent, strict=True):
-            if series.newest < end and absent <= self.layout.max_gap:
+        for column, series in enumerate(self.series):
+            if series.newest < end and self._absent[column] <= self.layout.max_gap:
                 return True
         return False
 
@@ -202,17 +204,21 @@ class Grid(Stateful):
         end = slot * layout.step_seconds
         broken = [column for column, series in enumerate(self.series) if series.close(slot, end)]
         newest = [series.means[-1] for series in self.series]
-        values, imputed = np.empty(self._values.shape), np.zeros(self._values.shape, bool)
-        values[:-1], values[-1], imputed[:-1] = self._values[1:], newest, self._imputed[1:]
         live = not isnan(newest[layout.lead])
+        values, imputed = np.empty(self._values.shape), self._imputed
+        values[:-1], values[-1] = self._values[1:], newest
+        if broken or np.count_nonzero(imputed):  # else the windows share one that is all false
+            imputed = np.zeros(imputed.shape, bool)
+            imputed[:-1] = self._imputed[1:]
         for column in broken:
             means = list(self.series[column].means)
             values[:, column], imputed[:, column] = repair(means, layout.max_gap)
             self._absent[column] += live and isnan(newest[column])
+            newest[column] = values.item(-1, column)
         self.closed, self._values, self._imputed = slot, values, imputed
 
         self._empty = 0 if live else self._empty + 1
         if self._empty < self._size:
             back, start = self._settling, -layout.length
             settled = Settled(slot - back, values[-1 - back].tolist(), imputed[-1 - back].tolist())
-            windows.append(Window(slot, values[start:], imputed[start:], settled, live))
+            windows.append(Window(slot, values[start:], imputed[start:], settled, live, newest))

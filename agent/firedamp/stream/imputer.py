@@ -1,7 +1,7 @@
 """Neighbour-mean repair of one input's slots."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import compress, count, pairwise
 from math import isnan, nan
 from statistics import median
 
@@ -29,10 +29,10 @@ def repair(slots: Sequence[float], max_gap: int) -> tuple[list[float], list[bool
     measured = [index for index, value in enumerate(slots) if not isnan(value)]
     outliers = _outliers([slots[index] for index in measured])
     valid = [index for place, index in enumerate(measured) if place not in outliers]
-    values, imputed = [nan] * len(slots), [False] * len(slots)
-    for place, before in enumerate(valid):
-        values[before] = slots[before]
-        after = valid[place + 1] if place + 1 < len(valid) else len(slots)
+    values, imputed = list(slots), [False] * len(slots)
+    for place in outliers:
+        values[measured[place]] = nan
+    for before, after in pairwise([*valid, len(slots)]):
         gap = after - before - 1
         if not gap or sum(map(isnan, slots[before:after])) > max_gap:
             continue
@@ -44,8 +44,10 @@ def repair(slots: Sequence[float], max_gap: int) -> tuple[list[float], list[bool
 
 def stands_out(before: float, value: float, after: float) -> bool:
     """Whether a value leaps from two neighbours that agree. The cheap half of the outlier test."""
-    leap = min(abs(value - before), abs(value - after))
-    return leap > 3 * abs(after - before) and leap > 0.25 * abs(before + after)
+    least = 0.25 * abs(before + after)
+    if not abs(value - before) > least:
+        return False
+    return min(abs(value - before), abs(value - after)) > max(3 * abs(after - before), least)
 
 
 def _edge(valid: list[int]) -> list[int]:
@@ -56,8 +58,7 @@ def _outliers(values: list[float]) -> set[int]:
     if len(values) < 3:
         return set()
     # The first value has only later neighbours. The last is never judged.
-    trios = zip([values[2], *values], values, values[1:], strict=False)
-    suspects = {place for place, trio in enumerate(trios) if stands_out(*trio)}
+    suspects = set(compress(count(), map(stands_out, [values[2], *values], values, values[1:])))
     if not suspects:
         return suspects
     # Where leaps are common they are the signal: a switch, or a coarse sensor's flicker.
