@@ -22,7 +22,7 @@ services:
       - ./mosquitto/container.sh:/container.sh:ro
       - ./mosquitto/gateway.conf:/etc/mosquitto/conf.d/gateway.conf:ro
       - ./mosquitto/gateway.acl:/etc/mosquitto/gateway.acl:ro
-      # To bridge to the surface, fill in a copy of mosquitto/bridge.conf and add:
+      # To bridge to the surface, save what mosquitto/bridge.sh prints as site/bridge.conf, and add:
       # - ./site/bridge.conf:/etc/mosquitto/conf.d/bridge.conf:ro
       # - ./site/surface.crt:/etc/mosquitto/ca_certificates/surface.crt:ro
       - broker:/mosquitto/data

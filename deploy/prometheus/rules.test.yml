@@ -138,6 +138,50 @@ tests:
           - exp_labels: { severity: critical, instance: f7 }
             exp_annotations: { summary: "The agent at f7 has no broker, and so no readings" }
 
+  - name: an agent that stays unready fires, unless another alert gives the cause
+    interval: 1m
+    input_series:
+      - series: firedamp_ready{instance="f7"}
+        values: 0 0 1 0x5 1
+      - series: firedamp_mqtt_connected{instance="f7"}
+        values: 1x9
+      - series: firedamp_ready{instance="unlinked"}
+        values: 0x9
+      - series: firedamp_mqtt_connected{instance="unlinked"}
+        values: 0x9
+      - series: firedamp_ready{instance="stalled"}
+        values: 0x9
+      - series: firedamp_healthy{instance="stalled"}
+        values: 0x9
+    alert_rule_test:
+      - { alertname: FiredampAgentNotReady, eval_time: 7m50s }
+      - alertname: FiredampAgentNotReady
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: f7 }
+            exp_annotations: { summary: "The agent at f7 is not ready, and may give no warnings: its status says why" }
+      - { alertname: FiredampAgentNotReady, eval_time: 9m }
+
+  - name: a refused model or config fires until it is mended
+    interval: 1m
+    input_series:
+      - series: firedamp_refused_files{instance="f7", kind="model"}
+        values: 0 2x60 0
+      - series: firedamp_refused_files{instance="f7", kind="config"}
+        values: 0x61 1 1
+    alert_rule_test:
+      - { alertname: FiredampFileRefused, eval_time: 1m50s }
+      - alertname: FiredampFileRefused
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: f7, kind: model }
+            exp_annotations: { summary: "The agent at f7 refused a model file, and runs the last good one" }
+      - alertname: FiredampFileRefused
+        eval_time: 1h3m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: f7, kind: config }
+            exp_annotations: { summary: "The agent at f7 refused a config file, and runs the last good one" }
+
   - name: a store that fails or was replaced fires
     interval: 1m
     input_series:

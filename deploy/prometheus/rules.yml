@@ -80,6 +80,26 @@ groups:
         annotations:
           summary: "The agent at {{ $labels.instance }} has no broker, and so no readings"
 
+      - alert: FiredampAgentNotReady
+        # A stall and a lost broker have alerts of their own. A backlog may take a few minutes.
+        expr: |
+          max by (instance) (firedamp_ready) == 0
+          unless on (instance) (firedamp_mqtt_connected == 0 or firedamp_healthy == 0)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The agent at {{ $labels.instance }} is not ready, and may give no warnings: its status says why"
+
+      - alert: FiredampFileRefused
+        # A gauge, so that it lasts until the file is mended, also across a restart.
+        expr: max by (instance, kind) (firedamp_refused_files) > 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The agent at {{ $labels.instance }} refused a {{ $labels.kind }} file, and runs the last good one"
+
       - alert: FiredampStoreFailing
         expr: max by (instance, state) (firedamp_store_state{state!="ok"}) == 1
         for: 1m

@@ -1,6 +1,7 @@
 """The shipped Mosquitto configs, with real agents."""
 
 import signal
+import subprocess
 import sys
 import time
 from contextlib import ExitStack
@@ -9,7 +10,7 @@ import pytest
 
 from firedamp.surface.subscriber import Subscriber
 from rig.agent import FIREDAMP, Agent
-from rig.mine import Gateway, Link, Surface, login
+from rig.mine import SHIPPED, Gateway, Link, Surface, login
 from rig.waiting import wait_for
 
 CONFIG = """
@@ -90,6 +91,7 @@ def test_every_alarm_change_of_two_faces_reaches_the_surface_across_a_cut_link(m
         newcomer.wait_for(face.alarm, id=max(face.changes(face.viewer)))
         newcomer.wait_for(f"{face.name}/status", state="online")
         newcomer.wait_for(f"{face.name}/forecast/corner")
+        newcomer.wait_for(f"{face.name}/reading/corner")
         assert newcomer.payloads(f"links/{face.name}")[-1] == 1
 
 
@@ -123,6 +125,44 @@ def test_a_gateway_that_lost_power_does_not_pass_as_clear_at_the_surface(mine):
     verdicts = {believed.state(topic, soon) for topic in believed.topics()}
     assert verdicts <= {"unknown", "no_contact"}
     assert believed.state(f"firedamp/{dead.alarm}", soon) == "unknown"
+
+
+def test_readings_go_up_and_perish_on_a_cut_link_and_nothing_comes_down(tmp_path):
+    topic = "firedamp/face-8/reading/corner"
+    with (
+        Surface(tmp_path / "s", "face-8") as surface,
+        Link(surface) as link,
+        Gateway(tmp_path / "g").bridge("face-8", link) as gateway,
+    ):
+        room, agent = surface.as_user("control-room", "firedamp/#"), gateway.as_user("agent", "#")
+        agent.publish(topic, {"value": 1}, retain=True)
+        room.wait_for(topic, value=1)
+        link.cut()
+        link.hang_up()
+        for value in 2, 3, 4:
+            agent.publish(topic, {"value": value}, retain=True)
+        impostor = surface.as_user("face-8")
+        for kind in "reading/other", "alarm/corner/alarm", "status":
+            impostor.publish(f"firedamp/face-8/{kind}", {"from": "above"}, retain=True)
+        link.restore()
+        room.wait_for(topic, value=4)
+        agent.publish(topic, {"value": 5})
+        agent.wait_for(topic, value=5)
+        room.wait_for(topic, value=5)
+        assert {reading["value"] for reading in room.payloads(topic)} == {1, 4, 5}
+        assert not any(b"above" in message.payload for message in agent.messages)
+
+
+def test_the_bridge_is_given_its_name_once_and_keeps_any_password_whole():
+    def filled(*arguments, password="a&b/\\1 $face-7\n"):
+        command = ["sh", SHIPPED / "bridge.sh", *arguments]
+        return subprocess.run(command, input=password, capture_output=True, text=True)
+
+    lines = filled("一号面", "surface.example").stdout.splitlines()
+    assert [line for line in lines if "face-7" in line] == ["remote_password a&b/\\1 $face-7"] * 2
+    assert {"address surface.example:8883", "notification_topic links/一号面"} < set(lines)
+    for refused in filled("face 7", "s"), filled("face-7"), filled("face-7", "s", password=""):
+        assert (refused.returncode, refused.stdout) == (2, "")
 
 
 def test_the_agent_may_ask_a_sparkplug_node_for_a_rebirth(tmp_path):

@@ -31,8 +31,8 @@ class ShippedBroker(Mosquitto):
         (folder / "passwords").write_text("".join(":".join(login(u)) + "\n" for u in users))
         subprocess.run([tool("mosquitto_passwd"), "-U", folder / "passwords"], check=True)
 
-    def add(self, name, changes):
-        text = (SHIPPED / name).read_text()
+    def add(self, name, changes, text=None):
+        text = text or (SHIPPED / name).read_text()
         for old, new in changes.items():
             assert old in text
             text = text.replace(old, new)
@@ -65,13 +65,12 @@ class Gateway(ShippedBroker):
 
     def bridge(self, name, link):
         changes = {
-            "SURFACE:8883": f"127.0.0.1:{link.port}",
-            "PASSWORD": login(name)[1],
-            "face-7": name,
             "restart_timeout 5 15": "restart_timeout 1 1",
             "/etc/mosquitto/ca_certificates/surface.crt": str(link.surface.certificate),
         }
-        self.add("bridge.conf", changes)
+        command = ["sh", SHIPPED / "bridge.sh", name, f"127.0.0.1:{link.port}"]
+        text = subprocess.check_output(command, input=login(name)[1], text=True)
+        self.add("bridge.conf", changes, text)
         return self
 
 
