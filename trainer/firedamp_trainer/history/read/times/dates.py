@@ -30,6 +30,7 @@ _ZONE = (
     r"(?P<zone>[a-z]{1,4})? ?(?:(?P<sign>[-+])(?P<east>[0-9]{1,2}):?(?P<east_minutes>[0-9]{2})?)?"
 )
 _STAMP = rf"^{_DATE}(?:[t ,_-]*{_CLOCK} ?(?P<half>[ap]m)? ?{_ZONE}| ?z)?$"
+_WEST_AFTER_MINUTES = r"([t ][0-9]{1,2}:[0-9]{2})(-(?:0[0-9]|1[0-2])(?::?[03]0)?)$"
 _ANY_CLOCK = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?: ?[ap]m)?"
 _RESPELLINGS = (
     (r"^['=]?\x22?|\x22$| ?\[[a-z_/]+\]$", ""),
@@ -106,6 +107,9 @@ def read_dates(cells: pl.Series, order: str | None) -> WrittenTimes:
 
 def _parts(cells: pl.Series) -> pl.DataFrame:
     text = cells.str.to_lowercase()
+    # In 15:30-05:00 the end is an offset, not seconds. A zone has two at most; periods have more.
+    if 0 < text.str.extract(_WEST_AFTER_MINUTES, 2).drop_nulls().n_unique() <= 2:
+        text = text.str.replace(_WEST_AFTER_MINUTES, "${1} ${2}")
     if not (fits := text.str.contains(_STAMP)).all():
         respelled = text.filter(~fits).str.normalize("NFKC")
         for pattern, replacement in _RESPELLINGS:
