@@ -83,3 +83,9 @@ def test_the_genetic_start_improves_over_its_thirty_generations():
     assert len(best) == 30
     assert list(best) == sorted(best, reverse=True)
     assert best[-1] < best[0]
+
+
+def test_the_genetic_start_keeps_to_the_range_of_a_random_one():
+    untrained = BackPropagation(genetic_start=GeneticStart(), goal=np.inf)
+    ((weights, _),) = untrained.fit(*rows(0, 50, 0.05), seed=0).features.layers
+    assert 0.4 < np.abs(weights).max() <= 0.5
