@@ -252,3 +252,11 @@ def test_the_whole_period_is_one_line_that_breaks_only_at_a_gap(monkeypatch):
     gas[50], gas[100:130] = np.nan, np.nan
     line = plots.overview(Accuracy(record_of(history_of(ch4=gas))), None).lines[0].get_ydata()
     assert (len(line), np.flatnonzero(np.isnan(line)).tolist()) == (170, [99])
+
+
+def test_many_short_gaps_do_not_scatter_the_whole_period(monkeypatch):
+    monkeypatch.setattr(plots, "as_svg", lambda axes, legend: axes)
+    gas = wander(1500)
+    gas[np.arange(1500) % 40 >= 28], gas[700:800] = np.nan, np.nan
+    axes = plots.overview(Accuracy(record_of(history_of(ch4=gas), config_of(ch4=""))), None)
+    assert (np.isnan(axes.lines[0].get_ydata()).sum(), len(axes.patches)) == (1, 1)

@@ -26,6 +26,8 @@ from firedamp_trainer.search.trials import Search
 from firedamp_trainer.training.outcome import Correlation, Density
 
 MOST_POINTS = 1200
+VISIBLE_GAP = 0.015
+"""As a share of the whole period. Breaking the line at shorter gaps would scatter it in dashes."""
 
 
 def overview(accuracy: Accuracy, timezone: str | None, narrow: bool = False) -> str:
@@ -34,13 +36,16 @@ def overview(accuracy: Accuracy, timezone: str | None, narrow: bool = False) -> 
     axes = dated_axes(HALF if narrow else WIDE, timezone)
     edges = np.linspace(record.start, truths.ends[-1] + 1e-3, MOST_POINTS // (5 if narrow else 2))
     step = record.task.step_seconds
-    gap = max(2.5 * (edges[1] - edges[0]), (record.task.max_gap + 1) * step, record.hold_seconds)
+    gap = max(VISIBLE_GAP * np.ptp(edges), (record.task.max_gap + 1) * step, record.hold_seconds)
     ahead = record.origins + accuracy.ahead_seconds[-1]
     days, low, high = _envelope(ahead, record.lower[:, -1], record.upper[:, -1], edges, gap)
     axes.fill_between(days, low, high, color=MODEL, alpha=0.3, lw=0, label="band, a horizon ahead")
     days, low, high = _envelope(truths.ends, truths.means, truths.means, edges, gap)
     axes.fill_between(days, low, high, color=INK, lw=0.8, joinstyle="round")
     axes.plot(days, (low + high) / 2, color=INK, lw=0.8, label="measured")
+    ends = truths.ends[truths.ends >= record.start]
+    for before in np.flatnonzero(np.diff(ends) > gap):
+        axes.axvspan(*as_days(ends[before : before + 2]), color=BASELINE, alpha=0.15, lw=0)
     _limits(axes, accuracy)
     return as_svg(axes, legend=True)
 
@@ -55,7 +60,8 @@ def _envelope(times: Floats, lows: Floats, highs: Floats, edges: Floats, gap: fl
         np.minimum.reduceat(lows, first),
         np.maximum.reduceat(highs, first),
     )
-    return np.insert(bins, np.flatnonzero(np.diff(times[first]) > gap) + 1, np.nan, axis=1)
+    silences = times[first[1:]] - times[first[1:] - 1]
+    return np.insert(bins, np.flatnonzero(silences > gap) + 1, np.nan, axis=1)
 
 
 def close_up(accuracy: Accuracy, centre: float, timezone: str | None) -> str:
