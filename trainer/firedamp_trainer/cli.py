@@ -11,6 +11,7 @@ COMMANDS = {
         "train": "turn a history into a model file and a report",
         "backtest": "show what the gateway would have published for a history",
         "compare": "say whether a new model is better than the old one",
+        "review": "report what a gateway or the mine really published",
         "replay": "publish a history as the configured sensors",
         "sample": "write a simulated table to try a recipe on",
     }.items()

@@ -43,22 +43,30 @@ class Timeline:
     seconds: Floats
     exceeded: Mask
     horizon_seconds: float
+    counted: tuple[float, float] = (-np.inf, np.inf)
+    """Only what begins in this period counts. The rest says what came before and after."""
+
+    @property
+    def counted_seconds(self) -> Floats:
+        return self.seconds * self._is_counted(self.times)
 
     def crossings(self) -> Floats:
         """An exceedance at the very start does not count, since no warning could precede it."""
         starts, _ = self._episodes(self.exceeded)
-        return starts[starts > float(self.times[0])]
+        return starts[(starts > float(self.times[0])) & self._is_counted(starts)]
 
     def counts(self, warning: Mask) -> WarningCounts:
         crossings, warned = self.crossings(), np.append(self.times[warning], np.inf)
         leads = crossings - warned[np.searchsorted(warned, crossings - self.horizon_seconds)]
         leads = leads[leads > 0]
         starts, ends = self._episodes(warning)
+        starts, ends = starts[self._is_counted(starts)], ends[self._is_counted(starts)]
         over = self.times[self.exceeded]
         until = np.searchsorted(over, ends + self.horizon_seconds, "right")
         false = starts[np.searchsorted(over, starts) == until]
         in_a_week = np.searchsorted(false, false + 7 * DAY_SECONDS) - np.arange(len(false))
-        watched = float(self.seconds.sum()) or np.inf
+        seconds = self.counted_seconds
+        watched = float(seconds.sum()) or np.inf
         return WarningCounts(
             caught=len(leads),
             median_lead_seconds=float(np.median(leads)) if len(leads) else None,
@@ -67,7 +75,7 @@ class Timeline:
             false_warnings=len(false),
             false_a_day=len(false) * DAY_SECONDS / watched,
             false_in_worst_week=int(in_a_week.max(initial=0)),
-            time_under_warning=float(self.seconds[warning].sum()) / watched,
+            time_under_warning=float(seconds[warning].sum()) / watched,
         )
 
     def notice(self, warning: Mask, crossing: float) -> float:
@@ -80,9 +88,12 @@ class Timeline:
     def naive_level(self, values: Floats, seconds_under_warning: float) -> float:
         """The level such that `values` are at or above it for about that many seconds."""
         levels, which = np.unique(-values[~self.exceeded], return_inverse=True)
-        seconds = np.cumsum(np.bincount(which, self.seconds[~self.exceeded]))
+        seconds = np.cumsum(np.bincount(which, self.counted_seconds[~self.exceeded]))
         nearest = np.abs(np.append(0, seconds) - seconds_under_warning).argmin()
         return float(-np.append(-np.inf, levels)[nearest])
+
+    def _is_counted(self, times: Floats) -> Mask:
+        return (times >= self.counted[0]) & (times < self.counted[1])
 
     def _episodes(self, state: Mask) -> tuple[Floats, Floats]:
         starts, ends = self.times[state], (self.times + self.seconds)[state]

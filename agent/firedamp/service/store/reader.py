@@ -78,13 +78,25 @@ class StoreReader:
 
     def log(self, after: int = 0, start: float = -inf, end: float = inf) -> Iterator[bytes]:
         """Each commit's entries, still packed. It may skip those with no reading in the period."""
-        if not has_dates(self._connection):
-            return self._column("log", "entries", after)
-        overlaps = "(latest IS NULL OR latest >= ? AND earliest <= ?)"
-        return self._column("log", "entries", after, overlaps, start, end)
+        rows = self._rows("log", "entries", after)
+        if has_dates(self._connection):
+            overlaps = "(latest IS NULL OR latest >= ? AND earliest <= ?)"
+            rows = self._rows("log", "entries", after, overlaps, start, end)
+        return (entries for (entries,) in rows)
+
+    def moments(self) -> Iterator[tuple[float, float]]:
+        """The `now` and `wall` of each commit."""
+        return self._rows("log", "now, wall")
+
+    def commits(self) -> Iterator[tuple[float, float, bytes]]:
+        return self._rows("log", "now, wall, entries")
+
+    def changes(self) -> Iterator[tuple[float, str]]:
+        """Each alarm change, after the `now` of its commit."""
+        return self._rows("alarms", "now, payload")
 
     def alarms(self) -> Iterator[str]:
-        return self._column("alarms", "payload", 0)
+        return (payload for _, payload in self.changes())
 
     def outbox(self) -> list[QueuedAlarm]:
         rows = self._connection.execute("SELECT * FROM outbox ORDER BY number")
@@ -98,14 +110,14 @@ class StoreReader:
     def _one(self, query: str, *values: object) -> Any:
         return self._connection.execute(query, values).fetchone()
 
-    def _column(
-        self, table: str, column: str, after: int, condition: str = "1", *values: object
+    def _rows(
+        self, table: str, columns: str, after: int = 0, condition: str = "1", *values: object
     ) -> Iterator[Any]:
         """In short reads: during a long one, the agent's write-ahead log could only grow."""
         last = self._one(f"SELECT max(id) FROM {table}")[0]
         following = f"SELECT min(id) FROM {table} WHERE id > ? AND id <= ?"
-        query = f"SELECT {column} FROM {table} WHERE id BETWEEN ? AND ? AND {condition} ORDER BY id"
+        query = f"SELECT {columns} FROM {table} WHERE id BETWEEN ? AND ? AND {condition}"
         while first := self._one(following, after, last)[0]:
             after = min(first + _ROWS_AT_ONCE - 1, last)
-            rows = self._connection.execute(query, (first, after, *values)).fetchall()
-            yield from (value for (value,) in rows)
+            part = self._connection.execute(f"{query} ORDER BY id", (first, after, *values))
+            yield from part.fetchall()

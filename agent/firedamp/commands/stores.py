@@ -1,0 +1,72 @@
+"""What `export` and `review` share: which store to read, and which period of it."""
+
+import argparse
+from math import inf
+from pathlib import Path
+
+from firedamp.commands.times import typed_time
+from firedamp.errors import UserError
+from firedamp.service.reload.last_good_config import running_settings
+from firedamp.service.store.reader import FILE_NAME, STORE_ERRORS, StoreReader, is_damage
+from firedamp.units import format_local
+
+
+def add_store_options(parser: argparse.ArgumentParser, other_stores: str) -> None:
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--config", type=Path, metavar="FILE", help="the store of this gateway")
+    source.add_argument("--store", type=Path, metavar="FILE", help=other_stores)
+    parser.add_argument(
+        "--from",
+        dest="start",
+        metavar="TIME",
+        help="leave out what came before, such as '2026-03-13 22:00' in the mine's timezone",
+    )
+    parser.add_argument("--until", metavar="TIME", help="leave out all from this time on")
+
+
+def find_store(arguments: argparse.Namespace) -> tuple[Path, str | None]:
+    """Its path, and the config's timezone."""
+    settings = running_settings(arguments.config) if arguments.config else None
+    path: Path = settings.state_dir / FILE_NAME if settings else arguments.store
+    if path.is_dir():
+        raise UserError(f"{path}: that is a folder; name the store in it, such as {FILE_NAME}")
+    if not path.is_file():
+        raise UserError(f"{path}: no store is there; `firedamp run` makes it")
+    return path, settings.timezone if settings else None
+
+
+def open_store(path: Path) -> StoreReader:
+    try:
+        reader = StoreReader(path)
+    except STORE_ERRORS as error:
+        raise UserError(f"{path}: {explain(error)}") from None
+    if reader.empty:
+        reader.close()
+        raise UserError(f"{path}: nothing has been stored yet")
+    return reader
+
+
+def stored_timezone(reader: StoreReader) -> str | None:
+    """A damaged snapshot must not stop a command, whose output shows how the times were read."""
+    try:
+        timezone: str | None = (reader.state("snapshot")[1] or {}).get("timezone")
+    except STORE_ERRORS:
+        return None
+    return timezone
+
+
+def typed_period(arguments: argparse.Namespace, timezone: str | None) -> tuple[float, float]:
+    start = -inf if arguments.start is None else typed_time("--from", arguments.start, timezone)
+    end = inf if arguments.until is None else typed_time("--until", arguments.until, timezone)
+    if start >= end:
+        raise UserError(
+            f"--from ({format_local(start, timezone)}) must be before --until "
+            f"({format_local(end, timezone)}); a date alone is the midnight that begins it"
+        )
+    return start, end
+
+
+def explain(error: Exception) -> str:
+    if is_damage(error):
+        return f"damaged, or not a store ({error})"
+    return f"cannot be read ({error}); run this as the agent's user"

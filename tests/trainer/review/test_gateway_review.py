@@ -1,0 +1,241 @@
+import json
+import shutil
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from firedamp.cli import main
+from firedamp.config.service import StoreConfig
+from firedamp.events import LinkLost, Maintenance
+from firedamp.units import format_time
+from rig.drive import T0
+from rig.stored import StoredDrive
+
+SENSOR = '[sensors.ch4]\ntopic = "t"\nunit = "%"\nlimits.alarm = 1.0\n'
+FORECAST = '[forecasts.ch4]\nsensor = "ch4"\nstep = "30s"\nhorizon = "10m"\n'
+
+
+def calm(count, level=0.3):
+    return (level + np.random.default_rng(count).normal(0, 0.01, count)).round(2).tolist()
+
+
+def hill(top, count=20):
+    up = np.linspace(0.3, top, count).round(3).tolist()
+    return up + up[::-1][1:]
+
+
+def after_start(text):
+    return datetime.fromisoformat(text).timestamp() - T0
+
+
+def spans(limit):
+    return [
+        (after_start(each["start"]), each["end"] and after_start(each["end"]), each["peak"])
+        for each in limit["exceedances"]
+    ]
+
+
+def test_each_exceedance_has_its_start_end_and_peak(tmp_path, reviewed):
+    drive = StoredDrive(tmp_path, SENSOR)
+    drive.stream([*calm(9), 1.1, 1.4, 0.95, 0.3, *calm(6), 1.2, *calm(100), 5.0])
+    [limit] = reviewed(drive.stop())["limits"]
+    assert spans(limit) == [(100, 130, 1.4), (200, 210, 1.2), (1210, None, 5.0)]
+    assert (limit["crossings"], limit["caught"], limit["horizon_seconds"]) == (2, 0, 600)
+    assert limit["median_lead_seconds"] is None
+
+
+def test_a_low_limits_peak_is_its_lowest_value(tmp_path, reviewed):
+    drive = StoredDrive(tmp_path, '[sensors.ch4]\ntopic = "t"\nlow_limits.alarm = 19.0\n')
+    drive.stream([*calm(9, 20.9), 18.0, 16.5, 18.0, *calm(9, 20.9)])
+    assert spans(reviewed(drive.stop())["limits"][0]) == [(100, 130, 16.5)]
+
+
+def rises():
+    """One that crosses, one that turns back short of the limit, and a leap."""
+    return [*calm(200), *hill(1.3), *calm(100), *hill(0.95), *calm(100), 1.5, *calm(100)]
+
+
+def test_the_counts_are_those_of_a_backtest_of_the_same_rows(tmp_path, reviewed, capsys):
+    drive = StoredDrive(tmp_path, SENSOR + FORECAST).stream(rises(), after=30)
+    [limit] = reviewed(drive.stop())["limits"]
+    assert (limit["crossings"], limit["caught"], limit["false_warnings"]) == (2, 1, 1)
+    warned, crossed = (
+        next(alarm.time for alarm in drive.alarms() if alarm.state == state)
+        for state in ("warning", "exceeded")
+    )
+    assert [each["lead_seconds"] for each in limit["exceedances"]] == [crossed - warned, None]
+
+    rows = [f"{format_time(T0 + 30 * row)},{value}" for row, value in enumerate(rises(), 1)]
+    (tmp_path / "rows.csv").write_text("\n".join(["time,ch4", *rows]))
+    (tmp_path / "c.toml").write_text(f'gateway = "g"\n{SENSOR}{FORECAST}')
+    options = ["--config", tmp_path / "c.toml", "--report", tmp_path / "b.html", "--json"]
+    assert main(["backtest", "online", *map(str, [tmp_path / "rows.csv", *options])]) == 0
+    [table] = json.loads(capsys.readouterr().out)["warnings"]
+    assert limit["crossings"] == table["crossings"]
+    for key in "caught", "false_warnings", "median_lead_seconds":
+        assert limit[key] == table["forecast"][key]
+
+
+@pytest.mark.parametrize(
+    ("options", "wall"),
+    [({"skew": 8 * 3600}, T0), ({"skew": -9e8}, T0), ({"time": None}, T0), ({}, 50.0)],
+    ids=["local time as UTC", "decades behind", "undated", "a gateway with no date"],
+)
+def test_a_wrong_clock_moves_nothing(tmp_path, reviewed, options, wall):
+    drive = StoredDrive(tmp_path, SENSOR, wall=wall)
+    drive.stream([*calm(99), 1.4, *calm(100)], **options)
+    [limit] = reviewed(drive.stop())["limits"]
+    assert spans(limit) == [(1000, 1010, 1.4)]
+    assert limit["unknown_share"] < 0.2
+
+
+def test_a_spell_without_a_date_is_dated_from_the_date_that_followed(tmp_path, reviewed):
+    drive = StoredDrive(tmp_path, SENSOR, wall=50.0).stream([*calm(9), 1.4, *calm(9)], time=None)
+    drive.wall_offset = T0
+    found = reviewed(drive.stream(calm(10), time=None).stop())
+    assert (after_start(found["start"]), after_start(found["end"])) == (0, 290)
+    assert spans(found["limits"][0]) == [(100, 110, 1.4)]
+
+
+def test_a_history_that_was_sent_in_a_hurry_keeps_its_own_dates(tmp_path, reviewed):
+    drive = StoredDrive(tmp_path, SENSOR, wall=T0 + 1e8)
+    for row, value in enumerate([*calm(9), 1.4, *calm(20), 1.2, *calm(9)], 1):
+        drive.read(value, after=0.01, time=T0 + 60 * row)
+    found = reviewed(drive.stop(), "--until", format_time(T0 + 1e4))
+    assert spans(found["limits"][0]) == [(600, 660, 1.4), (1860, 1920, 1.2)]
+
+
+def test_time_that_was_unknown_or_down_is_given_with_its_reason(tmp_path, reviewed):
+    drive = StoredDrive(tmp_path, SENSOR + 'max_silence = "60s"\n').stream(calm(10), time=None)
+    drive.fault().read(0.3, after=40, time=None)
+    drive.read(0.31, after=360, time=None)
+    drive.restart(down=200)
+    drive.stream(calm(10), time=None).restart(down=100, reboot=True)
+    found = reviewed(drive.stream(calm(10), time=None).stop())
+    stopped, off = "the agent was stopped or had failed", "the gateway was off or restarting"
+    assert [
+        (after_start(o["start"]), after_start(o["end"]), o["why"]) for o in found["outages"]
+    ] == [
+        (500, 700, stopped),
+        (800, 900, off),
+    ]
+    [limit] = found["limits"]
+    waits = {"fault code": 40, "restarted": 20, "no reading yet": 10}
+    assert limit["unknown_seconds"] == pytest.approx(
+        {"silent": 300, stopped: 200, off: 100} | waits
+    )
+    assert limit["unknown_share"] == pytest.approx(0.67)
+    assert not found["incomplete"]
+
+
+def test_a_warning_does_not_stand_while_the_agent_is_down(tmp_path, reviewed):
+    drive = StoredDrive(tmp_path, SENSOR + FORECAST).stream(calm(200) + hill(0.95)[:20], after=30)
+    assert drive.state == "warning"
+    drive.restart(down=3600)
+    [limit] = reviewed(drive.stream([1.2, *calm(5)], after=30).stop())["limits"]
+    assert (limit["crossings"], limit["caught"]) == (1, 0)
+
+
+def test_an_exceedance_in_a_backlog_is_dated_by_the_gas_and_says_when_it_was_told(
+    tmp_path, reviewed
+):
+    drive = StoredDrive(tmp_path, SENSOR).stream(calm(100))
+    drive.send(LinkLost)
+    drive.wait(3000)
+    for row, value in enumerate([*calm(49), 1.3, 1.6, *calm(249)], 101):
+        drive.read(value, after=0, time=T0 + 10 * row, stored=True)
+    [limit] = reviewed(drive.stream(calm(100)).stop())["limits"]
+    assert spans(limit) == [(1500, 1520, 1.6)]
+    assert after_start(limit["exceedances"][0]["told"]) == 4000
+    assert limit["crossings"] == 1
+    assert limit["unknown_share"] == pytest.approx(0.6, abs=0.02)
+
+
+def test_calibration_gas_is_listed_and_not_counted(tmp_path, reviewed):
+    drive = StoredDrive(tmp_path, SENSOR).stream(calm(10))
+    drive.send(Maintenance, "ch4", 100)
+    [limit] = reviewed(drive.stream([2.0, 2.0, *calm(30)]).stop())["limits"]
+    assert (limit["crossings"], limit["exceedances"], len(limit["calibrations"])) == (0, [], 1)
+
+
+def test_a_shift_is_typed_in_the_mines_zone_and_sees_the_warning_before_it(tmp_path, reviewed):
+    drive = StoredDrive(tmp_path, SENSOR + FORECAST, "Asia/Shanghai").stream(rises(), after=30)
+    store = drive.stop()
+    [whole] = reviewed(store)["limits"]
+    assert whole["exceedances"][0]["start"] == "2026-03-01T09:47:30Z"
+    before, after = (
+        reviewed(store, option, "2026-03-01 17:47")["limits"][0] for option in ("--until", "--from")
+    )
+    assert (before["crossings"], before["false_warnings"], before["exceedances"]) == (0, 0, [])
+    for key in "crossings", "caught", "median_lead_seconds", "false_warnings", "exceedances":
+        assert after[key] == whole[key]
+
+
+def test_a_limit_that_left_the_config_is_not_clear_for_ever(tmp_path, reviewed):
+    drive = StoredDrive(tmp_path, SENSOR + "limits.cut = 1.5\n").stream(calm(10))
+    drive.reload(SENSOR)
+    alarm, cut = reviewed(drive.stream(calm(90)).stop())["limits"]
+    assert alarm["unknown_share"] < 0.05
+    assert cut["unknown_seconds"]["left the config"] > 900
+
+
+def test_what_pruning_left_begins_in_the_right_state(tmp_path, reviewed):
+    drive = StoredDrive(tmp_path, SENSOR, limits=StoreConfig(max_age="1h"))
+    found = reviewed(drive.stream(calm(2000)).stop())
+    assert after_start(found["start"]) > 10_000
+    assert found["limits"][0]["unknown_share"] == 0
+
+
+def test_a_store_of_the_first_release_is_reviewed(tmp_path, reviewed):
+    released = Path(__file__).parents[2] / "agent/service/stores/1"
+    [store] = Path(shutil.copytree(released, tmp_path / "copy")).rglob("store.db")
+    found = reviewed(store)
+    assert any(limit["exceedances"] for limit in found["limits"])
+
+
+def test_the_page_is_in_local_time_has_a_plot_of_each_episode_and_keeps_text(tmp_path, capsys):
+    config = SENSOR.replace("unit", 'label = "<b>上隅角"\nunit') + FORECAST
+    store = StoredDrive(tmp_path, config, "Asia/Shanghai").stream(rises(), after=30).stop()
+    assert main(["review", "--store", str(store), "--out", str(tmp_path / "r.html")]) == 0
+    page = (tmp_path / "r.html").read_text()
+    assert "2026-03-01 17:47:30" in page
+    assert page.count("<img") == 2
+    assert "&lt;b&gt;上隅角" in page
+    assert "<b>上隅角" not in page
+    assert "cannot be judged yet" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--from", "2030-01-01"], "it runs from 2026-03-01T08:00:00Z to 2026-03-01T08:01:40Z"),
+        (["--from", "soon"], "no clear time"),
+        (["--timezone", "Warsaw"], "did you mean 'Europe/Warsaw'"),
+        (["--out", "STORE"], "would overwrite it"),
+        (["--store", __file__], "not a store"),
+    ],
+)
+def test_bad_input_gets_a_clear_error(tmp_path, capsys, options, message):
+    store = str(StoredDrive(tmp_path, SENSOR).stream(calm(10)).stop())
+    options = [store if each == "STORE" else each for each in options]
+    assert main(["review", "--store", store, "--json", *options]) == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("cycle", "verdict"),
+    [
+        (hill(1.3), "have earned trust"),
+        ([1.3], "missed most crossings"),
+        (hill(0.95), "false ones in"),
+    ],
+)
+def test_the_verdict(tmp_path, reviewed, cycle, verdict):
+    drive = StoredDrive(tmp_path, SENSOR + FORECAST.replace("30s", "2m").replace("10m", "40m"))
+    # A long spell near the limit costs a plain margin all its time under warning.
+    values = calm(300, 0.85) + [value for n in range(12) for value in calm(180 + n) + cycle]
+    found = reviewed(drive.stream(values, after=120).stop())
+    assert verdict in found["verdict"]
+    assert found["trusted"] == ("have earned" in verdict)

@@ -1,0 +1,90 @@
+import pytest
+
+from firedamp.cli import main
+from firedamp.units import format_time
+from rig.watch import T0, Sender, ServedMine
+
+
+def live(mine, face, seconds, value=0.4):
+    for _ in range(seconds // 10):
+        face.repeat().reading("ch4", value)
+        mine.wait(10)
+
+
+@pytest.fixture
+def mine(tmp_path):
+    with ServedMine(tmp_path, now=T0 - 3, timezone="Europe/Warsaw") as served:
+        yield served
+
+
+def stored(mine):
+    mine.stop()
+    mine.start()
+    return mine.folder / "watch.db"
+
+
+def test_an_exceedance_has_its_warning_its_peak_and_who_acknowledged_it(mine, reviewed, tmp_path):
+    face = mine.face("north").status()
+    face.alarm("ch4", "clear")
+    live(mine, face, 600)
+    mine.acknowledge("north", "ch4", face.alarm("ch4", "warning", 0.8), name="A")
+    live(mine, face, 240, 0.8)
+    mine.acknowledge("north", "ch4", face.alarm("ch4", "exceeded", 1.0), name="B", note="<i>out")
+    face.reading("ch4", 1.1, max=1.7)
+    live(mine, face, 60, 1.1)
+    face.alarm("ch4", "clear")
+    live(mine, face, 600)
+
+    found = reviewed(stored(mine), "--out", tmp_path / "r.html")
+    [limit] = found["limits"]
+    assert (limit["gateway"], limit["crossings"], limit["caught"]) == ("north", 1, 1)
+    assert (limit["median_lead_seconds"], limit["false_warnings"]) == (240, 0)
+    [each] = limit["exceedances"]
+    assert (each["start"], each["end"]) == (format_time(T0 + 840), format_time(T0 + 900))
+    assert each["peak"] == 1.7
+    assert (each["warning_acknowledged"]["name"], each["acknowledged"]["name"]) == ("A", "B")
+    page = (tmp_path / "r.html").read_text()
+    assert "2026-03-13 15:16:00" in page
+    assert "&lt;i&gt;out" in page
+
+
+def test_a_links_gap_is_incomplete_and_what_it_held_back_is_counted(mine, reviewed):
+    face = mine.face("north").status()
+    face.alarm("ch4", "clear", id=int(mine.now * 1000))
+    live(mine, face, 600)
+    queue = []
+    cut_off = Sender("north", lambda *message: queue.append(message), lambda: mine.now)
+    for state, value in ("warning", 0.8), ("exceeded", 1.2), ("clear", 0.4):
+        mine.wait(300)
+        cut_off.alarm("ch4", state, value, id=int(mine.now * 1000))
+    mine.wait(900)
+    for message in queue:
+        mine.hear(*message)
+    face.alarms = cut_off.alarms
+    live(mine, face, 600)
+
+    found = reviewed(stored(mine))
+    assert found["incomplete"]
+    gap = found["outages"][0]
+    assert (gap["why"], gap["start"]) == ("no contact with the gateway", format_time(T0 + 590))
+    [limit] = found["limits"]
+    assert (limit["crossings"], limit["caught"], limit["median_lead_seconds"]) == (1, 1, 300)
+    [each] = limit["exceedances"]
+    assert (each["start"], each["incomplete"]) == (format_time(T0 + 1200), True)
+    assert limit["unknown_seconds"][gap["why"]] == pytest.approx(1210, abs=15)
+
+
+def test_a_stopped_agent_is_no_gap_in_the_record_and_its_clear_does_not_stand(mine, reviewed):
+    face = mine.face("north").status()
+    face.alarm("ch4", "clear")
+    live(mine, face, 300)
+    face.status("offline")
+    mine.wait(1).wait(699)
+    found = reviewed(stored(mine), "--until", format_time(T0 + 1000))
+    assert not found["incomplete"]
+    assert found["limits"][0]["unknown_share"] == pytest.approx(0.7, abs=0.01)
+
+
+def test_a_surface_that_has_heard_nothing_says_so(mine, capsys):
+    assert main(["review", "--store", str(stored(mine)), "--json"]) == 2
+    assert "nothing has been stored yet" in capsys.readouterr().err

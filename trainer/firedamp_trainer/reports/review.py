@@ -1,0 +1,163 @@
+"""A review for people and for programs: its verdict, its tables and its JSON."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from math import isfinite
+from typing import Any
+
+from firedamp.units import format_local, format_time
+from firedamp_trainer.backtest.timeline import DAY_SECONDS
+from firedamp_trainer.backtest.tradeoff import MOST_UNDER_WARNING, days_needed
+from firedamp_trainer.backtest.warnings import ENOUGH_CROSSINGS
+from firedamp_trainer.reports.tables import aligned
+from firedamp_trainer.reports.verdict import CLEARLY_EARLIER, FALSE_A_WEEK, LEAST_CAUGHT, Verdict
+from firedamp_trainer.reports.wording import days, duration
+from firedamp_trainer.review.findings import Exceedance, LimitReview, Review
+from firedamp_trainer.review.record import Acknowledgement, Period
+
+MOST_UNKNOWN = 0.05
+"""A sensor that is blind for more of the time may have missed what nobody else counted either."""
+
+
+def judge(review: Review) -> Verdict:
+    """Over all limits that have a forecast. One that is blind or cries wolf spoils the whole."""
+    if not (limits := [each for each in review.limits if each.has_forecast]):
+        return Verdict(False, "No limit has a forecast, so there were no warnings to judge.")
+    crossings = sum(each.crossings for each in limits)
+    caught = sum(each.published.caught for each in limits)
+    false = sum(each.published.false_warnings for each in limits)
+    ours = sum(each.crossings * (each.published.mean_lead_seconds or 0) for each in limits)
+    theirs = sum(each.crossings * (each.naive.mean_lead_seconds or 0) for each in limits)
+    facts = f"They caught {caught} of {crossings} crossings, and {false} of them "
+    facts += "was false." if false == 1 else "were false."
+    faults = [fault for each in limits if (fault := _fault(each, review))]
+    needed = days_needed(FALSE_A_WEEK) or 0.0
+
+    if crossings >= ENOUGH_CROSSINGS and caught < LEAST_CAUGHT * crossings:
+        text = "have not earned trust: they missed most crossings"
+    elif faults:
+        more = f", and {len(faults) - 1} more like it" if len(faults) > 1 else ""
+        text = f"have not earned trust: {faults[0]}{more}"
+    elif crossings < ENOUGH_CROSSINGS:
+        text = f"cannot be judged yet: it takes {ENOUGH_CROSSINGS} crossings to tell"
+    elif max(each.known_seconds for each in limits) < needed * DAY_SECONDS:
+        text = f"cannot be judged yet: it takes {days(needed)} to count false ones"
+    else:
+        mine, margin = duration(ours / crossings), duration(theirs / crossings)
+        leads = f"they came a mean of {mine} ahead, against a plain margin's {margin}"
+        if ours > CLEARLY_EARLIER * theirs:
+            return Verdict(True, f"The warnings have earned trust: {leads}. {facts}")
+        text = f"have not earned trust: {leads}"
+    return Verdict(False, f"The warnings {text}. {facts}")
+
+
+def _fault(limit: LimitReview, review: Review) -> str | None:
+    counts, name = limit.published, name_of(limit, review)
+    weeks = limit.known_seconds / (7 * DAY_SECONDS)
+    if limit.unknown_share > MOST_UNKNOWN:
+        return f"{name} was unknown for {limit.unknown_share:.0%} of the time"
+    if counts.false_warnings > FALSE_A_WEEK * max(weeks, 1):
+        return f"{name} had {counts.false_warnings} false ones in {duration(limit.known_seconds)}"
+    if counts.time_under_warning > MOST_UNDER_WARNING and limit.known_seconds > DAY_SECONDS:
+        return f"{name} was under warning for {counts.time_under_warning:.0%} of the time"
+    return None
+
+
+def name_of(limit: LimitReview, review: Review) -> str:
+    name = f"{limit.label}, {limit.limit}"
+    return f"{limit.gateway}: {name}" if len(review.faces) > 1 else name
+
+
+def amount(value: float | None, unit: str | None) -> str:
+    return "-" if value is None else f"{value:.6g} {unit or ''}".rstrip()
+
+
+def limit_rows(limits: Sequence[LimitReview]) -> list[list[str]]:
+    """With a heading. The margin's figures are in brackets."""
+    rows = [["limit", "at", "crossings", "caught", "median lead", "false", "unknown"]]
+    for each in limits:
+        ours, theirs = each.published, each.naive
+        warnings = [
+            f"{ours.caught} ({theirs.caught})",
+            f"{duration(ours.median_lead_seconds)} ({duration(theirs.median_lead_seconds)})",
+            f"{ours.false_warnings} ({theirs.false_warnings})",
+        ]
+        rows.append(
+            [
+                f"{each.label}, {each.limit}",
+                amount(each.threshold, each.unit),
+                str(each.crossings),
+                *(warnings if each.has_forecast else ["no forecast", "-", "-"]),
+                f"{each.unknown_share:.1%}",
+            ]
+        )
+    return rows
+
+
+def lines(review: Review, timezone: str | None) -> list[str]:
+    start, end = (format_local(round(time), timezone) for time in review.period)
+    text = [judge(review).text, f"From {start} to {end}. A plain margin's figures are in brackets."]
+    for face in review.faces:
+        text += ["", f"{face.gateway}:", aligned(limit_rows(face.limits))]
+        for why in dict.fromkeys(each.why for each in face.outages):
+            alike = [each for each in face.outages if each.why == why]
+            total = duration(sum(each.period.seconds for each in alike))
+            times = "once" if len(alike) == 1 else f"{len(alike)} times"
+            gap = ", so the record is incomplete" * alike[0].incomplete
+            text.append(f"{total} in all, {times}: {why}{gap}.")
+    return text
+
+
+def figures(review: Review) -> dict[str, Any]:
+    """Times are in UTC."""
+    verdict = judge(review)
+    outages = [
+        {"gateway": face.gateway, **_span(period), "why": why, "incomplete": incomplete}
+        for face in review.faces
+        for period, why, incomplete in face.outages
+    ]
+    return {
+        **_span(review.period),
+        "trusted": verdict.good,
+        "verdict": verdict.text,
+        "incomplete": any(each["incomplete"] for each in outages),
+        "limits": list(map(_limit_figures, review.limits)),
+        "outages": outages,
+    }
+
+
+def _limit_figures(limit: LimitReview) -> dict[str, Any]:
+    return {
+        "gateway": limit.gateway,
+        "sensor": limit.sensor,
+        "limit": limit.limit,
+        "threshold": limit.threshold,
+        "horizon_seconds": limit.horizon_seconds,
+        "crossings": limit.crossings,
+        **asdict(limit.published),
+        "naive": asdict(limit.naive) | {"level": limit.naive_level},
+        "unknown_share": limit.unknown_share,
+        "unknown_seconds": limit.unknown_seconds,
+        "exceedances": [_exceedance(each) for episode in limit.episodes for each in episode],
+        "calibrations": list(map(_span, limit.calibrations)),
+    }
+
+
+def _exceedance(each: Exceedance) -> dict[str, Any]:
+    return {
+        **_span(each.period),
+        "peak": each.peak,
+        "lead_seconds": each.lead_seconds,
+        "told": each.told and format_time(each.told),
+        "acknowledged": _acknowledged(each.acknowledgement),
+        "warning_acknowledged": _acknowledged(each.warning_acknowledgement),
+        "incomplete": each.incomplete,
+    }
+
+
+def _acknowledged(given: Acknowledgement | None) -> dict[str, str] | None:
+    return given and {"time": format_time(given.time), "name": given.name, "note": given.note}
+
+
+def _span(period: Period) -> dict[str, str | None]:
+    return {key: format_time(t) if isfinite(t) else None for key, t in period._asdict().items()}

@@ -1,0 +1,112 @@
+"""The surface's store as a record: each face's changes and readings, and the gaps in contact."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from operator import attrgetter
+
+import numpy as np
+
+from firedamp.messages import LIFETIME_SECONDS
+from firedamp.surface.store import reader as stored
+from firedamp_trainer.review.dates import FIRST_DATE, Dates
+from firedamp_trainer.review.record import (
+    CONTEXT_SECONDS,
+    STOPPED,
+    Acknowledgement,
+    Change,
+    FaceRecord,
+    LimitRecord,
+    Outage,
+    Period,
+    Readings,
+    Record,
+    SensorRecord,
+    sent_at,
+)
+
+_GAPS = {
+    "no_contact": "no contact with the gateway",
+    "not_listening": "the surface was not listening",
+    "removed": "the face was removed from the page",
+}
+_FIRST_CONTACT_SECONDS = 10.0
+"""A face's first messages may come a moment before its status, which is no gap."""
+
+
+def read_surface(reader: stored.SurfaceReader, asked: Period) -> Record:
+    changes = defaultdict(list)
+    for change in reader.changes():
+        changes[change.gateway].append(change)
+    faces = [_face(reader, gateway, changes[gateway], asked) for gateway in reader.gateways()]
+    heard = {face.gateway: face for face in faces if face}
+    for given in reader.acknowledgements():
+        sensor = heard[given.gateway].sensors.get(given.sensor) if given.gateway in heard else None
+        if sensor and (limit := sensor.limits.get(given.limit)):
+            answer = Acknowledgement(given.time, given.name, given.note)
+            limit.acknowledgements.setdefault(given.id, answer)
+    return Record(list(heard.values()), at_surface=True)
+
+
+def _face(
+    reader: stored.SurfaceReader, gateway: str, changes: list[stored.Change], asked: Period
+) -> FaceRecord | None:
+    spans = reader.spans(gateway)
+    if spans and spans[0].state == "not_listening":  # until the face was first heard
+        del spans[0]
+    brief = len(spans) > 1 and spans[0].end - spans[0].start <= _FIRST_CONTACT_SECONDS
+    if brief and spans[0].state == "no_contact":
+        spans[:2] = [spans[1]._replace(start=spans[0].start)]
+    if spans and spans[-1].state == "removed":
+        del spans[-1]
+    if not spans:
+        return None
+    sensors: defaultdict[str, SensorRecord] = defaultdict(SensorRecord)
+    for each in reader.sensors():
+        if each.gateway == gateway:
+            sensors[each.name] = SensorRecord(each.label, each.unit, each.horizon_seconds)
+    published = _published(changes)
+    for change in changes:
+        limit = sensors[change.sensor].limits.setdefault(change.limit, LimitRecord())
+        if change.message["state"] == "removed":
+            limit.remove(change.arrived)
+        else:
+            limit.changes.append(Change.of(change.message, published[id(change)]))
+    for name, sensor in sensors.items():
+        if sensor.limits:
+            near = reader.readings(gateway, name, *asked.widened(CONTEXT_SECONDS))
+            # A clock that is far off dates its readings outside of the period.
+            found = near if len(near.time) else reader.readings(gateway, name)
+            sensor.readings = _readings(found, sensor)
+    outages = [
+        Outage(Period(start, end), _GAPS.get(state, STOPPED), incomplete=state in _GAPS)
+        for state, start, end in spans
+        if state != "online"
+    ]
+    return FaceRecord(gateway, Period(spans[0].start, spans[-1].end), dict(sensors), outages)
+
+
+def _published(changes: Sequence[stored.Change]) -> dict[int, float]:
+    """When the gateway published each, by the surface's date. A link may have held it for hours."""
+    alarms = [each for each in changes if each.message["state"] != "removed"]
+    alarms.sort(key=attrgetter("arrived"))
+    arrivals = np.array([each.arrived for each in alarms])
+    sent = np.array([sent_at(each.message) for each in alarms])
+    # An id is the date of the change in milliseconds, also in a repeat, unless the date went back.
+    ids = np.array([each.message["id"] / 1000 for each in alarms])
+    made = np.where(ids <= sent + LIFETIME_SECONDS, ids, sent) + Dates(arrivals, sent).times - sent
+    published = np.where(made >= FIRST_DATE, np.minimum(made, arrivals), arrivals)
+    return dict(zip(map(id, alarms), published.tolist(), strict=True))
+
+
+def _readings(found: stored.Readings, sensor: SensorRecord) -> Readings:
+    """With the readings that changed an alarm, which are all that comes of a link's gap."""
+    told = [
+        (change.published, change.own_time, change.value, change.value, True)
+        for limit in sensor.limits.values()
+        for change in limit.changes
+        if change.own_time is not None and change.value is not None
+    ]
+    heard = found.arrived, found.time, found.min, found.max, ~found.out_of_range
+    rows = np.concatenate([np.column_stack(heard), np.reshape(told, (-1, len(heard)))])
+    arrivals, own_times, lowest, highest, plausible = rows[rows[:, 0].argsort(kind="stable")].T
+    return Readings(arrivals, own_times, lowest, highest, plausible > 0)
