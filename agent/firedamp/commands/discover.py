@@ -2,10 +2,12 @@
 
 import argparse
 import sys
+from pathlib import Path
 
 from firedamp.commands.arguments import seconds_argument
 from firedamp.commands.broker import add_broker_options, broker_config, mqtt_table
 from firedamp.commission.discovery import Discovery
+from firedamp.commission.joining import read_existing
 from firedamp.commission.listening import Subscriber
 from firedamp.config.payload import check_topic
 from firedamp.decode.topics import disjoint
@@ -19,12 +21,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_broker_options(parser)
     add("--seconds", type=seconds_argument, default=30.0, help="how long to listen (default 30)")
     add("--topic", action="append", help="listen only to this filter; may be repeated (default #)")
-    add("--gateway", default="gateway", help="this gateway's name in the config")
+    add("--gateway", help="this gateway's name in the config")
+    add("--config", type=Path, metavar="FILE", help="print this config, with its sensors' topics")
+    add(
+        "--as",
+        dest="pairs",
+        action="append",
+        default=[],
+        metavar="SENSOR=HEARD",
+        help="pair a sensor of --config with one that is heard by another name; may be repeated",
+    )
     add("--rebirth", action="store_true", help="ask Sparkplug nodes to announce their metrics")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    head = {"gateway": arguments.gateway, "state_dir": "state"}
+    if arguments.pairs and not arguments.config:
+        raise UserError("--as pairs the sensors of a config: name it with --config")
+    existing = read_existing(arguments.config, arguments.pairs) if arguments.config else None
+    named = {} if arguments.gateway is None else {"gateway": arguments.gateway}
+    head = {"gateway": "gateway", "state_dir": "state"} | named
     mqtt = mqtt_table(arguments)
     config, filters = broker_config(mqtt, **head), _filters(arguments.topic or ["#"])
     discovery = Discovery()
@@ -40,7 +55,11 @@ def run(arguments: argparse.Namespace) -> int:
     notes = [f"Written by firedamp discover, which listened for {listened}."]
     if subscriber.lost:
         notes.append("The broker hung up early.")
-    sys.stdout.buffer.write(discovery.config(head, mqtt, notes).encode())
+    if existing:
+        text = discovery.joined(existing, named | {"mqtt": mqtt}, notes)
+    else:
+        text = discovery.config(head, mqtt, notes)
+    sys.stdout.buffer.write(text.encode())
     print(discovery.summary, file=sys.stderr)
     return 0
 

@@ -1,15 +1,16 @@
 """Collect the messages that `discover` receives, and work out the config that reads them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
 
 from firedamp.commission.formats import unreadable_format
-from firedamp.commission.listening import Received, tally
-from firedamp.commission.proposal import measures_gas, name_all, propose, toml
+from firedamp.commission.joining import ExistingConfig, join
+from firedamp.commission.listening import Delivery, Received, tally
+from firedamp.commission.proposal import measures_gas, name_all, propose, toml, toml_comment
 from firedamp.commission.records import MAX_SENSORS
 from firedamp.commission.sparkplug_survey import SparkplugSurvey
 from firedamp.commission.survey import Candidate, survey
@@ -51,6 +52,25 @@ class Discovery:
         return self._sparkplug.hear(received)
 
     def config(self, head: dict[str, Any], mqtt: dict[str, Any], notes: Sequence[str] = ()) -> str:
+        sensors, deliveries, remarks = self._survey()
+        return propose(head, mqtt, sensors, deliveries, [*notes, *remarks])
+
+    def joined(self, existing: ExistingConfig, given: dict[str, Any], notes: Sequence[str]) -> str:
+        """An existing config, whose sensors have the topics that they were heard on."""
+        sensors, deliveries, remarks = self._survey()
+        as_it_is = self._deliveries(existing.settings.sensors)
+        working = [name for name, delivery in as_it_is.items() if delivery.readings]
+        text, summary = join(existing, given, sensors, deliveries, working)
+        self.summary += f" {summary}"
+        return "".join(f"{toml_comment(line)}\n" for line in (*notes, *remarks, summary)) + text
+
+    def _deliveries(self, sensors: Mapping[str, SensorConfig]) -> dict[str, Delivery]:
+        """The figures come from the agent's own decoder, so they show what a config will give."""
+        decoder = Decoder(sensors)
+        return tally((event for each in self._kept for event in each.decode(decoder)), sensors)
+
+    def _survey(self) -> tuple[dict[str, Candidate], dict[str, Delivery], list[str]]:
+        """The sensors by name, what each delivered, and sentences for the head of the config."""
         by_topic: dict[str, list[Received]] = {}
         for received in self._kept:
             if not received.topic.startswith(SPARKPLUG_PREFIX):
@@ -72,11 +92,7 @@ class Discovery:
         found = [each for candidate in found for each in self._writable(candidate, left_out)]
         crowded = len(found) > MAX_SENSORS or self._overflowed
         sensors = name_all(sorted(found, key=measures_gas, reverse=True)[:MAX_SENSORS])
-
-        # The figures come from the agent's own decoder, so they show what the config will give.
-        decoder = Decoder({name: SensorConfig(**each.keys) for name, each in sensors.items()})
-        events = (event for received in self._kept for event in received.decode(decoder))
-        deliveries = tally(events, sensors)
+        deliveries = self._deliveries({n: SensorConfig(**c.keys) for n, c in sensors.items()})
 
         summary = [
             f"Found {counted(len(sensors), 'sensor')} on {counted(len(self._bytes), 'topic')}."
@@ -94,7 +110,7 @@ class Discovery:
         left_out = [f"Left out: {each}." for each in dict.fromkeys(left_out)]
         if len(left_out) > _TOPICS_NAMED:
             left_out[_TOPICS_NAMED:] = [f"Left out: {len(left_out) - _TOPICS_NAMED} more."]
-        return propose(head, mqtt, sensors, deliveries, [*notes, *summary, *left_out])
+        return sensors, deliveries, [*summary, *left_out]
 
     def _writable(self, candidate: Candidate, left_out: list[str]) -> Iterable[Candidate]:
         """A config trims its topics, so a level with a stray blank becomes a wildcard."""

@@ -59,14 +59,23 @@ def propose(
     deliveries: Mapping[str, Delivery],
     notes: Sequence[str],
 ) -> str:
-    lines = [*map(_comment, notes), "#", _ADVICE, "", *_pairs(head), "", "[mqtt]", *_pairs(mqtt)]
+    lines = [
+        *map(toml_comment, notes),
+        "#",
+        _ADVICE,
+        "",
+        *toml_pairs(head),
+        "",
+        "[mqtt]",
+        *toml_pairs(mqtt),
+    ]
     if "username" in mqtt and "password_file" not in mqtt:
         lines.append("# Give its password in FIREDAMP_MQTT__PASSWORD, or name a password_file.")
     for name, sensor in sensors.items():
-        lines += ["", f"[sensors.{toml_key(name)}]", _comment(deliveries[name].describe())]
-        lines += _pairs(sensor.keys)
+        lines += ["", f"[sensors.{toml_key(name)}]", toml_comment(deliveries[name].describe())]
+        lines += toml_pairs(sensor.keys)
         for keys, reason in sensor.hints:
-            lines += map(_comment, [reason, *_pairs(keys)])
+            lines += map(toml_comment, [reason, *toml_pairs(keys)])
     gases = [name for name, sensor in sensors.items() if measures_gas(sensor)]
     if sensors:
         lines += ["", '# A forecast learns online until it is given a trained model = "FILE".']
@@ -74,7 +83,7 @@ def propose(
         lines += [*_forecast(name, deliveries[name]), ""]
     if sensors and not gases:
         name = next(iter(sensors))
-        lines += map(_comment, _forecast(name, deliveries[name]))
+        lines += map(toml_comment, _forecast(name, deliveries[name]))
     return "\n".join(lines).rstrip() + "\n"
 
 
@@ -85,7 +94,7 @@ def toml(value: Any) -> str:
     { "a.b" = ["say \"瓦斯\"\n", true, 2] }
     """
     if isinstance(value, dict):  # tomlkit would leave out the spaces that the docs' examples have
-        return f"{{ {', '.join(_pairs(value))} }}"
+        return f"{{ {', '.join(toml_pairs(value))} }}"
     if isinstance(value, str) and '"' in value and "'" not in value and value.isprintable():
         return tomlkit.string(value, literal=True).as_string()  # a path such as values["T.1"]
     return printable(tomlkit.item(value).as_string())
@@ -96,7 +105,7 @@ def _forecast(name: str, delivery: Delivery) -> list[str]:
     step = next((each for each in _STEPS_SECONDS if each >= 0.9 * period), _STEPS_SECONDS[-1])
     horizon = max(_HORIZON_SECONDS, 5 * step)
     keys = {"sensor": name, "step": format_duration(step), "horizon": format_duration(horizon)}
-    return [f"[forecasts.{toml_key(name)}]", *_pairs(keys)]
+    return [f"[forecasts.{toml_key(name)}]", *toml_pairs(keys)]
 
 
 def _name_words(words: Sequence[str]) -> list[str]:
@@ -109,7 +118,7 @@ def _name_words(words: Sequence[str]) -> list[str]:
     return re.sub(r" +(?=\d+\b)", "_", " ".join(slugs).strip()).split()
 
 
-def _pairs(table: Mapping[str, Any]) -> list[str]:
+def toml_pairs(table: Mapping[str, Any]) -> list[str]:
     return [f"{toml_key(key)} = {toml(value)}" for key, value in table.items()]
 
 
@@ -117,5 +126,5 @@ def toml_key(name: str) -> str:
     return printable(tomlkit.key(name).as_string())
 
 
-def _comment(text: str) -> str:
+def toml_comment(text: str) -> str:
     return f"# {printable(text)}"

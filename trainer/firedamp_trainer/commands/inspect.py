@@ -4,16 +4,20 @@ import argparse
 import json
 import sys
 import zipfile
+from math import isfinite
 from pathlib import Path
 
+from firedamp.config.settings import load_settings
 from firedamp.errors import UserError
 from firedamp.text import counted
-from firedamp_trainer.commands.arguments import add_history_options, read_options
-from firedamp_trainer.history import read_history
+from firedamp_trainer.commands.arguments import add_history_options, check_outputs, read_options
+from firedamp_trainer.history import History, read_history
 from firedamp_trainer.history.quality.calibrations import find_calibrations
 from firedamp_trainer.history.quality.exclusions import write_periods
+from firedamp_trainer.history.read.numbers import code_values
 from firedamp_trainer.history.read.times.zones import zone_name
 from firedamp_trainer.history.table import ExcludedPeriod, Note
+from firedamp_trainer.history.words import find_names
 from firedamp_trainer.reports.inspection import (
     describe_history,
     describe_model,
@@ -31,10 +35,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="where to list likely calibrations (default: NAME.calibrations.csv, in this folder)",
     )
+    add = parser.add_argument_group("a config").add_argument
+    add("--config", type=Path, metavar="FILE", help="read with this config's names and zone")
+    add("--write-config", type=Path, metavar="FILE", help="write a config to train a face with")
+    add("--target", metavar="A,B", help="the columns that it forecasts (default: the gases)")
+    add("--limit", type=float, metavar="X", help="their alarm limit (default: none)")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    _check_options(arguments)
+    settings = load_settings(arguments.config) if arguments.config else None
+    if settings and arguments.timezone is None:
+        arguments.timezone = settings.timezone
     if any(map(_is_model, arguments.data)):
+        if arguments.write_config:
+            raise UserError("--write-config takes a history, not a model")
         if len(arguments.data) > 1:
             raise UserError("inspect takes one model, or the files of one history")
         from firedamp.models.file import read_model  # loads LiteRT
@@ -45,10 +60,12 @@ def run(arguments: argparse.Namespace) -> int:
         print(json.dumps(facts, indent=2) if arguments.json else model_text(model, zone))
         return 0
 
-    history = read_history(arguments.data, read_options(arguments), need_times=False)
+    history = read_history(arguments.data, read_options(arguments), need_times=False, face=settings)
     periods = find_calibrations(history)
     listing = arguments.calibrations or Path(f"{arguments.data[0].stem}.calibrations.csv")
     notes = list(history.notes)
+    if arguments.write_config:
+        notes += _write_config(arguments, history)
     if periods or arguments.calibrations:
         notes.append(_list_calibrations(periods, listing, history.timezone))
     facts = describe_history(history, periods, notes)
@@ -58,6 +75,28 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print(history_table(facts["columns"]), "", *notes, sep="\n")
     return 0
+
+
+def _check_options(arguments: argparse.Namespace) -> None:
+    path: Path | None = arguments.write_config
+    if not path and (arguments.target or arguments.limit is not None):
+        raise UserError("--target and --limit are for --write-config")
+    if not isfinite(arguments.limit or 0):
+        raise UserError("--limit is a number, such as 1.0")
+    if path and path.exists():
+        raise UserError(f"--write-config {path}: it exists and may hold your edits; name another")
+    check_outputs({"--write-config": path}, [arguments.calibrations])
+
+
+def _write_config(arguments: argparse.Namespace, history: History) -> list[Note]:
+    from firedamp_trainer.face.proposal import propose_config
+
+    targets = find_names(arguments.target, history.columns) if arguments.target else []
+    codes = code_values(arguments.missing or ())
+    text, notes = propose_config(history, targets, arguments.limit, codes)
+    arguments.write_config.write_text(text, encoding="utf-8")
+    written = f"wrote {str(arguments.write_config)!r}; check it, then pass it to train as --config"
+    return [*notes, Note("flag", written)]
 
 
 def _is_model(path: Path) -> bool:

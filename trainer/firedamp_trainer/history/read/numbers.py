@@ -103,7 +103,7 @@ def read_numbers(
     # Past this, sums of squares overflow; SCADA systems write the largest float for "no value".
     endless = np.abs(array) > 1e30
     unread.update(cells.filter(endless))
-    is_code = np.isin(array, _code_values(spelling.missing))
+    is_code = np.isin(array, code_values(spelling.missing))
     array[endless | is_code] = math.nan
 
     if coded := coded + int(is_code.sum()):
@@ -198,7 +198,7 @@ def _value(match: re.Match[str]) -> float:
     return float(f"{match['sign']}{''.join(groups)}{point}{last}{match['power'] or ''}")
 
 
-def _code_values(codes: Sequence[str]) -> list[float]:
+def code_values(codes: Sequence[str]) -> list[float]:
     """The numbers among the `--missing` codes, each of which may be a list such as -200,-999."""
     parts = [part for code in codes for part in ([code] if _match(code) else code.split(","))]
     return [_value(match) for part in parts if (match := _match(part.strip()))]

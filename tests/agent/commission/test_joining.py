@@ -1,0 +1,93 @@
+import json
+import tomllib
+
+import pytest
+
+from firedamp.commission.discovery import Discovery
+from firedamp.commission.joining import read_existing
+from firedamp.commission.listening import Received
+from firedamp.config.settings import Settings
+from firedamp.decode import Decoder
+from firedamp.engine.wiring import Wiring
+from firedamp.errors import UserError
+
+T = 1_772_352_000
+CONFIG = """\
+gateway = "face-7"
+
+[sensors.corner]
+topic = "mine/044A02"
+column = "044A02"
+limits = { alarm = 1.0 }  # from the ventilation plan
+
+[sensors.044A03]
+topic = "mine/044A03"
+
+[forecasts.corner]
+sensor = "corner"
+inputs = ["044A03"]
+"""
+
+
+@pytest.fixture
+def joined(tmp_path):
+    def joined(messages, pairs=(), config=CONFIG):
+        """The config's text, and the value that each of its sensors then reads."""
+        (path := tmp_path / "face.toml").write_text(config)
+        discovery = Discovery()
+        heard = [
+            Received(t, json.dumps(body).encode(), 0, T, False) for t, body in messages.items()
+        ]
+        for each in heard:
+            discovery.hear(each)
+        given = {"mqtt": {"url": "mqtt://broker.invalid"}}
+        text = discovery.joined(read_existing(path, pairs), given, [])
+        settings = Settings(**tomllib.loads(text))
+        Wiring(settings, {})
+        assert (settings.gateway, settings.mqtt.host) == ("face-7", "broker.invalid")
+        decoder = Decoder(settings.sensors)
+        return text, {e.sensor: e.value for each in heard for e in each.decode(decoder)}
+
+    return joined
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        {"kj/044a02": 0.4, "kj/044A03": 0.3, "kj/fan": 7},
+        {"kj/044A02/gas/value": 0.4, "kj/044A03/gas/value": 0.3},
+        {"plc": {"values": {"Corner": 0.4, "044A03": 0.3}}},
+        {"plc": [{"id": "044A02", "value": 0.4}, {"id": "044A03", "value": 0.3}]},
+        {"mine/044A02": 0.4, "other/044A02": 0.9, "kj/044A03": 0.3},
+    ],
+)
+def test_a_sensor_gets_the_topic_that_has_either_of_its_names(joined, messages):
+    text, values = joined(messages)
+    assert values == {"corner": 0.4, "044A03": 0.3}
+    assert "limits = { alarm = 1.0 }  # from the ventilation plan" in text
+    assert "NOT HEARD" not in text
+    assert joined(messages, config=text)[1] == values
+
+
+def test_a_name_that_fits_two_topics_or_none_waits_for_the_user(joined):
+    messages = {"face7/corner": 0.4, "face8/corner": 0.9, "face7/back": 0.3}
+    text, values = joined(messages)
+    assert not values
+    assert 'NOT HEARD: "corner", "044A03"' in text
+    assert 'Also heard face7_back: topic = "face7/back"' in text
+    pairs = ["044A02=face7_corner", "044A03=face7_back"]
+    assert joined(messages, pairs)[1] == {"corner": 0.4, "044A03": 0.3}
+
+
+def test_a_new_topic_replaces_the_old_ones_paths_and_keeps_the_scale(joined):
+    config = CONFIG.replace("column =", 'value = "old.path"\nscale = 0.5\ncolumn =')
+    assert joined({"kj/044A02": 0.8}, config=config)[1] == {"corner": 0.4}
+
+
+@pytest.mark.parametrize(
+    ("pair", "message"),
+    [("corne=kj_a", "did you mean 'corner'"), ("corner=kj_b", "nothing was heard under that")],
+)
+def test_a_mistaken_pair_is_refused(joined, pair, message):
+    with pytest.raises(UserError, match=message):
+        joined({"kj/a": 0.4}, [pair])
