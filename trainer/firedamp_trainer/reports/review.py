@@ -28,8 +28,7 @@ def judge(review: Review) -> Verdict:
     false = sum(each.published.false_warnings for each in limits)
     ours = sum(each.crossings * (each.published.mean_lead_seconds or 0) for each in limits)
     theirs = sum(each.crossings * (each.naive.mean_lead_seconds or 0) for each in limits)
-    facts = f"They caught {caught} of {crossings} crossings, and {false} of them "
-    facts += "was false." if false == 1 else "were false."
+    facts = f"Crossings caught: {caught} of {crossings}. False warnings: {false}."
     faults = [fault for each in limits if (fault := _fault(each, review))]
     needed = days_needed(FALSE_A_WEEK) or 0.0
 
@@ -69,12 +68,12 @@ def name_of(limit: LimitReview, review: Review) -> str:
 
 
 def amount(value: float | None, unit: str | None) -> str:
-    return "-" if value is None else f"{value:.6g} {unit or ''}".rstrip()
+    return "-" if value is None else f"{value:.5g} {unit or ''}".rstrip()
 
 
 def limit_rows(limits: Sequence[LimitReview]) -> list[list[str]]:
     """With a heading. The margin's figures are in brackets."""
-    rows = [["limit", "at", "crossings", "caught", "median lead", "false", "unknown"]]
+    rows = [["limit", "crossings", "caught", "median lead", "false", "unknown"]]
     for each in limits:
         ours, theirs = each.published, each.naive
         warnings = [
@@ -84,8 +83,7 @@ def limit_rows(limits: Sequence[LimitReview]) -> list[list[str]]:
         ]
         rows.append(
             [
-                f"{each.label}, {each.limit}",
-                amount(each.threshold, each.unit),
+                f"{each.label}, {each.limit} ({amount(each.threshold, each.unit)})",
                 str(each.crossings),
                 *(warnings if each.has_forecast else ["no forecast", "-", "-"]),
                 f"{each.unknown_share:.1%}",
