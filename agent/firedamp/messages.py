@@ -48,7 +48,7 @@ class Problem(NamedTuple):
         return " ".join(filter(None, [f"{self.reason}.", self.detail, key]))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class LimitForecast:
     """What a forecast says of one limit."""
 
@@ -71,7 +71,7 @@ class LimitForecast:
         }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # never changed, but a frozen one takes four times as long to make
 class Forecast:
     """`mean[k]` is for `origin + (k + 1) * step_seconds`. Only status `ok` has the figures."""
 

@@ -96,8 +96,8 @@ class Channel(Stateful, ABC, Generic[Output]):
                 if problem := self._slowness():
                     out.append(Notice(f"forecast {self.name}: {problem}"))
                 self.explain(wall, out)
-        elif not leads:
-            self._close(grid.poll(), wall, out)
+        elif not leads and (windows := grid.poll()):
+            self._close(windows, wall, out)
 
     def lose(
         self, column: int, wall: float, out: list[Message], problem: Problem | None = None

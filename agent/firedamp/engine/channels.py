@@ -86,7 +86,7 @@ class ForecastChannel(Channel[Forecast]):
             limits.append(
                 LimitForecast(limit.name, limit.config.at, probability, seconds, earliest)
             )
-        last = window.values.item(-1, 0)
+        last, imputed = window.newest[0], int(np.count_nonzero(window.imputed))
         return Forecast(
             self.name,
             self._sensor,
@@ -102,7 +102,7 @@ class ForecastChannel(Channel[Forecast]):
             upper=figures.upper,
             coverage=figures.coverage,
             limits=limits,
-            imputed=round(int(np.count_nonzero(window.imputed)) / window.imputed.size, 4),
+            imputed=round(imputed / window.imputed.size, 4) if imputed else 0.0,
             missing_inputs=figures.missing_inputs,
         )
 
@@ -125,7 +125,7 @@ class EstimateChannel(Channel[Estimate]):
 
     def _compute(self, window: Window, origin: float) -> Estimate:
         plan = self.plan
-        values = dict(zip(self._columns, window.values[-1].tolist(), strict=True))
+        values = dict(zip(self._columns, window.newest, strict=True))
         expires = origin + max(VALID_STEPS * plan.step_seconds, self._lead_silence)
         return self._estimator.message(
             self.name, {**values, **plan.constants}, origin, expires, plan.unit

@@ -144,6 +144,12 @@ def test_fault_codes_are_those_of_the_gateway_once_scaled(sensor, fault, sound):
     assert record.values.tolist() == np.delete(gas, 20).tolist()
 
 
+def test_two_values_at_one_time_are_both_truths():
+    times = T0 + 60.0 * np.array([0, 1, 1, 2])
+    history = History(times, {"ch4": np.array([0.3, 0.4, 0.6, 0.3])}, 60.0)
+    assert Accuracy(record_of(history)).truths.means.tolist() == [0.3, 0.5, 0.3]
+
+
 def test_a_reading_that_the_engine_finds_implausible_is_no_truth():
     gas = wander(200)
     gas[100] = -127

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
+from firedamp.alarms.sensor import CheckedReading, Sensor
 from firedamp.config import SensorConfig
 from firedamp.decode import Reason
 from firedamp.decode.values import Converter
@@ -81,14 +82,14 @@ class Driver:
         }
         self._target = self.channel.sources[0].sensor
         self._readings = {name: array("d") for name in self.engine.sensors}
-        self._derived = [self.engine.sensors[name] for name in self.engine.derivations]
+        self.engine.observer = self._note
         self._forecasts = array("d")
 
     def play(self, event: Event) -> list[tuple[float, Published]]:
         """The messages up to and including this event's, each with the time that it refers to."""
         out: list[tuple[float, Published]] = []
         for each in with_ticks(self.engine, event):
-            for message in self._handle(each):
+            for message in self.engine.handle(each):
                 self._record(each.now, message, out)
         return out
 
@@ -105,21 +106,12 @@ class Driver:
             taken, published, origins, fallbacks, lower, mean, upper, probabilities, self.changes
         )
 
-    def _handle(self, event: Event) -> list[Message]:
-        """Notes which readings the engine took for measurements."""
-        computed = self._derived and [each.last for each in self._derived]
-        if isinstance(event, Reading) and not event.calibrating:
-            sensor = self.engine.sensors[event.sensor]
-            plausible, messages = sensor.readings, self.engine.handle(event)
-            if sensor.readings > plausible:
-                self._readings[event.sensor].fromlist([event.now, event.value])
-        else:
-            messages = self.engine.handle(event)
-        if computed:
-            for each, before in zip(self._derived, computed, strict=True):
-                if each.last and each.last != before:
-                    self._readings[each.name].extend(each.last)
-        return messages
+    def _note(self, sensor: Sensor, reading: Reading, checked: CheckedReading | None) -> None:
+        """Keep the measurements, in order of time. Only a derived one can be dated back."""
+        if not (checked and checked.valid) or reading.calibrating:
+            return
+        if not sensor.last or checked.time >= sensor.last.time:
+            self._readings[sensor.name].fromlist([checked.time, reading.value])
 
     def _record(self, now: float, message: Message, out: list[tuple[float, Published]]) -> None:
         if isinstance(message, Notice):
