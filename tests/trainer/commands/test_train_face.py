@@ -103,7 +103,7 @@ def test_the_page_has_every_head_with_each_limit_in_local_time(folder):
         'href="./face.forecast.html"',
     ):
         assert text in page
-    assert "0 of 2 heads passed" in page  # fifteen hours cannot show how often warnings are false
+    assert "a plain margin at none" in page  # fifteen hours cannot show how often they are false
 
 
 def test_retraining_keeps_the_settings_and_the_old_file_and_a_failure_stops_no_other(

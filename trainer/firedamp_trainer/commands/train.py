@@ -23,7 +23,7 @@ from firedamp_trainer.recipes import OverrideError, Recipe, load_recipe, shipped
 from firedamp_trainer.reports import terminal
 from firedamp_trainer.training.configured import formulas_in_config
 from firedamp_trainer.training.preparation import prepare
-from firedamp_trainer.training.retraining import read_predecessor, train_in_place
+from firedamp_trainer.training.retraining import install, read_predecessor, trained_draft
 from firedamp_trainer.training.suitability import check_suitability
 
 
@@ -122,7 +122,9 @@ def _train_one(
     # matplotlib takes seconds to import, which a mistake above should not wait for.
     from firedamp_trainer.reports.html import write_training_report
 
-    outcome, kept = train_in_place(history, recipe, out, arguments.jobs, arguments.scheduler)
+    jobs, scheduler = arguments.jobs, arguments.scheduler
+    with trained_draft(history, recipe, out, jobs, scheduler) as (outcome, draft):
+        kept = install(draft, out)
     model = read_model(out)
     write_training_report(report, outcome, model, history)
     print(f"Wrote the model {out} ({model.id}) and the report {report}.")

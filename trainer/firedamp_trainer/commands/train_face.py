@@ -97,7 +97,8 @@ def _job(
     notes = [f"{note.kind.capitalize()} {note.text}." for note in own if note.kind == "skipped"]
     if earlier:
         notes.append(f"It replaces {earlier.model.id}.")
-    return Job(head, history, recipe, tuple(notes))
+    served = earlier.path if earlier and earlier.path != head.out else None
+    return Job(head, history, recipe, tuple(notes), served)
 
 
 def _by_config_key(problem: str, overrides: Mapping[str, Any]) -> str:

@@ -3,7 +3,7 @@
 import argparse
 import sys
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -82,13 +82,15 @@ def _value(text: str) -> Any:
 def rows_to_learn(
     arguments: argparse.Namespace,
     settings: Settings | None,
-    replaced: Iterable[Model],
+    replaced: Sequence[Model],
     need_times: bool = True,
 ) -> History:
     """The history up to `--until`, without what the config says is no measurement."""
     whole = history = read_from(
         arguments, need_times=need_times, settings=settings, models=replaced
     )
+    if history.timezone is None and any(model.spec.timezone == "UTC" for model in replaced):
+        history = replace(history, timezone="UTC")  # or the new one would lose the time of day
     if arguments.until:
         history = rows_until(history, parse_time(arguments.until, history.timezone))
     history = only_measurements(history)

@@ -1,13 +1,16 @@
 """Train several heads at once, each in a process of its own, so that one's failure is its own."""
 
 import io
+import threading
 import traceback
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
 from contextlib import redirect_stderr
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from loky import cpu_count
+from tqdm import tqdm
 
 from firedamp.errors import UserError
 from firedamp.models.file import read_model
@@ -17,7 +20,7 @@ from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.reports.face import Failure, HeadFindings
 from firedamp_trainer.reports.html import write_training_report
 from firedamp_trainer.search.workers import process_pool
-from firedamp_trainer.training.retraining import train_in_place
+from firedamp_trainer.training.retraining import install, trained_draft
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Job:
     recipe: Recipe
     notes: tuple[str, ...]
     """What the page is to say of this head alone."""
+    served: Path | None
+    """The model that it is to replace, if that lies outside the output folder."""
 
 
 def train_heads(
@@ -62,18 +67,20 @@ def failure(head: Head, reason: object) -> Failure:
 
 def _train_quietly(job: Job) -> HeadFindings | Failure:
     """The progress bars of several processes would overwrite one another."""
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a stopped process leaks
     with redirect_stderr(io.StringIO()):
         return _train(job, 1, None)
 
 
 def _train(job: Job, jobs: int | None, scheduler: str | None) -> HeadFindings | Failure:
-    head = job.head
+    head, history = job.head, job.history
     try:
-        outcome, kept = train_in_place(job.history, job.recipe, head.out, jobs, scheduler)
+        with trained_draft(history, job.recipe, head.out, jobs, scheduler) as (outcome, draft):
+            model = read_model(draft)
+            findings = HeadFindings.of(head.name, outcome, model, history, head.report, job.notes)
+            write_training_report(head.report, outcome, model, history)
+            return replace(findings, previous=install(draft, head.out) or job.served)
     except (UserError, OSError) as error:
         return failure(head, error)
     except Exception:
         return failure(head, f"an error in firedamp itself:\n{traceback.format_exc()}")
-    model = read_model(head.out)
-    write_training_report(head.report, outcome, model, job.history)
-    return HeadFindings.of(head.name, outcome, model, job.history, head.report, kept, job.notes)

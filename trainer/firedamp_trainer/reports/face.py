@@ -50,8 +50,9 @@ class HeadFindings:
     accuracy: Verdict
     warnings: list[tuple[WarningTable, Verdict]]
     report: Path
-    previous: Path | None
     notes: Sequence[str]
+    previous: Path | None = None
+    """Where the model that it replaces can be found."""
 
     @classmethod
     def of(
@@ -61,7 +62,6 @@ class HeadFindings:
         model: Model,
         history: History,
         report: Path,
-        previous: Path | None,
         notes: Sequence[str],
     ) -> Self:
         assert outcome.backtest, "a forecast is always backtested"
@@ -80,7 +80,6 @@ class HeadFindings:
             accuracy=verdict.judge_outcome(outcome),
             warnings=[(table, verdict.judge_warnings(table)) for table in warning_tables(record)],
             report=report,
-            previous=previous,
             notes=(*notes, *outcome.notes),
         )
 
@@ -89,17 +88,21 @@ class HeadFindings:
         return [self.accuracy, *([each for _, each in self.warnings] or [NO_LIMIT])]
 
     @property
-    def overall(self) -> Verdict:
+    def warns_well(self) -> bool:
         """A limit whose warnings the config switches off does not count."""
-        warned = [each.good for table, each in self.warnings if table.warn_probability is not None]
-        warns_well = bool(warned) and all(warned)
+        judged = [each.good for table, each in self.warnings if table.warn_probability is not None]
+        return bool(judged) and all(judged)
+
+    @property
+    def overall(self) -> Verdict:
         texts = {
-            (True, True): "passes",
-            (True, False): "warnings do not pass" if warned else "warnings untested",
-            (False, True): "accuracy does not pass",
-            (False, False): "does not pass",
+            (True, True): "accuracy and warnings pass",
+            (True, False): f"accuracy passes, {'warnings do not' if self.warnings else 'no limit'}",
+            (False, True): "warnings pass, accuracy does not",
+            (False, False): "neither accuracy nor warnings pass",
         }
-        return Verdict(self.accuracy.good and warns_well, texts[self.accuracy.good, warns_well])
+        passes = self.accuracy.good, self.warns_well
+        return Verdict(all(passes), texts[passes])
 
     def summary(self) -> dict[str, str]:
         """Its line in the table of heads. The warnings are those at its first limit."""
@@ -134,13 +137,17 @@ def _link(report: Path, page: Path) -> str:
 
 
 def headline(results: Sequence[HeadFindings | Failure]) -> Verdict:
-    passed = sum(isinstance(each, HeadFindings) and each.overall.good for each in results)
-    failed = sum(isinstance(each, Failure) for each in results)
+    trained = [each for each in results if isinstance(each, HeadFindings)]
+    accurate = sum(each.accuracy.good for each in trained)
+    warning = sum(each.warns_well for each in trained)
     text = (
-        f"{passed} of {counted(len(results), 'head')} passed every test, for accuracy and for "
-        "warnings."
+        f"The forecasts are shown to beat persistence at {accurate} of "
+        f"{counted(len(results), 'head')}, and the warnings to beat a plain margin at "
+        f"{warning or 'none'}."
     )
-    return Verdict(passed == len(results), text + f" {failed} could not be trained." * bool(failed))
+    if failed := len(results) - len(trained):
+        text += f" {counted(failed, 'head')} could not be trained."
+    return Verdict(accurate == warning == len(results), text)
 
 
 def lines(results: Sequence[HeadFindings | Failure]) -> Iterator[str]:

@@ -1,7 +1,8 @@
 """Train a model in place of another: take over its settings, and keep it for a comparison."""
 
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -77,29 +78,36 @@ def renamed(settings: dict[str, Any], column_of: Callable[[str], str]) -> dict[s
     return settings | lists | {"target": column_of(settings["target"]), "derived": derived}
 
 
-def train_in_place(
+@contextmanager
+def trained_draft(
     history: History, recipe: Recipe, out: Path, jobs: int | None, scheduler: str | None
-) -> tuple[Outcome, Path | None]:
-    """Replace `out` in one step, or not at all. Also returns where the replaced model is kept."""
+) -> Iterator[tuple[Outcome, Path]]:
+    """Train into a file beside `out`, which is deleted unless `install` takes it."""
     from firedamp_trainer.training.train import train  # scipy takes seconds to import
 
     draft = out.with_suffix(".unfinished")
     try:
         outcome = train(history, recipe, draft, jobs, scheduler)
-        _add_recipe(draft, recipe.tuned(outcome.search.best.settings) if outcome.search else recipe)
-        changes = out.is_file() and out.read_bytes() != draft.read_bytes()
-        kept = _keep(out) if changes else None
-        draft.replace(out)
+        if outcome.search:
+            recipe = recipe.tuned(outcome.search.best.settings)
+        with zipfile.ZipFile(draft, "a") as archive:
+            archive.writestr(zipfile.ZipInfo(RECIPE), recipe_member(recipe))
+        yield outcome, draft
     finally:
         draft.unlink(missing_ok=True)
-    return outcome, kept
 
 
-def _add_recipe(path: Path, recipe: Recipe) -> None:
+def install(draft: Path, out: Path) -> Path | None:
+    """Replace `out` in one step. Returns where the replaced model is kept, if it differed."""
+    kept = _keep(out) if out.is_file() and out.read_bytes() != draft.read_bytes() else None
+    draft.replace(out)
+    return kept
+
+
+def recipe_member(recipe: Recipe) -> bytes:
     """The next training takes what a search found, and does not search again."""
     settings = recipe.model_dump(exclude_defaults=True, exclude={"search", "horizon_steps"})
-    with zipfile.ZipFile(path, "a") as archive:
-        archive.writestr(zipfile.ZipInfo(RECIPE), orjson.dumps(settings))
+    return orjson.dumps(settings)
 
 
 def _keep(path: Path) -> Path:
