@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from firedamp.errors import UserError
 from firedamp.units import typed_to_utc, zone_label
@@ -13,6 +13,7 @@ _TIME = re.compile(
     r" ?(?P<utc>Z|UTC|GMT)? ?(?:(?P<sign>[-+])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?)?",
     re.ASCII,
 )
+_END_OF_DAY = re.compile(r"T24:00(?::00)?(?![:.\d])")
 
 
 def typed_time(option: str, text: str, timezone: str | None) -> float:
@@ -20,9 +21,14 @@ def typed_time(option: str, text: str, timezone: str | None) -> float:
 
     >>> [typed_time("--from", text, "Asia/Shanghai") for text in ("1970/1/2 8:00", "1970-01-02Z")]
     [86400.0, 86400.0]
+    >>> typed_time("--until", "1970-01-01 24:00", None)
+    86400.0
     """
     try:
-        moment = datetime.fromisoformat(_as_iso(unicodedata.normalize("NFKC", text)))
+        iso, day_ends = _END_OF_DAY.subn("T00:00", _as_iso(unicodedata.normalize("NFKC", text)))
+        moment = datetime.fromisoformat(iso) + timedelta(days=day_ends)
+        if not 1900 <= moment.year < 9000:
+            raise ValueError("no reading is dated so")
         if moment.tzinfo:
             return moment.timestamp()
         return typed_to_utc(datetime.fromisoformat(f"{moment}Z").timestamp(), timezone or "UTC")

@@ -1,7 +1,7 @@
 """A warning's `why`: what was measured in the forecast's window, and never a guess at the cause."""
 
 from collections.abc import Sequence
-from math import floor, isnan, log10
+from math import floor, isnan, log10, sqrt
 from statistics import median_low
 
 from firedamp.scaling.spread import Spread
@@ -10,8 +10,12 @@ from firedamp.units import TimedValue, rough_duration
 
 ONSET_SHARE = 0.1
 """A move is timed from the last slot that had covered no more than this share of it."""
-UNUSUAL_SPREADS = 3
+TURN_SHARE = 0.25
+"""Gas that has come back by this share of a retreat is approaching the limit again."""
+UNUSUAL_SPREADS = 4
 """An input is named if it has moved this many times as far as it usually does in a horizon."""
+LEAST_SHARE = 0.002
+"""Of an input's level. One count of a barometer is rare, and still no news."""
 LEAST_HORIZONS = 2
 """With less history than this, nothing is known of what is usual."""
 MOST_INPUTS = 3
@@ -49,22 +53,24 @@ def describe_target(slots: Sequence[TimedValue], threshold: float, low: bool) ->
     'up 0.31 in 4 min'
     >>> describe_target(slots(1.4, 1.1, 0.88), threshold=1, low=False)
     'down 0.52 in 4 min, 0.12 below the limit'
+    >>> describe_target(slots(1.6, 0.6, 0.7, 0.9), threshold=1, low=False)
+    'up 0.3 in 4 min'
     >>> describe_target(slots(19.6, 19.6), threshold=19.5, low=True)
     'steady for 2 min, 0.1 above the limit'
     """
     if not slots:
         return "no recent reading"
-    values, newest = [slot.value for slot in slots], slots[-1]
-    rise, fall = newest.value - min(values), max(values) - newest.value
-    gap = newest.value - threshold if low else threshold - newest.value
-    parts, approach = [], 0.0
-    if max(rise, fall) > 1e-9 * abs(newest.value):  # more than the rounding of a slot's mean
-        sign = 1 if rise > fall or (rise == fall and not low) else -1
-        most = (1 - ONSET_SHARE) * max(rise, fall)
-        onset = next(s for s in reversed(slots) if sign * (newest.value - s.value) >= most)
-        size, span = abs(newest.value - onset.value), rough_duration(newest.time - onset.time, 3)
-        parts.append(f"{'up' if sign > 0 else 'down'} {_number(size, size)} in {span}")
-        approach = size if (sign < 0) == low else 0.0
+    side, newest = -1 if low else 1, slots[-1]
+    gains = [side * (newest.value - slot.value) for slot in reversed(slots)]  # towards the limit
+    gain, loss = max(gains), -min(gains)
+    turned = gains.index(gain) < gains.index(-loss) and gain >= TURN_SHARE * loss
+    move = gain if gain >= loss or turned else -loss
+    parts, approach, gap = [], 0.0, side * (threshold - newest.value)
+    if abs(move) > 1e-9 * abs(newest.value):  # more than the rounding of a slot's mean
+        back = next(n for n, each in enumerate(gains) if each / move >= 1 - ONSET_SHARE)
+        size, span = abs(gains[back]), rough_duration(newest.time - slots[-1 - back].time, 3)
+        parts.append(f"{'up' if side * move > 0 else 'down'} {_number(size, size)} in {span}")
+        approach = max(gains[back], 0.0)
     elif len(slots) > 1:
         parts.append(f"steady for {rough_duration(newest.time - slots[0].time, 3)}")
     if gap > approach:
@@ -98,7 +104,8 @@ def _unusual_move(
     # The spread has been learning from this very move, which matters while it rests on little.
     variance = max(spread.value**2 - size**2 * horizon / spread.changes, 0.0)
     horizons = max((slots[-1].time - slots[0].time) / (horizon * step_seconds), 1.0)
-    if size <= spread.value or size**2 <= UNUSUAL_SPREADS**2 * variance * horizons:
+    usual = sqrt(variance * horizons)
+    if size <= max(UNUSUAL_SPREADS * usual, spread.value, LEAST_SHARE * abs(before)):
         return None
     way = "up" if after > before else "down"
     words = f"{name} {way} from {_number(before, size)} to {_number(after, size)}"

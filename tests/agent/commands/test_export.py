@@ -114,6 +114,7 @@ def test_a_typed_time_means_what_it_does_to_the_trainer(text):
     [
         *[(text, "no clear time") for text in ("", "22:00", "yesterday", "2026-02-30", "1/2/26")],
         ("03/04/2026", "no clear time"),
+        ("9999-12-31 23:00-12", "no clear time"),
         ("2026-03-13-22", "no clear time"),
         ("2026-10-25 02:30", "comes twice"),
         ("2026-03-29 02:30", "leaves out"),

@@ -5,6 +5,7 @@ says which forecast or estimate uses it. They are plain files, so they survive a
 """
 
 import hashlib
+import json
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
@@ -43,9 +44,9 @@ class AgentSetup:
     @cached_property
     def checksum(self) -> str:
         """Of the settings, not of the file: from a file's hash, a password could be guessed."""
-        secret = {"mqtt": {"password"}}
-        plain = self.settings.model_dump(mode="json", exclude=secret, exclude_defaults=True)
-        return hashlib.sha256(orjson.dumps(plain, option=orjson.OPT_SORT_KEYS)).hexdigest()[:12]
+        plain = self.settings.model_dump(exclude={"mqtt": {"password"}}, exclude_defaults=True)
+        text = json.dumps(plain, sort_keys=True, default=str)  # orjson refuses a path in GBK
+        return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 class LastGoodModels:

@@ -6,6 +6,7 @@ import signal
 from contextlib import closing
 from datetime import datetime
 from itertools import pairwise
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -175,6 +176,7 @@ def test_the_checksum_follows_the_settings_and_not_the_password():
         return AgentSetup(settings, {}, {}, {}).checksum
 
     assert checksum("one") == checksum("two") != checksum("one", timezone="Europe/Warsaw")
+    assert checksum("one", state_dir=Path("\udcbf\udcf3")) != checksum("one")  # not UTF-8
 
 
 def test_a_reload_and_its_refusal_show_at_the_surface(tmp_path, mosquitto):
