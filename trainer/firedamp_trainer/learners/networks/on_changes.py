@@ -78,18 +78,13 @@ class ChangesNetwork(KerasNetwork):
 
     def forecasts(self, samples: Samples) -> Floats:
         changes = np.asarray(finish(COLUMNS, self.predict(samples.features)[0]))[: self.horizon].T
-        levels: Floats = samples.last[:, None] + samples.spreads[:, None] * changes
-        return levels
+        return samples.levels(changes)
 
     def _outputs(self, features: Any) -> Any:
         return in_lockstep(COLUMNS, [self.network()], tf.transpose(features))
 
     def _examples(self, samples: Samples) -> Examples:
-        known = ~np.isnan(samples.changes)
-        changes = np.clip(np.nan_to_num(samples.changes), -MOST_SPREADS, MOST_SPREADS)
-        # Errors are scored in gas, not in spreads, so times with a larger spread weigh more.
-        weights = known * (samples.spreads / samples.spreads.mean())[:, None].astype(np.float32)
-        return Examples(samples.features, changes, weights)
+        return examples_of(samples)
 
     def _schedule(self, examples: int, updates: int) -> Schedule:
         """The learning rate warms up, and then decays along a cosine."""
@@ -130,6 +125,14 @@ class ChangesNetwork(KerasNetwork):
         changed = features * tf.gather(gains, owners) * kept
         shares = tf.maximum(features[missing], dead)
         return tf.concat([changed[: missing.start], shares, changed[missing.stop :]], 0)
+
+
+def examples_of(samples: Samples) -> Examples:
+    known = ~np.isnan(samples.changes)
+    changes = np.clip(np.nan_to_num(samples.changes), -MOST_SPREADS, MOST_SPREADS)
+    # Errors are scored in gas, not in spreads, so times with a larger spread weigh more.
+    weights = known * (samples.spreads / samples.spreads.mean())[:, None].astype(np.float32)
+    return Examples(samples.features, changes, weights)
 
 
 def _kept(uniform: Any, dropout: float) -> Any:

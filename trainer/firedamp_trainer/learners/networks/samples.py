@@ -36,6 +36,11 @@ class Samples:
         """From the newest value to each step's truth, in spreads."""
         return ((self.truths - self.last[:, None]) / self.spreads[:, None]).astype(np.float32)
 
+    def levels(self, changes: NDArray[np.floating]) -> Floats:
+        """Such changes as forecasts, in the target's unit."""
+        levels: Floats = self.last[:, None] + self.spreads[:, None] * changes
+        return levels
+
     def __len__(self) -> int:
         return len(self.origins)
 
