@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from firedamp.messages import SCHEMA, Payload
 from firedamp.service.web.ranking import place, worst
-from firedamp.surface.cards import Cards
+from firedamp.surface.cards import Cards, in_order
 from firedamp.surface.logbook import ALARMING
 from firedamp.surface.mine import Face, Mine
 from firedamp.surface.subscriber import LIFETIME_SECONDS, TOLERANCE_SECONDS
@@ -30,7 +30,7 @@ class FaceView(NamedTuple):
 
 def look(mine: Mine, now: float) -> list[FaceView]:
     """Worst first. It shares nothing that changes, so it may be read without the mine's lock."""
-    views = [_face(mine, name, mine.faces[name], now) for name in sorted(mine.faces)]
+    views = [_face(mine, name, mine.faces[name], now) for name in sorted(mine.faces, key=in_order)]
 
     def rank(view: FaceView) -> tuple[float, ...]:
         facts, excess = view.facts, view.cards[0]["excess"] if view.cards else 0

@@ -1,7 +1,9 @@
 """A face's cards, as the gateway's own page has them, but made from its messages."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from firedamp.messages import Payload
 from firedamp.service.web.ranking import excess, rank, worst
@@ -12,6 +14,16 @@ from firedamp.units import TimedValue
 
 HORIZONS_OF_PAST = 3
 USUAL_HORIZON_SECONDS = 600.0
+
+
+@lru_cache(maxsize=4096)
+def in_order(name: str) -> str:
+    """A key to sort names by, as people count.
+
+    >>> sorted(["face-10", "Face-9"], key=in_order)
+    ['Face-9', 'face-10']
+    """
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(8), name.casefold())
 
 
 @dataclass(slots=True)
@@ -41,8 +53,8 @@ class Cards:
                 sensors[held.message["sensor"] or held.names[0]].forecasts.append(held)
             elif held.kind == "estimate":
                 estimates.append(self._estimate(held))
-        cards = [self._sensor(name, sensors[name]) for name in sorted(sensors)]
-        return sorted(cards + estimates, key=rank)
+        cards = [self._sensor(name, sensor) for name, sensor in sensors.items()] + estimates
+        return sorted(cards, key=lambda card: (rank(card), in_order(card["label"] or card["name"])))
 
     def _sensor(self, name: str, sensor: _Sensor) -> Payload:
         reading = sensor.reading.message if sensor.reading else {}

@@ -5,7 +5,7 @@ import { link } from "./deck.js";
 import { html, shape } from "./elements.js";
 import { news } from "./news.js";
 import { clock } from "./times.js";
-import { nameOf, rounded, withUnit } from "./words.js";
+import { brief, nameOf, withUnit } from "./words.js";
 
 const MOST_SHOWN = 60;
 
@@ -29,7 +29,7 @@ export function attention(items, now) {
 function alarm(item, now) {
   const { card, acknowledged } = item;
   const word = item.over ? "was exceeded" : item.test_gas ? "in calibration" : item.state;
-  const value = item.over ? item.value : card.value;
+  const { value, unit } = card ?? item;
   const [headline, detail] = item.over
     ? [`Passed ${withUnit(item.threshold, item.unit)} at ${clock(item.time, now)}`, `the ${item.limit} limit`]
     : news(card);
@@ -46,7 +46,7 @@ function alarm(item, now) {
     html(
       "div",
       { class: "present" },
-      html("p", { class: "value" }, value === null ? "–" : withUnit(rounded(value, card?.limits ?? [], 4), (card ?? item).unit)),
+      html("p", { class: "value" }, brief(value, card?.limits), unit && html("small", {}, unit)),
       html("p", { class: "news" }, headline && html("strong", {}, headline), detail),
     ),
     card && guidance(card, card.limits[0]),

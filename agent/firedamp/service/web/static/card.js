@@ -44,7 +44,8 @@ export function guidance(card, limit) {
     row("Since", since && clock(since, card.now ?? since) + ago),
     row("Why", why && sentence(why)),
     row("Action", action, { class: "action" }),
-    row("Seen", acknowledged && `by ${acknowledged.name} at ${clock(acknowledged.time, Date.now() / 1000)}${note}`),
+    acknowledged &&
+      html("dd", { class: "answer" }, `Acknowledged by ${acknowledged.name} at ${clock(acknowledged.time, Date.now() / 1000)}${note}`),
   );
 }
 

@@ -3,7 +3,7 @@
 import { cardContent } from "./card.js";
 import { chart } from "./chart.js";
 import { byId, html, shape } from "./elements.js";
-import { figureAmong, nameOf, rounded } from "./words.js";
+import { brief, nameOf } from "./words.js";
 
 const plots = new Map(); // element -> [card, forecast]
 
@@ -38,14 +38,13 @@ function draw() {
 }
 
 export function tile(card, href) {
-  const value = card.value === null ? "–" : figureAmong(rounded(card.value, card.limits, 4), card.value < 10 ? [0.01] : []);
   const word = card.test_gas ? "in calibration" : card.state === "unlimited" ? "no limits" : card.state;
   const said = card.state !== "unknown" ? word : card.was_warning ? "was warning" : (card.trouble ?? word);
   return html(
     "a",
     { ...marks("tile", card), href, title: nameOf(card), "data-key": card.name },
     html("span", { class: "name" }, nameOf(card)),
-    html("span", { class: "figure" }, value, card.unit && html("small", {}, card.unit)),
+    html("span", { class: "figure" }, brief(card.value, card.limits), card.unit && html("small", {}, card.unit)),
     html("span", { class: "state" }, shape(card.state), html("span", {}, said)),
   );
 }

@@ -4,21 +4,22 @@ import { link, tile } from "./deck.js";
 import { html, shape } from "./elements.js";
 import { tally } from "./summary.js";
 import { clock } from "./times.js";
-import { counted, duration, sentence } from "./words.js";
+import { brief, counted, duration, nameOf, sentence } from "./words.js";
 
-const MOST_UNKNOWN_TILES = 12;
+const ROW = 6; // tiles
 const CONTACT = {
-  stopped: ["agent stopped", "Its agent stopped. The link was up when it did."],
+  stopped: ["agent stopped", "Its agent has stopped, so nothing there is watched."],
   no_contact: ["no contact", "The link or the gateway's power may be down."],
   not_listening: ["no broker"],
   no_answer: ["no answer"],
 };
 
-/** `view` is "tiles", "brief" (tiles only for what is wrong) or "cards" (which follow it). */
+/** `view` is "tiles", "brief" (tiles only where something is wrong), "alone", or "cards" (which follow it). */
 export function faceSection(face, view, now) {
   const [lost, meaning] = CONTACT[face.contact] ?? [];
   const word = face.test_gas ? "exceeded in calibration" : face.state === "unlimited" ? "no limits" : face.state;
-  const tiled = view === "cards" ? [] : view === "tiles" ? face.sensors : troubled(face);
+  const tiled = view === "cards" ? [] : view === "alone" || (view === "tiles" && !meaning) ? face.sensors : troubled(face);
+  const [nearest] = view === "brief" && !tiled.length ? nearestFirst(face) : [];
   const heard = `Last heard ${clock(face.heard, now)}, ${duration(Math.max(0, now - face.heard))} ago.`;
   const button = (words) => html("button", { type: "button", "data-face": face.name }, words);
   const orphans = `It no longer sends ${counted(face.orphans, "topic")}, which may have left its config.`;
@@ -36,7 +37,7 @@ export function faceSection(face, view, now) {
       "a",
       { class: "face-head", href: link({ face: face.name, ...(view === "brief" && { compact: 1 }) }) },
       html("h2", {}, face.name),
-      html("span", { class: "face-tally" }, tally(face.sensors)),
+      html("span", { class: "face-tally" }, tally(face.sensors), nearest && ` · ${nameOf(nearest)} ${brief(nearest.value, nearest.limits)}\u00a0${nearest.unit ?? ""}`),
       html("span", { class: "state" }, shape(face.state), face.state === "unknown" ? (lost ?? word) : lost ? `${word}, ${lost}` : word),
     ),
     notes.map((note) => html("p", { class: "face-note" }, note)),
@@ -44,8 +45,19 @@ export function faceSection(face, view, now) {
   );
 }
 
+/** How near a sensor is to its nearest limit: 1 at the limit, and less on the safe side. */
+function nearness({ value, limits }) {
+  const shares = limits.filter(({ threshold }) => threshold > 0).map(({ threshold, low }) => (low ? threshold / value : value / threshold));
+  return value === null ? 0 : Math.max(0, ...shares);
+}
+
+const nearestFirst = (face) =>
+  face.sensors.filter((each) => each.state === "clear" && nearness(each)).sort((a, b) => nearness(b) - nearness(a));
+
+/** What is wrong, and beside it the sensors that are nearest to their limits. */
 function troubled(face) {
   const alarming = (each) => each.state === "exceeded" || each.state === "warning" || each.was_warning;
-  const unknown = face.sensors.filter((each) => each.state === "unknown" && !alarming(each));
-  return [...face.sensors.filter(alarming), ...(face.contact === "online" ? unknown.slice(0, MOST_UNKNOWN_TILES) : [])];
+  const unknown = face.sensors.filter((each) => each.state === "unknown" && !alarming(each) && face.contact === "online");
+  const wrong = [...face.sensors.filter(alarming), ...unknown.slice(0, 2 * ROW)];
+  return wrong.length ? [...wrong, ...nearestFirst(face).slice(0, Math.max(0, ROW - wrong.length))] : [];
 }

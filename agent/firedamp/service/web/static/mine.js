@@ -12,7 +12,7 @@ import { named, showSummary, summary } from "./summary.js";
 import { clock, setZone, zoneName } from "./times.js";
 import { duration, nameOf } from "./words.js";
 
-const MOST_TILES = 72; // in a larger mine, a sensor gets a tile only while something is wrong
+const MOST_TILES = 72; // in a larger mine, only the faces where something is wrong get tiles
 const NOTHING = { order: [], faces: {}, attention: [], events: [], problems: [], now: Date.now() / 1000 };
 
 let shown = NOTHING;
@@ -44,14 +44,14 @@ function mineSummary(mine, faces, sensors, stale) {
         named("NO CONTACT", those((face) => face.contact === "no_contact")),
         named("STOPPED", those((face) => face.contact === "stopped")),
       ];
-  const where = (card) => `${card.face} ${nameOf(card)}`;
+  const where = (card) => `${nameOf(card)} at ${card.face}`;
   const heard = sensors.filter((card) => card.state !== "unknown" || card.contact === "online");
   const [state, headline] = summary(heard, blind, where);
   const said = (...parts) => parts.filter(Boolean).join(". ");
   if (blind || state === "exceeded" || state === "warning") return [state, said(headline, ...lost)];
 
   const over = mine.attention.filter((item) => item.over);
-  const missed = named("Was exceeded", over.map((item) => `${item.face} ${item.label}`));
+  const missed = named("Was exceeded", over.map((item) => `${item.label} at ${item.face}`));
   const quiet = state === "clear" || state === "unlimited";
   const unsure = quiet && named("UNKNOWN", those((face) => face.contact === "online" && face.state === "unknown"));
   if (said(...lost, unsure)) return ["unknown", said(...lost, quiet ? unsure : headline, missed)];
@@ -68,6 +68,8 @@ function show(answer, lost, seconds) {
   document.body.classList.toggle("stale", lost);
   document.body.classList.toggle("unlinked", !mine.connected);
   showSummary(mineSummary(mine, faces, sensors, stale), "The mine", sensors, mine.problems);
+  // Should anything below fail, the bar is right, and the stylesheet hides what is left from before.
+  document.body.classList.add("drawing");
 
   const sounding = mine.attention.filter((item) => item.sounds).map((item) => item.state);
   sound(["exceeded", "warning"].find((state) => sounding.includes(state)) ?? (lost || !mine.connected ? "blind" : null));
@@ -76,19 +78,21 @@ function show(answer, lost, seconds) {
 
   setZone(mine.timezone);
   const chosen = faces.find((face) => face.name === wanted().get("face"));
-  const view = !chosen ? (sensors.length > MOST_TILES ? "brief" : "tiles") : wanted().has("compact") ? "tiles" : "cards";
+  const view = !chosen ? (sensors.length > MOST_TILES ? "brief" : "tiles") : wanted().has("compact") ? "alone" : "cards";
   document.body.dataset.view = view;
-  put(byId("clock"), `${clock(now, now, { seconds: true })} ${mine.timezone === zoneName() ? mine.timezone : zoneName()}`);
+  put(byId("clock"), clock(now, now, { seconds: true }));
+  put(byId("zone"), `${zoneName()} time`);
   put(
     byId("views"),
     viewLink("All faces", {}, !chosen),
-    chosen && viewLink("Compact", { face: chosen.name, compact: 1 }, view === "tiles"),
+    chosen && viewLink("Compact", { face: chosen.name, compact: 1 }, view === "alone"),
     chosen && viewLink("Cards", { face: chosen.name }, view === "cards"),
   );
   put(byId("faces"), (chosen ? [chosen] : faces).map((face) => faceSection(face, view, now)));
   put(byId("attention"), attention(mine.attention, now));
   put(byId("events"), mine.events.length ? mine.events.map((each) => event(each, now)) : html("li", {}, "None yet"));
   showCards((view === "cards" && chosen.cards) || []);
+  document.body.classList.remove("drawing");
   if (view !== "cards" || chosen.cards) scrollToWanted();
 }
 

@@ -14,7 +14,7 @@ export function setZone(name) {
   }
 }
 
-export const zoneName = () => format.resolvedOptions().timeZone;
+export const zoneName = () => format.resolvedOptions().timeZone.replaceAll("_", " ");
 
 const parts = (seconds) => Object.fromEntries(format.formatToParts(seconds * 1000).map((p) => [p.type, p.value]));
 

@@ -21,6 +21,10 @@ export function rounded(value, limits, digits = 5) {
   return Number((near + Math.sign(value - near) * unit).toPrecision(digits));
 }
 
+/** A reading where there is little room, with two decimals while it is small. */
+export const brief = (value, limits = []) =>
+  value === null ? "–" : figureAmong(rounded(value, limits, 4), Math.abs(value) < 10 ? [0.01] : []);
+
 export const counted = (count, noun) => `${count}\u00a0${noun}${count === 1 ? "" : "s"}`;
 
 export const withUnit = (value, unit) => (unit ? `${figure(value)}\u00a0${unit}` : figure(value));
