@@ -27,6 +27,21 @@ def chromium():
             browser.close()
 
 
+@contextmanager
+def tab(browser):
+    """A page of its own. Anything in its console fails the test, but for a request that failed."""
+    with browser.new_context() as context:
+        page, complaints = context.new_page(), []
+        page.on("pageerror", complaints.append)
+        page.on("console", lambda said: _expected(said.text) or complaints.append(said.text))
+        yield page
+        assert complaints == []
+
+
+def _expected(text):
+    return ("Failed to load resource" in text and "404" not in text) or "AudioContext" in text
+
+
 def card(page, name):
     return page.locator(".card").filter(has=page.get_by_role("heading", name=name, exact=True))
 

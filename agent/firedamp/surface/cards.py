@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
+from math import inf
 
 from firedamp.messages import Payload
 from firedamp.service.web.ranking import excess, rank, worst
@@ -109,18 +110,19 @@ class Cards:
         """The newest value in any message, whether it is current, and the sensor's own present."""
         gateway, now = self._gateway, self._now
         newest, current, present = None, False, now + gateway.ahead_seconds
+        arrived = -inf
         sources = [(held, "origin", "last") for held in sensor.forecasts]
         for held, time, value in [(sensor.reading, "time", "value")] if sensor.reading else sources:
             if held.message[time] and held.message[value] is not None:
                 found = TimedValue(seconds(held.message[time]), held.message[value])
                 if not newest or found > newest:
-                    newest, current = found, gateway.state(held, now) == "ok"
+                    newest, current, arrived = found, gateway.state(held, now) == "ok", held.arrived
                     if not (held.retained or held.message["reason"]):
                         present = found.time + now - held.arrived
         for held in sensor.alarms.values():  # a change does not wait for the next reading
             if held.message["value"] is not None and held.message["state"] != "unknown":
                 found = TimedValue(changed_at(held), held.message["value"])
-                if not newest or found.time > newest.time:
+                if not newest or (found.time > newest.time and held.changed >= arrived):
                     newest = found
         return newest, current, max(present, newest.time) if newest else present
 

@@ -21,6 +21,8 @@ from firedamp.surface.store.writer import MAX_BYTES, STORE_ERRORS, SurfaceWriter
 TICK_SECONDS = 0.5
 COMMIT_SECONDS = 5.0
 """Of readings, and of the proof that `watch` was listening. An alarm does not wait."""
+STALL_SECONDS = 60.0
+"""Longer than any try to reach the broker."""
 VIEW_SECONDS = 1.0
 """However many pages are open, a view is made this often, or when an alarm changes."""
 
@@ -41,6 +43,7 @@ class Desk:
         self.store_size_bytes = 0
         self._damage: str | None = None
         self._ticked = self._committed = -inf
+        self._turned = time.monotonic()
         self._view: tuple[float, int, list[FaceView]] = -inf, 0, []
         folder.mkdir(parents=True, exist_ok=True)
         self._claim = (folder / "watch.lock").open("w")
@@ -56,6 +59,10 @@ class Desk:
         crowded = self.mine.refused["no room"] and "messages were left out for lack of room"
         return [each for each in (broker, self.store_trouble, self._damage, crowded) if each]
 
+    @property
+    def stalled(self) -> bool:
+        return time.monotonic() - self._turned > STALL_SECONDS
+
     def views(self) -> list[FaceView]:
         with self.lock:
             made, version, views = self._view
@@ -68,7 +75,7 @@ class Desk:
     def turn(self) -> None:
         """Call often. When it returns, every alarm change is on the disk, unless that fails."""
         with self.lock:
-            now = self.clock()
+            now, self._turned = self.clock(), time.monotonic()
             if abs(now - self._ticked) >= TICK_SECONDS:
                 self._ticked = now
                 self.mine.tick(now)

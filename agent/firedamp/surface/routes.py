@@ -44,6 +44,10 @@ def start_http(config: HttpConfig, desk: Desk, access: Access) -> Server:
     registry.register(_Collector(desk))
     ProcessCollector(registry=registry)
 
+    def healthz() -> Reply:
+        stalled = Reply(b"stalled\n", status=HTTPStatus.SERVICE_UNAVAILABLE)
+        return stalled if desk.stalled else Reply(b"ok\n")
+
     def readyz() -> Reply:
         status = HTTPStatus.OK if desk.mine.listening else HTTPStatus.SERVICE_UNAVAILABLE
         return Reply("\n".join([*(desk.problems or ["ok"]), ""]).encode(), status=status)
@@ -51,7 +55,7 @@ def start_http(config: HttpConfig, desk: Desk, access: Access) -> Server:
     routes = {
         **page_files("mine"),
         "/metrics": lambda: Reply(generate_latest(registry), METRICS_TYPE),
-        "/healthz": lambda: Reply(b"ok\n"),
+        "/healthz": healthz,
         "/readyz": readyz,
     }
     return Server(config, routes, answer=_Answers(desk, access), setting="--listen")

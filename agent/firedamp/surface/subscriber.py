@@ -48,6 +48,8 @@ class Held:
     """From the topic: an alarm's sensor and limit, or the name of anything else."""
     message: Message
     arrived: float
+    changed: float
+    """When it first arrived: a repeat of an alarm keeps this."""
     retained: bool
     expires: float
     """On the gateway's clock, but for a forecast or an estimate on the subscriber's.
@@ -199,6 +201,8 @@ class Subscriber:
         gateway.cut &= retained
         if old and kind == "alarm" and not gateway.supersedes(new, old):
             return new
+        if old and kind == "alarm" and old.message["id"] == new.message["id"]:
+            new.changed = old.changed
         if old and _sent_again(new, old):  # and no younger for that
             new.arrived, new.retained, new.expires = old.arrived, old.retained, old.expires
         if kind == "status":
@@ -253,7 +257,7 @@ class Subscriber:
             expires = min(max(expires, now + lifetime * (1 - DELAY_SHARE)), now + lifetime)
         else:
             expires = inf
-        return Held(kind, tuple(map(unquote, names)), message, now, retained, expires)
+        return Held(kind, tuple(map(unquote, names)), message, now, now, retained, expires)
 
 
 def _sent_again(new: Held, old: Held) -> bool:

@@ -22,6 +22,7 @@ def board(view: View, report: HealthReport) -> Payload:
     cards += [_estimate(estimate) for estimate in view.estimates]
     return {
         "gateway": report.gateway,
+        "timezone": report.timezone,
         "connected": report.connected,
         "stalled": report.unhealthy,
         "problems": [
@@ -47,6 +48,7 @@ def _sensor(sensor: SensorView, forecasts: Sequence[ForecastView]) -> Payload:
     return {
         "kind": "sensor",
         "name": sensor.name,
+        "label": sensor.label,
         "unit": sensor.unit,
         "state": worst([*states, "unknown" if sensor.trouble else "unlimited"]),
         "value": sensor.value,
@@ -71,6 +73,9 @@ def _limit(alarm: Alarm) -> Payload:
         "threshold": alarm.threshold,
         "low": alarm.low,
         "state": alarm.state,
+        "since": alarm.since,
+        "why": alarm.why,
+        "action": alarm.action,
         "late": {"time": alarm.time, "value": alarm.value} if alarm.late else None,
         "held": alarm.held,
         "crossings": alarm.crossings,

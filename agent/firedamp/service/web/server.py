@@ -85,6 +85,8 @@ class Server(socketserver.ThreadingTCPServer):
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.one_at_a_time = threading.Lock()
         """Held while a reply is made, so that many clients slow each other and not the engine."""
+        self.one_scrape_at_a_time = threading.Lock()
+        """The same for metrics, which take long enough to make a page late."""
         self.deadlines: dict[socket.socket, float] = {}
         """Of the connections that are still wanted, oldest first."""
         try:
@@ -148,8 +150,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self, body: bytes = b"") -> None:
         path, _, query = self.path.partition("?")
         request = Request(self.command, path, query, self.headers, body, self.client_address[0])
-        with self.server.one_at_a_time:
-            if self.connection not in self.server.deadlines:
+        server = self.server
+        with server.one_scrape_at_a_time if path == "/metrics" else server.one_at_a_time:
+            if self.connection not in server.deadlines:
                 return
             try:
                 reply = self._reply(request)

@@ -1,6 +1,6 @@
 import pytest
 
-from rig.browser import chromium
+from rig.browser import chromium, tab
 
 
 @pytest.fixture(scope="module")
@@ -11,9 +11,5 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    with browser.new_context() as context:
-        tab, complaints = context.new_page(), []
-        tab.on("pageerror", complaints.append)
-        tab.on("console", lambda said: "net::ERR" in said.text or complaints.append(said.text))
-        yield tab
-        assert complaints == []
+    with tab(browser) as opened:
+        yield opened

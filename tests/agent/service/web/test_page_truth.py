@@ -1,6 +1,7 @@
 """The live page says what the alarms say, and why: in Chromium, from a real engine."""
 
 import re
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -8,9 +9,10 @@ from playwright.sync_api import expect
 from firedamp.events import LinkLost, Maintenance, Rejection
 from rig.browser import card, headline
 from rig.drive import T0
-from rig.face import ServedFace
+from rig.face import CONFIG, ServedFace
 
 expect.set_options(timeout=60_000)
+PLANNED = 'label = "上隅角"\nlimits.alarm = { at = 1.0, action = "Slow the <b>shearer</b>" }'
 HEADS = [f"head{number}" for number in range(28)]
 CROWDED = "".join(
     f'[sensors.{name}]\ntopic = "{name}"\nunit = "%"\nrange = [0, 4]\nlimits.alarm = 1.0\n'
@@ -158,3 +160,25 @@ def test_a_forecast_that_is_stuck_names_its_key(page):
         page.goto(face.stream([0.3, 0.31] * 4, after=600).url)
         expect(card(page, "ch4").locator("code")).to_have_text("forecasts.ch4.step")
         expect(page.locator("#tally")).to_contain_text("1 to check")
+
+
+def test_a_warning_gives_its_label_since_when_why_and_the_mines_plan(page):
+    config = CONFIG.replace("limits = { alarm = 1.0, cut = 1.5 }", PLANNED)
+    with ServedFace(config) as face:
+        face.step(870).rise_to_a_warning().feel(timezone="Asia/Kathmandu")
+        warning = face.alarms(sensor="corner")[-1]
+        page.goto(face.url)
+        expect(headline(page)).to_have_text("WARNING: 上隅角")
+        since, why, action = card(page, "上隅角").locator("dd").all_inner_texts()
+    assert since.startswith(time.strftime("%H:%M", time.gmtime(warning.since + 5.75 * 3600)))
+    assert (why.lower(), action) == (warning.why.lower(), "Slow the <b>shearer</b>")
+
+
+def test_thirty_sensors_fit_the_compact_view(page, crowd):
+    page.goto(crowd.read(1.2, sensor="head9").url)
+    page.get_by_role("link", name="Compact").click()
+    expect(page.locator(".tile")).to_have_count(30)
+    expect(page.locator(".tile").first).to_have_text("head91.20%exceeded")
+    expect(page.locator(".tile").last).to_be_in_viewport(ratio=1)
+    page.locator(".tile", has_text="oxygen").click()
+    expect(card(page, "oxygen")).to_be_in_viewport()

@@ -97,7 +97,7 @@ function show(answer, lost, seconds) {
 }
 
 const address = () => `mine.json?${new URLSearchParams({ face: wanted().get("face") ?? "" })}`;
-const askAgain = follow(address, 500, show);
+const askAgain = follow(address, 400, show);
 
 byId("mine").addEventListener("click", ({ target }) => {
   const { alarm, face } = target.closest("button")?.dataset ?? {};

@@ -23,7 +23,7 @@ export function news(card) {
     return [`${figure(lower)} to ${withUnit(upper, card.unit)}`, `${percent(card.coverage)} interval`];
   }
   const forecast = card.forecasts.find((each) => each.status === "ok");
-  if (!forecast) return [];
+  if (!forecast) return card.value === null ? [null, "no current reading has been sent"] : [];
   const end = rounded(forecast.mean.at(-1), card.limits, Math.abs(forecast.mean.at(-1)) < 1 ? 2 : 3);
   return [null, `forecast ${withUnit(end, card.unit)} in ${duration(forecast.horizon_seconds)}`];
 }
@@ -64,7 +64,7 @@ function ofExceedance(card, limit) {
     return [`A late reading of ${amount(card, limit.late.value)}`, when + (card.trouble ? `; now: ${card.trouble}` : "")];
   }
   if (card.trouble) return [card.newest ? `Last ${lastRead(card)}` : `${side} ${at}`, `now: ${card.trouble}`];
-  if (past) return [`${side} ${at}`, `the ${limit.name} limit`];
+  if (past) return [`${side} ${at}`, card.value === null ? lastRead(card) : `the ${limit.name} limit`];
   // Between a limit and its release, the state and the value would seem to disagree.
   return limit.held ? ofHold(limit) : [`Passed ${at}`, "not yet far enough back to clear"];
 }

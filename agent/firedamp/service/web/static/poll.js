@@ -28,7 +28,7 @@ export function follow(address, everyMs, show) {
     }
     // A server that is slow to answer is asked less often.
     clearTimeout(timer);
-    timer = setTimeout(poll, Math.min(Math.max(everyMs, 5 * since(started)), STALE_MS / 3));
+    timer = setTimeout(poll, Math.min(Math.max(everyMs, 5 * since(started)), 2 * everyMs));
     tell();
   }
 

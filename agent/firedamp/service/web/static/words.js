@@ -23,7 +23,7 @@ export function rounded(value, limits, digits = 5) {
 
 /** A reading where there is little room, with two decimals while it is small. */
 export const brief = (value, limits = []) =>
-  value === null ? "–" : figureAmong(rounded(value, limits, 4), Math.abs(value) < 10 ? [0.01] : []);
+  value === null ? "–" : figureAmong(rounded(value, limits, Math.abs(value) < 1000 ? 4 : 5), Math.abs(value) < 10 ? [0.01] : []);
 
 export const counted = (count, noun) => `${count}\u00a0${noun}${count === 1 ? "" : "s"}`;
 
