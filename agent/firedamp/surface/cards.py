@@ -109,16 +109,20 @@ class Cards:
     def _newest(self, sensor: _Sensor) -> tuple[TimedValue | None, bool, float]:
         """The newest value in any message, whether it is current, and the sensor's own present."""
         gateway, now = self._gateway, self._now
-        newest, current, present = None, False, now + gateway.ahead_seconds
-        arrived = -inf
+        newest, current, arrived, presents = None, False, -inf, []
         sources = [(held, "origin", "last") for held in sensor.forecasts]
-        for held, time, value in [(sensor.reading, "time", "value")] if sensor.reading else sources:
-            if held.message[time] and held.message[value] is not None:
-                found = TimedValue(seconds(held.message[time]), held.message[value])
-                if not newest or found > newest:
-                    newest, current, arrived = found, gateway.state(held, now) == "ok", held.arrived
-                    if not (held.retained or held.message["reason"]):
-                        present = found.time + now - held.arrived
+        sources += [(sensor.reading, "time", "value")] if sensor.reading else []
+        for held, time, value in sources:
+            if not held.message[time] or held.message[value] is None:
+                continue
+            found = TimedValue(seconds(held.message[time]), held.message[value])
+            sound = gateway.state(held, now) == "ok"
+            if not (held.retained or held.message["reason"]):
+                presents.append((sound, found.time + now - held.arrived))
+            # A forecast's last value serves only where the gateway sends no readings.
+            if held is sensor.reading or not (sensor.reading or (newest and newest > found)):
+                newest, current, arrived = found, sound, held.arrived
+        _, present = max(presents, default=(False, now + gateway.ahead_seconds))
         for held in sensor.alarms.values():  # a change does not wait for the next reading
             if held.message["value"] is not None and held.message["state"] != "unknown":
                 found = TimedValue(changed_at(held), held.message["value"])

@@ -131,9 +131,9 @@ class Listener:
             self._unacknowledged.append(message.mid)
         topic = "a topic that is not UTF-8"
         try:
-            topic = message.topic
+            topic, payload = message.topic, bytes(message.payload)
             with self._desk.lock:
-                self._desk.mine.hear(topic, message.payload, self._desk.clock(), message.retain)
+                self._desk.mine.hear(topic, payload, self._desk.clock(), message.retain)
         except ValueError as error:
             log.warning("left out %.200s: %s", topic, error, extra=about("refused", lines=5))
         except Exception:

@@ -13,7 +13,8 @@ const NO_FORECAST = {
 
 /** `plot(forecast)` gives the element for a chart. */
 export function cardContent(card, plot) {
-  const charted = card.forecasts.length ? card.forecasts : card.kind === "sensor" ? [undefined] : [];
+  const measured = card.kind === "sensor" && (card.readings.length || card.trouble);
+  const charted = card.forecasts.length ? card.forecasts : measured ? [undefined] : [];
   const [headline, detail] = news(card);
   const word = card.state !== "unlimited" ? card.state : card.kind === "sensor" ? "no limits" : card.kind;
   return [

@@ -44,7 +44,8 @@ export function chart(card, forecast, width, height, em) {
   const wanted = ((back + ahead) * 6.8 * em) / (right - left);
   const step = TIME_STEPS.find((each) => each >= wanted) ?? 86400 * roundStep(wanted / 86400);
   const moments = ticks(-back, ahead, step).map((offset) => {
-    const words = offset ? (offset < 0 ? "−" : "+") + duration(Math.abs(offset)) : "now";
+    const far = step < 60 && offset % 60 ? `${Math.abs(offset)}\u00a0s` : duration(Math.abs(offset));
+    const words = offset ? (offset < 0 ? "−" : "+") + far : "now";
     const at = x(now + offset);
     const [anchor, labelAt] = at > width - 2.5 * em ? ["end", right] : ["middle", at];
     return [

@@ -8,7 +8,7 @@ import { brief, counted, duration, nameOf, sentence } from "./words.js";
 
 const ROW = 6; // tiles
 const CONTACT = {
-  stopped: ["agent stopped", "Its agent has stopped, so nothing there is watched."],
+  stopped: ["agent stopped", "Its agent has stopped, and gives no warnings."],
   no_contact: ["no contact", "The link or the gateway's power may be down."],
   not_listening: ["no broker"],
   no_answer: ["no answer"],
@@ -37,7 +37,7 @@ export function faceSection(face, view, now) {
       "a",
       { class: "face-head", href: link({ face: face.name, ...(view === "brief" && { compact: 1 }) }) },
       html("h2", {}, face.name),
-      html("span", { class: "face-tally" }, tally(face.sensors), nearest && ` · ${nameOf(nearest)} ${brief(nearest.value, nearest.limits)}\u00a0${nearest.unit ?? ""}`),
+      html("span", { class: "face-tally" }, tally(face.sensors), nearest && ` · ${nameOf(nearest)}: ${brief(nearest.value, nearest.limits)}\u00a0${nearest.unit ?? ""}`),
       html("span", { class: "state" }, shape(face.state), face.state === "unknown" ? (lost ?? word) : lost ? `${word}, ${lost}` : word),
     ),
     notes.map((note) => html("p", { class: "face-note" }, note)),
