@@ -1,8 +1,10 @@
 """What `watch` makes of messages, through its HTTP side and its store, with no broker."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 from firedamp.errors import UserError
 from firedamp.surface import mine as mine_module
 from firedamp.surface.desk import Desk
+from firedamp.surface.store.format import FORMAT_VERSION
 from firedamp.surface.store.reader import SurfaceReader
 from firedamp.units import format_time
 from rig.watch import T0, Sender, ServedMine
@@ -231,3 +234,14 @@ def test_a_damaged_store_is_set_aside_and_a_folder_has_one_watch(tmp_path):
         with pytest.raises(UserError, match="another firedamp watch"):
             Desk(tmp_path)
     assert (tmp_path / "damaged-1.db").stat().st_size == 1400
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_store_of_every_format_opens_whole(tmp_path, version):
+    shutil.copy(Path(__file__).with_name("stores") / f"{version}.db", tmp_path / "watch.db")
+    with ServedMine(tmp_path, now=T0 + 9000) as served, record(served) as reader:
+        assert served.states("f7") == ("exceeded", "no_contact", {"a": "exceeded", "b": "unknown"})
+        assert sounding(served) == [("b", 1)]
+        assert reader.readings("f7", "a").value.tolist() == [0.4, 1.2]
+        assert (reader.timezone, reader.sensors()[0].label) == ("Europe/Warsaw", "corner")
+        assert (len(reader.changes()), reader.acknowledgements()[0].name) == (3, "shift 1")
