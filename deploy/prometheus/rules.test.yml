@@ -322,3 +322,17 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: f7, reason: flat, key: sensors.corner.max_flat }
             exp_annotations: { summary: "Check sensors.corner.max_flat at f7: flat" }
+
+  - name: an exceedance outlasts the watch that reported it
+    interval: 10s
+    input_series:
+      - series: up{job="firedamp-watch", instance="surface:9760"}
+        values: 1x2 0x60
+      - series: firedamp_alarm_state{job="firedamp", instance="f7", sensor="ch4", limit="cut", state="exceeded"}
+        values: 1x2 stale
+    alert_rule_test:
+      - alertname: FiredampLimitExceeded
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: f7, sensor: ch4, limit: cut }
+            exp_annotations: { summary: ch4 at f7 has passed its cut limit }

@@ -4,7 +4,7 @@ groups:
   - name: firedamp-gas
     rules:
       - alert: FiredampLimitExceeded
-        # The last known state, so that an agent which dies in the gas does not resolve the alert.
+        # The last known state, so that an agent or a watch which dies does not resolve the alert.
         # The count finds an exceedance that came and went between two scrapes.
         expr: |
           max by (instance, sensor, limit) (
@@ -12,6 +12,9 @@ groups:
             or
               (last_over_time(firedamp_alarm_state{state="exceeded"}[1d]) == 1)
               and on (instance) (up{job="firedamp"} == 0)
+            or
+              (last_over_time(firedamp_alarm_state{state="exceeded"}[1d]) == 1)
+              and on () (up{job="firedamp-watch"} == 0)
             or
               increase(firedamp_alarm_changes_total{state="exceeded"}[1m]) > 0
           )
