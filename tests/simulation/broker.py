@@ -24,13 +24,16 @@ class Delivery(NamedTuple):
 
 
 class Broker:
-    """It has one lasting session, the agent's. `link` is that session's connection, if any."""
+    """It has one lasting session, the agent's. `link` is that session's connection, if any.
+
+    `connected` is when the last one began.
+    """
 
     def __init__(self, plan, seed, timeline, health):
         self.plan, self._timeline, self._health = plan, timeline, health
         self._random = Random(f"{seed} broker")
         self.running, self.restarts, self.link = True, 0, None
-        self.retained = {}
+        self.retained, self.connected = {}, 0.0
         self._outages, self._listeners, self._ids = 0, {}, count(1)
         self._filters = None  # while there is no session
         self._subscribed = {}  # topic -> whether a filter matches it
@@ -67,7 +70,7 @@ class Broker:
     def connect(self, link):
         """Returns whether a session was resumed."""
         resumed, self.link = self._filters is not None, link
-        self._filters = self._filters or set()
+        self._filters, self.connected = self._filters or set(), self._timeline.now
         self._queue = [each._replace(queued=True) for each in self._queue]
         self._drain()
         return resumed

@@ -48,7 +48,8 @@ class Exemptions:
             self._hear_date(sample)
         if sample is delivery.message.samples[-1]:
             self._arrivals.append(Arrival(sample.taken, now))
-        if (delay := now - sample.taken) <= self._device.REPORT_SECONDS + 0.01:
+        first_late = sample.parts and sample.parts[0].arrived > sample.taken + JITTER_SECONDS + 0.01
+        if (delay := now - sample.taken) <= self._device.REPORT_SECONDS + 0.01 and not first_late:
             self._punctual, self._believed_delay = now, 0.0
             return sample.taken
         if self._backlog_at_real_pace(sample, now) or self._replay(sample, delivery, date):
@@ -66,6 +67,8 @@ class Exemptions:
     def hides(self, sample, facts):
         """Whether a true reading may fail to raise an alarm."""
         if facts and (self._missed_flag(facts.status) or self._unknown_alias(facts.birth)):
+            return True
+        if sample.parts and (self._sample_amid_queue(sample) or self._sample_amid_buffer(sample)):
             return True
         return self._repeat(sample) or self._scattered_sample(sample)
 
@@ -171,6 +174,17 @@ class Exemptions:
         end = sample.taken + self._device.REPORT_SECONDS
         late = any(part.arrived > min(end, part.published) + 0.01 for part in sample.parts)
         return late and (sample.stamp is None or self._device.clock.was_upset(sample.taken, end))
+
+    def _sample_amid_queue(self, sample):
+        """An undated gas comes live just after a connection, or is the last of an old queue."""
+        first = min(part.arrived for part in sample.parts)
+        return sample.stamp is None and 0 <= first - self._device.broker.connected < QUEUE_SECONDS
+
+    def _sample_amid_buffer(self, sample):
+        """Of two values of a gas with one frozen date, the first is the live one, or the second."""
+        start, end = (sample.taken + way * self._device.REPORT_SECONDS for way in (-1, 1))
+        upset = self._device.clock.was_upset(sample.taken, end)
+        return upset and sample.stamp is not None and self._device.uplink.uploaded > start
 
     def _unknown_alias(self, birth):
         """An alias whose birth was missed or revoked stands for the gas, or for something else."""

@@ -1,6 +1,7 @@
 """A device's way to the broker, and the buffer that it fills while there is none."""
 
 from collections import deque
+from math import inf
 from typing import NamedTuple
 
 from simulation.truth import Message
@@ -20,6 +21,8 @@ class Uplink:
         self._plan, self._timeline, self._broker, self._health = plan, timeline, broker, health
         self._cut = self._uploading = False
         self._kept = deque()
+        self.uploaded = -inf
+        """When it last sent something that it had kept."""
 
     @property
     def connected(self):
@@ -49,6 +52,7 @@ class Uplink:
             while kept and self.connected:
                 time, message = kept.pop() if end else kept.popleft()
                 self._broker.publish(message)
+                self.uploaded = timeline.now
                 if kept:
                     pace = plan.pace if timeline.now < hurry_at else HURRIED_PACE
                     yield min(abs(kept[end].time - time), plan.interval) / pace

@@ -6,7 +6,6 @@ recovers by replaying its journal.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from math import inf
 from typing import TypeVar
 
@@ -64,8 +63,10 @@ class Engine:
             for name in self.derivations.keys() & previous.derivations.keys():
                 new, old = self.derivations[name], previous.derivations[name]
                 for added in set(new.config.inputs.values()) - set(old.config.inputs.values()):
-                    if last := self.sensors[added].last:
-                        new.take_over(added, last)
+                    sensor = self.sensors[added]
+                    new.take_over(
+                        added, sensor.last, None if sensor.trouble else sensor.fresh_until
+                    )
 
         self._channels: list[AnyChannel] = [*self.forecasts.values(), *self.estimates.values()]
         self._readers: dict[str, list[tuple[AnyChannel, int]]] = {name: [] for name in self.sensors}
@@ -175,7 +176,7 @@ class Engine:
         self, sensor: Sensor, at: Event, out: list[Message], keep_warning: bool = False
     ) -> None:
         for derivation in self._users[sensor.name]:
-            derivation.lose(sensor.name)
+            derivation.lose(sensor.name, at.now)
             derived = self.sensors[derivation.name]
             derived.rejected["input unknown"] += 1
             problem = problems.input_unknown(sensor.name, sensor.problem or problems.NO_READING)
@@ -204,7 +205,7 @@ class Engine:
         if self.observer:
             self.observer(sensor, reading, checked)
         self.due = min(self.due, sensor.due)
-        if checked and self._users[sensor.name]:
+        if self._users[sensor.name]:
             self._feed_derived(sensor, reading, checked, out)
         if sensor.trouble:
             self._doubt_derived(sensor, reading, out)
@@ -218,24 +219,22 @@ class Engine:
                 self._follow(channel, out[start:], reading.now, reading.wall, out)
 
     def _feed_derived(
-        self, sensor: Sensor, reading: Reading, checked: CheckedReading, out: list[Message]
+        self, sensor: Sensor, reading: Reading, checked: CheckedReading | None, out: list[Message]
     ) -> None:
-        late = checked.place is Place.LATE and not checked.fresh
-        if not checked.valid:
-            if not late:
+        users = self._users[sensor.name]
+        if checked:
+            late = checked.place is Place.LATE and not checked.fresh
+            fresh_until = sensor.fresh_until if checked.fresh else -inf
+            if checked.valid:
+                for derivation in users:
+                    results = derivation.read(reading, checked.maintenance, fresh_until, late)
+                    self._derive(derivation, results, reading, out)
+            elif not late:
                 self._lose_derived(sensor, reading, out)
-            return
-        if late and reading.time == sensor.clock.newest:  # frozen, so only its arrival dates it
-            if reading.stored:
-                return
-            reading = replace(reading, time=None)
-        fresh_until = sensor.fresh_until if checked.fresh else -inf
-        for derivation in self._users[sensor.name]:
-            if late:
-                results = derivation.read_late(reading, checked.maintenance)
-            else:
-                results = derivation.read(reading, checked.maintenance, fresh_until)
-            self._derive(derivation, results, reading, out)
+        elif not reading.stored and reading.value in sensor.plausible:
+            calibrating = reading.calibrating or sensor.in_maintenance(reading.now)
+            for derivation in users:
+                self._derive(derivation, derivation.read_repeat(reading, calibrating), reading, out)
 
     def _derive(
         self, derivation: Derivation, results: list[Result], at: Event, out: list[Message]

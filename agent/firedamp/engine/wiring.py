@@ -13,7 +13,7 @@ from firedamp.engine.plans import EstimatePlan, ForecastPlan, Source
 from firedamp.errors import UserError, did_you_mean
 from firedamp.forecast.records import Task, Threshold
 from firedamp.models.manifest import Model, Spec
-from firedamp.stream.derived import Input
+from firedamp.stream.inputs import Input
 from firedamp.units import format_duration
 
 MAX_SILENCE_SECONDS = 300.0

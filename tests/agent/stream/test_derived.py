@@ -262,3 +262,105 @@ def test_a_queue_that_comes_topic_by_topic_gives_each_sample_once():
             goaf.read(gases[name], after=0.1, sensor=name, time=T0 + start + second, stored=True)
     assert indices(goaf) == [0.09] * 3 + [0.19, 3.0, 0.09]
     assert goaf.states(sensor="graham")[-2:] == ["exceeded", "clear"]
+
+
+def raised(goaf):
+    return [round(a.value, 2) for a in goaf.alarms(sensor="graham") if a.state == "exceeded"]
+
+
+def steady(samples=4, config=ANALYSER):
+    goaf = Drive(config)
+    for _ in range(samples):
+        report(goaf, QUIET)
+    return goaf
+
+
+def test_a_clock_that_steps_back_by_one_cycle_mixes_no_samples():
+    goaf = steady()
+    for gases in HEATED, FIRE:
+        report(goaf, gases, skews=dict.fromkeys(gases, -600))
+    assert raised(goaf) == [3.0]
+
+
+def test_a_gas_that_completes_an_overdue_sample_clears_nothing():
+    goaf = steady()
+    report(goaf, HEATED, without=["co"])
+    goaf.read(600, after=0, sensor="co", skew=-600).wait(5)  # it may be of the next sample
+    assert goaf.states(sensor="graham") == ["clear", "unknown"]
+
+
+def test_a_date_that_a_queue_gives_twice_is_matched_in_order():
+    goaf = steady()
+    goaf.wait(1800)
+    for name, second in ("o2", 20), ("n2", 40), ("co", 0):
+        for lap, gases in enumerate([QUIET, HEATED]):
+            goaf.read(gases[name], 0.1, name, time=T0 + 3000 + second + lap / 10, stored=True)
+    assert indices(goaf)[4:] == [0.09, 0.19]
+
+
+def test_an_undated_sample_that_lost_its_first_gas_to_a_reboot_gives_no_index():
+    goaf = Drive(ANALYSER)
+    for name, value in HEATED.items():
+        goaf.read(value, after=20, sensor=name, time=None)
+    goaf.restart(down=10, reboot=True)
+    for name in "o2", "n2":
+        goaf.read(QUIET[name], after=20, sensor=name, time=None)
+    goaf.wait(100)
+    assert goaf.states(sensor="graham") == ["clear", "unknown"]
+
+
+def test_a_late_gas_does_not_join_the_live_sample_that_it_comes_with():
+    goaf = steady()
+    report(goaf, QUIET, without=["o2"])
+    goaf.read(20.4, after=0, sensor="o2", time=T0 + 2420)
+    report(goaf, {"n2": 85, "co": 200, "o2": 12})
+    assert (raised(goaf), indices(goaf)[-1]) == ([], 0.19)
+
+
+def test_a_buffer_with_a_frozen_date_is_not_mixed_with_live_gases():
+    goaf = steady()
+    goaf.wait(1800)
+    frozen = {"time": T0 + 2400}
+    goaf.read(200, 0, "co", **frozen).read(79, 0, "n2", **frozen).read(20.4, 0.4, "o2", **frozen)
+    goaf.read(5, 0.4, "co", **frozen).read(12, 19, "o2", **frozen).read(85, 20, "n2", **frozen)
+    assert raised(goaf) == []
+    assert goaf.shown(sensor="graham").reason == "incomplete sample"
+
+
+def test_a_gas_that_is_steady_under_a_frozen_date_still_completes_its_sample():
+    goaf = steady()
+    for gases in QUIET, FIRE | {"n2": 79}:
+        for name, value in gases.items():
+            goaf.read(value, after=20, sensor=name, time=T0 + 2400)
+        goaf.wait(540)
+    assert raised(goaf) == [3.46]  # 6 / (0.265 * 79 - 19.2)
+
+
+def test_an_input_that_a_reload_adds_waits_for_the_rest_of_its_sample():
+    goaf = steady()
+    goaf.reload(
+        ANALYSER.replace('co = "co"', 'co = "b"') + '[sensors.b]\ntopic = "b"\nunit = "ppm"'
+    )
+    for _ in range(2):
+        report(goaf, {"b": 5, "o2": 20.4, "n2": 79})
+        report(goaf, {"b": 200, "o2": 12, "n2": 85})
+    assert (raised(goaf), indices(goaf)[-4:]) == ([], [0.09, 0.19, 0.09, 0.19])
+
+
+@pytest.mark.parametrize("every", [2, 3, 10])
+def test_a_slow_input_does_not_wait_for_a_slower_one(every):
+    goaf = Drive(ANALYSER)
+    for number in range(4 * every + 1):
+        goaf.read(5, after=120, sensor="co")
+        if not number % every:
+            goaf.read(20.4, after=0, sensor="o2").read(79, after=0, sensor="n2")
+    goaf.read(600, after=120, sensor="co").wait(3)
+    assert goaf.states(sensor="graham")[-1] == "exceeded"
+
+
+def test_sensors_that_are_spaced_evenly_give_an_index_with_each_reading():
+    goaf = Drive(ANALYSER)
+    for _ in range(4):
+        report(goaf, QUIET, apart=200)
+    goaf.read(600, after=0, sensor="co").wait(3)
+    assert goaf.states(sensor="graham")[-1] == "exceeded"
