@@ -37,6 +37,7 @@ class Hold(Stateful):
         _quiet_since=Records("_quiet_since", Instant),
         _changes="_changes",
         _late_changes="_late_changes",
+        before_leap="_changes_before_leap",
     )
 
     def __init__(self) -> None:
@@ -46,9 +47,10 @@ class Hold(Stateful):
         self._changes: deque[float] = deque(maxlen=_REMEMBERED_CHANGES)
         # Apart, so that a backlog's changes cannot push out the present ones.
         self._late_changes: deque[float] = deque(maxlen=_REMEMBERED_CHANGES)
+        self._changes_before_leap: list[float] = []  # on their own dates, where a backlog may begin
 
     def has_room(self, time: float) -> bool:
-        changes = (*self._changes, *self._late_changes)
+        changes = (*self._changes, *self._late_changes, *self._changes_before_leap)
         return sum(abs(time - each) <= WINDOW_SECONDS for each in changes) < FREE_CHANGES
 
     def count(self, time: float, late: bool = False) -> None:
@@ -56,6 +58,8 @@ class Hold(Stateful):
 
     def shift(self, seconds: float, present: float) -> None:
         """The readings' clock has been set. Only the changes that still count move with it."""
+        if seconds > WINDOW_SECONDS:
+            self._changes_before_leap = list(self._changes)
         recent = (time + seconds for time in self._changes if time >= present - WINDOW_SECONDS)
         self._changes = deque(recent, _REMEMBERED_CHANGES)
         self._quiet_since = self._quiet_since._replace(present=self._quiet_since.present + seconds)

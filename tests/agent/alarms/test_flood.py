@@ -136,3 +136,12 @@ def test_changes_from_before_a_clock_fell_back_do_not_count_again():
     face = Drive(SENSOR).stream([1.01, 0.99] * 4).stream([0.3, 0.31] * 176)
     face.stream([0.32] * 5, skew=-3500).stream([1.2, 0.3], skew=-3500)
     assert face.states() == ["exceeded", "clear"] * 5
+
+
+def test_a_backlog_from_an_unseen_power_cut_adds_to_the_changes_before_it():
+    face = Drive(SENSOR).stream([1.01, 0.99] * 10, after=2)
+    face.restart(down=100, reboot=True)
+    face.stream([1.2, 1.21, 1.22], skew=3000)  # the cut lasted so much longer than it seems
+    for second in range(100, 140):
+        face.read(1.01 if second % 2 else 0.99, after=0.01, time=T0 + second)
+    assert most_in_ten_minutes(face) <= 12
