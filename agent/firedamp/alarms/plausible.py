@@ -1,12 +1,12 @@
 """Which values can be measurements. With no `range`, a sensor's unit and limits decide."""
 
-import re
 from dataclasses import dataclass
 from math import inf
 
 import numpy as np
 
 from firedamp.config import DerivedConfig, QuantityConfig, SensorConfig
+from firedamp.config.measures import Measure, measure_of
 
 DRIFT_SHARE, LEAST_DRIFT, MOST_DRIFT = 0.1, 0.05, 5.0
 """How far a head may drift below zero: this share of its lowest limit, within these bounds."""
@@ -26,11 +26,6 @@ _SCALED_CODES = (
 _SMALL_CODES = (99.9, 99.99, 255)
 _CODE_DISTANCE = 4
 """The last two kinds are codes only where they are this many times the largest limit."""
-
-_PERCENT = re.compile(r"%(?!\s*/\s*(s|sec|min|h|hr|d)\b)|\b(vol|lel)\b", re.IGNORECASE)
-_PPM = re.compile(r"ppm(?!\s*/)", re.IGNORECASE)
-_DEGREES = re.compile(r"°\s*[CF]|℃|℉|^deg\w*\s*[CF]|^[CF]$|celsius|fahrenheit", re.IGNORECASE)
-_SPEED = re.compile(r"^m/s(ec)?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,21 +68,21 @@ def plausible_values(config: QuantityConfig) -> Plausible:
 
 
 def _bounds(config: QuantityConfig, thresholds: list[float]) -> tuple[float, float]:
-    unit, scale = config.unit or "", max(map(abs, thresholds), default=0.0)
-    least = min(thresholds, default=inf)
-    if _DEGREES.search(unit):
-        hottest = 150.0 if config.low_limits and not config.limits else 1500.0
-        return min(-80.0, 2 * least), max(hottest, 2 * scale)
+    measure, scale = measure_of(config.unit), max(map(abs, thresholds), default=0.0)
+    least, most = min(thresholds, default=inf), max(measure.highest, 2 * scale)
+    if measure is Measure.DEGREES:
+        only_cold = config.low_limits and not config.limits
+        return min(measure.lowest, 2 * least), max(150.0, 2 * scale) if only_cold else most
 
     highest = HEADROOM * max(scale, 1.0) if thresholds else LARGEST
     drift = min(max(DRIFT_SHARE * least, LEAST_DRIFT), MOST_DRIFT) if thresholds else LARGEST
-    if _PPM.search(unit):
-        highest = min(PPM_HEADROOM * max(scale, 10.0), 1e6) if thresholds else 1e6
+    if measure is Measure.PPM:
+        highest = min(PPM_HEADROOM * max(scale, 10.0) if thresholds else inf, measure.highest)
         drift = min(drift, MOST_DRIFT)
-    elif _PERCENT.search(unit):
-        highest, drift = (max(100.0, 2 * scale), drift) if thresholds else (OVERLOAD_PERCENT, 0.5)
-    elif _SPEED.search(unit):
-        highest = max(50.0, 2 * scale)
+    elif measure is Measure.PERCENT:
+        highest, drift = (most, drift) if thresholds else (OVERLOAD_PERCENT, 0.5)
+    elif measure is Measure.SPEED:
+        highest = most
         if config.low_limits or not config.limits:
             drift = highest  # the air may reverse
     return -highest if least <= 0 else -drift, highest

@@ -1,16 +1,13 @@
 """What the target can physically read."""
 
-import re
 from math import inf
 
 import numpy as np
 
+from firedamp.config.measures import Measure, measure_of
 from firedamp.forecast.records import Task
 from firedamp.units import Floats
 
-_SHARE = re.compile(r"%|pp[mb]|g/m|vol|lel", re.IGNORECASE)
-_PERCENT = re.compile(r"[%％]")
-_DEGREES = re.compile(r"°|℃|^deg|^[CF]$|celsius", re.IGNORECASE)
 _NEGATIVE_SLOTS = 3
 
 
@@ -28,14 +25,16 @@ class Bounds:
 
     def __init__(self, task: Task, trained_on: tuple[float, float] | None) -> None:
         low, self._high = task.bounds or (-inf, inf)
-        if _PERCENT.search(task.unit or ""):
-            self._high = min(self._high, 100.0)
+        measure = measure_of(task.unit)
+        # A limit past the top, as on a motor's load in %, shows that it is no share of a whole.
+        if measure.lowest == 0 and all(each.at < measure.highest for each in task.thresholds):
+            self._high = min(self._high, measure.highest)
         lowest, highest = trained_on or (0.0, 0.0)
         signed = lowest < -0.1 * abs(highest) or any(each.at <= 0 for each in task.thresholds)
         self._low: float | None = low
-        if _SHARE.search(task.unit or ""):  # a head may drift below zero, but no gas does
+        if measure.lowest == 0:  # a head may drift below zero, but no gas does
             self._low = max(low, 0.0) if self._high > 0 else low
-        elif not (task.bounds or _DEGREES.search(task.unit or "") or signed):
+        elif not (task.bounds or measure is Measure.DEGREES or signed):
             self._low = None
 
     def allow(self, lowest: float, highest: float) -> bool:
