@@ -11,19 +11,22 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from itertools import count
 
-from simulation.draw import draw
+from simulation.draw import KINDS, draw
 from simulation.report import describe, shrink
 from simulation.world import simulate
 
 MAX_TRACES = 3
 
 
-def seeds_for(hours: float, first: int) -> list[int]:
+def seeds_for(hours: float, first: int, kind: str = "") -> list[int]:
     seeds, seconds = count(first), 0.0
     chosen = []
     while seconds < hours * 3600:
-        chosen.append(next(seeds))
-        seconds += draw(chosen[-1]).seconds
+        scenario = draw(next(seeds))
+        kinds = {name for each in scenario.devices for name in (each.kind, each.kind.split()[-1])}
+        if not kind or kind in kinds:
+            chosen.append(scenario.seed)
+            seconds += scenario.seconds
     return chosen
 
 
@@ -64,13 +67,17 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hours", type=float, default=100_000, help="to simulate in all")
     parser.add_argument("--first", type=int, default=0, metavar="SEED", help="the seed to start at")
+    parser.add_argument(
+        "--kind", default="", choices=[*KINDS, "analyser"], help="only worlds with such a device"
+    )
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     parser.add_argument("--seed", type=int, help="run only this one, and print its trace")
     parser.add_argument("--whole", action="store_true", help="leave nothing out of that trace")
     arguments = parser.parse_args()
     if arguments.seed is not None:
         return int(not run_one(arguments.seed, arguments.whole))
-    return int(not run_many(seeds_for(arguments.hours, arguments.first), arguments.workers))
+    seeds = seeds_for(arguments.hours, arguments.first, arguments.kind)
+    return int(not run_many(seeds, arguments.workers))
 
 
 if __name__ == "__main__":

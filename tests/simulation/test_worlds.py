@@ -113,6 +113,23 @@ ONCE_FAILED = {
     "the gateway's date is set between two readings, and the power is cut": 221607,
     "a head sticks at a value that it has already sent under a frozen date": 10045,
     "a buffer at real pace comes behind a transmitter that repeats its end": 10930,
+    "a node sends only its history after a power cut": 218679,
+    "a buffer from an unseen power cut follows a flood": 216623,
+    "an analyser's queue comes topic by topic after its first sample": 213936,
+    "an analyser's clock steps back by one whole cycle": 210204,
+    "an input is added just after the analyser's clock steps back": 217276,
+    "retained gases have the dates of a queued sample": 202330,
+    "a live gas has the frozen date of the retained ones": 204272,
+    "an analyser's clock strays back in the middle of a sample": 218863,
+    "a reboot takes the first gas of the second undated sample": 219450,
+    "an analyser's buffer comes amid live gases, all with one date": 100896,
+    "an analyser's buffer comes newest first with a frozen date": 219768,
+    "an analyser's clock freezes just after a reload": 111008,
+    "an analyser's clock steps back to the dates of an old queue": 111221,
+    "a buffered gas comes just before the next sample, after faults": 115455,
+    "an undated gas comes live just after a connection": 102587,
+    "an analyser's buffer drifts through the phase of its live gases": 15108,
+    "an analyser's first frozen gas is the last of a queue": 68431,
 }
 
 
