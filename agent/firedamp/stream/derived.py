@@ -1,7 +1,7 @@
 """Quantities computed from other sensors, by the same code in the trainer and the agent."""
 
 from collections.abc import Callable, Mapping
-from math import inf, isfinite, nan
+from math import inf, isfinite, isnan, nan
 from typing import NamedTuple, TypeAlias
 
 from firedamp.config.face import DerivedConfig, Kind
@@ -106,7 +106,7 @@ class Derivation(Stateful):
             else:
                 results += self._past(sample, now, wall)
         if sensor in self._waiting and cycle and self._sample_due == inf:
-            self._sample_due = self._expect_rest(sensor, group, cycle, now)
+            self._sample_due = self._expect_rest(group, cycle, now)
         if len(self._renewed) == len(self._inputs):
             results += self._compute(now, wall)
         return results
@@ -170,10 +170,14 @@ class Derivation(Stateful):
         )
         self._renewed = [sensor for sensor in self._renewed if sensor in self._inputs]
 
-    def _expect_rest(self, sensor: str, group: list[str], cycle: float, now: float) -> float:
-        """When a sample that this input has begun is overdue."""
-        others = [self._inputs[name].recent for name in group if name != sensor]
-        expected = [recent[-1].arrival + cycle for recent in others if recent]
+    def _expect_rest(self, group: list[str], cycle: float, now: float) -> float:
+        """When the sample that has begun is overdue."""
+        expected = []
+        for name in group:
+            for last in self._inputs[name].recent[-1:]:
+                has_come = name in self._waiting or isnan(last.value)
+                if not (has_come and now - last.arrival < cycle / 2):
+                    expected.append(last.arrival + cycle)
         earliest = now + SAMPLE_SECONDS * (cycle >= SAMPLE_SECONDS)
         return max([earliest, *expected]) + GRACE_SECONDS + 0.05 * cycle
 
@@ -199,7 +203,9 @@ class Derivation(Stateful):
 
     def _past(self, sample: Sample, now: float, wall: float) -> list[Result]:
         """Each input that is no part of the sample gives the value that stood at its time."""
-        self._waiting = {n: part for n, part in self._waiting.items() if part != sample.get(n)}
+        for name in sample.keys() & self._waiting.keys():
+            if self._waiting[name].time == sample[name].time:
+                del self._waiting[name]
         if not self._waiting:
             self._sample_due = inf
         parts, time = dict(sample), max(sample.values()).time

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from firedamp.clock.pace import Period
 from firedamp.events import Reading
-from firedamp.state import Records, Stateful, stored
+from firedamp.state import Records, State, Stateful, stored
 
 SAMPLE_SECONDS = 60.0
 """Inputs that are read less often than this are samples, which an older one cannot complete."""
@@ -52,6 +52,8 @@ class Input(Stateful):
     def __init__(self, max_silence: float, on_change: bool) -> None:
         self.max_silence, self.on_change = max_silence, on_change
         self.period = Period(burst_seconds=0.0)
+        self.cycle, self.regular = 0.0, False
+        """The period's `typical` and `regular`, which are asked for many times a reading."""
         self.recent: list[InputReading] = []
         self.unmatched: list[InputReading] = []
         """Those that are in no sample yet. Both lists are in order of arrival."""
@@ -67,21 +69,23 @@ class Input(Stateful):
         shifted = abs(waited - advanced) > TOLERANCE * min(waited, SAMPLE_SECONDS)
         on_cycle = waited > 0 and self.is_one_cycle(part.arrival - self.recent[-1].arrival)
 
+        # An interval counts towards the cycle where it can be trusted, or nothing better is known.
         if last and last is self.recent[-1] and not advanced < 0:
             paced = waited > 0 and (reading.time is None or (advanced > 0 and not shifted))
             fresh = min(last.fresh_until, fresh_until) > -inf
-            queued = reading.stored and not (last.timing or self.period.regular)
-            if paced or fresh or queued or not self.period.typical:
+            queued = reading.stored and not (last.timing or self.regular)
+            if paced or fresh or queued or not self.cycle:
                 # A buffer shortens one and a clock that falls back the other, so the longer counts.
                 self.period.start(0.0)
                 self.period.add(max(0.0, waited, advanced))
+                self.cycle, self.regular = self.period.typical, self.period.regular
 
-        cycle = min(self.period.typical, SAMPLE_SECONDS)
+        too_soon = waited < (1 - TOLERANCE) * min(self.cycle, SAMPLE_SECONDS)
         if reading.stored:
             timing = Timing.STORED
         elif on_cycle and last and (not shifted or last.timing >= Timing.LIVE):
             timing = Timing.PUNCTUAL
-        elif reading.time is not None and waited < (1 - TOLERANCE) * cycle:
+        elif too_soon and reading.time is not None:
             timing = Timing.BURST
         else:
             timing = Timing.SHIFTED if shifted or (dated and isnan(waited)) else Timing.LIVE
@@ -98,20 +102,23 @@ class Input(Stateful):
         self.keep(InputReading(-inf, nan, dated=False, calibrating=False, arrival=now))
 
     def is_one_cycle(self, seconds: float) -> bool:
-        cycle = self.period.typical
-        return abs(seconds - cycle) < TOLERANCE * cycle
+        return abs(seconds - self.cycle) < TOLERANCE * self.cycle
 
     def keeps_up_with(self, other: "Input") -> bool:
         """Whether the two may be read at about the same rate."""
-        ours, theirs = self.period, other.period
-        if ours.regular and theirs.regular:
-            slower, faster = max(ours.typical, theirs.typical), min(ours.typical, theirs.typical)
-            return slower < 1.5 * faster or ours.shares_interval(theirs)
-        return ours.shares_interval(theirs) or not (self._outruns(other) or other._outruns(self))
+        if self.regular and other.regular:
+            alike = 1 / 1.5 < self.cycle / other.cycle < 1.5
+        else:
+            alike = not (self._outruns(other) or other._outruns(self))
+        return alike or self.period.shares_interval(other.period)
 
     def forget_arrivals(self) -> None:
         for parts in self.recent, self.unmatched:
             parts[:] = [part._replace(timing=Timing.STORED) for part in parts]
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.cycle, self.regular = self.period.typical, self.period.regular
 
     def _outruns(self, other: "Input") -> bool:
         """An outage lengthens an interval, so until a cycle is known only the counts can tell."""

@@ -45,9 +45,9 @@ class Sampler(Stateful):
 
     def cycle(self, group: list[str]) -> float:
         """Zero while it is unknown."""
-        periods = [self.inputs[name].period for name in group]
-        periods = [each for each in periods if each.regular] or periods
-        return min(filter(None, (each.typical for each in periods)), default=0.0)
+        known = [each for name in group if (each := self.inputs[name]).cycle]
+        cycles = [each.cycle for each in known if each.regular] or [each.cycle for each in known]
+        return min(cycles, default=0.0)
 
     def completed_by(self, sensor: str, group: list[str]) -> list[Sample]:
         """The samples that this input's newest reading makes whole."""
@@ -127,7 +127,7 @@ class Sampler(Stateful):
         return pause >= (1 - TOLERANCE) * max(gaps)
 
     def _is_regular(self, group: list[str]) -> bool:
-        return any(self.inputs[name].period.regular for name in group)
+        return any(self.inputs[name].regular for name in group)
 
 
 def _gaps(parts: Iterable[InputReading], clock: str) -> list[float]:

@@ -364,3 +364,14 @@ def test_sensors_that_are_spaced_evenly_give_an_index_with_each_reading():
         report(goaf, QUIET, apart=200)
     goaf.read(600, after=0, sensor="co").wait(3)
     assert goaf.states(sensor="graham")[-1] == "exceeded"
+
+
+@pytest.mark.parametrize("faulty", ["co", "o2", "n2"])
+def test_the_first_whole_sample_after_a_fault_clears(faulty):
+    goaf = steady()
+    for name, value in QUIET.items():
+        goaf.fault(sensor=name) if name == faulty else goaf.read(value, after=0, sensor=name)
+        goaf.wait(20)
+    goaf.wait(540)
+    report(goaf, QUIET)
+    assert goaf.states(sensor="graham") == ["clear", "unknown", "clear"]
