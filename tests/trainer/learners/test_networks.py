@@ -95,8 +95,10 @@ def test_a_graph_that_is_not_the_network_is_never_handed_out():
         checked(graph, rows, 2 * rows + 0.01)
 
 
-def test_a_network_is_left_out_of_the_blend_only_if_it_clearly_harms_it():
+def test_the_blend_keeps_the_better_recurrent_network_and_loses_another_only_if_it_clearly_harms():
     test, random = samples(0), np.random.default_rng(0)
-    near = {kind: test.changes + random.normal(0, 0.1, test.changes.shape) for kind in ("a", "b")}
-    assert choose(near, test) == ("a", "b")
-    assert choose(near | {"c": test.changes + 1}, test) == ("a", "b")
+    gru, lstm, bp = test.changes + random.normal(0, 0.1, (3, *test.changes.shape))
+    assert choose({"gru": gru, "lstm": lstm + 0.05, "bp": bp}, test) == ("gru", "bp")
+    assert choose({"gru": gru + 0.05, "lstm": lstm, "bp": bp}, test) == ("lstm", "bp")
+    assert choose({"gru": gru + 0.05, "lstm": lstm, "bp": bp + 1}, test) == ("lstm",)
+    assert choose({"gru": gru + 1, "lstm": lstm + 1, "bp": bp}, test) == ("bp",)

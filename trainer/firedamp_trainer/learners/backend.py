@@ -1,5 +1,6 @@
 """Keras and TensorFlow, imported without their notices about GPUs and CPU instructions."""
 
+import gc
 import logging
 import os
 
@@ -11,6 +12,7 @@ os.environ["KERAS_BACKEND"] = "tensorflow"  # whatever the user's keras.json say
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # slower on networks this small
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")  # likewise
+gc.disable()  # modules are never garbage, and searching them takes most of a second
 with silenced_stderr():
     import keras
     import tensorflow as tf
@@ -18,3 +20,5 @@ with silenced_stderr():
     tf.get_logger().setLevel(logging.ERROR)
     logging.getLogger("absl").setLevel(logging.ERROR)
     tf.config.list_physical_devices()
+gc.freeze()
+gc.enable()

@@ -43,7 +43,7 @@ LEARNERS = {
 }
 
 AUTO_FORECAST = ("gru", "lstm", "bp")
-"""`--model auto` blends these. On min-max levels, where there is no blend, it takes the first."""
+"""`--model auto` trains these to blend. On min-max levels, with no blend, it takes the first."""
 AUTO_ESTIMATE = ("linear", "rvm", "bp")
 """`--model auto` chooses among these. The simplest is first."""
 

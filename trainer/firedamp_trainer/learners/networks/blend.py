@@ -7,7 +7,7 @@ import numpy as np
 
 from firedamp_trainer.learners.export import checked, convert_function
 from firedamp_trainer.learners.networks.architectures import Dense
-from firedamp_trainer.learners.networks.layers import finish, in_lockstep
+from firedamp_trainer.learners.networks.layers import finish, mean_of
 from firedamp_trainer.learners.networks.on_changes import ChangesNetwork
 from firedamp_trainer.learners.networks.ops import COLUMNS, ONE_ROW
 from firedamp_trainer.learners.networks.samples import Rows
@@ -42,7 +42,7 @@ class Blend:
         networks = [member.network() for member in self.members]
 
         def run(row: Any) -> Any:
-            raw, hidden = in_lockstep(ONE_ROW, networks, row)
+            raw, hidden = mean_of(ONE_ROW, networks, row)
             forecast = finish(ONE_ROW, raw, self.trust)
             return ONE_ROW.join([forecast, ONE_ROW.dense(Dense(kernel, bias), forecast, hidden)])
 

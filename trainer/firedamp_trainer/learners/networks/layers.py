@@ -7,8 +7,7 @@
 The decoder of a GRU, LSTM or RNN goes point by point: each step is fed the change predicted so far,
 and adds to it. BP has neither encoder nor decoder, and gives all the steps from one layer.
 
-The same functions are trained, and traced into the graph. There several networks run in lockstep,
-through one loop for the encoders and one for the decoders, since each loop costs LiteRT memory.
+The same functions are trained, and traced into the graph.
 """
 
 from collections.abc import Callable, Sequence
@@ -92,29 +91,17 @@ def starting_weights(design: Design, shape: Dimensions, random: np.random.Genera
     )
 
 
-def in_lockstep(
+def mean_of(
     ops: Ops, networks: Sequence[Network], features: Any, dropout: Sequence[Any] = ()
 ) -> Outputs:
     """The networks' mean, short of `finish`, and all their last hidden layers.
 
     In training, `dropout` holds the factors on each dense layer's outputs.
     """
-    recurrent = {place: each for place, each in enumerate(networks) if each.weights.decoder}
-    encoded = _encode(ops, recurrent, features) if recurrent else {}
-    hidden, raws = [], []
-    for place, (design, _, weights) in enumerate(networks):
-        flow = ops.join([features, encoded[place]]) if place in recurrent else features
-        for depth, layer in enumerate(weights.dense):
-            flow = ops.activate(design.activation, ops.dense(layer, flow))
-            flow = flow * dropout[depth] if dropout else flow
-        hidden.append(flow)
-        if place not in recurrent:
-            raws.append(ops.dense(weights.head, flow))
-    if recurrent:
-        raws.append(_decode(ops, recurrent, hidden))
+    raws, hidden = zip(*(_outputs(ops, each, features, dropout) for each in networks), strict=True)
     shortcuts = zip(*(network.weights.shortcut for network in networks), strict=True)
-    raws.append(ops.dense(Dense(*map(_total, shortcuts)), features))
-    return Outputs(_total(raws) / len(networks), ops.join(hidden))
+    shortcut = ops.dense(Dense(*(sum(rest, first) for first, *rest in shortcuts)), features)
+    return Outputs(sum(raws, shortcut) / len(networks), ops.join(hidden))
 
 
 def finish(ops: Ops, raw: Any, trust: float = 1.0) -> Any:
@@ -130,14 +117,17 @@ def _gain(steps: int) -> float:
     return float(steps**-0.5)
 
 
-def _total(parts: Sequence[Any]) -> Any:
-    return sum(parts[1:], parts[0])
-
-
-def _cell(network: Network) -> Recurrent:
-    kind = network.design.architecture
-    assert isinstance(kind, Recurrent)
-    return kind
+def _outputs(ops: Ops, network: Network, features: Any, dropout: Sequence[Any]) -> Outputs:
+    """Without the shortcut."""
+    kind, flow = network.design.architecture, features
+    if isinstance(kind, Recurrent):
+        flow = ops.join([features, _encode(ops, kind, network, features)])
+    for depth, layer in enumerate(network.weights.dense):
+        flow = ops.activate(network.design.activation, ops.dense(layer, flow))
+        flow = flow * dropout[depth] if dropout else flow
+    if isinstance(kind, Recurrent):
+        return Outputs(_decode(ops, kind, network, flow), flow)
+    return Outputs(ops.dense(network.weights.head, flow), flow)
 
 
 def _repeat(step: Callable[[Any, S], S], state: S, count: int) -> S:
@@ -151,50 +141,37 @@ def _repeat(step: Callable[[Any, S], S], state: S, count: int) -> S:
     return last
 
 
-def _encode(ops: Ops, networks: dict[int, Network], features: Any) -> dict[int, Any]:
-    """Each encoder's last output. It reads the oldest lag first, which the features hold last."""
-    shape = next(iter(networks.values())).shape
+def _encode(ops: Ops, kind: Recurrent, network: Network, features: Any) -> Any:
+    """The encoder's last output. It reads the oldest lag first, which the features hold last."""
+    design, shape, weights = network
     lags = np.arange(shape.lags * shape.columns, dtype=np.int32).reshape(shape.lags, -1)[::-1]
 
-    def step(turn: Any, stacks: dict[int, list[Any]]) -> dict[int, list[Any]]:
-        lag = ops.take(features, tf.gather(lags, turn))
-        updated: dict[int, list[Any]] = {place: [] for place in networks}
-        for place, network in networks.items():
-            flow = lag
-            for cell, memory in zip(network.weights.encoder, stacks[place], strict=True):
-                updated[place].append(_cell(network).step(ops, cell, flow, memory))
-                flow = updated[place][-1][0]
+    def step(turn: Any, memories: list[Any]) -> list[Any]:
+        flow, updated = ops.take(features, tf.gather(lags, turn)), []
+        for cell, memory in zip(weights.encoder, memories, strict=True):
+            updated.append(kind.step(ops, cell, flow, memory))
+            flow = updated[-1][0]
         return updated
 
-    blank = {
-        place: [[ops.zeros(each.design.units, features)] * _cell(each).MEMORIES]
-        * each.design.layers
-        for place, each in networks.items()
-    }
-    return {place: stack[-1][0] for place, stack in _repeat(step, blank, shape.lags).items()}
+    blank = [[ops.zeros(design.units, features)] * kind.MEMORIES] * design.layers
+    return _repeat(step, blank, shape.lags)[-1][0]
 
 
-def _decode(ops: Ops, networks: dict[int, Network], hidden: Sequence[Any]) -> Any:
-    """From each hidden layer to the horizon, point by point. Returns the sum of the raw outputs.
+def _decode(ops: Ops, kind: Recurrent, network: Network, hidden: Any) -> Any:
+    """From the hidden layer to the horizon's raw outputs, point by point.
 
     For a list that grows, LiteRT plans its memory anew at every step. So this loop shifts its
     outputs through a buffer of fixed size, which is several times faster.
     """
-    steps = next(iter(networks.values())).shape.horizon
+    steps, weights = network.shape.horizon, network.weights
 
-    def step(_turn: Any, state: tuple[Any, dict[int, Any]]) -> tuple[Any, dict[int, Any]]:
-        (buffer, decoders), raws, updated = state, [], {}
-        for place, network in networks.items():
-            change, memory = decoders[place]
-            memory = _cell(network).step(ops, network.weights.decoder, change, memory)
-            raws.append(ops.dense(network.weights.head, memory[0]))
-            updated[place] = change + _gain(steps) * ops.part(raws[-1], slice(1)), memory
-        return ops.join([ops.part(buffer, slice(3, None)), _total(raws)]), updated
+    def step(_turn: Any, state: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
+        buffer, change, memory = state
+        memory = kind.step(ops, weights.decoder, change, memory)
+        raw = ops.dense(weights.head, memory[0])
+        buffer = ops.join([ops.part(buffer, slice(3, None)), raw])
+        return buffer, change + _gain(steps) * ops.part(raw, slice(1)), memory
 
-    nought, blank = ops.zeros(1, hidden[0]), ops.zeros(3 * steps, hidden[0])
-    decoders = {
-        place: (nought, [ops.tanh(hidden[place]), hidden[place]][: _cell(network).MEMORIES])
-        for place, network in networks.items()
-    }
-    buffer, _ = _repeat(step, (blank, decoders), steps)
+    memory = [ops.tanh(hidden), hidden][: kind.MEMORIES]
+    buffer, *_ = _repeat(step, (ops.zeros(3 * steps, hidden), ops.zeros(1, hidden), memory), steps)
     return ops.take(buffer, np.arange(3 * steps, dtype=np.int32).reshape(steps, 3).T.ravel())

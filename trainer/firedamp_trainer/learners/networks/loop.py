@@ -7,12 +7,10 @@ side in threads, and Python is free for other work meanwhile.
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from math import ceil
 from time import monotonic
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from tqdm import tqdm
 
 from firedamp.units import Floats
@@ -33,9 +31,11 @@ class Examples(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    batches: NDArray[np.int64]
-    """For each update, the examples that it learns from."""
+    order: Iterator[int]
+    """In which the examples are learned from."""
+    batch_size: int
     learning_rates: Floats
+    """One for each update."""
 
 
 class KerasNetwork(ABC):
@@ -78,19 +78,20 @@ class KerasNetwork(ABC):
     def learning(self, samples: Samples, updates: int) -> Iterator[int]:
         """Go on from the present weights, and yield the count of each run of updates."""
         examples = [tf.constant(part, tf.float32) for part in self._examples(samples)]
-        batches, rates = self._schedule(len(samples), updates)
+        order, size, rates = self._schedule(len(samples), updates)
         averaged = np.arange(updates) >= int(updates * (1 - self.AVERAGED_SHARE))
-        plan = batches, rates.astype(np.float32), averaged.astype(np.float32)
+        plan = np.array([rates, averaged], np.float32)
         for first in range(0, updates, _UPDATES_A_CALL):
-            start = monotonic()
-            parts = [*examples, *(tf.constant(each[first:][:_UPDATES_A_CALL]) for each in plan)]
+            start, count = monotonic(), min(_UPDATES_A_CALL, updates - first)
+            batches = np.fromiter(order, np.int32, count * size).reshape(count, size)
+            parts = [*examples, *map(tf.constant, (batches, *plan[:, first : first + count]))]
             # Any length is allowed, or a short last call and other examples would be traced anew.
             shapes = [tf.TensorSpec([None, *part.shape[1:]], part.dtype) for part in parts]
             self._compiled_updates.get_concrete_function(*shapes)(*parts)
             if not np.isfinite(self._variables[-1].numpy()).all():
                 raise FloatingPointError("the training diverged")
             self.seconds += monotonic() - start
-            yield len(parts[-1])
+            yield count
         for variable, total in self._means:
             variable.assign(total.numpy() / np.float32(averaged.sum()))
             total.assign(tf.zeros_like(total))
@@ -135,12 +136,10 @@ def fit(
             bar.update(made)
 
 
-def shuffled(
-    random: np.random.Generator, examples: int, updates: int, size: int
-) -> NDArray[np.int64]:
-    """Batches of this size. Each epoch takes the examples in a new order."""
-    epochs = [random.permutation(examples) for _ in range(ceil(updates * size / examples))]
-    return np.concatenate(epochs)[: updates * size].reshape(updates, size)
+def shuffled(random: np.random.Generator, examples: int) -> Iterator[int]:
+    """Each epoch takes the examples in a new order."""
+    while True:
+        yield from random.permutation(examples).tolist()
 
 
 def in_parts(features: Floats | Rows) -> list[Rows]:

@@ -15,7 +15,7 @@ from firedamp_trainer.learners.networks.layers import (
     Dimensions,
     Network,
     finish,
-    in_lockstep,
+    mean_of,
     starting_weights,
 )
 from firedamp_trainer.learners.networks.loop import (
@@ -81,7 +81,7 @@ class ChangesNetwork(KerasNetwork):
         return samples.levels(changes)
 
     def _outputs(self, features: Any) -> Any:
-        return in_lockstep(COLUMNS, [self.network()], tf.transpose(features))
+        return mean_of(COLUMNS, [self.network()], tf.transpose(features))
 
     def _examples(self, samples: Samples) -> Examples:
         return examples_of(samples)
@@ -91,7 +91,7 @@ class ChangesNetwork(KerasNetwork):
         done = np.arange(updates)
         rise = np.minimum(1.0, (done + 1) / min(WARM_UP_UPDATES, 1 + updates / 10))
         rates = self.design.learning_rate * rise * (1 + np.cos(np.pi * done / updates)) / 2
-        return Schedule(shuffled(self._random, examples, updates, self.design.batch_size), rates)
+        return Schedule(shuffled(self._random, examples), self.design.batch_size, rates)
 
     def _prepared(self, features: Any, truths: Any, weights: Any) -> Sequence[Any]:
         """In columns, and with noise for the loss: uniform numbers, then normal ones."""
@@ -113,7 +113,7 @@ class ChangesNetwork(KerasNetwork):
         dropout = self.design.dropout
         features = self._augment(features, dead, normal, _kept(feature_drops, dropout))
         kept = [_kept(each, min(dropout, 0.04 + 0.6 * dropout)) for each in unit_drops]
-        forecast = finish(COLUMNS, in_lockstep(COLUMNS, [self.network()], features, kept).raw)
+        forecast = finish(COLUMNS, mean_of(COLUMNS, [self.network()], features, kept).raw)
         return tf.reduce_mean(weights * _losses(truths, *tf.split(forecast, 3)))
 
     def _augment(self, features: Any, dead: Any, normal: Any, kept: Any) -> Any:

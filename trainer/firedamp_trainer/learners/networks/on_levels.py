@@ -72,7 +72,7 @@ class LevelsNetwork(KerasNetwork):
     def _schedule(self, examples: int, updates: int) -> Schedule:
         random, size = np.random.default_rng(self._seed), min(self.design.batch_size, examples)
         rates = np.full(updates, self.design.learning_rate)
-        return Schedule(shuffled(random, examples, updates, size), rates)
+        return Schedule(shuffled(random, examples), size, rates)
 
     def _loss(self, *batch: Any) -> Any:
         features, truths, weights = batch

@@ -6,6 +6,7 @@ The test runs the model through the engine, as on a gateway. A `Scaling` supplie
 """
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Generic
@@ -18,7 +19,9 @@ from firedamp.models.runner import Runner
 from firedamp.units import Floats
 from firedamp_trainer.backtest.accuracy import score_held_out
 from firedamp_trainer.history import History
+from firedamp_trainer.learners.catalogue import architecture_of
 from firedamp_trainer.learners.hyperparameters import Space
+from firedamp_trainer.learners.networks.architectures import Recurrent
 from firedamp_trainer.learners.networks.samples import Samples
 from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.forecast.scaling import N, Scaling
@@ -79,13 +82,15 @@ def _fit(scaling: Scaling[N]) -> tuple[Fit, Outcome]:
         kept = choose({kind: each.forecasts(samples) for kind, each in networks.items()}, samples)
         chosen = [networks[kind] for kind in kept]
         left_out = (kind for kind in networks if kind not in kept)
-        notes += [f"{kind} is left out: the blend did better without it." for kind in left_out]
+        notes += [f"{kind} is left out of the blend, by the validation rows." for kind in left_out]
 
     tested = scaling.fit_to_test(chosen)
     model = Model(tested.spec.learner, tested.spec, Runner(tested.graph))
     times = history.since(scaling.test_start).require_times()
     start = float(times[-(scaling.BACKTESTED_ROWS or len(times)) :][0])
-    backtest = score_held_out(model, history, start, recipe.limit)
+    with ThreadPoolExecutor(1) as thread:  # the one is all Python, and the other TensorFlow
+        testing = thread.submit(score_held_out, model, history, start, recipe.limit)
+        final, backtest = scaling.fit_to_write(chosen, tested), testing.result()
     for name in dict.fromkeys(name for name in recipe.compare if name not in networks):
         try:
             methods.append(scaling.rival(name))
@@ -107,17 +112,21 @@ def _fit(scaling: Scaling[N]) -> tuple[Fit, Outcome]:
         "persistence_rmse": outcome.baseline.rmse,
         "rmse_ratio": outcome.ratio(outcome.errors),
     }
-    final = scaling.fit_to_write(chosen, tested)
     return replace(final, spec=final.spec.model_copy(update={"scores": scores})), outcome
 
 
 def choose(forecasts: Mapping[str, Floats], samples: Samples) -> tuple[str, ...]:
-    """The networks whose mean is to forecast, by what each forecast for these samples."""
+    """The networks whose mean is to forecast, by what each forecast for these samples.
+
+    Only one is recurrent. A second adds no accuracy, and over half to the graph's memory and time.
+    """
 
     def error(kinds: tuple[str, ...]) -> float:
         return samples.rmse(np.mean([forecasts[kind] for kind in kinds], axis=0))
 
-    chosen = tuple(forecasts)
+    recurrent = {kind for kind in forecasts if isinstance(architecture_of(kind), Recurrent)}
+    blends = combinations(forecasts, len(forecasts) - max(len(recurrent) - 1, 0))
+    chosen = min((each for each in blends if len(recurrent & {*each}) <= 1), key=error)
     while len(chosen) > 1:
         fewer = min(combinations(chosen, len(chosen) - 1), key=error)
         if error(fewer) >= CLEARLY_BETTER * error(chosen):

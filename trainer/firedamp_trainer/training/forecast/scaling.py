@@ -76,7 +76,7 @@ class Scaling(ABC, Generic[N]):
 
     @abstractmethod
     def fit_to_write(self, networks: Sequence[N], tested: Fit) -> Fit:
-        """The model for the file, once the test is over and its rows may be used."""
+        """The model for the file, which may use the test rows too."""
 
     @cached_property
     def validation(self) -> Samples:
