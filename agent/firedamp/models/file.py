@@ -73,7 +73,7 @@ def load_models(files: Mapping[str, Path]) -> dict[str, Model]:
     return {key: models[path] for key, path in files.items()}
 
 
-def open_model(content: bytes, source: object) -> Model:
+def open_model(content: bytes, source: object, xnnpack: bool = True) -> Model:
     """Check and load a model file's content. `source` names it in errors."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -90,7 +90,7 @@ def open_model(content: bytes, source: object) -> Model:
             raise UserError(f"{source}: damaged, since its checksums do not hold; copy it again")
         del manifest["format_version"]
         test = manifest.pop("self_test")
-        spec, runner = Spec.model_validate(manifest), Runner(graph)
+        spec, runner = Spec.model_validate(manifest), Runner(graph, xnnpack)
         output, expected = runner(np.array(test["input"])), np.array(test["output"], dtype=float)
         if not np.allclose(output, expected, SELF_TEST_TOLERANCE, SELF_TEST_TOLERANCE):
             raise UserError(f"{source}: fails its self-test on this machine")

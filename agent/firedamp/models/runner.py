@@ -3,11 +3,14 @@
 from contextlib import nullcontext
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
 
 from firedamp.models.manifest import Vector
 from firedamp.models.native_stderr import silenced_stderr
+
+MOST_WITH_XNNPACK = 20
+"""XNNPACK halves a call, for 0.2 to 0.3 MB a model. A gateway with more saves the memory."""
 
 
 class Runner:
@@ -15,12 +18,15 @@ class Runner:
 
     _announced = False
 
-    def __init__(self, graph: bytes) -> None:
-        interpreter = Interpreter(model_content=graph, num_threads=1)
-        # XNNPACK halves the time of a call. It announces itself once in a process.
-        with nullcontext() if Runner._announced else silenced_stderr():
+    def __init__(self, graph: bytes, xnnpack: bool = True) -> None:
+        ops = OpResolverType.AUTO if xnnpack else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        interpreter = Interpreter(
+            model_content=graph, num_threads=1, experimental_op_resolver_type=ops
+        )
+        # XNNPACK announces itself once in a process.
+        with silenced_stderr() if xnnpack and not Runner._announced else nullcontext():
             interpreter.allocate_tensors()
-        Runner._announced = True
+        Runner._announced |= xnnpack
         (source,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
         self._interpreter = interpreter
         # LiteRT refuses to run while a view of its buffers lives, so these make one on demand.

@@ -231,7 +231,7 @@ def _time_of_day(seconds: float, zone: ZoneInfo) -> tuple[float, ...]:
 
 def _pooling(length: int) -> Floats:
     """Rows that average ever longer stretches of a window, going back, less its newest slot."""
-    edges = [0, *np.unique(np.geomspace(1, length - 1, LAGS).round().astype(int))]
+    edges = [0, *sorted(set(map(round, np.geomspace(1, length - 1, LAGS).tolist())))]
     rows = np.zeros((len(edges) - 1, length))
     for row, (near, far) in zip(rows, pairwise(edges), strict=True):
         row[length - 1 - far : length - 1 - near] = 1 / (far - near)

@@ -45,6 +45,16 @@ def test_a_released_file_keeps_its_id_and_its_manifest_is_written_as_it_was(name
     assert [written[key] for key in PARTS] == [stored[key] for key in PARTS]
 
 
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_released_file_gives_the_same_without_xnnpack(name):
+    path = FIXTURES / f"{name}.firedamp"
+    with zipfile.ZipFile(path) as archive:
+        size = len(json.loads(archive.read(file.MANIFEST))["self_test"]["input"])
+    quick, small = (open_model(path.read_bytes(), path, xnnpack) for xnnpack in (True, False))
+    for features in np.random.default_rng(0).random((20, size)):
+        np.testing.assert_allclose(small.predict(features), quick.predict(features), 1e-3, 1e-4)
+
+
 def test_a_released_estimate_gives_the_figures_that_it_gave():
     figures = Estimator(read_model(FIXTURES / "1-estimate.firedamp")).figures(
         [13.8, 83.5, 4510.0, 1.31, 0.0295, 1820.0]

@@ -22,6 +22,7 @@ from firedamp.engine import Engine
 from firedamp.errors import UserError
 from firedamp.models.file import open_model, read_model_bytes
 from firedamp.models.manifest import Model
+from firedamp.models.runner import MOST_WITH_XNNPACK
 from firedamp.service.store.files import write_durably
 
 
@@ -55,6 +56,7 @@ class LastGoodModels:
     def __init__(self, state_dir: Path) -> None:
         self._folder = state_dir / "models"
         self._opened: dict[str, Model] = {}  # so that equal files share an interpreter
+        self._xnnpack = True
         self._unwritten: dict[str, bytes] = {}
         self._index: dict[str, list[str]] = {}  # key -> the file's name, and its digest
         with suppress(OSError, ValueError, TypeError, AttributeError):
@@ -65,6 +67,7 @@ class LastGoodModels:
     def set_up(self, settings: Settings) -> AgentSetup:
         """Raises a `UserError` if the config is invalid, or a key is left with no model at all."""
         self._forget_unused()
+        self._xnnpack = len(set(settings.model_files().values())) <= MOST_WITH_XNNPACK
         digests, refusals, problems = {}, {}, list[str]()
         for key, path in settings.model_files().items():
             last_good = self._last_good(settings, key, path)
@@ -86,7 +89,7 @@ class LastGoodModels:
     def model(self, digest: str) -> Model:
         if digest not in self._opened:
             path = self._folder / f"{digest}.firedamp"
-            self._opened[digest] = open_model(read_model_bytes(path), path)
+            self._opened[digest] = open_model(read_model_bytes(path), path, self._xnnpack)
         return self._opened[digest]
 
     def keep(self, also: Collection[str]) -> None:
@@ -123,7 +126,7 @@ class LastGoodModels:
         if digest == last_good:
             return digest
         if digest not in self._opened:
-            self._opened[digest] = open_model(content, path)
+            self._opened[digest] = open_model(content, path, self._xnnpack)
         self._unwritten[digest], model = content, self._opened[digest]
         try:
             _check_fit(settings, key, model)
