@@ -36,8 +36,10 @@ def dated_axes(size: tuple[float, float], timezone: str | None) -> Axes:
     axes, zone = new_axes(size), ZoneInfo(timezone or "UTC")
     axes.set_xlabel(zone_label(timezone), loc="left", color=BASELINE, size="small", labelpad=3)
     axes.xaxis_date(zone)
-    axes.xaxis.set_major_locator(dates.AutoDateLocator(zone, minticks=3, maxticks=int(size[0]) + 2))
-    labels = dates.ConciseDateFormatter(axes.xaxis.get_major_locator(), zone)
+    ticks = dates.AutoDateLocator(zone, minticks=3, maxticks=int(size[0]) + 3)
+    ticks.maxticks[dates.DAILY] -= 1  # a day's label is the widest
+    axes.xaxis.set_major_locator(ticks)
+    labels = dates.ConciseDateFormatter(ticks, zone)
     # A bare day's number, above the last tick's month, would read as a day of that month.
     labels.formats[2] = labels.zero_formats[2] = labels.zero_formats[3] = "%b %d"
     labels.offset_formats[2] = "%Y"
