@@ -3,6 +3,7 @@ import tomllib
 
 import pytest
 
+from firedamp.cli import main
 from firedamp.commission.discovery import Discovery
 from firedamp.commission.joining import read_existing
 from firedamp.commission.listening import Received
@@ -91,3 +92,14 @@ def test_a_new_topic_replaces_the_old_ones_paths_and_keeps_the_scale(joined):
 def test_a_mistaken_pair_is_refused(joined, pair, message):
     with pytest.raises(UserError, match=message):
         joined({"kj/a": 0.4}, [pair])
+
+
+def test_discover_prints_the_config_with_the_broker_and_its_topics(mosquitto, tmp_path, capsys):
+    (path := tmp_path / "face.toml").write_text(CONFIG)
+    mosquitto.client().publish("face7/ch4", "0.4", retain=True)
+    options = ["--seconds", "1", "--config", str(path), "--as", "corner=face7_ch4"]
+    assert main(["discover", "--url", mosquitto.url, *options]) == 0
+    out, err = capsys.readouterr()
+    settings = Settings(**tomllib.loads(out))
+    assert (settings.mqtt.url, settings.sensors["corner"].topic) == (mosquitto.url, "face7/ch4")
+    assert 'NOT HEARD: "044A03"' in err

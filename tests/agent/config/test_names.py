@@ -6,7 +6,9 @@ import pytest
 from firedamp.config.settings import Settings
 from firedamp.engine.wiring import Wiring
 from firedamp.errors import UserError
+from firedamp.service.reload.last_good_models import LastGoodModels
 from rig.graphs import forecasting
+from rig.model_files import repacked
 
 SENSORS = """
 [sensors.corner]
@@ -70,3 +72,16 @@ def test_a_clash_is_named(sensors, keys, message):
     with pytest.raises(UserError) as refusal:
         wired(("044A02", "044A03"), keys, sensors)
     assert message in str(refusal.value)
+
+
+def test_the_agent_swaps_in_a_model_that_calls_its_target_by_the_other_name(longwall, tmp_path):
+    def by_columns(manifest):
+        manifest.update(target="044A02", inputs=["044A02", "044A03", "shearer"])
+
+    path, copies = tmp_path / "a.firedamp", LastGoodModels(tmp_path / "state")
+    table = tomllib.loads(SENSORS + '[sensors.shearer]\ntopic = "s"')
+    settings = Settings(**table, forecasts={"a": {"model": path}})
+    for change, target in (by_columns, "044A02"), (lambda manifest: None, "corner"):
+        repacked(longwall.model, path, change, reseal=True)
+        setup = copies.set_up(settings)
+        assert (setup.models["forecasts.a"].spec.target, setup.refusals) == (target, {})

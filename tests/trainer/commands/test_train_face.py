@@ -138,6 +138,12 @@ def test_a_file_with_no_recipe_passes_on_what_its_manifest_shows(folder, capsys)
     assert "does not record its hyperparameters" in capsys.readouterr().err
 
 
+def test_a_forgotten_column_is_pointed_out(folder, capsys):
+    (folder / "face.toml").write_text(CONFIG.replace('column = "044A03"', ""))
+    assert train("export.csv --out models --rows 9 --jobs 1") == 2
+    assert "the columns '044A03', which are no sensor's name" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

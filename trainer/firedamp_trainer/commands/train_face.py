@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from os.path import relpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ from firedamp.text import counted
 from firedamp_trainer.commands.arguments import check_outputs
 from firedamp_trainer.commands.training_arguments import announce, rows_to_learn
 from firedamp_trainer.face.heads import PAGE, Head, plan
-from firedamp_trainer.history import History
+from firedamp_trainer.history import History, Note
 from firedamp_trainer.history.words import quoted
 
 if TYPE_CHECKING:
@@ -37,9 +38,7 @@ def train_face(
         with suppress(UserError):  # it is reported as that head's failure
             models += [earlier.model] if (earlier := head.predecessor()) else []
     history = rows_to_learn(arguments, settings, models)
-    if settings.estimates:
-        text = f"the estimates {quoted(settings.estimates)}; train each with --target"
-        print(f"skipped: {text}", file=sys.stderr)
+    history = _with_unused_noted(history, settings)
 
     # scipy and matplotlib take seconds to import, which a mistake above should not wait for.
     from firedamp_trainer.face.workers import failure, train_heads
@@ -79,6 +78,20 @@ def _check(arguments: argparse.Namespace, heads: Mapping[str, Head], page: Path)
     outputs = {f"the model of {name},": head.out for name, head in heads.items()}
     outputs |= {f"the report of {name},": head.report for name, head in heads.items()}
     check_outputs(outputs | {"--report": page}, read)
+
+
+def _with_unused_noted(history: History, settings: Settings) -> History:
+    """A forgotten `column` would otherwise leave a head with only the export's rows, unnoticed."""
+    notes = []
+    if unknown := [name for name in history.columns if name not in history.configs]:
+        text = f"the columns {quoted(unknown)}, which are no sensor's name or `column`"
+        notes.append(Note("skipped", text))
+    if settings.estimates:
+        text = f"the estimates {quoted(settings.estimates)}; train each with --target"
+        notes.append(Note("skipped", text))
+    for note in notes:
+        print(note, file=sys.stderr)
+    return replace(history, notes=(*history.notes, *notes))
 
 
 def _job(
