@@ -113,6 +113,8 @@ ONCE_FAILED = {
     "the gateway's date is set between two readings, and the power is cut": 221607,
     "a head sticks at a value that it has already sent under a frozen date": 10045,
     "a buffer at real pace comes behind a transmitter that repeats its end": 10930,
+    "a first reading is queued through an unseen power cut, after a fault": 9253,
+    "a clock leaps with no silence, and freezes at a date that it had skipped": 69456,
     "a node sends only its history after a power cut": 218679,
     "a buffer from an unseen power cut follows a flood": 216623,
     "an analyser's queue comes topic by topic after its first sample": 213936,

@@ -188,7 +188,9 @@ class Clock(Stateful):
 
     def note_fault(self, time: float, now: float) -> None:
         """A fault never moves the clock, but its date tells as much of it as a reading's."""
-        if -self._max_jump <= now + self.offset - time <= JITTER_SECONDS:
+        if self.newest == -inf:
+            self._heard = now
+        elif -self._max_jump <= now + self.offset - time <= JITTER_SECONDS:
             self._fallen = 0.0
             self._strays.reset()
         elif time < max(self.newest, self._reached):
@@ -203,7 +205,7 @@ class Clock(Stateful):
         )
         self._first_agreed = inf
         replay = same_boot and (self._gained >= REPLAY_SECONDS or not self._established)
-        if self.confirmed and not replay:
+        if self.confirmed and max(self.newest, self._heard) > -inf and not replay:
             self.confirmed, self._expected = False, self.offset
         if not same_boot:
             self._run_offset = -inf
@@ -266,14 +268,14 @@ class Clock(Stateful):
         if 0 < self.newest - time <= self._max_jump:
             return Placement(Place.LATE)
         turn = None if self.newest == -inf else Turn.BACK if time < self.newest else Turn.FORWARD
-        age = wall - time
+        age, rebooted = wall - time, turn is None and not self.confirmed  # since its first faults
         backlog = 0 <= age < MAX_BACKLOG_SECONDS
         self.newest, self.offset = time, (wall if backlog else time) - now
-        fresh = self._was_fresh = abs(age) < self._max_silence
+        fresh = self._was_fresh = abs(age) < self._max_silence and not rebooted
         self._established, self._assumed = fresh or backlog, backlog and age > JITTER_SECONDS
         # A gateway whose date is behind cannot tell how old a reading is, except by the pace.
-        # Nor is this a replay, if the reading before it was newer.
-        self.confirmed = fresh or (age > 0 and turn is not Turn.BACK)
+        # Nor is this a replay, if a reboot or a newer reading came before it.
+        self.confirmed = fresh or (age > 0 and turn is not Turn.BACK and not rebooted)
         self._expected, self._reached = self.offset, -inf
         self._heard, self._run_offset = now, time - now
         self._pace.reset()
@@ -300,8 +302,9 @@ class Clock(Stateful):
             self._ahead, self._last_stray = 0, None
             self._strays.reset()
         skipped = self._skips_to(time)
-        # Before any reading has been fresh, the date that ends a gap is as unsure as any.
-        if self._was_fresh and (skipped or (age >= self._max_silence and self._backlog is None)):
+        gap = skipped or (age >= self._max_silence and self._backlog is None)
+        # Only a trusted clock can show a silence, in which a device may have filled a buffer.
+        if gap and self._was_fresh and (age + step > self._max_silence or not self.confirmed):
             self._gap = DateGap(self.newest, time)
         if skipped:
             self._run_offset = -inf

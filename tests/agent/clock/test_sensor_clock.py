@@ -404,6 +404,18 @@ def test_a_head_that_sticks_under_a_frozen_date_is_flat_when_the_date_runs_again
     assert face.read(0.4).shown().reason == "flat"
 
 
+def test_a_queued_first_reading_clears_nothing_after_faults_and_a_reboot():
+    face = send_faults(Drive(NO_FORECAST), 1, skew=0)
+    face.restart(down=10, reboot=True)  # it was off for an hour longer
+    assert face.read(0.3, after=0, stored=True).state == "unknown"
+    assert face.stream(CALM[:5], skew=3600).state == "clear"
+
+
+def test_a_clock_that_leaps_with_no_silence_leaves_no_gap_for_a_buffer():
+    face = Drive(NO_FORECAST).stream(CALM[:5], after=60).read(1.4, after=60, skew=290)
+    assert face.stream(CALM[:3], after=60).state == "clear"
+
+
 def test_a_leap_of_decades_over_a_restart_is_no_flat_spell():
     face = Drive(NO_FORECAST).stream([0.3] * 5, skew=DECADES_AGO)
     face.restart(down=30, reboot=True)
