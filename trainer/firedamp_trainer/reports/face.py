@@ -143,7 +143,7 @@ def headline(results: Sequence[HeadFindings | Failure]) -> Verdict:
     text = (
         f"The forecasts are shown to beat persistence at {accurate} of "
         f"{counted(len(results), 'head')}, and the warnings to beat a plain margin at "
-        f"{warning or 'none'}."
+        f"{warning or 'none'} of them."
     )
     if failed := len(results) - len(trained):
         text += f" {counted(failed, 'head')} could not be trained."
