@@ -73,14 +73,14 @@ class _Translation:
                 return [inputs[0] < inputs[1]]
             case "ADD" if not any(isinstance(each, str) for each in inputs):
                 return [inputs[0] + inputs[1]]
+            case "GATHER" if not isinstance(inputs[0], str):
+                return [inputs[0].take(inputs[1], options.axis)]
+            case "GATHER":
+                return self._node("Gather", inputs, axis=options.axis)
             case "FULLY_CONNECTED":
                 return self._node("Gemm", inputs, transB=1)
             case "CONCATENATION":
                 return self._node("Concat", inputs, axis=options.axis)
-            case "RESHAPE":
-                return self._node("Reshape", [inputs[0], np.array(shapes[0])])
-            case "TRANSPOSE":
-                return self._node("Transpose", inputs[:1], perm=inputs[1].tolist())
             case "SPLIT" | "SPLIT_V":  # always of a row's columns
                 sizes = np.array([shape[1] for shape in shapes])
                 return self._node("Split", [inputs[name == "SPLIT"], sizes], len(sizes), axis=1)
