@@ -132,6 +132,10 @@ ONCE_FAILED = {
     "an undated gas comes live just after a connection": 102587,
     "an analyser's buffer drifts through the phase of its live gases": 15108,
     "an analyser's first frozen gas is the last of a queue": 68431,
+    "an analyser's first frozen sample has a fault": 117984,
+    "an analyser's clock falls back, and its samples were mixed": 2223,
+    "an analyser's clock falls back, and its samples were incomplete": 2762,
+    "a buffer comes newest first after a flood and an unseen power cut": 2517,
 }
 
 

@@ -82,6 +82,8 @@ class Sampler(Stateful):
 
     def _by_date(self, new: InputReading, group: list[str]) -> list[Sample]:
         """A clock that fell back gives one date twice, so a lone reading of it could be either."""
+        if any(not p.dated and p.time == new.time for n in group for p in self.inputs[n].recent):
+            return []  # it is undated, or some input has shown its date to be frozen
         reach = self.cycle(group) / 2 or inf
         if not self._is_regular(group):
             reach = min(reach, SAMPLE_SECONDS)
@@ -89,7 +91,7 @@ class Sampler(Stateful):
             [p for p in self.inputs[name].unmatched if p.dated and abs(p.time - new.time) < reach]
             for name in group
         ]
-        if not new.dated or len(set(map(len, near))) > 1:
+        if len(set(map(len, near))) > 1:
             return []
         samples = [dict(zip(group, parts, strict=True)) for parts in zip(*near, strict=True)]
         return [
