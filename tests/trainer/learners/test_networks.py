@@ -81,6 +81,16 @@ def test_a_cell_gives_what_the_one_in_keras_does(kind):
     np.testing.assert_allclose(np.swapaxes(ours, 1, 2), cell(given, memory)[1], atol=1e-5)
 
 
+@pytest.mark.parametrize(("activation", "optimizer"), [("softmax", "nadam"), ("relu", "sgd")])
+def test_other_settings_give_a_graph_that_is_the_network_too(activation, optimizer):
+    from firedamp_trainer.learners.networks.blend import Blend
+
+    (network,) = trained(["bp"], 20, activation=activation, optimizer=optimizer, dropout=0.2)
+    run, test = Runner(Blend([network]).export(samples(0).features)), samples(1, 20)
+    served = [run(row)[:HORIZON] for row in test.features]
+    np.testing.assert_allclose(served, network.forecasts(test), atol=1e-5)
+
+
 def test_a_network_learns_the_same_beside_others_as_alone():
     (alone,), (_, beside) = trained(["gru"], 30), trained(["bp", "gru"], 30)
     np.testing.assert_array_equal(alone.forecasts(samples(1)), beside.forecasts(samples(1)))
