@@ -17,6 +17,8 @@ GRANTED = ReasonCode(PacketTypes.SUBACK, identifier=1)
 class Connection:
     """From one connect to its end. What the broker sends waits in `inbox` until it is read."""
 
+    unread = b""
+
     def __init__(self, link, broker):
         self._link, self._broker, self._ids = link, broker, count(1)
         self.inbox = deque()

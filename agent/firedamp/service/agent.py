@@ -9,7 +9,6 @@ import time
 from collections import deque
 from math import inf
 from select import select
-from ssl import SSLSocket
 from typing import Any
 
 import orjson
@@ -79,9 +78,10 @@ class Agent:
         """Wait for something to do, at most until the deadline, and do it."""
         link, journal, outbox, recorder = self.link, self.journal, self.outbox, self.recorder
         if not self._stopping:
-            deadline = min(deadline, recorder.due, link.due, self.subscriptions.due)
-            deadline = min(deadline, outbox.repeat_due)
-        self._wait(min(deadline, journal.due, outbox.changes.due, self._hold_acks_until))
+            timers = recorder.due, link.due, self.subscriptions.due, outbox.repeat_due
+            deadline = min(deadline, *timers)
+        sending = outbox.changes.due, outbox.gather_until, self._hold_acks_until
+        self._wait(min(deadline, journal.due, *sending))
         now, wall = self.uptime.now(), self.uptime.wall()
         if not self._stopping:
             self._run_timers(now, wall)
@@ -192,8 +192,7 @@ class Agent:
     def _wait(self, deadline: float) -> None:
         client, mailbox = self.link.client, self._mailbox
         socket = client.socket() if client else None
-        # TLS may hold bytes that it has already taken from the kernel.
-        buffered = isinstance(socket, SSLSocket) and socket.pending()
+        buffered = bool(client and client.unread)
         before = self.uptime.now()
         timeout = 0.0 if buffered or deadline <= before else deadline - before + 0.001
         readers: list[Any] = [mailbox, socket] if socket else [mailbox]

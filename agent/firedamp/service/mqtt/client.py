@@ -12,7 +12,7 @@ its private names, and they are why pyproject.toml holds it to one minor version
 from contextlib import suppress
 from typing import Any
 
-from paho.mqtt.client import Client, MQTTv5
+from paho.mqtt.client import Client, MQTTMessage, MQTTv5
 from paho.mqtt.enums import MessageType, MQTTErrorCode
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties, VariableByteIntegers
@@ -23,6 +23,8 @@ MAX_PACKET_BYTES = 2**28 - 1
 """The most that paho takes as a Maximum Packet Size. MQTT lets a broker announce more."""
 MAX_KEPT_BYTES = 2 * MAX_PAYLOAD_BYTES
 """Of one packet. The rest is read and thrown away."""
+READ_AHEAD_BYTES = 2**14
+"""No TLS record is longer, so TLS never keeps bytes back where `select` cannot see them."""
 _PUBACK_REASONS = {0x00, 0x10, 0x80, 0x83, 0x87, 0x90, 0x91, 0x97, 0x99}
 _UNSPECIFIED_ERROR = 0x80
 
@@ -38,6 +40,8 @@ class TolerantClient(Client):
         if kind == MessageType.PUBLISH:
             whole = len(body) == packet["remaining_length"]
             _simplify_publish(body, bool(packet["command"] & 0x06), self.protocol == MQTTv5, whole)
+            if self._deliver(packet["command"], body):
+                return MQTTErrorCode.MQTT_ERR_SUCCESS
         elif kind == MessageType.PUBACK and len(body) > 2:
             # Mosquitto answers a payload over its message_size_limit with a code that is not one.
             body[2:] = [body[2] if body[2] in _PUBACK_REASONS else _UNSPECIFIED_ERROR]
@@ -47,6 +51,41 @@ class TolerantClient(Client):
                 limits.unpack(body[2:])  # type: ignore[no-untyped-call]
                 body[2:] = limits.pack()  # type: ignore[no-untyped-call]
         return super()._packet_handle()
+
+    def _deliver(self, header: int, body: bytearray) -> bool:
+        """Take a simplified PUBLISH off paho's hands, or return false."""
+        return False
+
+
+class LinkClient(TolerantClient):
+    """For a loop of its own that acknowledges by hand. It reads a message at a third of the cost.
+
+    paho asks the system three times for each packet, and builds a table of all MQTT's properties
+    for each message. While bytes are `unread`, the loop must call `loop_read` without waiting.
+    """
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.unread = bytearray()
+
+    def _sock_recv(self, bufsize: int) -> bytes:
+        if not (unread := self.unread):
+            unread += super()._sock_recv(max(bufsize, READ_AHEAD_BYTES))
+        taken = bytes(unread[:bufsize])
+        del unread[:bufsize]
+        return taken
+
+    def _deliver(self, header: int, body: bytearray) -> bool:
+        qos, topic_end = header >> 1 & 3, 2 + int.from_bytes(body[:2])
+        id_end = topic_end + 2 * qos
+        start = id_end + (self.protocol == MQTTv5)
+        if qos > 1 or start > len(body) or not self.on_message:
+            return False
+        message = MQTTMessage(int.from_bytes(body[topic_end:id_end]), bytes(body[2:topic_end]))
+        message.qos, message.dup, message.retain = qos, bool(header & 8), bool(header & 1)
+        message.payload = bytes(body[start:])
+        self.on_message(self, None, message)
+        return True
 
 
 class _CappedLimits(Properties):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from paho.mqtt.client import Client, MQTTv5, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
@@ -28,6 +28,8 @@ _FIXES = {0x9A: NEEDS_RETAIN, 0x9B: NEEDS_QOS_1}
 _BAD_LOGIN, _NOT_AUTHORIZED = 0x86, 0x87
 _NOT_YET_VALID, _EXPIRED = 9, 10  # OpenSSL's X509_V_ERR codes
 
+Kind = TypeVar("Kind", bound=TolerantClient)
+
 
 def new_client(
     config: MqttConfig, client_id: str = "", *, v5: bool = True, persistent: bool = False
@@ -36,7 +38,13 @@ def new_client(
 
     A `persistent` one keeps its session, and leaves acknowledging and reconnecting to the caller.
     """
-    client = TolerantClient(
+    return client_of(TolerantClient, config, client_id, v5=v5, persistent=persistent)
+
+
+def client_of(
+    kind: type[Kind], config: MqttConfig, client_id: str, *, v5: bool, persistent: bool
+) -> Kind:
+    client = kind(
         CallbackAPIVersion.VERSION2,
         client_id,
         clean_session=None if v5 else not persistent,

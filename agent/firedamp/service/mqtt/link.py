@@ -11,7 +11,7 @@ from itertools import count
 from math import inf
 from typing import Any, Protocol
 
-from paho.mqtt.client import Client, ConnectFlags, DisconnectFlags, MQTTMessage
+from paho.mqtt.client import ConnectFlags, DisconnectFlags, MQTTMessage
 from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
@@ -22,7 +22,7 @@ from firedamp.errors import UserError
 from firedamp.service.logs import about, log
 from firedamp.service.mailbox import Mailbox
 from firedamp.service.mqtt import connection
-from firedamp.service.mqtt.client import MAX_PACKET_BYTES
+from firedamp.service.mqtt.client import MAX_PACKET_BYTES, LinkClient
 from firedamp.service.mqtt.reconnect import SETTLED_SECONDS, ReconnectPolicy
 
 USUAL_WINDOW = 20
@@ -54,10 +54,10 @@ class Link:
         mailbox: Mailbox,
         clock: Callable[[], float],
     ) -> None:
-        self._config, self._client_id = config, client_id
+        self._config, self._client_id, self._tls = config, client_id, config.tls
         self._handler, self._mailbox, self._clock = handler, mailbox, clock
         self._policy = ReconnectPolicy(config)
-        self.client: Client | None = None
+        self.client: LinkClient | None = None
         self.connected = False
         self.trouble = f"not yet connected to the broker at {config.url}"
         """Why it is not connected."""
@@ -89,13 +89,14 @@ class Link:
             self._end(None)
 
     def read(self) -> None:
-        """Call when the socket is readable."""
+        """Call when the socket is readable, or the client has bytes `unread`."""
         callbacks = self._callbacks
         while self.client and len(callbacks) < MAX_PACKETS_A_READ:
             before = len(callbacks)
             if self.client.loop_read() == MQTTErrorCode.MQTT_ERR_PROTOCOL:
                 self._unparsed = True
-            if len(callbacks) == before:
+            # One read takes all that has come, but of TLS only one record.
+            if len(callbacks) == before or not (self.client.unread or self._tls):
                 break
         self.settle()
 
@@ -144,7 +145,9 @@ class Link:
     def _connect(self, will_topic: str, will: bytes) -> None:
         config, more = self._config, dict[str, Any]()
         try:
-            client = connection.new_client(config, self._client_id, v5=self._v5, persistent=True)
+            client = connection.client_of(
+                LinkClient, config, self._client_id, v5=self._v5, persistent=True
+            )
             client.max_inflight_messages = 0  # the outbox does the counting
             client.will_set(will_topic, will, qos=1, retain=True)
             if self._v5:
@@ -162,7 +165,7 @@ class Link:
         else:
             self._mailbox.post(partial(self._attach, client))
 
-    def _attach(self, client: Client) -> None:
+    def _attach(self, client: LinkClient) -> None:
         self.client, handler = client, self._handler
         self._unanswered, self._unparsed = {}, False
         self.due = self._clock() + connection.CONNECT_SECONDS
@@ -200,7 +203,7 @@ class Link:
         self._handler.on_subscribed(mid, reasons)
 
     def _on_disconnect(
-        self, client: Client, flags: DisconnectFlags, reason: ReasonCode, _more: Properties
+        self, client: LinkClient, flags: DisconnectFlags, reason: ReasonCode, _more: Properties
     ) -> None:
         if client is self.client:  # paho can report one ending twice
             informative = flags.is_disconnect_packet_from_server or reason != "Unspecified error"

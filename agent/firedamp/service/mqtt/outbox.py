@@ -35,6 +35,9 @@ ECHO_SECONDS = 5.0
 """A change is repeated this soon, so that the broker's retained copy is one that expires."""
 STATUS_SECONDS = 5.0
 """A changed condition is published at once, but no more often than this."""
+RUSH_SECONDS, GATHER_SECONDS = 0.005, 0.02
+"""A forecast that comes so soon after the last waits this long for more, since one publish at a
+time wakes the loop again for each answer. No alarm waits for them."""
 MAX_FORECASTS = 10_000
 MAX_WAIT_SECONDS = 30.0
 MIN_LIFETIME_SECONDS = 10.0
@@ -48,6 +51,9 @@ class Outbox:
     def __init__(self, gateway: str, prefix: str, link: Link, changes: AlarmQueue) -> None:
         self._gateway, self._prefix, self._link, self.changes = gateway, prefix, link, changes
         self.forecasts: deque[tuple[Answer, float]] = deque()  # with when it was made
+        self.gather_until = inf
+        """While it is finite, the forecasts wait."""
+        self._last_made = -inf
         self.readings = Readings()
         self.condition: Callable[[], Condition] = Condition
         """Is asked for each status."""
@@ -88,6 +94,9 @@ class Outbox:
             self.dropped += message.topic in self._held
             self._held.add(message.topic)
             return
+        if not self.forecasts and now - self._last_made < RUSH_SECONDS:
+            self.gather_until = now + GATHER_SECONDS
+        self._last_made = now
         self.forecasts.append(entry)
         if len(self.forecasts) > MAX_FORECASTS or now - self.forecasts[0][1] > MAX_WAIT_SECONDS:
             newest = {waiting.topic: (waiting, made) for waiting, made in self.forecasts}
@@ -189,6 +198,8 @@ class Outbox:
         """Publish as much as the broker's window takes."""
         link, in_flight = self._link, self._in_flight
         self.changes.release(now)
+        if now >= self.gather_until:
+            self.gather_until = inf
         while link.connected and len(in_flight) < link.window:
             if token := self._marker:
                 self._marker, topic = None, self.marker_topic
@@ -201,6 +212,8 @@ class Outbox:
             if self._repeats:
                 topic = next(iter(self._repeats))
                 payload, lifetime = self._encode_repeat(topic, self._repeats.pop(topic), wall)
+            elif self.gather_until < inf:
+                break
             elif self.forecasts:
                 answer, made = self.forecasts.popleft()
                 topic = self._prefix + answer.topic

@@ -1,16 +1,20 @@
 """No single message stops the readings, and a connection that keeps dropping is explained."""
 
 import socket
+from contextlib import ExitStack
 from pathlib import Path
+from select import select
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from paho.mqtt.client import Client
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties, VariableByteIntegers
 
 from firedamp.config.service import MqttConfig
-from firedamp.service.mqtt.connection import new_client
+from firedamp.service.mqtt.client import LinkClient
+from firedamp.service.mqtt.connection import client_of, new_client
 from rig.broker import Mosquitto
 from rig.gateway import ALARM, SENSOR, exported, gateway, wait_for_log
 from rig.scripted import ScriptedBroker, packet
@@ -54,6 +58,48 @@ def test_any_properties_leave_the_payload_readable():
 
         with listener.accept()[0] as far:
             deliver()
+
+
+@pytest.mark.parametrize("v5", [True, False])
+def test_the_links_client_reads_what_paho_reads_however_the_bytes_are_cut(v5):
+    messages = st.tuples(
+        st.sampled_from([0x30, 0x31, 0x32, 0x33, 0x3A, 0x3B]),
+        st.text(min_size=1, max_size=9).map(str.encode),
+        st.integers(1, 65535),
+        st.binary(max_size=200) | st.just(bytes(40_000)),
+    )
+
+    def heard_by(client, far, stream, cut):
+        heard = []
+        client.on_message = lambda _client, _data, m: heard.append(
+            (m.topic, m.mid, m.qos, m.dup, m.retain, m.payload)
+        )
+        for part in stream[:cut], stream[cut:]:
+            far.sendall(part)
+            while getattr(client, "unread", None) or select([client.socket()], [], [], 0.002)[0]:
+                assert client.loop_read() == 0
+        return heard
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ExitStack() as stack:
+        ends = []
+        for kind in Client, LinkClient:
+            client = client_of(kind, MqttConfig(), "reader", v5=v5, persistent=True)
+            client.connect(*listener.getsockname())
+            far = stack.enter_context(listener.accept()[0])
+            far.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            ends.append((client, far))
+
+        @settings(max_examples=30)
+        @given(st.lists(messages, min_size=1, max_size=4), st.integers(0, 60))
+        def deliver(sent, cut):
+            stream = b""
+            for header, topic, mid, payload in sent:
+                head = len(topic).to_bytes(2) + topic + mid.to_bytes(2) * bool(header & 6)
+                stream += packet(header, head + b"\5\2\0\0\0\7" * v5 + payload)
+            theirs, ours = (heard_by(client, far, stream, cut) for client, far in ends)
+            assert (ours, len(ours)) == (theirs, len(sent))
+
+        deliver()
 
 
 def test_messages_that_a_lax_broker_lets_through_are_acknowledged(tmp_path):
@@ -117,7 +163,7 @@ def test_drops_with_a_known_cause_are_not_blamed_on_a_rival(tmp_path, greeting, 
 def test_a_broker_that_hangs_up_on_our_message_is_not_taken_for_a_rival(tmp_path):
     """In MQTT 3.1.1 it can neither announce its limit nor give a reason."""
     with (
-        Mosquitto(tmp_path / "broker", "max_packet_size 250") as broker,
+        Mosquitto(tmp_path / "broker", "max_packet_size 380") as broker,
         gateway(tmp_path, broker, 'protocol = "3.1.1"\n' + SENSOR).running(ready=False) as agent,
     ):
         wait_for_log(agent, "hangs up before it answers our messages")
