@@ -11,6 +11,7 @@ from pydantic import (
     ConfigDict,
     Field,
     SerializerFunctionWrapHandler,
+    field_serializer,
     model_serializer,
     model_validator,
 )
@@ -130,6 +131,13 @@ class Spec(_ManifestRecord):
     scores: dict[str, Any] = {}
     trained_until: float | None = None
     """Epoch seconds of the last row that anything was fitted to."""
+
+    @field_serializer("derived")
+    def _as_format_1(self, derived: dict[str, DerivedConfig]) -> dict[str, Any]:
+        """Without a config's newer keys, which the first reader of format 1 refuses."""
+        limits = {"__all__": {"action"}}
+        newer: Any = {"label": True, "column": True, "limits": limits, "low_limits": limits}
+        return {name: each.model_dump(exclude=newer) for name, each in derived.items()}
 
     @model_validator(mode="after")
     def _parts_suit_the_job(self) -> Self:
