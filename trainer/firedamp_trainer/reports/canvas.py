@@ -36,7 +36,9 @@ def dated_axes(size: tuple[float, float], timezone: str | None) -> Axes:
     axes, zone = new_axes(size), ZoneInfo(timezone or "UTC")
     axes.set_xlabel(zone_label(timezone), loc="left", color=BASELINE, size="small", labelpad=3)
     axes.xaxis_date(zone)
-    ticks = dates.AutoDateLocator(zone, minticks=3, maxticks=int(size[0]) + 3)
+    # Where the most is under 7, some spans have no round interval that gives three ticks.
+    most = int(size[0]) + 3
+    ticks = dates.AutoDateLocator(zone, minticks=2 if most < 7 else 3, maxticks=most)
     ticks.maxticks[dates.DAILY] -= 1  # a day's label is the widest
     axes.xaxis.set_major_locator(ticks)
     labels = dates.ConciseDateFormatter(ticks, zone)
