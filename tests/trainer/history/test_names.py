@@ -5,7 +5,8 @@ import pytest
 
 from firedamp.config.settings import Settings
 from firedamp.errors import UserError
-from firedamp_trainer.history import ReadOptions, read_history
+from firedamp_trainer.history import History, ReadOptions, read_history
+from rig.backtests import T0, wander
 
 HISTORY = "Time,044A03,fan\n" + "".join(f"2026-01-05T00:0{i}:00Z,0.{i},7\n" for i in range(1, 4))
 EXPORT = "time,sensor,value\n" + "".join(
@@ -63,3 +64,37 @@ def test_a_calibration_that_the_gateway_marked_is_left_out_of_the_mines_history_
     )
     values = read(COLUMN, HISTORY, export).column("return")
     assert values[~np.isnan(values)].tolist() == [0.1, 0.3, 0.4]
+
+
+def overlapping(hours_ahead, scale=1.0):
+    """The mine's 2-minute means by its wall clock, and the gateway's readings of the same gas."""
+    times, gas = T0 + 60.0 * np.arange(3000), wander(3000, level=0.3, spread=0.2)
+    means = History(times[::2] + 3600 * hours_ahead, {"044A03": gas.reshape(-1, 2).mean(axis=1)})
+    export = History(times, {"return": scale * gas}).rows(slice(600, None))
+    return means.as_csv().replace("Z", ""), export.as_csv()
+
+
+@pytest.mark.parametrize(("scale", "flags"), [(1, 0), (100, 1)])
+def test_means_and_readings_of_the_same_hours_are_one_column(read, scale, flags):
+    history = read(COLUMN, *overlapping(8, scale), timezone="Asia/Shanghai")
+    assert list(history.columns) == ["044A03"]
+    assert sum("check its `column` and `scale`" in note.text for note in history.notes) == flags
+
+
+@pytest.mark.parametrize(
+    ("hours_ahead", "zone", "cause"),
+    [
+        (8, None, "read in UTC, its '044A03' has the readings of '1', but 8h later"),
+        (0, "Asia/Shanghai", "but 8h earlier"),
+        (5.5, "Asia/Dubai", "but 1h ?30m later|but 90m later"),
+    ],
+)
+def test_a_history_in_the_wrong_zone_is_not_mixed_with_an_export(read, hours_ahead, zone, cause):
+    with pytest.raises(UserError, match=cause):
+        read(COLUMN, *overlapping(hours_ahead), timezone=zone)
+
+
+def test_a_history_that_overlaps_an_export_only_for_want_of_a_zone_is_refused(read):
+    history, export = overlapping(8)
+    with pytest.raises(UserError, match="in the same hours; pass --timezone"):
+        read(COLUMN, "\n".join(history.splitlines()[:301]), export)

@@ -40,7 +40,7 @@ def read_history(
     exports = read_files(files, options, need_times, notes)
     for export in exports:
         rename(export, aliases, notes)
-    history = with_sensors(merge(exports, notes, options.timezone), face, aliases)
+    history = with_sensors(merge(exports, notes, options.timezone, aliases), face, aliases)
 
     if history.times is not None and not options.time_unit:
         zone = options.timezone or ("UTC" if all(export.zoned for export in exports) else None)

@@ -1,6 +1,7 @@
 """The readings of every sheet and file, in one table that is sorted by time."""
 
 from collections import defaultdict
+from collections.abc import Container
 from itertools import combinations
 
 import numpy as np
@@ -11,6 +12,7 @@ from firedamp.units import Floats, format_local
 from firedamp_trainer.history import words
 from firedamp_trainer.history.read.layout import Export
 from firedamp_trainer.history.read.limits import check_size
+from firedamp_trainer.history.read.overlap import UNLIKE, Part, check_zones, mismatches
 from firedamp_trainer.history.read.sensors import Readings
 from firedamp_trainer.history.table import History, Note
 
@@ -23,9 +25,14 @@ _ROUND_STEPS = np.array(
 )
 
 
-def merge(exports: list[Export], notes: list[Note], zone: str | None) -> History:
-    """Join exports by time and by the columns' names. `zone` is for the times in the notes."""
-    sensors = _by_name(exports, notes)
+def merge(
+    exports: list[Export], notes: list[Note], zone: str | None, configured: Container[str]
+) -> History:
+    """Join exports, which were read in `zone`, by time and by the columns' names.
+
+    A name that is `configured` is one sensor in every file.
+    """
+    sensors = _by_name(exports, notes, zone, configured)
     units = {name: unit for name, parts in sensors.items() if (unit := _one_unit(name, parts))}
     _align([sensor for export in exports for sensor in export.sensors], notes)
     clocks = {id(s.times): s.times for export in exports for s in export.sensors}
@@ -99,9 +106,11 @@ def _align(sensors: list[Readings], notes: list[Note]) -> None:
                 sensor.times = aligned[np.searchsorted(times, sensor.times)]
 
 
-def _by_name(exports: list[Export], notes: list[Note]) -> dict[str, list[Readings]]:
+def _by_name(
+    exports: list[Export], notes: list[Note], zone: str | None, configured: Container[str]
+) -> dict[str, list[Readings]]:
     """Each sensor's parts. Files may differ in how they case and space its name."""
-    groups: dict[str, list[tuple[Export, Readings]]] = defaultdict(list)
+    groups: dict[str, list[Part]] = defaultdict(list)
     spellings: dict[str, str] = {}
     for export in exports:
         earlier = dict(spellings)  # within one file, "T" and "t" are two columns
@@ -112,7 +121,16 @@ def _by_name(exports: list[Export], notes: list[Note]) -> dict[str, list[Reading
             groups[name].append((export, sensor))
     sensors: dict[str, list[Readings]] = {}
     for name, parts in groups.items():
-        if not any(_disagree(a, b) for (_, a), (_, b) in combinations(parts, 2)):
+        pairs = [(one, other) for one, other in combinations(parts, 2) if _meet(one[1], other[1])]
+        for one, other in pairs:
+            check_zones(one, other, zone)
+            if name in configured and mismatches(one[1], other[1], np.zeros(1))[0] > UNLIKE:
+                text = (
+                    f"{name!r} differs between {one[0].name!r} and {other[0].name!r} in the same "
+                    "hours, and both are kept; check its `column` and `scale` in the config"
+                )
+                notes.append(Note("flag", text))
+        if name in configured or not any(_disagree(a, b) for (_, a), (_, b) in pairs):
             sensors.setdefault(name, []).extend(sensor for _, sensor in parts)
             continue
         text = f"{name!r} differs between tables at the same times, so each is named for its own"
@@ -123,12 +141,16 @@ def _by_name(exports: list[Export], notes: list[Note]) -> dict[str, list[Reading
     return sensors
 
 
-def _disagree(one: Readings, other: Readings) -> bool:
-    """Whether two columns of one name cover the same period with other readings: two sensors."""
+def _meet(one: Readings, other: Readings) -> bool:
+    """Whether the periods of two columns overlap."""
     if one.times is None or other.times is None or min(len(one.times), len(other.times)) < 3:
         return False
-    if one.times[-1] < other.times[0] or other.times[-1] < one.times[0]:
-        return False
+    return bool(one.times[-1] >= other.times[0] and other.times[-1] >= one.times[0])
+
+
+def _disagree(one: Readings, other: Readings) -> bool:
+    """Whether two columns of one name cover the same period with other readings: two sensors."""
+    assert one.times is not None and other.times is not None
     (a0, a1), (b0, b1) = (np.quantile(times, [0.01, 0.99]) for times in (one.times, other.times))
     if min(a1, b1) - max(a0, b0) <= 0.5 * max(a1 - a0, b1 - b0):
         return False

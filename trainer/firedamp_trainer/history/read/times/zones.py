@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from zoneinfo import available_timezones
+from datetime import datetime
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import polars as pl
@@ -35,6 +36,16 @@ def zone_in(heading: str) -> str | None:
     if offset := _OFFSET.search(re.sub(r"(?<=[(\[])(?=[-+]\d\d:\d\d)", "UTC", heading)):
         return None if _MORE_OF_A_ZONE.match(offset.string, offset.end()) else offset[0]
     return "Asia/Shanghai" if "北京时间" in heading else None
+
+
+def same_wall_clock(seconds: float, read_in: str | None, zone: str | None) -> float:
+    """The instant that a time without an offset, once read in one zone, is in another.
+
+    >>> same_wall_clock(0.0, None, "Asia/Shanghai") / 3600
+    -8.0
+    """
+    clock = datetime.fromtimestamp(seconds, ZoneInfo(read_in or "UTC"))
+    return clock.replace(tzinfo=ZoneInfo(zone or "UTC")).timestamp()
 
 
 def zone_name(text: str) -> str:
