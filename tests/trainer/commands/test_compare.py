@@ -120,6 +120,28 @@ def test_a_sensors_two_names_are_one_target_by_the_config_alone(compare, capsys)
     assert "1.000 to 1.000" in lines[-1]
 
 
+def test_a_calibration_is_not_scored_unless_a_list_leaves_it_in(compare):
+    history = read_history(Path(write_later("clean.csv")))
+    history.columns["corner"][400:403] = 2.0
+    Path("tested.csv").write_text(history.as_csv())
+    Path("list.csv").write_text("sensor,start,end\nreturn,2026-01-12T01:00Z,2026-01-12T01:01Z")
+    clean, tested, listed = (
+        compare(RELEASED, RELEASED, *data)["old"]["persistence_rmse"]
+        for data in (["clean.csv"], ["tested.csv"], ["tested.csv", "--exclude", "list.csv"])
+    )
+    assert tested == pytest.approx(clean, rel=0.02)
+    assert listed > 2 * clean
+
+
+def test_a_backtest_in_another_zone_takes_no_learned_row_for_unseen(capsys, tmp_path):
+    """RELEASED read these wall-clock times as UTC. In Denver they are seven hours later."""
+    path = write_later(tmp_path / "local.csv", rows=200, offset=-3000)
+    path.write_text(path.read_text().replace("Z", ""))
+    options = "--timezone", "America/Denver", "--report", tmp_path / "a.html", "--json"
+    assert main(["backtest", *map(str, (RELEASED, path, *options))]) == 0
+    assert json.loads(capsys.readouterr().out)["from"] == "2026-01-12T07:00:00Z"
+
+
 @pytest.mark.parametrize(
     ("rows", "offset", "options", "cause"),
     [
@@ -169,3 +191,13 @@ def test_estimates_are_compared_on_the_rows_that_neither_learned_from(compare, d
     assert found["new"]["rmse"] == pytest.approx(0.1 / 12**0.5, rel=0.25)
     assert found["new"]["linear_fit_rmse"] == pytest.approx(found["new"]["rmse"], rel=0.05)
     assert "too few unseen rows" in compare("old", "new", "new.csv")
+
+    later = table.rows(slice(100, None))
+    truth = np.where(np.arange(50) == 7, 99, later.column("t") - later.column("b") + 1.5)
+    Path("x.csv").write_text(replace(later, columns={"x": later.column("a"), "t": truth}).as_csv())
+    Path("face.toml").write_text(
+        '[sensors.x]\ntopic = "x"\n[sensors.t]\ntopic = "t"\nfault_values = [99]\n'
+        '[estimates.t]\nmodel = "new"\ninputs = { a = "x" }\nconstants = { b = 1.5 }'
+    )
+    found = compare("old", "new", "x.csv", "--config", "face.toml")
+    assert (found["scored"], found["new"]["rmse"] < 0.05) == (49, True)

@@ -1,3 +1,4 @@
+import shlex
 import shutil
 import zipfile
 
@@ -54,8 +55,8 @@ def write_files(folder):
     (folder / "face.toml").write_text(CONFIG)
 
 
-def train(options):
-    return main(f"train --config face.toml --exclude cal.csv history.csv {options}".split())
+def train(options, exclude="--exclude cal.csv"):
+    return main(f"train --config face.toml {exclude} history.csv {options}".split())
 
 
 @pytest.fixture(scope="module")
@@ -122,7 +123,9 @@ def test_retraining_keeps_the_settings_and_the_old_file_and_a_failure_stops_no_o
     assert (new.model.spec.learner, new.model.spec.trained_until) == ("bp", T0 + 18 * 3600 - 60)
     assert (new.settings["learner"], new.settings["seed"]) == ({"units": 5, "updates": 20}, 3)
     assert "corner: retraining with the settings of bp-" in err
-    assert "firedamp compare models/previous/corner.firedamp models/corner.firedamp" in out
+    assert (
+        "firedamp compare models/previous/corner.firedamp models/corner.firedamp history.csv" in out
+    )
     assert 'model = "models/face.firedamp"' in out
     for text in out, (folder / "models/face.html").read_text():
         assert "intake was not trained: the history has no readings of" in text
@@ -136,6 +139,56 @@ def test_a_file_with_no_recipe_passes_on_what_its_manifest_shows(folder, capsys)
     assert (spec.learner, spec.inputs) == ("bp", ("044A02", "044A03"))
     assert (spec.step_seconds, spec.horizon) == (120, 4)
     assert "does not record its hyperparameters" in capsys.readouterr().err
+
+
+def test_a_retraining_leaves_out_what_the_last_did_until_a_list_says_otherwise(folder, capsys):
+    def highest(exclude):
+        assert train("export.csv --out models/corner.firedamp", exclude) == 0
+        return read_model(folder / "models/corner.firedamp").spec.ranges["044A02"][1]
+
+    assert highest("") < 0.5
+    assert "calibration" not in capsys.readouterr().err
+    (folder / "other.csv").write_text("sensor,start,end\ncorner,2026-03-01 23:00,2026-03-01 23:04")
+    assert highest("--exclude other.csv") == 2.0
+    assert "1 likely calibration will be learned as gas" in capsys.readouterr().err
+
+
+def test_remembered_periods_move_with_their_rows_to_a_corrected_zone(folder):
+    earlier = read_predecessor(folder / "models/corner.firedamp")
+    history = History(np.array([T0]), {"044a02": np.ones(1)}, timezone="Asia/Tokyo")
+    (period,) = earlier.excluded_from(history)
+    assert (period.column, period.start) == ("044a02", T0 + 300 * 60 - 3600)
+
+
+def test_a_model_too_young_for_the_time_of_day_still_knows_its_rows_by_local_time(folder, capsys):
+    path, times = "models/face.firedamp", T0 + 60.0 * np.arange(900)
+    assert read_model(folder / path).spec.timezone is None
+    local = History(times + 8 * 3600, {"044A03": wander(900)})
+    (folder / "local.csv").write_text(local.as_csv().replace("Z", ""))
+    assert main(["compare", path, path, "local.csv"]) == 2
+    assert "learned from rows up to 2026-03-02 06:59:00+08:00" in capsys.readouterr().err
+
+
+def test_a_second_candidate_is_compared_with_the_model_in_service_whatever_its_name(folder, capsys):
+    name = "七号面:CH4/" + "上隅角" * 40
+    config = CONFIG[: CONFIG.index("[forecasts.face]")].replace("Upper <b>corner</b>", "上隅角")
+    config = config.replace("[forecasts.corner]", f'[forecasts."{name}"]')
+    (folder / "face.toml").write_text(config, encoding="utf-8")
+    for seed in 1, 2:
+        assert train(f"export.csv --out new --until 2026-03-02T07:00 --seed {seed}") == 0
+    *_, command = (line for line in capsys.readouterr().out.splitlines() if "p compare" in line)
+    _, _, old, new, *_ = words = shlex.split(command)
+    assert (folder / old).samefile("models/corner.firedamp")
+    assert new.startswith("new/七号面%3ACH4%2F上隅角")
+    assert main(words[1:]) == 2
+    assert "could be scored, and it takes 180" in capsys.readouterr().err
+    assert "上隅角" in (folder / "new/face.html").read_text(encoding="utf-8")
+
+
+def test_names_that_differ_only_in_case_would_overwrite_one_another(folder, capsys):
+    (folder / "face.toml").write_text(CONFIG + '[forecasts.Face]\nsensor = "corner"')
+    assert train("--out models") == 2
+    assert "would share a file" in capsys.readouterr().err
 
 
 def test_a_forgotten_column_is_pointed_out(folder, capsys):

@@ -22,6 +22,7 @@ from firedamp.models.manifest import EstimateCalibration, Model, Spec
 from firedamp.units import Floats, Mask
 from firedamp_trainer.backtest.accuracy import SlotMeans
 from firedamp_trainer.backtest.driver import whole_run, with_ticks
+from firedamp_trainer.backtest.learned import learned_until
 from firedamp_trainer.backtest.scores import Errors, HeldOut
 from firedamp_trainer.backtest.setups import setup_for_model
 from firedamp_trainer.history.derived import formulas_for, with_derived
@@ -83,7 +84,7 @@ def backtest_estimate(model: Model, history: History, step: float | None = None)
     if spec.trained_until is None:
         learned = _learned(answered, spec)
     else:
-        learned = origins - step < spec.trained_until - 1e-3
+        learned = origins - step < learned_until(model, history.timezone) - 1e-3
     return EstimateRecord(messages, _scores(spec, messages, answered, learned, origins, dated=True))
 
 

@@ -9,7 +9,6 @@ from firedamp.config import LimitConfig
 from firedamp.errors import UserError
 from firedamp.forecast.records import Task
 from firedamp.messages import Published
-from firedamp.models.manifest import Model
 from firedamp.units import Floats, format_local
 from firedamp_trainer.backtest.drills import (
     LEAD_IN_HORIZONS,
@@ -128,10 +127,3 @@ def backtest(
         fallbacks=int(trace.fallbacks[scored].sum()),
         limits=limits,
     )
-
-
-def first_unseen(model: Model | None, history: History) -> float:
-    """The time of the first row that the model did not learn from, or -inf if there is none."""
-    times = history.require_times()
-    unseen = times[times > ((model and model.spec.trained_until) or -inf)]
-    return unseen[0].item() if len(unseen) else -inf

@@ -12,6 +12,7 @@ from typing import Any
 from firedamp.config.settings import Settings
 from firedamp.errors import UserError
 from firedamp.models.manifest import Model
+from firedamp_trainer.backtest.learned import training_zone
 from firedamp_trainer.history import History, ReadOptions, read_history
 
 
@@ -104,7 +105,7 @@ def read_from(
     config, both names of a sensor are one column.
     """
     # A model keeps "UTC" whenever its history's times had offsets, which says nothing of the mine.
-    kept = [model.spec.timezone for model in models if model.spec.timezone != "UTC"]
+    kept = [zone for zone in map(training_zone, models) if zone != "UTC"]
     zones = [arguments.timezone, settings.timezone if settings else None, *kept]
     zone = next((zone for zone in zones if zone is not None), None)
     options = replace(read_options(arguments), timezone=zone)

@@ -19,7 +19,8 @@ from firedamp.models.file import read_model
 from firedamp.models.manifest import Model
 from firedamp.units import parse_duration
 from firedamp_trainer.backtest.estimates import backtest_estimate
-from firedamp_trainer.backtest.forecasts import backtest, first_unseen
+from firedamp_trainer.backtest.forecasts import backtest
+from firedamp_trainer.backtest.learned import first_unseen
 from firedamp_trainer.backtest.setups import (
     TOPIC_PREFIX,
     BacktestSetup,

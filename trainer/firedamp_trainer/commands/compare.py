@@ -10,12 +10,15 @@ from firedamp.config.settings import load_settings
 from firedamp.errors import UserError
 from firedamp.models.file import read_model
 from firedamp.models.manifest import Model
+from firedamp.text import counted
 from firedamp.units import format_local
 from firedamp_trainer.backtest.comparison.pairs import compare_estimates, compare_forecasts
 from firedamp_trainer.backtest.comparison.setups import (
     check_targets,
     setups_for,
     stand_in_limit,
+    target_column,
+    with_constants,
     with_limit,
 )
 from firedamp_trainer.backtest.comparison.unseen import TooFewRows, first_unseen_by_all
@@ -27,7 +30,10 @@ from firedamp_trainer.commands.arguments import (
     read_from,
 )
 from firedamp_trainer.history import History, Note, parse_time
+from firedamp_trainer.history.quality.calibrations import find_calibrations
+from firedamp_trainer.history.quality.exclusions import exclude
 from firedamp_trainer.reports.comparison import ComparisonFindings
+from firedamp_trainer.training.configured import only_measurements
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -63,8 +69,11 @@ def run(arguments: argparse.Namespace) -> int:
             limits = limits_from(arguments)
             setups = setups_for(models, history, limits, settings, arguments.forecast)
             before, after = _with_a_limit(setups, unseen)
+            history = _without_calibrations(history, target_column(before), start)
             comparison = compare_forecasts(before, after, history, start)
         else:
+            if settings:
+                unseen = with_constants(only_measurements(unseen), settings, [old, new])
             comparison = compare_estimates(old, new, unseen)
         findings = ComparisonFindings(comparison, new.spec.target, start, history.timezone)
     except TooFewRows as error:
@@ -99,6 +108,24 @@ def _start(arguments: argparse.Namespace, old: Model, new: Model, history: Histo
         moved = format_local(start, history.timezone)
         _flag(f"a model learned from rows after --from, so scoring starts at {moved}")
     return start
+
+
+def _without_calibrations(history: History, column: str | None, start: float) -> History:
+    """No model foresees test gas, and one pulse of it can outweigh a week's other errors.
+
+    A user who has excluded any period among these rows has already chosen.
+    """
+    if column is None or any(period.end >= start for period in history.excluded):
+        return history
+    found = [each for each in find_calibrations(history.select([column])) if each.end >= start]
+    if not found:
+        return history
+    first = format_local(found[0].start, history.timezone)
+    _flag(
+        f"{counted(len(found), 'likely calibration')} of {column!r} will not be scored, "
+        f"the first at {first}; an --exclude list for these rows takes their place"
+    )
+    return exclude(history, found, [])
 
 
 def _with_a_limit(setups: list[BacktestSetup], unseen: History) -> list[BacktestSetup]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from firedamp.config.settings import load_settings
 from firedamp.errors import UserError
 from firedamp.text import counted
+from firedamp_trainer.backtest.learned import training_zone
 from firedamp_trainer.commands.arguments import add_history_options, check_outputs, read_options
 from firedamp_trainer.history import History, read_history
 from firedamp_trainer.history.quality.calibrations import find_calibrations
@@ -55,7 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
         from firedamp.models.file import read_model  # loads LiteRT
 
         model = read_model(arguments.data[0])
-        zone = zone_name(arguments.timezone) if arguments.timezone else model.spec.timezone
+        zone = zone_name(arguments.timezone) if arguments.timezone else training_zone(model)
         facts = describe_model(model)
         print(json.dumps(facts, indent=2) if arguments.json else model_text(model, zone))
         return 0

@@ -111,8 +111,8 @@ def _train_one(
     read = [*arguments.data, *(arguments.exclude or ()), arguments.recipe, arguments.config]
     check_outputs({"--out": out, "--report": report}, read)
     check_suitability(recipe)
-    models = [earlier.model] if earlier else []
-    whole = rows_to_learn(arguments, settings, models, need_times=recipe.job == "forecast")
+    replaced = [earlier] if earlier else []
+    whole = rows_to_learn(arguments, settings, replaced, need_times=recipe.job == "forecast")
     history, recipe = prepare(whole, _for_history(recipe, whole, arguments.inputs))
     announce(recipe, history.notes[len(whole.notes) :], earlier)
     if out.is_file() and not earlier:

@@ -33,11 +33,11 @@ def train_face(
     heads = {name: Head(name, config, folder) for name, config in settings.forecasts.items()}
     page = arguments.report or folder / PAGE
     _check(arguments, heads, page)
-    models = []
+    replaced = []
     for head in heads.values():
         with suppress(UserError):  # it is reported as that head's failure
-            models += [earlier.model] if (earlier := head.predecessor()) else []
-    history = rows_to_learn(arguments, settings, models)
+            replaced += [earlier] if (earlier := head.predecessor()) else []
+    history = rows_to_learn(arguments, settings, replaced)
     history = _with_unused_noted(history, settings)
 
     # scipy and matplotlib take seconds to import, which a mistake above should not wait for.
@@ -71,6 +71,13 @@ def train_face(
 def _check(arguments: argparse.Namespace, heads: Mapping[str, Head], page: Path) -> None:
     if not heads:
         raise UserError(f'{arguments.config} has no forecast; add [forecasts.NAME] sensor = "NAME"')
+    by_file: dict[str, str] = {}
+    for name, head in heads.items():
+        if (other := by_file.setdefault(head.out.name.casefold(), name)) != name:
+            raise UserError(
+                f"the forecasts {quoted([other, name])} would share a file on a disk that ignores "
+                "case; rename one"
+            )
     if arguments.out.is_file():
         raise UserError(f"--out {arguments.out}: that is a file; name a folder, or give --target")
     arguments.out.mkdir(parents=True, exist_ok=True)
@@ -109,9 +116,8 @@ def _job(
     announce(recipe, own, None if arguments.recipe else earlier, f"{head.name}: ")
     notes = [f"{note.kind.capitalize()} {note.text}." for note in own if note.kind == "skipped"]
     if earlier:
-        notes.append(f"It replaces {earlier.model.id}.")
-    served = earlier.path if earlier and earlier.path != head.out else None
-    return Job(head, history, recipe, tuple(notes), served)
+        notes.append(f"It is a retraining of {earlier.model.id}.")
+    return Job(head, history, recipe, tuple(notes))
 
 
 def _by_config_key(problem: str, overrides: Mapping[str, Any]) -> str:
@@ -139,8 +145,9 @@ def _print_next_steps(
             print(f"  model = {path}  # under [forecasts.{toml_key(head.name)}]")
         print()
     if replaced := [each for each in trained if each.previous]:
-        print("The replaced models are kept. To compare, on rows that neither learned from:")
+        print("To compare the old models with the new, on rows that neither learned from:")
         for each in replaced:
-            files = shlex.join([str(each.previous), str(heads[each.name].out)])
-            print(f"  firedamp compare {files} DATA --config {shlex.quote(str(config))}")
+            words = [each.previous, heads[each.name].out, *arguments.data, "--config", config]
+            words += [word for path in arguments.exclude or () for word in ("--exclude", path)]
+            print(f"  firedamp compare {shlex.join([*map(str, words), f'--forecast={each.name}'])}")
         print()

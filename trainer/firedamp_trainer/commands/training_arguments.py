@@ -9,13 +9,14 @@ from typing import Any
 
 from firedamp.config.settings import Settings
 from firedamp.errors import UserError, did_you_mean
-from firedamp.models.manifest import Model
 from firedamp.text import counted
-from firedamp.units import format_duration
+from firedamp.units import format_duration, format_local
+from firedamp_trainer.backtest.learned import training_zone
 from firedamp_trainer.commands.arguments import read_from
 from firedamp_trainer.history import History, Note, parse_time
 from firedamp_trainer.history.derived import parse_derived
 from firedamp_trainer.history.quality.calibrations import find_calibrations
+from firedamp_trainer.history.quality.exclusions import exclude
 from firedamp_trainer.learners.hyperparameters import Hyperparameters
 from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.configured import only_measurements
@@ -82,27 +83,37 @@ def _value(text: str) -> Any:
 def rows_to_learn(
     arguments: argparse.Namespace,
     settings: Settings | None,
-    replaced: Sequence[Model],
+    replaced: Sequence[Predecessor],
     need_times: bool = True,
 ) -> History:
-    """The history up to `--until`, without what the config says is no measurement."""
-    whole = history = read_from(
-        arguments, need_times=need_times, settings=settings, models=replaced
-    )
-    if history.timezone is None and any(model.spec.timezone == "UTC" for model in replaced):
+    """The history up to `--until`, without what is known to be no measurement."""
+    models = [each.model for each in replaced]
+    whole = history = read_from(arguments, need_times=need_times, settings=settings, models=models)
+    if history.timezone is None and "UTC" in map(training_zone, models):
         history = replace(history, timezone="UTC")  # or the new one would lose the time of day
+    if not arguments.exclude and history.times is not None:
+        history = _excluded_as_before(history, replaced)
     if arguments.until:
         history = rows_until(history, parse_time(arguments.until, history.timezone))
     history = only_measurements(history)
-    if settings and not arguments.exclude and (found := find_calibrations(history)):
+    if found := find_calibrations(history):
         text = (
-            f"{counted(len(found), 'likely calibration')} will be learned as gas; "
+            f"{counted(len(found), 'likely calibration')} will be learned as gas, the last of "
+            f"{found[-1].column!r} at {format_local(found[-1].start, history.timezone)}; "
             "`firedamp inspect` lists them for --exclude"
         )
         history = replace(history, notes=(*history.notes, Note("flag", text)))
     for note in history.notes[len(whole.notes) :]:
         print(note, file=sys.stderr)
     return history
+
+
+def _excluded_as_before(history: History, replaced: Sequence[Predecessor]) -> History:
+    periods = dict.fromkeys(period for each in replaced for period in each.excluded_from(history))
+    if not (new := [period for period in periods if period not in history.excluded]):
+        return history
+    notes = [Note("read", "the periods that the last training left out; --exclude replaces them")]
+    return replace(exclude(history, new, notes), notes=(*history.notes, *notes))
 
 
 def announce(

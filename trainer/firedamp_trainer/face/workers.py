@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
 from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from loky import cpu_count
 from tqdm import tqdm
@@ -30,8 +29,6 @@ class Job:
     recipe: Recipe
     notes: tuple[str, ...]
     """What the page is to say of this head alone."""
-    served: Path | None
-    """The model that it is to replace, if that lies outside the output folder."""
 
 
 def train_heads(
@@ -79,7 +76,8 @@ def _train(job: Job, jobs: int | None, scheduler: str | None) -> HeadFindings | 
             model = read_model(draft)
             findings = HeadFindings.of(head.name, outcome, model, history, head.report, job.notes)
             write_training_report(head.report, outcome, model, history)
-            return replace(findings, previous=install(draft, head.out) or job.served)
+            kept = install(draft, head.out)
+            return replace(findings, previous=head.served_elsewhere or kept)
     except (UserError, OSError) as error:
         return failure(head, error)
     except Exception:

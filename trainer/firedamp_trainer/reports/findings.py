@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from math import inf
 from typing import Any
 
 from firedamp.models.manifest import Model
@@ -11,6 +10,7 @@ from firedamp.units import format_local, format_time
 from firedamp_trainer.backtest.accuracy import Accuracy
 from firedamp_trainer.backtest.estimates import EstimateRecord, EstimateScores
 from firedamp_trainer.backtest.forecasts import ForecastRecord
+from firedamp_trainer.backtest.learned import learned_until
 from firedamp_trainer.backtest.warnings import warning_tables
 from firedamp_trainer.reports import terminal, verdict, wording
 from firedamp_trainer.training.outcome import Outcome
@@ -26,9 +26,9 @@ class ForecastFindings:
     ) -> None:
         self._timezone = timezone
         self.accuracy, self.tables = Accuracy(record), warning_tables(record, false_a_week)
-        learned_until = (model and model.spec.trained_until) or -inf
-        self.held_out = bool(record.start > learned_until)
-        self.cautions = [] if self.held_out else [_caution(format_local(learned_until, timezone))]
+        until = learned_until(model, timezone)
+        self.held_out = bool(record.start > until)
+        self.cautions = [] if self.held_out else [_caution(format_local(until, timezone))]
         judged = [verdict.judge_forecasts(self.accuracy), *map(verdict.judge_warnings, self.tables)]
         self.verdicts = [each._replace(good=each.good and self.held_out) for each in judged]
 

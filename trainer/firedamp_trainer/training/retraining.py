@@ -3,7 +3,7 @@
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,18 @@ import orjson
 from firedamp.errors import UserError
 from firedamp.models.file import read_model
 from firedamp.models.manifest import EstimateCalibration, MinMaxScaler, Model, Spec
+from firedamp_trainer.backtest.learned import training_zone
 from firedamp_trainer.history import History
+from firedamp_trainer.history.read.times.zones import same_wall_clock
+from firedamp_trainer.history.table import ExcludedPeriod
 from firedamp_trainer.learners.catalogue import LEARNERS, VARIANTS
 from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.outcome import Outcome
 
 RECIPE = "recipe.json"
 """A member of the model file that no agent reads, so any release can serve the file."""
+EXCLUDED = "excluded.json"
+"""Another such member: the periods that the training left out."""
 PREVIOUS = "previous"
 """The folder, beside a model, that holds the one which it replaced."""
 
@@ -31,6 +36,20 @@ class Predecessor:
     """As the keys of a recipe."""
     complete: bool
     """The file kept its recipe. Otherwise the settings are those that its manifest shows."""
+    excluded: tuple[ExcludedPeriod, ...] = ()
+
+    def excluded_from(self, history: History) -> list[ExcludedPeriod]:
+        """Its periods under this history's names. They move with their rows to a corrected zone."""
+        periods, zone = [], training_zone(self.model)
+        for period in self.excluded:
+            start, end = (
+                time if zone == "UTC" else same_wall_clock(time, zone, history.timezone)
+                for time in (period.start, period.end)
+            )
+            name = period.column
+            column = history.resolve(name) if name and history.has(name) else name
+            periods.append(replace(period, column=column, start=start, end=end))
+        return periods
 
     def __str__(self) -> str:
         text = f"with the settings of {self.model.id} in {self.path}"
@@ -41,7 +60,9 @@ def read_predecessor(path: Path) -> Predecessor:
     model = read_model(path)
     try:
         with zipfile.ZipFile(path) as archive:
-            return Predecessor(path, model, dict(orjson.loads(archive.read(RECIPE))), True)
+            settings = dict(orjson.loads(archive.read(RECIPE)))
+            listed = orjson.loads(archive.read(EXCLUDED)) if EXCLUDED in archive.namelist() else ()
+        return Predecessor(path, model, settings, True, tuple(ExcludedPeriod(**p) for p in listed))
     except (KeyError, TypeError, ValueError, zipfile.BadZipFile):
         return Predecessor(path, model, _shown_by(model.spec), False)
 
@@ -92,6 +113,8 @@ def trained_draft(
             recipe = recipe.tuned(outcome.search.best.settings)
         with zipfile.ZipFile(draft, "a") as archive:
             archive.writestr(zipfile.ZipInfo(RECIPE), recipe_member(recipe))
+            if history.excluded:
+                archive.writestr(zipfile.ZipInfo(EXCLUDED), orjson.dumps(history.excluded))
         yield outcome, draft
     finally:
         draft.unlink(missing_ok=True)

@@ -67,9 +67,26 @@ def setups_for(
     return setups
 
 
+def target_column(setup: BacktestSetup) -> str | None:
+    """None for a derived target."""
+    return setup.columns.get(_target_sensor(setup))
+
+
+def with_constants(history: History, settings: Settings, models: list[Model]) -> History:
+    """With a column for each input that the history lacks and the config holds constant."""
+    columns, estimates = dict(history.columns), settings.estimates.values()
+    for name in {name for model in models for name in model.spec.inputs if not history.has(name)}:
+        values = {each.constants[name] for each in estimates if name in each.constants}
+        if len(values) > 1:
+            raise UserError(f"the config's estimates differ in {name!r}; give the data that column")
+        if values:
+            columns[name] = np.full(len(history), values.pop())
+    return replace(history, columns=columns)
+
+
 def stand_in_limit(setup: BacktestSetup, unseen: History) -> float | None:
     """For drills where no limit is given: twice as far above the median as 99% of the readings."""
-    column = setup.columns.get(_target_sensor(setup))
+    column = target_column(setup)
     if column is None or np.isnan(values := unseen.column(column)).all():
         return None
     median, high = np.nanquantile(values, [0.5, 0.99])

@@ -1,13 +1,12 @@
 """Which rows neither model learned from."""
 
 from collections.abc import Mapping
-from datetime import datetime
 from math import inf
-from zoneinfo import ZoneInfo
 
 from firedamp.errors import UserError
 from firedamp.models.manifest import EstimateCalibration, Model
 from firedamp.units import format_local
+from firedamp_trainer.backtest.learned import learned_until
 from firedamp_trainer.history import History
 
 
@@ -28,24 +27,15 @@ def first_unseen_by_all(
     last = format_local(times[-1], history.timezone)
     if asked > times[-1]:
         raise UserError(f"--from is after the history's last row, which is dated {last}")
-    until, name = max((_learned_until(model, history), name) for name, model in models.items())
+    until, name = max(
+        (learned_until(model, history.timezone), name) for name, model in models.items()
+    )
     if until >= times[-1]:
         learned = format_local(until, history.timezone)
         raise TooFewRows(
             f"{name} learned from rows up to {learned}, and the history ends at {last}"
         )
     return float(times[(times > until) & (times >= asked)][0])
-
-
-def _learned_until(model: Model, history: History) -> float:
-    """The time in this history up to which the model may have learned, or -inf if it keeps none.
-
-    If it was trained in another zone, the same wall-clock times were read as other instants.
-    """
-    if (until := model.spec.trained_until) is None:
-        return -inf
-    clock = datetime.fromtimestamp(until, ZoneInfo(model.spec.timezone or "UTC"))
-    return max(until, clock.replace(tzinfo=ZoneInfo(history.timezone or "UTC")).timestamp())
 
 
 def _knows_its_rows(model: Model, history: History) -> bool:

@@ -19,18 +19,23 @@ def find_calibrations(history: History) -> list[ExcludedPeriod]:
 
     Real gas clears slowly, while test gas stops as soon as the cap comes off.
     Nothing here depends on the unit, so it finds a CO head's calibrations as well.
+    Excluded ones are not found again, but still show how tall test gas is.
     """
     if history.times is None:
         return []
     pulses: list[ExcludedPeriod] = []
-    for name, column in history.columns.items():
+    for name, kept in history.columns.items():
+        column = history.recorded(name)
         measured = ~np.isnan(column)
         measured &= ~np.isin(column, likely_codes(column[measured]))
-        pulses += _pulses(name, history.times[measured], column[measured])
+        for pulse, peak in _pulses(name, history.times[measured], column[measured]):
+            if not np.isnan(kept[measured][peak]):
+                pulses.append(pulse)
     return sorted(pulses, key=lambda pulse: pulse.start)
 
 
-def _pulses(name: str, times: Floats, values: Floats) -> Iterator[ExcludedPeriod]:
+def _pulses(name: str, times: Floats, values: Floats) -> Iterator[tuple[ExcludedPeriod, int]]:
+    """Each with the row of its peak."""
     if len(values) < 20:
         return
     low, usual, high = np.quantile(values, [0.05, 0.5, 0.95])
@@ -45,7 +50,8 @@ def _pulses(name: str, times: Floats, values: Floats) -> Iterator[ExcludedPeriod
         first, done, level = found
         if (peak := values[first:done].max()) - level >= _least_height(values, high - low):
             reason = f"likely calibration: from {level:.3g} to {peak:.3g} and back"
-            yield ExcludedPeriod(name, float(times[first]), float(times[done - 1]), reason)
+            period = ExcludedPeriod(name, float(times[first]), float(times[done - 1]), reason)
+            yield period, first + int(values[first:done].argmax())
 
 
 def _least_height(values: Floats, spread: float) -> float:

@@ -112,9 +112,9 @@ def read_periods(
 
 
 def exclude(history: History, periods: list[ExcludedPeriod], notes: list[Note]) -> History:
-    """Set the readings in these periods aside."""
+    """Set the readings in these periods aside, with any that are already."""
     times = history.require_times()
-    columns, aside = dict(history.columns), {}
+    columns, aside = dict(history.columns), dict(history.set_aside)
     # A list for the whole mine holds periods of other months, and of sensors with no reading here.
     near = times[0] - _WIDEST_ZONE_SECONDS, times[-1] + _WIDEST_ZONE_SECONDS
     listed, periods = (
@@ -130,7 +130,7 @@ def exclude(history: History, periods: list[ExcludedPeriod], notes: list[Note]) 
     if unused := len(listed) - len(periods):
         text = f"{counted(unused, 'excluded period')} of other dates, or of sensors with no reading"
         notes.append(Note("skipped", text))
-    idle = set(periods)
+    idle, count = set(periods), 0
     for name, values in history.columns.items():
         inside = np.zeros(len(times), bool)
         for period in periods:
@@ -142,9 +142,10 @@ def exclude(history: History, periods: list[ExcludedPeriod], notes: list[Note]) 
                     idle.discard(period)
         if inside.any():
             columns[name] = np.where(inside, np.nan, values)
-            aside[name] = np.where(inside, values, np.nan)
-    count = counted(sum(int(np.isfinite(v).sum()) for v in aside.values()), "reading")
-    notes.append(Note("skipped", f"{count} in {counted(len(periods), 'excluded period')}"))
+            aside[name] = np.where(inside, history.recorded(name), aside.get(name, np.nan))
+            count += int(np.isfinite(values[inside]).sum())
+    text = f"{counted(count, 'reading')} in {counted(len(periods), 'excluded period')}"
+    notes.append(Note("skipped", text))
     if idle:
         text = (
             f"{counted(len(idle), 'excluded period')} with no reading, first from "
@@ -152,4 +153,6 @@ def exclude(history: History, periods: list[ExcludedPeriod], notes: list[Note]) 
             "was the list made with another --timezone?"
         )
         notes.append(Note("flag", text))
-    return replace(history, columns=columns, excluded=tuple(periods), set_aside=aside)
+    return replace(
+        history, columns=columns, excluded=(*history.excluded, *periods), set_aside=aside
+    )

@@ -18,6 +18,7 @@ from firedamp.models.manifest import Model
 from firedamp.models.runner import Runner
 from firedamp.units import Floats
 from firedamp_trainer.backtest.accuracy import score_held_out
+from firedamp_trainer.backtest.learned import READ_IN
 from firedamp_trainer.history import History
 from firedamp_trainer.learners.catalogue import architecture_of
 from firedamp_trainer.learners.hyperparameters import Space
@@ -112,6 +113,8 @@ def _fit(scaling: Scaling[N]) -> tuple[Fit, Outcome]:
         "persistence_rmse": outcome.baseline.rmse,
         "rmse_ratio": outcome.ratio(outcome.errors),
     }
+    if history.timezone and not final.spec.timezone:
+        scores[READ_IN] = history.timezone
     return replace(final, spec=final.spec.model_copy(update={"scores": scores})), outcome
 
 
