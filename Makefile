@@ -52,7 +52,7 @@ papers: $(VENV)/.dev ## reproduce docs/papers.md (needs FIREDAMP_DATA)
 	$(BENCHMARK) benchmarks/estimates.py
 
 bench: $(VENV)/.bench ## reproduce docs/performance.md
-	$(BENCHMARK) benchmarks/speed.py $(ARGS)
+	$(BENCHMARK) benchmarks/bench.py $(ARGS)
 
 simulate: $(VENV)/.dev ## check the alarms against the truth in 100,000 simulated hours
 	$(BENCHMARK) benchmarks/simulate.py $(ARGS)

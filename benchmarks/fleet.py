@@ -18,11 +18,14 @@ import psutil
 from firedamp.models.file import GRAPH, MANIFEST, read_model, write_model
 from firedamp.units import format_time
 from firedamp_trainer.demo.longwall import simulate, write_csv
+from measuring import cpu_seconds
 from rig.agent import Agent, firedamp
 from rig.broker import Mosquitto
 from rig.waiting import wait_for
 
 MOST_UNANSWERED = 2000
+WARM_UP_TURNS = 60
+"""Enough for every window to fill, and for the online learning to have begun."""
 
 
 def default_model(out: Path, *options: str) -> Path:
@@ -44,21 +47,20 @@ class Fleet:
     def __init__(self, broker: Any, pid: int, sensors: int, period_seconds: float) -> None:
         self.process, self.sensors, self.readings = psutil.Process(pid), sensors, 0
         self._period, self._start = period_seconds, time.time() // 600 * 600
-        self._client = broker.client("firedamp/+/forecast/#")
-        self._client.paho.on_message = self._hear
+        self.broker, self.client = broker, broker.client("firedamp/+/forecast/#")
+        self.client.paho.on_message = self._hear
         self._newest: dict[str, bytes] = {}
         self._sent: dict[str, deque[float]] = defaultdict(deque)
         self._delays: list[float] = []
 
     @property
     def cpu_seconds(self) -> float:
-        """Of all its threads, in the kernel too, to the nanosecond: see clock_getcpuclockid(3)."""
-        return time.clock_gettime(~self.process.pid << 3 | 2)
+        return cpu_seconds(self.process.pid)
 
     def hurry(self, readings: int) -> None:
         """As fast as they are answered."""
         for count in range(1, readings + 1):
-            sensor, moment = self._publish()
+            sensor, moment = self.publish()
             if count % MOST_UNANSWERED == 0 or count == readings:
                 self._wait_for(sensor, moment)
 
@@ -70,18 +72,18 @@ class Fleet:
         for count in range(readings):
             time.sleep(max(start + count / a_second - time.perf_counter(), 0))
             self._sent[f"s{self.readings % self.sensors}"].append(time.perf_counter())
-            self._publish()
+            self.publish()
         time.sleep(1 / a_second)
         return self._delays
 
-    def _publish(self) -> tuple[str, float]:
+    def publish(self) -> tuple[str, float]:
         turn, number = divmod(self.readings, self.sensors)
         values, moment = _gas(self._period), self._start + (turn + 1) * self._period
         reading = {
             "time": format_time(moment),
             "value": values[(turn + 997 * number) % len(values)],
         }
-        self._client.publish(f"mine/s{number}", reading, wait=False)
+        self.client.publish(f"mine/s{number}", reading, wait=False)
         self.readings += 1
         return f"s{number}", moment
 
@@ -112,21 +114,34 @@ def echoing(folder: Path, sensors: int, protocol: str = "3.1.1") -> Iterator[Fle
 
 @contextmanager
 def forecasting(
-    folder: Path, model: Path, sensors: int, period_seconds: float = 30
+    folder: Path,
+    model: Path,
+    sensors: int,
+    period_seconds: float = 30,
+    *,
+    env: dict[str, str] | None = None,
+    shed_after: str = "1d",
+    more: str = "",
 ) -> Iterator[tuple[Fleet, Any]]:
+    """`more` is added to the config."""
+    config = "\n".join([f'shed_after = "{shed_after}"', face_of(folder, model, sensors), more])
+    with (
+        Mosquitto(folder / "broker") as broker,
+        Agent(folder / "agent", broker.url, config, env=env) as agent,
+    ):
+        yield Fleet(broker, agent.process.pid, sensors, period_seconds), agent
+
+
+def face_of(folder: Path, model: Path, sensors: int) -> str:
     """Each sensor has a limit, and feeds every input of a forecast with its own model file."""
-    lines, columns = ['shed_after = "1d"'], read_model(model).spec.inputs
+    lines, columns = [], read_model(model).spec.inputs
     folder.mkdir(parents=True, exist_ok=True)
     for sensor in (f"s{number}" for number in range(sensors)):
         own = _own_copy(model, folder.absolute() / f"{sensor}.firedamp")
         lines += [f"[sensors.{sensor}]", f'topic = "mine/{sensor}"', "limits.alarm = 1.0"]
         lines += [f"[forecasts.{sensor}]", f"model = {json.dumps(str(own))}"]
         lines += [f'inputs.{json.dumps(column)} = "{sensor}"' for column in columns]
-    with (
-        Mosquitto(folder / "broker") as broker,
-        Agent(folder / "agent", broker.url, "\n".join(lines)) as agent,
-    ):
-        yield Fleet(broker, agent.process.pid, sensors, period_seconds), agent
+    return "\n".join(lines)
 
 
 def graph_and_input(model: Path) -> tuple[bytes, list[float]]:

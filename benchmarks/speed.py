@@ -1,175 +1,176 @@
-"""Measure the agent's speed and size, each beside its baseline, in one run. Linux only.
+"""The running agent's speed and size, on simulated sensors. Each function is a part of `bench.py`.
 
-The models are the default one, trained on the simulated longwall with one input and with five.
 Every reading closes a slot and brings a forecast, which is the most work that a reading can make.
 """
 
-import argparse
 import os
 import signal
 import subprocess
 import sys
-import tempfile
 import time
-from dataclasses import dataclass
-from pathlib import Path
-from statistics import median
-from typing import Any
+from contextlib import ExitStack
 
 import numpy as np
 
-from fleet import Fleet, default_model, echoing, forecasting
+from fleet import WARM_UP_TURNS, Fleet, echoing, forecasting
+from measuring import Cost, cpu_seconds, peak_megabytes
 from rig.waiting import wait_for
+from setting import RELEASED, TODAY, Setting, Version
 
-FEW, MANY = 50, 500
-WARM_UP_TURNS = 60
-"""Enough for every window to fill, and for the online learning to have begun."""
+SENSORS = 50
 MEASURED_TURNS = 200
 """The agent takes one snapshot in so many, so that its cost is counted."""
-PACE_A_SECOND = 100
+ROUNDS = 5
+SLOW, FAST = 100, 500
+"""Readings a second."""
+MOST_ECHOES, MOST_MEGABYTES = 5, 110
+BURST = 30_000
 IMPORTS = (
     "import numpy, orjson, paho.mqtt.client, prometheus_client, pydantic_settings, river.stats;"
     "import ai_edge_litert.interpreter; print(open('/proc/self/statm').read().split()[1])"
 )
 
 
-@dataclass
-class Table:
-    held: bool = True
+def cpu(at: Setting) -> None:
+    """All take turns, so that a busy spell of the machine hits them alike."""
+    with ExitStack() as stack:
+        fleets = [stack.enter_context(echoing(at.scratch(), SENSORS))]
+        for version in at.versions:
+            model = at.fleet_model(version, wide=False)
+            running = forecasting(at.scratch(), model, SENSORS, env=version.env)
+            fleets.append(stack.enter_context(running)[0])
+        for fleet in fleets:
+            fleet.hurry(WARM_UP_TURNS * SENSORS)
 
-    def row(
-        self, what: str, ours: str, baseline: str = "", ratio: str = "", holds: Any = None
-    ) -> None:
-        verdict = "" if holds is None else "holds" if holds else "MISSED"
-        self.held &= verdict != "MISSED"
-        print(f"{what:44}{ours:>11}  {baseline:38}{ratio:28}{verdict}".rstrip(), flush=True)
-
-
-def cpu_a_reading(fleet: Fleet) -> float:
-    """In microseconds, when readings come as fast as they are answered."""
-    before, readings = fleet.cpu_seconds, MEASURED_TURNS * fleet.sensors
-    fleet.hurry(readings)
-    return (fleet.cpu_seconds - before) / readings * 1e6
-
-
-def at_pace(fleet: Fleet, seconds: float) -> tuple[float, list[float]]:
-    """Microseconds of CPU a reading, and the milliseconds until each answer."""
-    before, readings = fleet.cpu_seconds, round(seconds * PACE_A_SECOND)
-    delays = fleet.pace(readings, PACE_A_SECOND)
-    wait_for(lambda: len(delays) == readings, what="an answer to every reading")
-    return (fleet.cpu_seconds - before) / readings * 1e6, [1e3 * delay for delay in delays]
-
-
-def seconds_to_ready(agent: Any, how: signal.Signals) -> float:
-    agent.stop(how)
-    start = time.perf_counter()
-    agent.start()
-    return time.perf_counter() - start
+        turns = [[_flat_out(fleet, MEASURED_TURNS // 2) for fleet in fleets] for _ in range(4)]
+        _show_cpu(at, "flat out", np.mean(turns, axis=0).tolist())
+        for pace in SLOW, FAST:
+            readings = round(pace * at.seconds / ROUNDS)
+            rounds = [[_at_pace(fleet, readings, pace) for fleet in fleets] for _ in range(ROUNDS)]
+            runs = list(zip(*rounds, strict=True))
+            costs = [float(np.mean([cost for cost, _ in each])) for each in runs]
+            _show_cpu(at, f"at {pace} a second", costs, required=pace == FAST)
+            for rank in 50, 99:
+                echo, ours, *old = (np.percentile([d for _, d in each], rank) for each in runs)
+                what = f"    publish to forecast received, p{rank}"
+                released = "".join(f"{RELEASED}: {each:.2f} ms" for each in old)
+                at.table.row(what, f"{ours:.2f} ms", f"the echo: {echo:.2f} ms", released)
 
 
-def beside_the_echo(table: Table, folder: Path, lone: Path, wide: Path, seconds: float) -> None:
-    """They take turns, so that a busy spell of the machine hits all alike."""
-    with (
-        echoing(folder / "echo", FEW) as echo,
-        echoing(folder / "echo5", FEW, protocol="5") as echo5,
-        forecasting(folder / "lone", lone, FEW) as (fleet, _),
-        forecasting(folder / "wide", wide, FEW) as (wider, _),
+def memory(at: Setting) -> None:
+    """Also the CPU when idle, and how CPU and memory grow with the number of models."""
+    cpu, size, idle = _steady(at, TODAY, SENSORS, idle_seconds=at.seconds)
+    pages = subprocess.run([sys.executable, "-c", IMPORTS], capture_output=True, check=True)
+    baselines = [f"imports: {int(pages.stdout) * os.sysconf('SC_PAGESIZE') / 1e6:.0f} MB"]
+    baselines += [f"{old.name}: {_steady(at, old, SENSORS)[1]:.0f} MB" for old in at.versions[1:]]
+    what, most = f"memory, {SENSORS} forecasts with their own files", f"at most {MOST_MEGABYTES} MB"
+    at.table.row(what, f"{size:.0f} MB", ", ".join(baselines), most, size <= MOST_MEGABYTES)
+    at.table.row("CPU when idle", f"{idle:.2%}", "", "under 1%", idle < 0.01)
+    if at.smallest:
+        return
+    more_cpu, more_size, _ = _steady(at, TODAY, 10 * SENSORS)
+    for what, ours, theirs, unit, times in (
+        (f"CPU a reading, {10 * SENSORS} models of five inputs", more_cpu, cpu, "us", 1.3),
+        (f"memory, {10 * SENSORS} models", more_size, size, "MB", 10),
     ):
-        for each in echo, echo5, fleet, wider:
-            each.hurry(WARM_UP_TURNS * FEW)
-        turns = [[cpu_a_reading(each) for each in (echo, echo5, fleet, wider)] for _ in range(5)]
-        floor, floor5, burst, five = map(median, zip(*turns, strict=True))
-        paced = [[at_pace(each, seconds / 3) for each in (echo, fleet)] for _ in range(3)]
-
-    theirs, ours = zip(*paced, strict=True)
-    steady = [median(cpu for cpu, _ in runs) for runs in (ours, theirs)]
-    for when, cpu, least, required in (
-        ("in a burst", burst, floor, True),
-        ("the echo too on MQTT 5", burst, floor5, False),
-        (f"at {PACE_A_SECOND} a second", steady[0], steady[1], True),
-        ("feeding five inputs", five, floor, False),
-    ):
-        ratio = f"{cpu / least:.1f}x" + ", at most 6" * required
-        holds = cpu <= 6 * least if required else None
-        table.row(
-            f"CPU a reading, {when}", f"{cpu:.0f} us", f"the echo: {least:.0f} us", ratio, holds
-        )
-    for rank in 50, 99, 100:
-        late, floor = (np.percentile([d for _, d in runs], rank) for runs in (ours, theirs))
-        what, more = f"publish to forecast received, p{rank}", f"{late - floor:.2f} ms more"
-        table.row(what, f"{late:.2f} ms", f"the echo: {floor:.2f} ms", more)
+        baseline, ratio = f"{SENSORS} models: {theirs:.0f} {unit}", f"{ours / theirs:.2f}x"
+        holds = ours <= times * theirs
+        at.table.row(what, f"{ours:.0f} {unit}", baseline, f"{ratio}, at most {times}", holds)
 
 
-def few_and_many(table: Table, folder: Path, model: Path, seconds: float, many: int) -> None:
-    with forecasting(folder / "few", model, FEW) as (fleet, agent):
-        cpu, size = cpu_and_size(fleet, agent, rounds=3)
-        pages = subprocess.run([sys.executable, "-c", IMPORTS], capture_output=True, check=True)
-        bare = f"the imports alone: {int(pages.stdout) * os.sysconf('SC_PAGESIZE') / 1e6:.0f} MB"
-        table.row(f"resident, {FEW} models", f"{size:.0f} MB", bare, "at most 140 MB", size <= 140)
+def burst(at: Setting) -> None:
+    """The agent is frozen while the readings queue at the broker. The time is from its thaw."""
 
-        time.sleep(6)  # for the last commit, and the repeats of the last alarm changes
-        before = fleet.cpu_seconds
-        time.sleep(seconds)
-        idle = (fleet.cpu_seconds - before) / seconds
-        table.row("CPU when idle", f"{idle:.2%}", "", "under 1%", idle < 0.01)
+    def delay(version: Version, shed_after: str = "30s") -> float:
+        model = at.fleet_model(version, wide=False)
+        more = '[sensors.last]\ntopic = "mine/last"\nlimits.alarm = 1.0'
+        with forecasting(
+            at.scratch(), model, SENSORS, env=version.env, shed_after=shed_after, more=more
+        ) as (fleet, agent):
+            fleet.hurry(WARM_UP_TURNS * SENSORS)
+            listener = fleet.broker.client("firedamp/+/alarm/last/alarm")
+            agent.process.send_signal(signal.SIGSTOP)
+            for _ in range(readings):
+                fleet.publish()
+            fleet.client.publish("mine/last", {"value": 1.5})
+            start = time.perf_counter()
+            agent.process.send_signal(signal.SIGCONT)
+            listener.wait_for("alarm", 300, state="exceeded")
+            return time.perf_counter() - start
 
-        killed = f"after a kill: {seconds_to_ready(agent, signal.SIGKILL):.2f} s"
-        stopped = median(seconds_to_ready(agent, signal.SIGTERM) for _ in range(3))
-        table.row(f"start to ready, {FEW} models", f"{stopped:.2f} s", killed)
-    with forecasting(folder / "one", model, 1) as (_, agent):
-        alone = median(seconds_to_ready(agent, signal.SIGTERM) for _ in range(3))
-        table.row("start to ready, 1 model", f"{alone:.2f} s")
-
-    with forecasting(folder / "many", model, many) as (fleet, agent):
-        more_cpu, more_size = cpu_and_size(fleet, agent, rounds=1)
-    for what, ours, theirs, unit, most in (
-        (f"CPU a reading, {many} models", more_cpu, cpu, "us", 1.3),
-        (f"resident, {many} models", more_size, size, "MB", many / FEW),
-    ):
-        baseline, ratio = f"{FEW} models: {theirs:.0f} {unit}", f"{ours / theirs:.2f}x"
-        holds = ours <= most * theirs
-        table.row(what, f"{ours:.0f} {unit}", baseline, f"{ratio}, at most {most:g}", holds)
+    readings = BURST // 10 if at.smallest else BURST
+    ours, *old = map(delay, at.versions)
+    what = f"an `exceeded` behind {readings:,} queued readings"
+    released = "".join(f"{RELEASED}: {each:.1f} s" for each in old)
+    at.table.row(what, f"{ours:.1f} s", released, "the aim is under 2 s", reported=True)
+    at.table.row('    with shed_after = "1s"', f"{delay(TODAY, '1s'):.1f} s", reported=True)
 
 
-def cpu_and_size(fleet: Fleet, agent: Any, rounds: int) -> tuple[float, float]:
-    fleet.hurry(WARM_UP_TURNS * fleet.sensors)
-    cpu = median(cpu_a_reading(fleet) for _ in range(rounds))
-    agent.get("/metrics")
-    return cpu, float(fleet.process.memory_info().rss / 1e6)
+def start(at: Setting) -> None:
+    """From the command to `/readyz`, with a store to recover and a session to resume."""
+
+    def measure(version: Version, sensors: int) -> Cost:
+        model = at.fleet_model(version, wide=True)
+        with forecasting(at.scratch(), model, sensors, env=version.env) as (fleet, agent):
+            fleet.hurry(WARM_UP_TURNS * sensors)
+            agent.stop(signal.SIGKILL)
+            began = time.perf_counter()
+            pid = agent.start().process.pid
+            return Cost(time.perf_counter() - began, cpu_seconds(pid), peak_megabytes(pid))
+
+    at.scaling("the agent's start after a kill, {} models", SENSORS // 10, measure)
 
 
-def model_calls(table: Table, model: Path) -> None:
-    from calls import time_calls  # TensorFlow, once the processes have been measured
+def calls(at: Setting) -> None:
+    from calls import time_calls  # it imports TensorFlow
 
-    ours, stepwise, keras, onnx = time_calls(model)
-    call = f"{ours:.0f} us"
+    ours, stepwise, keras, onnx = time_calls(at.fleet_model(TODAY, wide=True))
     for baseline, theirs, holds in (
         ("GRU 32 in LiteRT, by step", stepwise, stepwise >= 3 * ours),
         ("Keras predict, by step", keras, None),
         ("ONNX Runtime", onnx, None),
     ):
         ratio = f"{theirs / ours:,.1f}x as fast" + ", at least 3" * (holds is not None)
-        table.row("one whole-horizon call", call, f"{baseline}: {theirs:,.0f} us", ratio, holds)
+        what, baseline = "one whole-horizon call", f"{baseline}: {theirs:,.0f} us"
+        at.table.row(what, f"{ours:.0f} us", baseline, ratio, holds)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for the models, to reuse")
-    parser.add_argument("--seconds", type=float, default=30, help="of each steady measurement")
-    parser.add_argument("--many", type=int, default=MANY, help="sensors in the larger run")
-    arguments, table = parser.parse_args(), Table()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        (kept := arguments.keep or folder).mkdir(exist_ok=True)
-        lone, wide = kept / "lone.firedamp", kept / "wide.firedamp"
-        for model, options in (lone, ["--inputs", "corner"]), (wide, []):
-            if not model.exists():
-                default_model(model, *options)
-        beside_the_echo(table, folder / "cpu", lone, wide, arguments.seconds)
-        few_and_many(table, folder, wide, arguments.seconds, arguments.many)
-        model_calls(table, wide)
-    return int(not table.held)
+def _flat_out(fleet: Fleet, turns: int) -> float:
+    """Microseconds of CPU a reading, when readings come as fast as they are answered."""
+    before, readings = fleet.cpu_seconds, turns * fleet.sensors
+    fleet.hurry(readings)
+    return (fleet.cpu_seconds - before) / readings * 1e6
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+def _at_pace(fleet: Fleet, readings: int, a_second: int) -> tuple[float, list[float]]:
+    """Microseconds of CPU a reading, and the milliseconds until each answer."""
+    before = fleet.cpu_seconds
+    delays = fleet.pace(readings, a_second)
+    wait_for(lambda: len(delays) == readings, what="an answer to every reading")
+    return (fleet.cpu_seconds - before) / readings * 1e6, [1e3 * delay for delay in delays]
+
+
+def _show_cpu(at: Setting, when: str, costs: list[float], required: bool = False) -> None:
+    echo, ours, *old = costs
+    baselines = [f"the echo: {echo:.0f} us", *(f"{RELEASED}: {each:.0f} us" for each in old)]
+    ratio = f"{ours / echo:.1f}x the echo" + f", at most {MOST_ECHOES}" * required
+    holds = ours <= MOST_ECHOES * echo if required else None
+    at.table.row(f"CPU a reading, {when}", f"{ours:.0f} us", ", ".join(baselines), ratio, holds)
+
+
+def _steady(
+    at: Setting, version: Version, sensors: int, idle_seconds: float = 0
+) -> tuple[float, float, float]:
+    """Microseconds of CPU a reading, the megabytes that are then resident, and the idle CPU."""
+    model, idle = at.fleet_model(version, wide=True), 0.0
+    with forecasting(at.scratch(), model, sensors, env=version.env) as (fleet, agent):
+        fleet.hurry(WARM_UP_TURNS * sensors)
+        cpu = _flat_out(fleet, MEASURED_TURNS)
+        agent.get("/metrics")
+        size = fleet.process.memory_info().rss / 1e6
+        if idle_seconds:
+            time.sleep(6)  # for the last commit, and the repeats of the last alarm changes
+            before = fleet.cpu_seconds
+            time.sleep(idle_seconds)
+            idle = (fleet.cpu_seconds - before) / idle_seconds
+    return cpu, size, idle

@@ -21,10 +21,10 @@ import psutil
 
 from firedamp.surface.store.writer import SurfaceWriter
 from firedamp_trainer.demo.longwall import simulate
+from measuring import Table, peak_megabytes
 from rig.broker import Mosquitto
 from rig.browser import chromium
 from rig.watch import Sender, Watch
-from speed import Table
 
 READING_SECONDS, ROUND_SECONDS, SCRAPE_SECONDS = 10, 30, 10
 BARE = """
@@ -133,11 +133,6 @@ def main() -> int:
     table.row("slowest change onto the page", f"{slowest:.2f} s", usual, "", slowest < 2)
     table.row("readings of 31 days, extrapolated", f"{month:.0f} MB", "limit: 2000 MB")
     return int(not table.held)
-
-
-def peak_megabytes(pid: int) -> float:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
 if __name__ == "__main__":
