@@ -46,6 +46,12 @@ def test_options_take_either_name(read, tmp_path, name):
     assert history.on_change == {"044A03"}
 
 
+@pytest.mark.parametrize(("day", "flagged"), [("05", False), ("20", True)])
+def test_files_that_follow_one_another_under_other_names_are_pointed_to_column(read, day, flagged):
+    history = read("", HISTORY.replace("fan", "044A15"), EXPORT.replace("01-05", f"01-{day}"))
+    assert any("share no column" in note.text for note in history.notes) == flagged
+
+
 def test_two_columns_that_differ_are_not_taken_for_one_sensor(read):
     with pytest.raises(UserError, match="takes '044A03' and 'return' for one sensor"):
         read(COLUMN, HISTORY.replace("fan", "return"))

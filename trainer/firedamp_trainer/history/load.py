@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import permutations
 from math import inf, nextafter
 from pathlib import Path
 
@@ -42,6 +43,7 @@ def read_history(
         rename(export, aliases, notes)
     history = with_sensors(merge(exports, notes, options.timezone, aliases), face, aliases)
 
+    notes += _apart(exports, history)
     if history.times is not None and not options.time_unit:
         zone = options.timezone or ("UTC" if all(export.zoned for export in exports) else None)
         history = replace(history, timezone=zone)
@@ -59,6 +61,20 @@ def read_history(
     notes = [Note("read", _summary(history)), *notes, *flags(history)]
     notes.sort(key=lambda note: ("read", "skipped", "flag").index(note.kind))
     return replace(history, notes=tuple(dict.fromkeys(notes)))
+
+
+def _apart(exports: list[Export], history: History) -> list[Note]:
+    """Where one file's columns end and another's begin, they may be the same sensors."""
+    tables = [(each.name, {fold(sensor.name) for sensor in each.sensors}) for each in exports]
+    dead = set(map(fold, history.dead_columns())) if len(tables) > 1 else set()
+    for (one, ours), (other, theirs) in permutations(tables, 2):
+        if ours <= dead and not theirs <= dead and not ours & theirs:
+            text = (
+                f"{one!r} and {other!r} share no column; if they have other names for the "
+                "same sensors, pass a --config that gives each its `column`"
+            )
+            return [Note("flag", text)]
+    return []
 
 
 def _declared_elsewhere(exports: list[Export], history: History) -> list[ExcludedPeriod]:
