@@ -1,6 +1,8 @@
 import shlex
 import shutil
+import subprocess
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +13,10 @@ from firedamp.engine.wiring import Wiring
 from firedamp.models.file import load_models, read_model
 from firedamp_trainer.history import History
 from firedamp_trainer.training.retraining import read_predecessor
+from rig.agent import FIREDAMP
 from rig.backtests import T0, wander
 from rig.model_files import repacked
+from rig.waiting import wait_for
 
 ROWS = 1200
 QUICK = "--model bp --set updates=20 --set units=5"
@@ -189,6 +193,22 @@ def test_names_that_differ_only_in_case_would_overwrite_one_another(folder, caps
     (folder / "face.toml").write_text(CONFIG + '[forecasts.Face]\nsensor = "corner"')
     assert train("--out models") == 2
     assert "would share a file" in capsys.readouterr().err
+
+
+def test_a_training_that_is_killed_stops_its_workers_and_replaces_nothing(folder):
+    before = files_in(folder)
+    options = "train history.csv --config face.toml --out models --jobs 2 --seed 1"
+    with subprocess.Popen([*FIREDAMP, *options.split()], stderr=subprocess.PIPE) as training:
+        children = Path(f"/proc/{training.pid}/task/{training.pid}/children")
+
+        def a_worker_has_begun():
+            maps = (Path(f"/proc/{pid}/maps") for pid in children.read_text().split())
+            return any("tensorflow" in each.read_text() for each in maps)
+
+        wait_for(a_worker_has_begun, 120)
+        training.terminate()
+        training.communicate(timeout=120)  # a worker that lived on would hold the pipe open
+    assert (training.returncode, files_in(folder)) == (130, before)
 
 
 def test_a_forgotten_column_is_pointed_out(folder, capsys):

@@ -1,11 +1,12 @@
 """Train several heads at once, each in a process of its own, so that one's failure is its own."""
 
 import io
+import signal
 import threading
 import traceback
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
-from contextlib import redirect_stderr
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass, replace
 
 from loky import cpu_count
@@ -19,7 +20,7 @@ from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.reports.face import Failure, HeadFindings
 from firedamp_trainer.reports.html import write_training_report
 from firedamp_trainer.search.workers import process_pool
-from firedamp_trainer.training.retraining import install, trained_draft
+from firedamp_trainer.training.retraining import draft_of, install, trained_draft
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def train_heads(
     if count <= 1 or any(job.recipe.search.method for job in heads):
         yield from (_train(job, jobs, scheduler) for job in heads)
         return
-    with process_pool(count) as pool:
+    with _leaving_nothing_behind(heads), process_pool(count) as pool:
         running = {pool.submit(_train_quietly, job): job.head for job in heads}
         for done in as_completed(running):
             try:
@@ -47,6 +48,18 @@ def train_heads(
             except BrokenExecutor:
                 reason = "a training's process died, most likely out of memory; try --jobs 1"
                 yield failure(running[done], reason)
+
+
+@contextmanager
+def _leaving_nothing_behind(heads: Sequence[Job]) -> Iterator[None]:
+    """`kill` acts as Ctrl-C, or the workers would outlive the command and still replace models."""
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+        for job in heads:
+            draft_of(job.head.out).unlink(missing_ok=True)
 
 
 def processes_for(heads: int, cores: int) -> int:

@@ -99,6 +99,10 @@ def renamed(settings: dict[str, Any], column_of: Callable[[str], str]) -> dict[s
     return settings | lists | {"target": column_of(settings["target"]), "derived": derived}
 
 
+def draft_of(out: Path) -> Path:
+    return out.with_suffix(".unfinished")
+
+
 @contextmanager
 def trained_draft(
     history: History, recipe: Recipe, out: Path, jobs: int | None, scheduler: str | None
@@ -106,7 +110,7 @@ def trained_draft(
     """Train into a file beside `out`, which is deleted unless `install` takes it."""
     from firedamp_trainer.training.train import train  # scipy takes seconds to import
 
-    draft = out.with_suffix(".unfinished")
+    draft = draft_of(out)
     try:
         outcome = train(history, recipe, draft, jobs, scheduler)
         if outcome.search:
