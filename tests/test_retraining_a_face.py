@@ -80,9 +80,10 @@ def test_a_face_is_trained_run_exported_retrained_compared_and_replaced(
 
         wait_for(lambda: agent.metric("firedamp_readings_total") == sent, 180)
         wait_for(exported)
+        run("inspect export.csv --config firedamp.toml --calibrations export.calibrations.csv")
         retrained = run(
             f"train face7.csv export.csv --config firedamp.toml --until {LAST_WEEK} --out new "
-            "--jobs 1"
+            "--exclude face7.calibrations.csv --exclude export.calibrations.csv --jobs 1"
         )
         assert "rows of 3 columns" in retrained.stderr
         assert "will be learned as gas" not in retrained.stderr
