@@ -7,7 +7,7 @@ nothing.
 import ctypes
 
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # from malloc.h
-_LARGE_BYTES = 128 * 1024
+_LARGE_BYTES = 64 * 1024
 
 
 def keep_heap_small() -> None:
