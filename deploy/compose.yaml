@@ -1,5 +1,9 @@
-# One face in containers: broker, agent, Prometheus and Grafana. See docs/install.md.
-# The agent's config and models go into site/, and four passwords into .env. None has a default.
+# firedamp in containers, with Prometheus, Alertmanager and Grafana. See docs/install.md.
+#
+#   docker compose up -d                  at a face: with its broker and its agent
+#   docker compose up -d watch grafana    at the surface: with `watch`, and no route underground
+#
+# Configs, models and password files go into site/, and four passwords into .env. None has a default.
 # Write each in single quotes, or Compose takes a $ in it for a variable.
 
 x-service: &service
@@ -7,6 +11,18 @@ x-service: &service
   security_opt: ["no-new-privileges:true"]
   logging:
     driver: local  # it rotates, which Docker's default does not
+
+x-firedamp: &firedamp
+  <<: *service
+  # Built here or loaded from a file; the prefix keeps it from being looked for on a registry.
+  image: localhost/firedamp
+  build:  # needs BuildKit
+    context: ..
+    dockerfile: Dockerfile.arm
+  init: true
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
 
 services:
   broker:
@@ -28,17 +44,8 @@ services:
       - broker:/mosquitto/data
 
   agent:
-    <<: *service
-    # Built here or loaded from a file; the prefix keeps it from being looked for on a registry.
-    image: localhost/firedamp
-    build:  # needs BuildKit
-      context: ..
-      dockerfile: Dockerfile.arm
+    <<: *firedamp
     depends_on: [broker]
-    init: true
-    read_only: true
-    tmpfs: [/tmp]
-    cap_drop: [ALL]
     environment:
       # These override the config's, and the password takes the place of a password_file.
       FIREDAMP_MQTT__URL: mqtt://broker:1883
@@ -50,11 +57,35 @@ services:
       - ./site:/etc/firedamp:ro
       - state:/var/lib/firedamp
 
+  watch:
+    <<: *firedamp
+    profiles: [surface]  # it starts only when it is named
+    command:
+      - watch
+      # SURFACE, in .env, is the name in the surface broker's certificate.
+      - --url=mqtts://${SURFACE:-}:8883
+      - --ca-file=/etc/firedamp/surface.crt
+      - --username=watch
+      - --password-file=/etc/firedamp/watch.password
+      - --operator-password-file=/etc/firedamp/operator.password
+      - --listen=0.0.0.0:9760
+      - --host-name=${SURFACE:-}
+      - --state-dir=/var/lib/firedamp
+    environment:
+      FIREDAMP_HTTP__LISTEN: 0.0.0.0:9760  # where the image's health check asks
+    # Reading the page takes no password, so it is offered to other machines only if you say so.
+    ports: ["${PAGE_ADDRESS:-127.0.0.1}:9760:9760"]
+    volumes:
+      - ./site:/etc/firedamp:ro
+      - record:/var/lib/firedamp
+
   prometheus:
     <<: *service
     image: prom/prometheus:v3.5.0
+    depends_on: [alertmanager]
     command:
-      - --config.file=/etc/prometheus/prometheus.yml
+      # At the surface, set PROMETHEUS_CONFIG=surface.yml in .env.
+      - --config.file=/etc/prometheus/${PROMETHEUS_CONFIG:-prometheus.yml}
       - --storage.tsdb.path=/prometheus
       - --storage.tsdb.retention.time=90d
       - --storage.tsdb.retention.size=2GB
@@ -63,6 +94,20 @@ services:
     volumes:
       - ./prometheus:/etc/prometheus:ro
       - prometheus:/prometheus
+
+  alertmanager:
+    <<: *service
+    image: prom/alertmanager:v0.28.1
+    command:
+      - --config.file=/etc/alertmanager/alertmanager.yml
+      - --storage.path=/alertmanager
+      - --cluster.listen-address=  # it has no peers, so it listens for none
+    cap_drop: [ALL]
+    # Whoever reaches it can silence any alert, with no password.
+    ports: ["127.0.0.1:9093:9093"]
+    volumes:
+      - ./alertmanager:/etc/alertmanager:ro
+      - alertmanager:/alertmanager
 
   grafana:
     <<: *service
@@ -83,5 +128,7 @@ services:
 volumes:
   broker:
   state:
+  record:
   prometheus:
+  alertmanager:
   grafana:

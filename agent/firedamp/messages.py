@@ -286,6 +286,7 @@ class Condition:
     config: str | None = None
     models: Mapping[str, str] = field(default_factory=dict)
     problems: Sequence[str] = ()
+    refused_files: Mapping[str, int] = field(default_factory=dict)
     ready: bool = False
     timezone: str | None = None
 

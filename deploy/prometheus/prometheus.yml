@@ -1,3 +1,4 @@
+# For a Prometheus that can reach the agents. One at the surface takes surface.yml.
 global:
   scrape_interval: 10s
   evaluation_interval: 10s
@@ -14,8 +15,7 @@ scrape_configs:
       # - targets: ["10.0.7.2:9750"]
       #   labels: { instance: face-7 }
 
-# To be told, and not only to see, point this at an Alertmanager:
-# alerting:
-#   alertmanagers:
-#     - static_configs:
-#         - targets: ["alertmanager:9093"]
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: ["alertmanager:9093"]

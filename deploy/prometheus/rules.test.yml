@@ -323,16 +323,94 @@ tests:
           - exp_labels: { severity: warning, instance: f7, reason: flat, key: sensors.corner.max_flat }
             exp_annotations: { summary: "Check sensors.corner.max_flat at f7: flat" }
 
-  - name: an exceedance outlasts the watch that reported it
-    interval: 10s
+  - name: a dead watch fires once, and only the exceedance that stood outlasts it, for days
+    interval: 1m
     input_series:
-      - series: up{job="firedamp-watch", instance="surface:9760"}
-        values: 1x2 0x60
-      - series: firedamp_alarm_state{job="firedamp", instance="f7", sensor="ch4", limit="cut", state="exceeded"}
-        values: 1x2 stale
+      - series: firedamp_alarm_state{instance="f7", sensor="corner", limit="cut", state="exceeded"}
+        values: 0 1 stale
+      - series: firedamp_alarm_state{instance="f7", sensor="intake", limit="cut", state="exceeded"}
+        values: 1 0 stale
+      - series: up{job="firedamp", instance="f7"}
+        values: 1 1 stale
+      - series: up{job="firedamp-watch", instance="watch:9760"}
+        values: 1 1 0x1460
     alert_rule_test:
-      - alertname: FiredampLimitExceeded
-        eval_time: 9m
+      - { alertname: FiredampWatchDown, eval_time: 2m20s }
+      - alertname: FiredampWatchDown
+        eval_time: 2m30s
+        exp_alerts: &blind
+          - exp_labels: { severity: critical, instance: "watch:9760" }
+            exp_annotations: { summary: "firedamp watch is down or has no broker, so no face is heard" }
+      - { alertname: FiredampAgentDown, eval_time: 10m }
+      - { alertname: FiredampLimitExceeded, eval_time: 10m, exp_alerts: *exceeded }
+      - { alertname: FiredampLimitExceeded, eval_time: 24h10m, exp_alerts: *exceeded }
+
+  - name: an exceedance resolves when watch is back and the face says so
+    interval: 1m
+    input_series:
+      - series: firedamp_alarm_state{instance="f7", sensor="corner", limit="cut", state="exceeded"}
+        values: 1 stale _ 0
+      - series: up{job="firedamp", instance="f7"}
+        values: 1 stale _ 1
+      - series: up{job="firedamp-watch", instance="watch:9760"}
+        values: 1 0 1 1
+    alert_rule_test:
+      - { alertname: FiredampLimitExceeded, eval_time: 2m50s, exp_alerts: *exceeded }
+      - { alertname: FiredampLimitExceeded, eval_time: 3m }
+
+  - name: the surface tells no contact from a stopped agent, and both from its own lost broker
+    interval: 1m
+    input_series:
+      - series: up{job="firedamp", instance="f7"}
+        values: 0x2
+      - series: firedamp_face_contact{instance="f7", contact="no_contact"}
+        values: 1 0 0
+      - series: firedamp_face_contact{instance="f7", contact="stopped"}
+        values: 0 1 0
+      - series: firedamp_face_contact{instance="f7", contact="not_listening"}
+        values: 0 0 1
+      - series: firedamp_watch_connected{instance="watch:9760"}
+        values: 1 1 0
+    alert_rule_test:
+      - alertname: FiredampNoContact
+        eval_time: 30s
         exp_alerts:
-          - exp_labels: { severity: critical, instance: f7, sensor: ch4, limit: cut }
-            exp_annotations: { summary: ch4 at f7 has passed its cut limit }
+          - exp_labels: { severity: critical, instance: f7 }
+            exp_annotations: { summary: "No contact with f7: its link or its power may be down" }
+      - { alertname: FiredampAgentDown, eval_time: 30s }
+      - { alertname: FiredampNoContact, eval_time: 1m30s }
+      - { alertname: FiredampAgentDown, eval_time: 1m30s, exp_alerts: *down }
+      - { alertname: FiredampAgentDown, eval_time: 2m30s }
+      - { alertname: FiredampWatchDown, eval_time: 2m30s, exp_alerts: *blind }
+
+  - name: a face's problem fires at the surface, unless it has an alert of its own
+    interval: 1m
+    input_series:
+      - series: firedamp_face_problems{instance="f7"}
+        values: 1x15
+      - series: firedamp_refused_files{instance="f7", kind="model"}
+        values: 0x15
+      - series: firedamp_face_problems{instance="f8"}
+        values: 1x15
+      - series: firedamp_refused_files{instance="f8", kind="model"}
+        values: 1x15
+    alert_rule_test:
+      - { alertname: FiredampFaceProblem, eval_time: 14m }
+      - alertname: FiredampFaceProblem
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: f7 }
+            exp_annotations: { summary: "f7 has a problem: the mine's page names it" }
+
+  - name: a record that is not being written fires
+    interval: 1m
+    input_series:
+      - series: firedamp_watch_store_failing{instance="watch:9760"}
+        values: 0 1 1
+    alert_rule_test:
+      - { alertname: FiredampRecordFailing, eval_time: 1m50s }
+      - alertname: FiredampRecordFailing
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: "watch:9760" }
+            exp_annotations: { summary: "firedamp watch cannot write its record of alarms and acknowledgements" }

@@ -4,17 +4,20 @@ groups:
   - name: firedamp-gas
     rules:
       - alert: FiredampLimitExceeded
-        # The last known state, so that an agent or a watch which dies does not resolve the alert.
+        # While a face is not heard, its last known state counts, so that the alert does not resolve
+        # when an agent, a link or `watch` dies. After a day of failed scrapes the alert holds itself.
         # The count finds an exceedance that came and went between two scrapes.
         expr: |
           max by (instance, sensor, limit) (
               firedamp_alarm_state{state="exceeded"} == 1
             or
-              (last_over_time(firedamp_alarm_state{state="exceeded"}[1d]) == 1)
-              and on (instance) (up{job="firedamp"} == 0)
-            or
-              (last_over_time(firedamp_alarm_state{state="exceeded"}[1d]) == 1)
-              and on () (up{job="firedamp-watch"} == 0)
+              (
+                  last_over_time(firedamp_alarm_state{state="exceeded"}[1d])
+                or on (instance, sensor, limit)
+                  ALERTS{alertname="FiredampLimitExceeded"}
+                  and on () (up{job=~"firedamp|firedamp-watch"} == 0)
+              ) == 1
+              unless on (instance) (up{job="firedamp"} == 1)
             or
               increase(firedamp_alarm_changes_total{state="exceeded"}[1m]) > 0
           )
@@ -66,9 +69,11 @@ groups:
   - name: firedamp-agent
     rules:
       - alert: FiredampAgentDown
+        # What the surface cannot hear may be running, and has the alerts of the next group.
         expr: |
           max by (instance) (up{job="firedamp"} == 0 or firedamp_healthy == 0)
-          or absent(up{job="firedamp"})
+          unless on (instance) (firedamp_face_contact{contact=~"no_contact|not_listening"} == 1)
+          or absent(up{job="firedamp"}) unless on () (up{job="firedamp-watch"} == 0)
         for: 30s
         labels:
           severity: critical
@@ -125,6 +130,46 @@ groups:
           severity: warning
         annotations:
           summary: "The agent at {{ $labels.instance }} is leaving out forecasts to keep up"
+
+  - name: firedamp-surface
+    rules:
+      - alert: FiredampWatchDown
+        expr: max by (instance) (up{job="firedamp-watch"} == 0 or firedamp_watch_connected == 0)
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: "firedamp watch is down or has no broker, so no face is heard"
+
+      - alert: FiredampNoContact
+        expr: max by (instance) (firedamp_face_contact{contact="no_contact"}) == 1
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: "No contact with {{ $labels.instance }}: its link or its power may be down"
+
+      - alert: FiredampFaceProblem
+        # Such as a failing store, an overload or a wrong clock, of which the surface has only words.
+        expr: |
+          max by (instance) (firedamp_face_problems) > 0
+          unless on (instance) (
+            firedamp_ready == 0 or firedamp_refused_files > 0
+            or firedamp_sensor_problem{key!=""} or firedamp_forecast_problem{key!=""}
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has a problem: the mine's page names it"
+
+      - alert: FiredampRecordFailing
+        expr: max by (instance) (firedamp_watch_store_failing) == 1
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "firedamp watch cannot write its record of alarms and acknowledgements"
 
   - name: firedamp-models
     rules:

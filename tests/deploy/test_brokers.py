@@ -9,12 +9,11 @@ from contextlib import ExitStack
 import pytest
 
 from firedamp.surface.subscriber import Subscriber
-from rig.agent import FIREDAMP, Agent
-from rig.mine import SHIPPED, Gateway, Link, Surface, login
+from rig.agent import FIREDAMP
+from rig.mine import SHIPPED, BridgedFace, Gateway, Link, Surface
 from rig.waiting import wait_for
 
 CONFIG = """
-    username = "agent"
     [sensors.corner]
     topic = "mine/corner"
     limits.alarm = { at = 1.0, warn = false }
@@ -28,16 +27,9 @@ SHORT_LIVED = (  # so that a test need not wait 90 s for a message to expire
 )
 
 
-class Face:
+class Face(BridgedFace):
     def __init__(self, stack, folder, name, surface, command):
-        self.name, self.link = name, stack.enter_context(Link(surface))
-        self.broker = stack.enter_context(Gateway(folder / "broker").bridge(name, self.link))
-        password = {"FIREDAMP_MQTT__PASSWORD": login("agent")[1]}
-        self.agent = stack.enter_context(
-            Agent(folder, self.broker.url, CONFIG, name, command, password)
-        )
-        self.sensors = self.broker.as_user("sensors")
-        self.viewer = self.broker.as_user("viewer", "firedamp/#")
+        super().__init__(stack, folder, name, surface, CONFIG, command)
         self.alarm = f"{name}/alarm/corner/alarm"
         self.date = None
 
@@ -177,10 +169,20 @@ def test_no_account_can_speak_for_a_gateway_but_its_own(tmp_path):
     with Gateway(tmp_path / "g") as gateway, Surface(tmp_path / "s", *FACES) as surface:
         for broker, reader, writers in [
             (gateway, "viewer", ["sensors", "viewer", "agent"]),
-            (surface, "control-room", ["face-8", "control-room", "face-7"]),
+            (surface, "control-room", ["face-8", "watch", "control-room", "face-7"]),
         ]:
             heard = broker.as_user(reader, "#")
             for writer in writers:
                 broker.as_user(writer).publish(topic, {"from": writer})
             heard.wait_for(topic, **{"from": writers[-1]})
             assert len(heard.messages) == 1
+
+
+def test_a_reader_at_the_surface_cannot_make_up_a_face_of_its_own_name(tmp_path):
+    with Surface(tmp_path, "face-7") as surface:
+        heard = [surface.as_user(reader, "#") for reader in ("watch", "control-room")]
+        for writer in "watch", "control-room", "face-7":
+            surface.as_user(writer).publish(f"firedamp/{writer}/status", {"from": writer})
+        for each in heard:
+            each.wait_for("status", **{"from": "face-7"})
+            assert len(each.messages) == 1

@@ -70,3 +70,11 @@ def test_the_compose_file_is_valid_and_mounts_what_is_shipped(tmp_path):
 def test_the_compose_file_has_no_default_password(name, tmp_path):
     status, text = compose(tmp_path, PASSWORDS | {name: ""})
     assert status != 0 and name in text
+
+
+def test_by_default_only_what_asks_for_a_password_is_offered_to_other_machines():
+    services = yaml.safe_load((ROOT / "deploy/compose.yaml").read_text())["services"]
+    local = "127.0.0.1:", "${PAGE_ADDRESS:-127.0.0.1}:"
+    offered = {name for name, each in services.items() if not each["ports"][0].startswith(local)}
+    assert offered == {"broker", "grafana"}
+    assert all(len(each["ports"]) == 1 for each in services.values())

@@ -44,7 +44,9 @@ def read_yaml(path):
     return yaml.safe_load(path.read_text())
 
 
-@pytest.mark.parametrize("command", ["check config prometheus.yml", "test rules rules.test.yml"])
+@pytest.mark.parametrize(
+    "command", ["check config prometheus.yml surface.yml", "test rules rules.test.yml"]
+)
 def test_promtool_passes(command):
     done = subprocess.run(
         [tool("promtool"), *command.split()], cwd=SHIPPED, capture_output=True, text=True
@@ -69,7 +71,8 @@ def test_the_rules_read_only_metrics_that_exist():
         return set(re.findall(r"firedamp_\w+", path.read_text(encoding="utf-8")))
 
     # The reference is itself held to what the agent serves.
-    assert named_in(SHIPPED / "rules.yml") <= named_in(ROOT / "docs/metrics.md")
+    documented = named_in(ROOT / "docs/metrics.md") | named_in(ROOT / "docs/watch.md")
+    assert named_in(SHIPPED / "rules.yml") <= documented
 
 
 def test_the_committed_dashboards_are_current(tmp_path):

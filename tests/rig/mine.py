@@ -1,14 +1,19 @@
-"""Brokers that run the configs of deploy/mosquitto, and the link between them."""
+"""Brokers that run the configs of deploy/mosquitto, the link between them, and whole faces."""
 
 import getpass
+import shutil
 import socket
 import subprocess
 import threading
 from contextlib import suppress
 
+import yaml
+
+from rig.agent import FIREDAMP, Agent
 from rig.broker import Mosquitto
 from rig.needs import ROOT, tool
 from rig.waiting import free_port
+from rig.watch import Watch
 
 SHIPPED = ROOT / "deploy/mosquitto"
 
@@ -44,7 +49,7 @@ class ShippedBroker(Mosquitto):
 
 class Surface(ShippedBroker):
     def __init__(self, folder, *gateways):
-        super().__init__(folder, "surface", ["control-room", *gateways])
+        super().__init__(folder, "surface", ["watch", "control-room", *gateways])
         self.tls_port, self.certificate = free_port(), folder / "certs/surface.crt"
         self.certificate.parent.mkdir()
         request = "req -x509 -nodes -days 36500 -newkey rsa:2048 -subj /CN=surface -addext"
@@ -56,6 +61,20 @@ class Surface(ShippedBroker):
         )
         listeners = {"8883": f"{self.tls_port} 127.0.0.1", "1883 ": f"{self.port} "}
         self.add("surface.conf", {f"listener {a}": f"listener {b}" for a, b in listeners.items()})
+
+    def watch(self, folder):
+        """As the compose file starts it, with only its paths and addresses changed."""
+        folder.mkdir()
+        shutil.copy(self.certificate, folder)
+        for name in "watch", "operator":
+            (folder / f"{name}.password").write_text(login(name)[1] + "\n")
+        services = yaml.safe_load((ROOT / "deploy/compose.yaml").read_text())["services"]
+        given = dict(each.split("=") for each in services["watch"]["command"][1:])
+        del given["--listen"], given["--state-dir"]
+        for old, new in ("${SURFACE:-}", "127.0.0.1"), ("/etc/firedamp", str(folder)):
+            given = {option: value.replace(old, new) for option, value in given.items()}
+        url = given.pop("--url").replace(":8883", f":{self.tls_port}")
+        return Watch(folder, url, *map("=".join, given.items()))
 
 
 class Gateway(ShippedBroker):
@@ -125,3 +144,16 @@ class Link:
         self._hang_up(self._listener, *self._ends)
         for end in (self._listener, *self._ends):
             end.close()
+
+
+class BridgedFace:
+    """A real agent with its own broker, and a link to the surface. `stack` stops them all."""
+
+    def __init__(self, stack, folder, name, surface, config, command=FIREDAMP):
+        self.name, self.link = name, stack.enter_context(Link(surface))
+        self.broker = stack.enter_context(Gateway(folder / "broker").bridge(name, self.link))
+        user, password = login("agent")
+        env = {"FIREDAMP_MQTT__USERNAME": user, "FIREDAMP_MQTT__PASSWORD": password}
+        self.agent = stack.enter_context(Agent(folder, self.broker.url, config, name, command, env))
+        self.sensors = self.broker.as_user("sensors")
+        self.viewer = self.broker.as_user("viewer", "firedamp/#")

@@ -1,4 +1,4 @@
-"""A real Prometheus, on the config and rules that are shipped."""
+"""A real Prometheus, on the configs and rules that are shipped."""
 
 import http.client
 import json
@@ -14,15 +14,22 @@ SHIPPED = ROOT / "deploy/prometheus"
 
 
 class Prometheus:
-    """Only the agent's address and the intervals are changed."""
+    """Only addresses and intervals are changed. With `surface`, the port is that of `watch`."""
 
-    def __init__(self, folder, agent_port):
+    def __init__(self, folder, port, surface=False, alertmanager_port=None):
         self.folder, self.port = shutil.copytree(SHIPPED, folder), free_port()
-        self.instance = f"127.0.0.1:{agent_port}"
-        config = folder / "prometheus.yml"
-        text = config.read_text()
-        assert "agent:9750" in text
-        config.write_text(text.replace("agent:9750", self.instance).replace(": 10s", ": 1s"))
+        self.instance = f"127.0.0.1:{port}"
+        name, target = ("surface", "watch:9760") if surface else ("prometheus", "agent:9750")
+        text = (folder / f"{name}.yml").read_text()
+        alertmanagers = [f"127.0.0.1:{alertmanager_port}"] if alertmanager_port else []
+        for old, new in {
+            target: self.instance,
+            '["alertmanager:9093"]': json.dumps(alertmanagers),
+            ": 10s": ": 1s",
+        }.items():
+            assert old in text
+            text = text.replace(old, new)
+        (folder / "prometheus.yml").write_text(text)
 
     def ask(self, path, **parameters):
         with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:

@@ -90,7 +90,10 @@ def _face(mine: Mine, name: str, face: Face, now: float) -> FaceView:
         "test_gas": bool(alarming) and all(card["test_gas"] for card in alarming),
         "problems": problems,
         "orphans": len(face.orphans(now)),
-        **{key: status.get(key) for key in ("ready", "version", "config", "models")},
+        **{
+            key: status.get(key)
+            for key in ("ready", "version", "config", "models", "refused_files")
+        },
     }
     return FaceView(name, facts, cards)
 

@@ -68,6 +68,9 @@ def collect(views: Sequence[FaceView], vitals: Vitals, now: float) -> Iterator[M
                 "config": f["config"] or ""}, 1) for at, f in online))
     yield _metric("ready", "1 unless the agent says that it is not ready.",
         ((at, facts["ready"]) for at, facts in online))
+    yield _metric("refused_files", "Files in whose place the last good one runs.",
+        ((at | {"kind": kind}, count)
+         for at, facts in online for kind, count in (facts["refused_files"] or {}).items()))
     yield _metric("sensor_info", "Always 1. The sensor's unit and label.",
         ((at | {"unit": c["unit"] or "", "label": c["label"] or ""}, 1) for at, c in sensors))
     yield _metric("sensor_value", "The newest reading, while it is fresh and valid.",

@@ -77,6 +77,7 @@ _FIGURE |= {"missing_inputs": _list(_name), **_PROBLEM}
 _KINDS = {
     "status": _record(
         **_ALL, state=_name, time=_time, version=_name, config=_name, models=_names,
+        refused_files=_record(config=_id, model=_id),
         problems=_list(_sentence), timezone=_name, ready=lambda given: given is not False),
     "alarm": _record(
         **_ALL, **_SENSOR, **_PROBLEM, limit=_name, id=_id, state=_name, since=_time,

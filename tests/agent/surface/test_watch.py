@@ -7,7 +7,6 @@ from contextlib import closing
 from functools import partial
 
 import pytest
-import yaml
 from playwright.sync_api import expect
 
 from firedamp.cli import main
@@ -153,11 +152,7 @@ def test_the_shipped_rules_and_the_mines_dashboard_work_from_watch_alone(tmp_pat
     face.reading("b", 0.8)
     face.forecast("b", 0.8, 1.1, probability=0.7, earliest=120)
     served.face("f8").status("offline")
-    prometheus = Prometheus(tmp_path / "prometheus", served.port)
-    config = yaml.safe_load((file := prometheus.folder / "prometheus.yml").read_text())
-    job = {"job_name": "firedamp-watch", "static_configs": [{"targets": [prometheus.instance]}]}
-    config = {key: config[key] for key in ("global", "rule_files")}
-    file.write_text(yaml.safe_dump(config | {"scrape_configs": [job | {"honor_labels": True}]}))
+    prometheus = Prometheus(tmp_path / "prometheus", served.port, surface=True)
     panels = json.loads((ROOT / "deploy/grafana/dashboards/mine.json").read_text())["panels"]
     queries = [t["expr"].replace("$__interval", "1m") for p in panels for t in p["targets"]]
     with prometheus:

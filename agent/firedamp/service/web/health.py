@@ -55,6 +55,7 @@ class Health:
             config=recorder.setup.checksum,
             models={name: c.forecaster.model_id for name, c in recorder.engine.forecasts.items()},
             problems=[printable(problem) for problem in problems],
+            refused_files=self._reloader.refused_files(),
             ready=not unready,
             timezone=recorder.setup.settings.timezone,
         )
