@@ -48,6 +48,26 @@ def test_an_exceedance_has_its_warning_its_peak_and_who_acknowledged_it(mine, re
     assert "&lt;i&gt;out" in page
 
 
+@pytest.mark.parametrize(
+    ("side", "extreme", "usual", "first", "peak"),
+    [("high", "max", 0.4, 1.1, 2.6), ("low", "min", 2.0, 0.9, 0.1)],
+)
+def test_a_peak_between_two_readings_counts_for_its_exceedance(
+    mine, reviewed, side, extreme, usual, first, peak
+):
+    face = mine.face("north").status()
+    face.alarm("ch4", "clear", usual, side=side)
+    live(mine, face, 60, usual)
+    for state, value in ("exceeded", first), ("clear", usual):
+        face.alarm("ch4", state, value, side=side, time=format_time(mine.now - 1))
+        mine.wait(4)
+    face.reading("ch4", usual, **{extreme: peak})
+    live(mine.wait(10), face, 60, usual)
+
+    [limit] = reviewed(stored(mine))["limits"]
+    assert [each["peak"] for each in limit["exceedances"]] == [peak]
+
+
 def test_a_links_gap_is_incomplete_and_what_it_held_back_is_counted(mine, reviewed):
     face = mine.face("north").status()
     face.alarm("ch4", "clear", id=int(mine.now * 1000))

@@ -1,7 +1,8 @@
 """The surface's store as a record: each face's changes and readings, and the gaps in contact."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from operator import attrgetter
 
 import numpy as np
@@ -100,13 +101,37 @@ def _published(changes: Sequence[stored.Change]) -> dict[int, float]:
 
 def _readings(found: stored.Readings, sensor: SensorRecord) -> Readings:
     """With the readings that changed an alarm, which are all that comes of a link's gap."""
-    told = [
+    told: list[tuple[float, ...]] = [
         (change.published, change.own_time, change.value, change.value, True)
         for limit in sensor.limits.values()
         for change in limit.changes
         if change.own_time is not None and change.value is not None
     ]
+    found = found._replace(min=found.min.copy(), max=found.max.copy())
+    told += _move_late_peaks(found, sensor)
     heard = found.arrived, found.time, found.min, found.max, ~found.out_of_range
     rows = np.concatenate([np.column_stack(heard), np.reshape(told, (-1, len(heard)))])
     arrivals, own_times, lowest, highest, plausible = rows[rows[:, 0].argsort(kind="stable")].T
     return Readings(arrivals, own_times, lowest, highest, plausible > 0)
+
+
+def _move_late_peaks(found: stored.Readings, sensor: SensorRecord) -> Iterator[tuple[float, ...]]:
+    """Take each extreme that was told after its exceedance had ended, and date it within that.
+
+    A `reading` has the extremes since the last one, so a short exceedance's peak comes afterwards.
+    """
+    ended = [
+        (-1 if raised.low else 1, raised.threshold, raised.own_time, over.own_time, over.published)
+        for limit in sensor.limits.values()
+        for raised, over in pairwise(limit.changes)
+        if raised.state == "exceeded" != over.state and raised.own_time and over.own_time
+    ]
+    # Of those that a peak may belong to, the furthest limit's comes first, and then the latest.
+    ended.sort(key=lambda each: (each[0] * each[1], each[3]), reverse=True)
+    for sign, threshold, start, end, published in ended:
+        extremes = found.max if sign > 0 else found.min
+        at = int(np.searchsorted(found.time, end))
+        if at < len(extremes) and sign * extremes[at] >= sign * threshold > sign * found.value[at]:
+            peak, extremes[at] = extremes[at], found.value[at]
+            since = max(start, found.time[at - 1]) if at else start
+            yield published, (since + end) / 2, peak, peak, not found.out_of_range[at]
