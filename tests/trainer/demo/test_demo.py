@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import signal
@@ -10,8 +11,9 @@ import pytest
 
 from firedamp.messages import Alarm
 from firedamp_trainer.demo.commentary import Commentary
-from firedamp_trainer.demo.gateway import USUAL_PORT
+from firedamp_trainer.demo.processes import USUAL_PORT
 from rig.agent import FIREDAMP, firedamp
+from rig.waiting import wait_for
 
 
 @contextmanager
@@ -48,6 +50,11 @@ def read_until(process, pattern):
     pytest.fail(f"the demo never said {pattern!r}:\n{said}")
 
 
+def fetch(address):
+    with build_opener(ProxyHandler({})).open(address) as reply:
+        return json.load(reply)
+
+
 def test_a_warning_comes_before_the_exceedance_though_the_usual_port_is_taken(tmp_path):
     with ExitStack() as stack:
         with suppress(OSError):  # taken already, which serves as well
@@ -58,15 +65,21 @@ def test_a_warning_comes_before_the_exceedance_though_the_usual_port_is_taken(tm
 
         said = read_until(process, "The live page")
         assert "SIMULATED" in said.splitlines()[0]
-        address = re.search(r"http://127\.0\.0\.1:\d+/", said)[0]
-        assert f":{USUAL_PORT}/" not in address
-        with build_opener(ProxyHandler({})).open(address + "board.json") as reply:
-            assert b'"gateway":"simulated-longwall"' in reply.read()
+        mine, face = re.findall(r"http://127\.0\.0\.1:\d+/", said)
+        assert f":{USUAL_PORT}/" not in face
+        assert fetch(face + "board.json")["gateway"] == "simulated-longwall"
 
         said = read_until(process, "EXCEEDED: corner")
         assert re.search(r"corner 0\.\d\d %  forecast \+10 min", said)
         assert "WARNING: corner" in said
         assert float(re.search(r"([\d.]+) min after the warning", said)[1]) >= 1
+
+        shown = wait_for(lambda: (found := fetch(mine + "mine.json"))["attention"] and found)
+        assert shown["order"] == ["simulated-longwall", "simulated-longwall-2"]
+        assert shown["faces"]["simulated-longwall-2"]["state"] == "clear"
+        assert shown["attention"][0]["action"].startswith("Slow the shearer")
+        warned = next(each for each in shown["events"] if each["state"] == "warning")
+        assert warned["label"] == "Upper corner" and warned["why"]
 
 
 @pytest.mark.parametrize("stop", [os.killpg, os.kill], ids=["ctrl-c", "the demo alone"])

@@ -1,4 +1,4 @@
-"""`firedamp demo`: simulate a longwall, train on it, and watch the real agent forecast."""
+"""`firedamp demo`: simulate two longwalls, train on one, and watch the real agents warn."""
 
 import argparse
 import math
@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=math.inf,
         metavar="N",
-        help="stop this long after the agent is up (default: at Ctrl-C)",
+        help="stop this long after the pages are up (default: at Ctrl-C)",
     )
     add("--speed", type=float, default=20, metavar="X", help="times real time (default: 20)")
 

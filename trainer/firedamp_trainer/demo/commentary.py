@@ -46,7 +46,7 @@ def _alarm(message: Payload, before: Payload | None) -> str:
     state, time = message["state"], message["time"][11:19]
     limit = f"its {message['limit']} limit of {message['threshold']:g}"
     if state == "warning":
-        news = f"may soon reach {limit}"
+        news = f"may soon reach {limit}" + (f": {message['why']}" if message["why"] else "")
     elif state == "exceeded" and before and before["state"] == "warning":
         minutes = (_seconds(message["time"]) - _seconds(before["time"])) / 60
         news = f"has reached {limit}, {minutes:g} min after the warning"

@@ -1,9 +1,8 @@
-"""The demo from start to end: simulate, train, start a broker and the agent, and play the rest."""
+"""The demo from start to end: simulate, train, start two faces and `watch`, and play on."""
 
 import threading
 import time
-from contextlib import suppress
-from dataclasses import replace
+from contextlib import ExitStack, suppress
 from math import isnan
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -16,16 +15,22 @@ from paho.mqtt.client import Client, MQTTMessage
 from firedamp.config.service import MqttConfig
 from firedamp.engine.wiring import MAX_SILENCE_SECONDS
 from firedamp.service.mqtt.connection import connected
-from firedamp_trainer.demo.broker import HOST, embedded_broker
+from firedamp_trainer.demo.broker import embedded_broker, free_port
 from firedamp_trainer.demo.commentary import Commentary
-from firedamp_trainer.demo.gateway import GATEWAY, running_agent, train
+from firedamp_trainer.demo.faces import FIRST, LIMIT, SECOND, config
 from firedamp_trainer.demo.longwall import DAY, HOUR, MINUTE, simulate, write_csv
+from firedamp_trainer.demo.processes import (
+    Service,
+    running_agent,
+    starting_agent,
+    starting_watch,
+    train,
+)
 from firedamp_trainer.history import History
 from firedamp_trainer.replay.publisher import Publisher
 
-LIMIT = 1.0
 TRAINING_DAYS, LATER_DAYS = 7, 14
-WARM_UP_SECONDS = 4 * HOUR
+WARM_UP_SECONDS = 2 * HOUR
 """Played at once beforehand, so that the charts are full and the forecasts have a score."""
 LEAD_IN_SECONDS = 20 * MINUTE
 
@@ -34,7 +39,7 @@ def show(folder: Path, speed: float, seconds: float) -> None:
     """`seconds` are real ones, from when the page is there."""
     split = time.time() // DAY * DAY
     whole = simulate(TRAINING_DAYS + LATER_DAYS, start=split - TRAINING_DAYS * DAY)
-    _print("All data in this demo is SIMULATED: methane at a longwall face.\n")
+    _print("All data in this demo is SIMULATED: methane at two longwall faces.\n")
     _print(f"Training a small model on {TRAINING_DAYS} simulated days...")
     train(write_csv(whole.before(split), folder / "simulated.csv"), LIMIT)
 
@@ -42,30 +47,49 @@ def show(folder: Path, speed: float, seconds: float) -> None:
     # The warm-up is dated from now. From an earlier date, subscribers would find the forecasts
     # expired. From a later one, the agent would wait for the sensors' clock to keep real pace.
     shift = time.time() // MINUTE * MINUTE - (begin - WARM_UP_SECONDS)
-    whole, begin = replace(whole, times=whole.require_times() + shift), begin + shift
-    with embedded_broker() as url, connected(MqttConfig(url=url, protocol="3.1.1")) as client:
+    times, begin = whole.require_times() + shift, begin + shift
+    other = simulate(TRAINING_DAYS + LATER_DAYS, seed=1, start=split - TRAINING_DAYS * DAY)
+    faces = {FIRST: whole, SECOND: other}
+    with ExitStack() as stack:
+        url = stack.enter_context(embedded_broker())
+        client = stack.enter_context(connected(MqttConfig(url=url, protocol="3.1.1")))
         online, lines = _listen(client, Commentary("corner", begin))
-        silence = max(MAX_SILENCE_SECONDS / speed, 15)
-        with running_agent(folder, online, url=url, limit=LIMIT, silence=silence) as agent:
-            publisher = Publisher(client)
-            warm_up = whole.since(begin - WARM_UP_SECONDS).before(begin)
-            for row in range(len(warm_up)):
-                _publish(publisher, warm_up, row)
-            publisher.finish()
-            _print(
-                f"\nThe live page:  http://{HOST}:{agent.port}/\n"
-                f"The messages:   {url}, under firedamp/{GATEWAY}/\n"
-                f"The report:     {(folder / 'corner.html').as_uri()}\n\n"
-                f"Playing a later simulated day at {speed:g} times real speed, from "
-                f"{LEAD_IN_SECONDS / MINUTE:g} minutes\nbefore methane at the upper corner "
-                f"passes {LIMIT:g} %. Ctrl-C stops it and removes its files.\n"
-            )
-            live, started = whole.since(begin).before(begin + seconds * speed), time.monotonic()
-            for row, moment in enumerate(live.require_times().tolist()):
-                _print_lines(lines, started + (moment - begin) / speed)
-                agent.check()
-                _publish(publisher, live, row)
-            _print_lines(lines, time.monotonic() + 1)  # for the last forecast to come back
+        watch, first, second = _start(stack, folder, url, speed, online)
+        publisher = Publisher(client)
+        for row in range(*np.searchsorted(times, [begin - WARM_UP_SECONDS, begin])):
+            _publish(publisher, faces, row, float(times[row]))
+        publisher.finish()
+        _print(
+            f"\nThe mine's page:  {watch.page}\n"
+            f"The live page:    {first.page}, of the first face alone\n"
+            f"The messages:     {url}, under firedamp/\n"
+            f"The report:       {(folder / 'corner.html').as_uri()}\n\n"
+            f"Playing a later simulated day at {speed:g} times real speed, from "
+            f"{LEAD_IN_SECONDS / MINUTE:g} minutes before methane at the\nfirst face's upper "
+            f"corner passes {LIMIT:g} %. Ctrl-C stops it and removes its files.\n"
+        )
+        started = time.monotonic()
+        for row in range(*np.searchsorted(times, [begin, begin + seconds * speed])):
+            moment = float(times[row])
+            _print_lines(lines, started + (moment - begin) / speed)
+            for service in watch, first, second:
+                service.check()
+            _publish(publisher, faces, row, moment)
+        _print_lines(lines, time.monotonic() + 1)  # for the last forecast to come back
+
+
+def _start(
+    stack: ExitStack, folder: Path, url: str, speed: float, online: threading.Event
+) -> tuple[Service, Service, Service]:
+    """`watch` and the two agents, side by side."""
+    silence = max(MAX_SILENCE_SECONDS / speed, 15)
+    one, two = (config(gateway, url, silence) for gateway in (FIRST, SECOND))
+    watch = stack.enter_context(starting_watch(folder, url))
+    second = stack.enter_context(starting_agent(folder, SECOND, two, free_port()))
+    first = stack.enter_context(running_agent(folder, FIRST, one, online))
+    watch.wait_until_ready()
+    second.wait_until_ready()
+    return watch, first, second
 
 
 def first_rise(history: History) -> float:
@@ -77,7 +101,7 @@ def first_rise(history: History) -> float:
 
 def _listen(client: Client, commentary: Commentary) -> tuple[threading.Event, SimpleQueue[str]]:
     """An event that is set once the agent is online, and the lines that tell what it publishes."""
-    online, lines, prefix = threading.Event(), SimpleQueue[str](), f"firedamp/{GATEWAY}/"
+    online, lines, prefix = threading.Event(), SimpleQueue[str](), f"firedamp/{FIRST}/"
 
     def on_message(_client: Client, _data: Any, message: MQTTMessage) -> None:
         topic, payload = message.topic.removeprefix(prefix), orjson.loads(message.payload)
@@ -97,11 +121,12 @@ def _print_lines(lines: SimpleQueue[str], until: float) -> None:
             _print(lines.get(timeout=max(until - time.monotonic(), 0)))
 
 
-def _publish(publisher: Publisher, history: History, row: int) -> None:
-    moment = float(history.require_times()[row])
-    for sensor, values in history.columns.items():
-        if not isnan(value := float(values[row])):
-            publisher.publish(f"simulated/{sensor}", orjson.dumps({"time": moment, "value": value}))
+def _publish(publisher: Publisher, faces: dict[str, History], row: int, moment: float) -> None:
+    for gateway, history in faces.items():
+        for sensor, values in history.columns.items():
+            if not isnan(value := float(values[row])):
+                reading = orjson.dumps({"time": moment, "value": value})
+                publisher.publish(f"{gateway}/{sensor}", reading)
 
 
 def _print(text: str) -> None:

@@ -1,4 +1,4 @@
-"""The real `firedamp train` and `firedamp run`, as processes, on the simulated longwall."""
+"""The real `firedamp train`, `run` and `watch`, as processes."""
 
 import http.client
 import os
@@ -13,56 +13,10 @@ from pathlib import Path
 from firedamp.errors import UserError
 from firedamp_trainer.demo.broker import HOST, free_port
 
-GATEWAY = "simulated-longwall"
 USUAL_PORT = 9750
 UPDATES = 600
 """A fraction of a full training, which would keep a first-time user waiting."""
 TIMEOUT_SECONDS = 120.0
-
-CONFIG = """\
-gateway = "{gateway}"
-mqtt = {{ url = "{url}", protocol = "3.1.1" }}
-http = {{ listen = "{listen}" }}
-
-[sensors.corner]
-topic = "simulated/corner"
-unit = "%"
-range = [0, 4]
-max_silence = "{silence}s"
-limits = {{ alarm = {limit}, cut = {{ at = 1.5, clear_below = {limit} }} }}
-
-[sensors.return]
-topic = "simulated/return"
-unit = "%"
-range = [0, 4]
-max_silence = "{silence}s"
-limits = {{ alarm = {limit} }}
-
-[sensors.intake]
-topic = "simulated/intake"
-unit = "%"
-range = [0, 4]
-max_silence = "{silence}s"
-limits = {{ alarm = 0.5 }}
-
-[sensors.air_speed]
-topic = "simulated/air_speed"
-unit = "m/s"
-max_silence = "{silence}s"
-low_limits = {{ still = 0.5 }}
-
-[sensors.shearer]
-topic = "simulated/shearer"
-unit = "A"
-max_silence = "{silence}s"
-
-[forecasts.corner]
-model = "corner.firedamp"
-
-[forecasts.return]  # has no model, and learns online
-sensor = "return"
-inputs = ["corner"]
-"""
 
 
 def train(history: Path, limit: float) -> None:
@@ -76,26 +30,29 @@ def train(history: Path, limit: float) -> None:
             raise UserError(f"the demo's training ended with status {status}")
 
 
-class AgentProcess:
-    def __init__(self, process: subprocess.Popen[bytes], port: int, log: Path) -> None:
-        self._process, self.port, self._log = process, port, log
+class Service:
+    """An agent, or `watch`."""
+
+    def __init__(self, name: str, process: subprocess.Popen[bytes], port: int, log: Path) -> None:
+        self._name, self._process, self._port, self._log = name, process, port, log
+        self.page = f"http://{HOST}:{port}/"
 
     def check(self) -> None:
         if self._process.poll() is not None:
             lines = self._log.read_text(errors="replace").splitlines() or ["it gave no reason"]
-            raise UserError(f"the demo's agent stopped: {lines[-1]}")
+            raise UserError(f"the demo's {self._name} stopped: {lines[-1]}")
 
-    def wait_until_ready(self, online: threading.Event) -> None:
-        """Only once it is `online` at our broker is the port known to be its own."""
+    def wait_until_ready(self, online: threading.Event | None = None) -> None:
+        """Only once an agent is `online` at our broker is the usual port known to be its own."""
         deadline = time.monotonic() + TIMEOUT_SECONDS
-        while not (online.is_set() and self._ready()):
+        while (online and not online.is_set()) or not self._ready():
             self.check()
             if time.monotonic() > deadline:
-                raise UserError(f"the demo's agent was not ready in {TIMEOUT_SECONDS:.0f} s")
+                raise UserError(f"the demo's {self._name} was not ready in {TIMEOUT_SECONDS:.0f} s")
             time.sleep(0.05)
 
     def _ready(self) -> bool:
-        with closing(http.client.HTTPConnection(HOST, self.port, TIMEOUT_SECONDS)) as connection:
+        with closing(http.client.HTTPConnection(HOST, self._port, TIMEOUT_SECONDS)) as connection:
             try:
                 connection.request("GET", "/readyz")
                 return connection.getresponse().status == http.HTTPStatus.OK
@@ -104,20 +61,34 @@ class AgentProcess:
 
 
 @contextmanager
+def starting_watch(folder: Path, url: str) -> Iterator[Service]:
+    """Never on the usual port, where a control room may look for the real mine."""
+    port, log = free_port(), folder / "watch.log"
+    options = "--url", url, "--listen", f"{HOST}:{port}", "--state-dir", "watch"
+    with _firedamp(folder, "watch", *options, log=log) as process:
+        yield Service("watch", process, port, log)
+
+
+@contextmanager
+def starting_agent(folder: Path, gateway: str, config: str, port: int) -> Iterator[Service]:
+    path, log = folder / f"{gateway}.toml", folder / f"{gateway}.log"
+    head = f'gateway = "{gateway}"\nstate_dir = "{gateway}"\nhttp.listen = "{HOST}:{port}"\n'
+    path.write_text(head + config, encoding="utf-8")
+    with _firedamp(folder, "run", "--config", path.name, log=log) as process:
+        yield Service("agent", process, port, log)
+
+
+@contextmanager
 def running_agent(
-    folder: Path, online: threading.Event, **values: object
-) -> Iterator[AgentProcess]:
-    """On the usual port, or on any other if it fails there. `values` fill in `CONFIG`."""
-    log = folder / "agent.log"
-    for port in USUAL_PORT, free_port():
-        config = CONFIG.format(gateway=GATEWAY, listen=f"{HOST}:{port}", **values)
-        (folder / "firedamp.toml").write_text(config, encoding="utf-8")
-        with _firedamp(folder, "run", "--config", "firedamp.toml", log=log) as process:
-            agent = AgentProcess(process, port, log)
+    folder: Path, gateway: str, config: str, online: threading.Event
+) -> Iterator[Service]:
+    """On the usual port, or on any other if it fails there."""
+    for port in USUAL_PORT, None:
+        with starting_agent(folder, gateway, config, port or free_port()) as agent:
             try:
                 agent.wait_until_ready(online)
             except UserError:
-                if port == USUAL_PORT:
+                if port:
                     continue
                 raise
             yield agent
@@ -130,6 +101,7 @@ def _firedamp(
 ) -> Iterator[subprocess.Popen[bytes]]:
     # An override in the shell could point the demo's agent at a real broker or a real store.
     own = {k: v for k, v in os.environ.items() if not k.upper().startswith("FIREDAMP_")}
+    own["FIREDAMP_MQTT__PROTOCOL"] = "3.1.1"  # the only one that the demo's broker speaks
     with log.open("wb") if log else nullcontext() as errors:
         command = [sys.executable, "-m", "firedamp", *arguments]
         process = subprocess.Popen(command, cwd=folder, env=own, stderr=errors)
