@@ -49,17 +49,17 @@ def test_an_exceedance_has_its_warning_its_peak_and_who_acknowledged_it(mine, re
 
 
 @pytest.mark.parametrize(
-    ("side", "extreme", "usual", "first", "peak"),
-    [("high", "max", 0.4, 1.1, 2.6), ("low", "min", 2.0, 0.9, 0.1)],
+    ("side", "extreme", "usual", "first", "peak", "delay"),
+    [("high", "max", 0.4, 1.1, 2.6, 0), ("low", "min", 2.0, 0.9, 0.1, 1)],
 )
 def test_a_peak_between_two_readings_counts_for_its_exceedance(
-    mine, reviewed, side, extreme, usual, first, peak
+    mine, reviewed, side, extreme, usual, first, peak, delay
 ):
     face = mine.face("north").status()
     face.alarm("ch4", "clear", usual, side=side)
     live(mine, face, 60, usual)
     for state, value in ("exceeded", first), ("clear", usual):
-        face.alarm("ch4", state, value, side=side, time=format_time(mine.now - 1))
+        face.alarm("ch4", state, value, side=side, time=format_time(mine.now - delay))
         mine.wait(4)
     face.reading("ch4", usual, **{extreme: peak})
     live(mine.wait(10), face, 60, usual)

@@ -121,10 +121,10 @@ def _move_late_peaks(found: stored.Readings, sensor: SensorRecord) -> Iterator[t
     A `reading` has the extremes since the last one, so a short exceedance's peak comes afterwards.
     """
     ended = [
-        (-1 if raised.low else 1, raised.threshold, raised.own_time, over.own_time, over.published)
+        (-1 if raised.low else 1, raised.threshold, _moment(raised), _moment(over), over.published)
         for limit in sensor.limits.values()
         for raised, over in pairwise(limit.changes)
-        if raised.state == "exceeded" != over.state and raised.own_time and over.own_time
+        if raised.state == "exceeded" != over.state
     ]
     # Of those that a peak may belong to, the furthest limit's comes first, and then the latest.
     ended.sort(key=lambda each: (each[0] * each[1], each[3]), reverse=True)
@@ -135,3 +135,7 @@ def _move_late_peaks(found: stored.Readings, sensor: SensorRecord) -> Iterator[t
             peak, extremes[at] = extremes[at], found.value[at]
             since = max(start, found.time[at - 1]) if at else start
             yield published, (since + end) / 2, peak, peak, not found.out_of_range[at]
+
+
+def _moment(change: Change) -> float:
+    return change.published if change.own_time is None else change.own_time
