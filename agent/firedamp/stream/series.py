@@ -52,12 +52,14 @@ class Series(Stateful):
             self._held = TimedValue(time, value)
         if age >= self._size:
             return
-        total, count, last_time, last_value = self._cells.get(slot) or (0.0, 0, time, value)
-        if time >= last_time:
-            last_time, last_value = time, value
-        self._cells[slot] = Cell(total + value, count + 1, last_time, last_value)
+        if cell := self._cells.get(slot):
+            last = (time, value) if time >= cell.last_time else (cell.last_time, cell.last_value)
+            cell = Cell(cell.total + value, cell.readings + 1, *last)
+        else:
+            cell = Cell(value, 1, time, value)
+        self._cells[slot] = cell
         if age >= 0:
-            self.means[-1 - age] = (total + value) / (count + 1)
+            self.means[-1 - age] = cell.total / cell.readings
             self._revised = True
         elif len(self._cells) > MAX_OPEN_SLOTS + self._size:
             del self._cells[next(iter(self._cells))]
