@@ -120,11 +120,12 @@ def forecasting(
     period_seconds: float = 30,
     *,
     env: dict[str, str] | None = None,
-    shed_after: str = "1d",
+    shed_after: str | None = "1d",
     more: str = "",
 ) -> Iterator[tuple[Fleet, Any]]:
-    """`more` is added to the config."""
-    config = "\n".join([f'shed_after = "{shed_after}"', face_of(folder, model, sensors), more])
+    """`more` is added to the config. With no `shed_after`, the agent has its default."""
+    shedding = f'shed_after = "{shed_after}"' if shed_after else ""
+    config = "\n".join([shedding, face_of(folder, model, sensors), more])
     with (
         Mosquitto(folder / "broker") as broker,
         Agent(folder / "agent", broker.url, config, env=env) as agent,

@@ -79,31 +79,36 @@ def memory(at: Setting) -> None:
 
 
 def burst(at: Setting) -> None:
-    """The agent is frozen while the readings queue at the broker. The time is from its thaw."""
+    """The readings queue while the agent is stopped, and then while it is frozen but connected."""
 
-    def delay(version: Version, shed_after: str = "30s") -> float:
+    def delay(version: Version, pause: signal.Signals) -> float:
         model = at.fleet_model(version, wide=False)
         more = '[sensors.last]\ntopic = "mine/last"\nlimits.alarm = 1.0'
         with forecasting(
-            at.scratch(), model, SENSORS, env=version.env, shed_after=shed_after, more=more
+            at.scratch(), model, SENSORS, env=version.env, shed_after=None, more=more
         ) as (fleet, agent):
             fleet.hurry(WARM_UP_TURNS * SENSORS)
             listener = fleet.broker.client("firedamp/+/alarm/last/alarm")
-            agent.process.send_signal(signal.SIGSTOP)
+            frozen = pause == signal.SIGSTOP
+            agent.process.send_signal(pause) if frozen else agent.stop(pause)
             for _ in range(readings):
                 fleet.publish()
             fleet.client.publish("mine/last", {"value": 1.5})
-            start = time.perf_counter()
-            agent.process.send_signal(signal.SIGCONT)
+            if frozen:
+                agent.process.send_signal(signal.SIGCONT)
+            else:
+                agent.start(ready=False)
+                wait_for(lambda: agent.log.count("connected to") == 2, what="the connection")
+            began = time.perf_counter()
             listener.wait_for("alarm", 300, state="exceeded")
-            return time.perf_counter() - start
+            return time.perf_counter() - began
 
     readings = BURST // 10 if at.smallest else BURST
-    ours, *old = map(delay, at.versions)
-    what = f"an `exceeded` behind {readings:,} queued readings"
-    released = "".join(f"{RELEASED}: {each:.1f} s" for each in old)
-    at.table.row(what, f"{ours:.1f} s", released, "the aim is under 2 s", reported=True)
-    at.table.row('    with shed_after = "1s"', f"{delay(TODAY, '1s'):.1f} s", reported=True)
+    for when, pause in ("on connecting", signal.SIGTERM), ("while connected", signal.SIGSTOP):
+        ours, *old = (delay(version, pause) for version in at.versions)
+        what = f"`exceeded` behind {readings:,}, {when}"
+        released = "".join(f"{RELEASED}: {each:.1f} s" for each in old)
+        at.table.row(what, f"{ours:.1f} s", released, "the aim is under 2 s", reported=True)
 
 
 def start(at: Setting) -> None:

@@ -168,6 +168,7 @@ class Agent:
         try:
             if (topic := message.topic) == subscriptions.marker_topic:
                 subscriptions.on_marker(bytes(message.payload))
+                self._follow_load()  # so that the newest forecasts are made before any is sent
             else:
                 backlog.count_message()
                 if not backlog.awaiting_marker:
@@ -202,14 +203,18 @@ class Agent:
         waited = time.perf_counter() - started
         if self.link.connected and not self._acks.overdue(before + waited):
             self.backlog.waited(waited, before + waited)
-        if self._load.waited(waited, before + waited) != self.recorder.shedding:
-            self.recorder.shed(not self.recorder.shedding, self.uptime.now(), self.uptime.wall())
+        self._load.waited(waited, before + waited)
+        self._follow_load()
         if client and writable:
             client.loop_write()
         if buffered or socket in readable:
             self.link.read()
         if mailbox in readable:
             mailbox.deliver()
+
+    def _follow_load(self) -> None:
+        if (shedding := self._load.sheds(self.backlog.queued)) != self.recorder.shedding:
+            self.recorder.shed(shedding, self.uptime.now(), self.uptime.wall())
 
     def _run_timers(self, now: float, wall: float) -> None:
         subscriptions, recorder = self.subscriptions, self.recorder

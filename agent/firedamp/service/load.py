@@ -4,6 +4,8 @@ from bisect import bisect_left
 
 PERIOD_SECONDS = 1.0
 BUSY_SHARE, EASY_SHARE = 0.9, 0.5
+QUEUED_A_SECOND = 50
+"""A backlog is long once it has brought this many messages for each of `shed_after_seconds`."""
 LATENCY_BOUNDS_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 
 
@@ -23,8 +25,12 @@ class Load:
         self._idle_seconds = self._busy_seconds = 0.0
         self._shedding = False
 
+    def sheds(self, queued: int) -> bool:
+        """A backlog's forecasts are never published, so a long one is an overload at once."""
+        return self._shedding or queued > QUEUED_A_SECOND * self._shed_after
+
     def waited(self, seconds: float, now: float) -> bool:
-        """Returns whether to shed."""
+        """Returns whether it has been too busy."""
         self._idle_seconds += seconds
         if (period := now - self._since) >= PERIOD_SECONDS:
             busy = 1 - self._idle_seconds / period

@@ -68,6 +68,21 @@ def test_forecasts_that_pile_up_give_way_to_the_newest_and_to_alarms(box):
     assert box.dropped == outbox.MAX_FORECASTS - 1
 
 
+def test_a_rush_of_forecasts_is_gathered_and_no_alarm_waits_for_it(box):
+    def sent_by(now, *messages):
+        for message in messages:
+            box.put(message, now, 0)
+        box.send(now, 0)
+        return [topic for topic, _, _ in box.sent]
+
+    assert sent_by(0, forecast("a", 0)) == ["forecast/a"]
+    assert sent_by(0.002, forecast("b", 0)) == ["forecast/a"]
+    alarm = Alarm("ch4", "alarm", 1, "exceeded", 0, 1.4, 1, False, 90)
+    assert sent_by(0.004, alarm, forecast("c", 0))[1:] == ["alarm/ch4/alarm"]
+    assert sent_by(0.023)[2:] == ["forecast/b", "forecast/c"]
+    assert sent_by(0.03, forecast("d", 0))[4:] == ["forecast/d"]
+
+
 def test_the_log_thins_repeats_counts_them_and_lets_no_name_forge_a_line(monkeypatch):
     limiter = logs.RateLimit()
 

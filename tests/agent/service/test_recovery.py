@@ -241,6 +241,23 @@ Forecaster.forecast = lambda self, window: time.sleep(0.1) or forecast(self, win
         head.client.wait_for("forecast/ch4", origin=head.time, status="ok")
 
 
+def test_a_long_backlog_is_shed_and_ends_with_the_newest_forecast_alone(tmp_path, mosquitto):
+    with gateway(tmp_path, mosquitto) as agent:
+        head = Head(mosquitto.client("firedamp/#"))
+        head.wander(30)
+        head.client.wait_for("forecast/ch4", origin=head.time, status="ok")
+        agent.stop()
+        before = len(head.client.payloads("forecast/ch4"))
+        head.wander(2000)
+        head.send(1.4)
+        agent.start()
+        wait_for(lambda: states(head.client)[-1] == "exceeded")
+        head.client.wait_for("forecast/ch4", origin=head.time, status="ok")
+        assert len(head.client.payloads("forecast/ch4")) == before + 1
+        assert 300 < agent.metric("firedamp_forecasts_shed_total") <= 501  # those past 1,500
+        assert agent.metric("firedamp_overloaded") == 0
+
+
 def test_one_failing_model_stops_no_other_and_fails_readyz(tmp_path, mosquitto):
     bug = """
 from firedamp.forecast.forecaster import Forecaster

@@ -36,10 +36,16 @@ class Backlog:
         self.doubtful = True
         """What arrives may have been queued. While the link is down, readings may be queuing."""
         self.awaiting_marker = True
+        self._queued = 0
         self._pace = pace
         self._messages = 0.0  # since `_since`, which began the round or the measuring of the pace
         self._since = self._fastest = 0.0
         self._idle_seconds = self._round_idle_seconds = 0.0
+
+    @property
+    def queued(self) -> int:
+        """How many messages have come ahead of the marker, while it is still awaited."""
+        return self._queued if self.awaiting_marker else 0
 
     def connect(self, resumed: bool, now: float) -> None:
         self.doubtful = self.awaiting_marker = resumed
@@ -47,7 +53,7 @@ class Backlog:
         self._count_from(now)
 
     def disconnect(self, now: float) -> None:
-        self._pace = self.pace(now)
+        self._pace, self._queued = self.pace(now), 0
         self.doubtful = self.awaiting_marker = True
 
     def on_marker(self) -> None:
@@ -57,6 +63,7 @@ class Backlog:
 
     def count_message(self) -> None:
         self._messages += 1
+        self._queued += 1
 
     def waited(self, idle_seconds: float, now: float) -> None:
         """Call after each wait on a connection whose broker was not held up by our acks."""
