@@ -11,9 +11,10 @@ BENCHMARK := PYTHONPATH=tests $(BIN)/python
 BROKERS := .brokers
 BROKER_TESTS := tests/agent/service/mqtt tests/agent/commission/test_check.py
 MOSQUITTO_TESTS := $(BROKER_TESTS) tests/deploy/test_brokers.py tests/deploy/test_clock_step.py
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile --ignore tests/shipping
 BROKER_PYTEST := $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
-.PHONY: help demo test test-brokers test-aedes test-shipping lint format accuracy papers bench simulate soak endurance archive dashboards constraints
+.PHONY: help demo test test-slow test-brokers test-aedes test-shipping lint format accuracy papers bench simulate soak endurance archive dashboards constraints
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -22,7 +23,10 @@ demo: $(VENV)/.train ## simulate a longwall, train on it, and watch the agent
 	$(BIN)/firedamp demo $(ARGS)
 
 test: $(VENV)/.dev ## run the tests; those that lack a tool or the real data skip
-	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/shipping $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/.dev ## the few long tests, such as a whole mine and a retraining; CI runs them too
+	$(PYTEST) -m slow $(ARGS)
 
 test-brokers: test-aedes $(BROKERS)/mosquitto-2.0.20 $(BROKERS)/rabbitmq ## test on two Mosquittos, RabbitMQ and aedes (needs micromamba, npm)
 	$(BROKER_PYTEST) $(MOSQUITTO_TESTS)

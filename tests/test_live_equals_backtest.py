@@ -5,6 +5,8 @@ import json
 from datetime import datetime
 from itertools import pairwise
 
+import pytest
+
 from rig.agent import Agent, firedamp
 from rig.needs import real_data
 from rig.waiting import wait_for
@@ -35,6 +37,7 @@ def write(path, rows):
     return path
 
 
+@pytest.mark.slow
 def test_a_subscriber_gets_the_forecasts_of_the_backtest(mosquitto, tmp_path):
     with real_data("w15117.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))

@@ -3,6 +3,8 @@
 import csv
 from datetime import datetime, timedelta
 
+import pytest
+
 from rig.agent import Agent, firedamp
 from rig.needs import real_data
 from rig.waiting import wait_for
@@ -11,6 +13,7 @@ COLUMNS = ["044A02", "044A03", "044A11", "009A13", "044A15"]
 LIVE_ROWS = 1500
 
 
+@pytest.mark.slow
 def test_the_agent_warns_of_it_ten_minutes_ahead(mosquitto, tmp_path):
     history, model = real_data("w15117.csv"), tmp_path / "corner.firedamp"
     with history.open(newline="") as file:

@@ -5,6 +5,8 @@ import shlex
 import shutil
 import subprocess
 
+import pytest
+
 from rig.agent import FIREDAMP, Agent, firedamp
 from rig.needs import real_data
 from rig.waiting import wait_for
@@ -51,6 +53,7 @@ def discovered(broker):
         return discover.stdout.read()
 
 
+@pytest.mark.slow
 def test_a_face_is_trained_run_exported_retrained_compared_and_replaced(
     mosquitto, tmp_path, monkeypatch
 ):

@@ -88,6 +88,7 @@ def test_every_alarm_change_of_two_faces_reaches_the_surface_across_a_cut_link(m
 
 
 @pytest.mark.parametrize("mine", [SHORT_LIVED], indirect=True, ids=[""])
+@pytest.mark.slow
 def test_a_gateway_that_lost_power_does_not_pass_as_clear_at_the_surface(mine):
     surface, room, (dead, alive) = mine
     for face in (dead, alive):

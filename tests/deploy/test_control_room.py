@@ -96,6 +96,7 @@ def seconds(moment):
     return datetime.fromisoformat(moment).timestamp()
 
 
+@pytest.mark.slow
 def test_the_page_follows_a_rise_a_cut_link_and_a_killed_gateway_and_review_counts_them(tmp_path):
     with ExitStack() as stack:
         surface = stack.enter_context(Surface(tmp_path / "surface", "face-7", "face-8"))

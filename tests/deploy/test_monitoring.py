@@ -200,6 +200,7 @@ def gives_data(prometheus, target, variables):
     return any(value != "NaN" for _, value in samples)
 
 
+@pytest.mark.slow
 def test_every_panel_gets_data_and_a_dead_agent_shows_as_dead(tmp_path, mosquitto):
     tool("prometheus")
     history = write_csv(simulate(days=0.2), tmp_path / "simulated.csv")

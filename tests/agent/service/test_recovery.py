@@ -57,6 +57,7 @@ def test_the_soak_excuses_only_the_crossings_that_a_hold_hid_and_counts_floods(s
     assert faults(run(*[(n / 2, "unknown") for n in range(14)]), "flood") == (2, 14)
 
 
+@pytest.mark.slow
 def test_a_short_soak_loses_nothing(soak, capsys):
     folder = real_data("w15117.csv").parent
     status = soak.main(["--data", str(folder), "--rows", "800", "--kills", "8", "--restarts", "3"])

@@ -31,6 +31,7 @@ os.write(2, bytes(10**7))
 """
 
 
+@pytest.mark.slow
 def test_a_stalled_agent_exits_with_a_traceback_and_its_restart_takes_the_reading(
     tmp_path, mosquitto
 ):

@@ -78,6 +78,7 @@ def renamed(path, name):
     return repacked(RELEASED, Path(path), change, reseal=True)
 
 
+@pytest.mark.slow
 def test_seeds_of_one_recipe_are_usually_the_same(compare, longwall, retrained):
     models = [longwall.model, *(retrained(f"seed{seed}", seed=seed) for seed in (1, 2))]
     data = longwall.history, "--limit", 1.5, "--from", "2026-01-08 12:00"

@@ -55,6 +55,7 @@ def fetch(address):
         return json.load(reply)
 
 
+@pytest.mark.slow
 def test_a_warning_comes_before_the_exceedance_though_the_usual_port_is_taken(tmp_path):
     with ExitStack() as stack:
         with suppress(OSError):  # taken already, which serves as well

@@ -69,6 +69,7 @@ def test_the_default_forecaster_can_be_tuned():
     assert 0 < found.best.error < np.ptp(history.column("ch4"))
 
 
+@pytest.mark.slow
 def test_train_tunes_an_estimate_on_a_dask_cluster(tmp_path, monkeypatch, capsys, dask_scheduler):
     monkeypatch.chdir(tmp_path)
     main(["sample", "self-heating-rvm", "--out", "a.csv"])

@@ -167,5 +167,5 @@ def test_a_broker_that_hangs_up_on_our_message_is_not_taken_for_a_rival(tmp_path
         gateway(tmp_path, broker, 'protocol = "3.1.1"\n' + SENSOR).running(ready=False) as agent,
     ):
         wait_for_log(agent, "hangs up before it answers our messages")
-        assert f"bytes to firedamp/face-7/{ALARM}" in agent.log
+        wait_for(lambda: f"bytes to firedamp/face-7/{ALARM}" in agent.get("/readyz")[1])
         assert "client id" not in agent.log

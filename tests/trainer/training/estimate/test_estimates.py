@@ -64,6 +64,7 @@ def test_the_agent_gives_the_estimates_of_the_backtest(name, tmp_path, mosquitto
 
 
 @pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.slow
 def test_a_recipe_estimates_real_carbon_monoxide(name, tmp_path, capsys):
     inputs = "PT08.S1(CO),PT08.S2(NMHC),PT08.S3(NOx),PT08.S4(NO2),PT08.S5(O3),T,RH"
     data, out = real_data("air-quality.csv"), tmp_path / "co.firedamp"
