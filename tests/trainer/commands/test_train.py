@@ -19,6 +19,7 @@ def folder(tmp_path, monkeypatch, capsys):
     [
         ("--target ch5", "--target: there is no column 'ch5' (did you mean 'ch4'?)"),
         ("--inputs ch4,wind", "--inputs: there is no column 'wind'"),
+        ("--derive R=ch4/ch4 --inputs ch4", "--derive: 'R' would not be used"),
         ("--out nowhere/a.firedamp", "there is no folder nowhere"),
         ("--report nowhere/a.html", "there is no folder nowhere"),
         ("--out .", "that is a folder"),

@@ -13,6 +13,7 @@ from firedamp_trainer.commands.train_face import train_face
 from firedamp_trainer.commands.training_arguments import (
     announce,
     by_its_option,
+    check_derived_are_read,
     recipe_overrides,
     rows_to_learn,
 )
@@ -114,6 +115,7 @@ def _train_one(
     replaced = [earlier] if earlier else []
     whole = rows_to_learn(arguments, settings, replaced, need_times=recipe.job == "forecast")
     history, recipe = prepare(whole, _for_history(recipe, whole, arguments.inputs))
+    check_derived_are_read(overrides, recipe)
     announce(recipe, history.notes[len(whole.notes) :], earlier)
     if out.is_file() and not earlier:
         text = f"replacing {out}; without --target and --recipe, its settings would be kept"

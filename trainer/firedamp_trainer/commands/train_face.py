@@ -16,7 +16,11 @@ from firedamp.config.settings import Settings
 from firedamp.errors import UserError
 from firedamp.text import counted
 from firedamp_trainer.commands.arguments import check_outputs
-from firedamp_trainer.commands.training_arguments import announce, rows_to_learn
+from firedamp_trainer.commands.training_arguments import (
+    announce,
+    check_derived_are_read,
+    rows_to_learn,
+)
 from firedamp_trainer.face.heads import PAGE, Head, plan
 from firedamp_trainer.history import History, Note
 from firedamp_trainer.history.words import quoted
@@ -112,6 +116,7 @@ def _job(
 
     earlier = head.predecessor()
     history, recipe = plan(head, settings, whole, earlier, arguments.recipe, overrides)
+    check_derived_are_read(overrides, recipe)
     own = history.notes[len(whole.notes) :]
     announce(recipe, own, None if arguments.recipe else earlier, f"{head.name}: ")
     notes = [f"{note.kind.capitalize()} {note.text}." for note in own if note.kind == "skipped"]

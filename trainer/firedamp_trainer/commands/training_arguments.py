@@ -3,13 +3,13 @@
 import argparse
 import sys
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from firedamp.config.settings import Settings
 from firedamp.errors import UserError, did_you_mean
-from firedamp.text import counted
+from firedamp.text import counted, fold
 from firedamp.units import format_duration, format_local
 from firedamp_trainer.backtest.learned import training_zone
 from firedamp_trainer.commands.arguments import read_from
@@ -17,6 +17,7 @@ from firedamp_trainer.history import History, Note, parse_time
 from firedamp_trainer.history.derived import parse_derived
 from firedamp_trainer.history.quality.calibrations import find_calibrations
 from firedamp_trainer.history.quality.exclusions import exclude
+from firedamp_trainer.history.words import quoted
 from firedamp_trainer.learners.hyperparameters import Hyperparameters
 from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.configured import only_measurements
@@ -48,6 +49,16 @@ def recipe_overrides(arguments: argparse.Namespace) -> dict[str, Any]:
     if arguments.derive:
         overrides["derived"] = dict(map(parse_derived, arguments.derive))
     return overrides
+
+
+def check_derived_are_read(overrides: Mapping[str, Any], recipe: Recipe) -> None:
+    """`recipe` is prepared, so it has kept only the formulas that its model needs."""
+    read = set(map(fold, (*recipe.derived, *recipe.inputs, recipe.target or "")))
+    if unread := [name for name in overrides.get("derived", ()) if fold(name) not in read]:
+        raise UserError(
+            f"--derive: {quoted(unread)} would not be used, since the inputs are "
+            f"{quoted(recipe.inputs)}; name it in --inputs, or leave it out"
+        )
 
 
 def by_its_option(problem: str) -> str:
