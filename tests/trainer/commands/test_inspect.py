@@ -69,6 +69,13 @@ def test_a_likely_calibration_is_listed_and_suppressed_only_on_request(capsys):
     assert (ch4["count"], ch4["max"]) == (198, 0.22)
 
 
+def test_a_list_that_is_asked_for_is_written_even_if_empty(capsys):
+    history = str(EXPORTS / "clean.csv")
+    notes = inspect(capsys, history, "--calibrations", "none.csv")["notes"]
+    assert notes[-1]["text"].startswith("no likely calibration")
+    assert inspect(capsys, history, "--exclude", "none.csv")["rows"] == 36
+
+
 def test_an_edited_list_is_never_overwritten(capsys):
     with_test_gas()
     Path("face.calibrations.csv").write_text("edited")

@@ -119,4 +119,6 @@ def _list_calibrations(periods: list[ExcludedPeriod], path: Path, timezone: str 
     except OSError as error:
         advice = "name another with --calibrations"
         return Note("flag", f"{found}; cannot write {str(path)!r} ({error.strerror}): {advice}")
+    if not periods:
+        return Note("flag", f"no likely calibration; add any to {str(path)!r}, for --exclude")
     return Note("flag", f"{found}, listed in {str(path)!r}; check them, then pass it as --exclude")

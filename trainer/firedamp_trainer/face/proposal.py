@@ -23,8 +23,8 @@ _PREFACE = """\
 #
 #   firedamp train DATA --config THIS_FILE --out models
 #
-# Training needs no topics, so they begin as placeholders. For `run`, write the real ones or
-# let `firedamp discover --url URL --config THIS_FILE > NEW_FILE` find them. A sensor may be
+# Training needs no topics, so inspect makes them up. `run` needs the real ones, which
+# `firedamp discover --url URL --config THIS_FILE > NEW_FILE` finds. A sensor may be
 # renamed in its heading alone, since its `column` keeps the history's name.
 """
 _NO_LIMIT = """\
