@@ -28,7 +28,7 @@ for python in $pythons; do
 done
 
 cp "$root"/deploy/archive/{install.py,firedamp.service} "$folder"
-cp -R "$root"/{configs,docs,examples} "$root/deploy/mosquitto" "$folder"
+cp -R "$root"/{CHANGELOG.md,configs,docs,examples} "$root/deploy/mosquitto" "$folder"
 "${pip[@]}" install --target "$work/tools" --constraint "$root/constraints.txt" pyelftools
 PYTHONPATH=$work/tools "${pip[0]}" "$root/deploy/archive/describe.py" "$folder/wheels" \
   "$version" "$machine" "$pythons" > "$folder/release.json"
