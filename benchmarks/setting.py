@@ -145,14 +145,14 @@ class Setting:
         ours, *others = costs = [measure(version, size) for version in versions]
         shown = (f"{v.name}: {cost}" for v, cost in zip(versions, costs, strict=True))
         print(f"{what:48}{'   '.join(shown)}", flush=True)
-        for theirs in others if faster else ():
-            ratio = theirs.seconds / ours.seconds
+        if faster and others:
+            ratio = (theirs := others[0]).seconds / ours.seconds
             self.table.row(
                 what,
                 f"{ours.seconds:.2f} s",
                 f"{RELEASED}: {theirs.seconds:.2f} s",
                 f"{ratio:.1f}x as fast, at least {faster}",
-                ratio >= (faster or 0),
+                ratio >= faster,
             )
         return ours
 

@@ -8,6 +8,7 @@ import ctypes
 
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # from malloc.h
 _LARGE_BYTES = 64 * 1024
+"""Less than a model's graph and its file, which would leave holes in the heap."""
 
 
 def keep_heap_small() -> None:

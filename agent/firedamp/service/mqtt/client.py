@@ -58,7 +58,7 @@ class TolerantClient(Client):
 
 
 class LinkClient(TolerantClient):
-    """For a loop of its own that acknowledges by hand. It reads a message at a third of the cost.
+    """For a loop of its own that acknowledges by hand. It reads a message more cheaply.
 
     paho asks the system three times for each packet, and builds a table of all MQTT's properties
     for each message. While bytes are `unread`, the loop must call `loop_read` without waiting.
