@@ -19,7 +19,7 @@ BROKER_PYTEST := $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
 
-demo: $(VENV)/.train ## simulate a longwall, train on it, and watch the agent
+demo: $(VENV)/.train ## simulate two longwalls, train, and watch real agents warn
 	$(BIN)/firedamp demo $(ARGS)
 
 test: $(VENV)/.dev ## run the tests; those that lack a tool or the real data skip

@@ -6,7 +6,7 @@ This module must import without the `train` extra, so that they can say how to i
 COMMANDS = {
     name: (f"firedamp_trainer.commands.{name}", summary)
     for name, summary in {
-        "demo": "simulate a longwall, train on it, and watch the agent forecast",
+        "demo": "simulate two longwalls, train, and watch real agents warn",
         "inspect": "describe a history or a model",
         "train": "turn a history into a model file and a report",
         "backtest": "show what the gateway would have published for a history",

@@ -1,16 +1,15 @@
 """`firedamp check`: every problem with a config at once, each with its fix."""
 
 import argparse
-from pathlib import Path
 
-from firedamp.commands.arguments import seconds_argument
+from firedamp.commands.arguments import add_config_option, seconds_argument
 from firedamp.commission.diagnosis import Findings, diagnose
 from firedamp.errors import UserError
 from firedamp.text import counted, printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config", required=True, type=Path, metavar="FILE")
+    add_config_option(parser)
     parser.add_argument(
         "--listen",
         type=seconds_argument,

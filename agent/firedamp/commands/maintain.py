@@ -1,8 +1,8 @@
 """`firedamp maintain`: tell the running agent that a sensor is being calibrated."""
 
 import argparse
-from pathlib import Path
 
+from firedamp.commands.arguments import add_config_option
 from firedamp.errors import UserError
 from firedamp.service.control import send_request
 from firedamp.service.reload.last_good_config import running_settings
@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     span = parser.add_mutually_exclusive_group(required=True)
     span.add_argument("--for", dest="span", metavar="DURATION", help="such as 30m; at most 24h")
     span.add_argument("--end", action="store_true", help="end it early")
-    parser.add_argument("--config", type=Path, required=True, metavar="FILE")
+    add_config_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

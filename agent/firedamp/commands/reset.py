@@ -1,15 +1,15 @@
 """`firedamp reset`: make a forecast of the running agent forget what it has learned."""
 
 import argparse
-from pathlib import Path
 
+from firedamp.commands.arguments import add_config_option
 from firedamp.service.control import send_request
 from firedamp.service.reload.last_good_config import running_settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("forecast", metavar="FORECAST")
-    parser.add_argument("--config", type=Path, required=True, metavar="FILE")
+    add_config_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

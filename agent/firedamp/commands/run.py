@@ -1,13 +1,13 @@
 """`firedamp run`: run the agent until it is told to stop."""
 
 import argparse
-from pathlib import Path
 
+from firedamp.commands.arguments import add_config_option
 from firedamp.service.run import serve
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config", type=Path, required=True, metavar="FILE")
+    add_config_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -63,7 +63,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--report", type=Path, metavar="OUT.html", help="default: MODEL.backtest.html")
     add("--json", action="store_true", help="print the figures as JSON")
     online = parser.add_argument_group(f"for `{ONLINE}` without --config").add_argument
-    online("--target", metavar="COL")
+    online("--target", metavar="COL", help="the column to forecast")
     online("--inputs", metavar="A,B", help="default: the target alone")
     online("--step", help="default: the history's; for an estimate, its config's `step`")
     online("--horizon", help="default: 20 steps")
