@@ -26,8 +26,10 @@ def test_maintenance_marks_alarms_outlives_a_kill_and_ends(tmp_path, mosquitto, 
     # Deep enough that the socket's path is too long for an address.
     with gateway(tmp_path / ("deep" * 30), mosquitto) as agent:
         head = Head(client := mosquitto.client("firedamp/#"))
-        head.send(0.3, 0.3, 0.3)  # enough to show a fast replay, which is no buffer after the kill
-        wait_for_metric(agent, "readings_total", 3)
+        # One at a time, they show a fast replay, which is no buffer after the kill.
+        for count in 1, 2, 3:
+            head.send(0.3)
+            wait_for_metric(agent, "readings_total", count)
         client.wait_for(ALARM, state="clear")
         status, said = order(agent, "maintain", "ch4", "--for", "30m")
         assert (status, "in maintenance for 30m" in said) == (0, True)
