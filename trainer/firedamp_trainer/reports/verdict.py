@@ -106,7 +106,7 @@ def judge_warnings(table: WarningTable) -> Verdict:
     elif not enough_days:
         text = (
             f"cannot be judged yet: it takes {days(needed)} of readings to count false ones, "
-            f"and there are {days(table.days)}. So far they came {times}"
+            f"and the rows cover {days(table.days)}. So far they came {times}"
         )
     elif ours.time_under_warning > MOST_UNDER_WARNING:
         text = f"stand for too long: {ours.time_under_warning:.0%} of the time"
