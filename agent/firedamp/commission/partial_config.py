@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_settings import SettingsError
 
 from firedamp.config import Face, SensorConfig
 from firedamp.config.settings import (
     Settings,
     anchor_paths,
     explain,
-    is_reserved,
     load_settings,
     read_toml,
 )
@@ -38,7 +36,7 @@ def read_partial_config(path: Path) -> PartialConfig:
     except UserError as error:
         result = PartialConfig(problems=list(error.problems))
     try:
-        table = {key: item for key, item in read_toml(path).items() if not is_reserved(key)}
+        table = read_toml(path)
     except UserError:
         return result
     folder = path.absolute().parent
@@ -63,7 +61,7 @@ def _without_mistakes(table: dict[str, Any], path: Path, result: PartialConfig) 
     while True:
         try:
             return Settings(**table)
-        except SettingsError:
+        except UserError:  # the mistake is in the environment
             return None
         except ValidationError as error:
             mistakes = zip(error.errors(), explain(error, Settings, path).problems, strict=True)

@@ -5,17 +5,10 @@ import tomllib
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ValidationError, field_validator
+from pydantic import BaseModel, ValidationError, field_validator, model_validator
 from pydantic_core import ErrorDetails
-from pydantic_settings import (
-    BaseSettings,
-    InitSettingsSource,
-    PydanticBaseSettingsSource,
-    SettingsConfigDict,
-    SettingsError,
-)
 
-from firedamp.config import Face, pasted
+from firedamp.config import Face, environment, pasted
 from firedamp.config.section import Name, Zone
 from firedamp.config.service import HttpConfig, MqttConfig, StoreConfig
 from firedamp.errors import UserError, did_you_mean
@@ -23,16 +16,11 @@ from firedamp.messages import topic_of
 from firedamp.text import printable
 
 MAX_CONFIG_BYTES = 8 * 2**20
-PASSWORD_KEYS = ("password", "password_file")
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
-class Settings(BaseSettings, Face):
-    model_config = SettingsConfigDict(
-        env_prefix="FIREDAMP_", env_nested_delimiter="__", defer_build=True
-    )
-
+class Settings(Face):
     gateway: Name = "gateway"
     timezone: Zone | None = None
     """The mine's zone, for everything that people read. Messages stay in UTC."""
@@ -48,23 +36,10 @@ class Settings(BaseSettings, Face):
             raise ValueError("it is one level of a topic, so it cannot hold / + # or %")
         return name
 
+    @model_validator(mode="before")
     @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        """A password from the environment overrides the file's, under either key."""
-        written = init_settings()
-        match env_settings(), written:
-            case {"mqtt": dict(variables)}, {"mqtt": dict(mqtt)}:
-                if any(map(variables.get, PASSWORD_KEYS)):
-                    rest = {key: value for key, value in mqtt.items() if key not in PASSWORD_KEYS}
-                    init_settings = InitSettingsSource(settings_cls, written | {"mqtt": rest})
-        return env_settings, init_settings
+    def _with_environment(cls, table: dict[str, Any]) -> dict[str, Any]:
+        return environment.overridden(table, cls)
 
     @property
     def topic_prefix(self) -> str:
@@ -78,23 +53,14 @@ def load_settings(path: Path) -> Settings:
 
 def parse_settings(table: dict[str, Any], path: Path) -> Settings:
     """As `load_settings`, for a table that was read from `path`."""
-    if reserved := list(filter(is_reserved, table)):
-        raise UserError(*(f"{path}: {key}: unknown key" for key in reserved))
     try:
         settings = Settings(**table)
     except ValidationError as error:
         raise explain(error, Settings, path) from None
-    except SettingsError as error:
-        raise UserError(f"a FIREDAMP_ variable in the environment: {error}") from None
     # A failed copy leaves such a file, and a reload of it would end every alarm.
     if not table and not settings.sensors:
         raise UserError(f"{path}: it is empty; `firedamp discover` prints a config to start from")
     return anchor_paths(settings, path.absolute().parent)
-
-
-def is_reserved(key: str) -> bool:
-    """BaseSettings takes such keywords as its own options, such as another file to read."""
-    return key.startswith("_") or key == "self"
 
 
 def read_toml(path: Path) -> dict[str, Any]:
