@@ -136,6 +136,18 @@ ONCE_FAILED = {
     "an analyser's clock falls back, and its samples were mixed": 2223,
     "an analyser's clock falls back, and its samples were incomplete": 2762,
     "a buffer comes newest first after a flood and an unseen power cut": 2517,
+    "a backlog that gains passes an earlier offset after a step of its clock": 18071,
+    "a buffer comes newest first, and reaches a gateway's date that is behind": 25190,
+    "the same in a queue, from a clock that is ahead": 32833,
+    "a buffer fits a date that stood still, behind a first live fault code": 32471,
+    "a queue fits a date that is behind, after a first fault": 29414,
+    "a clock steps back within a batch, and all its dates are new": 25615,
+    "a buffer that is dated ahead comes behind a live fault code": 26819,
+    "a buffered reading is still fresh behind an exceedance with a wild date": 37094,
+    "a buffer at real pace outlasts the live readings": 42458,
+    "a head's stuck value is first queued with dates that are ahead": 20760,
+    "a queue follows a long spell of punctual faults": 24674,
+    "a clock falls back in a queue, and then passes its first date": 35616,
 }
 
 

@@ -40,8 +40,10 @@ class Flatness(Stateful):
             self.since = time
         elif time - self.last.time > MAX_JUMP_SECONDS:  # no outage is that long
             self.carry(time, now)
-        if self._misdated and value == self._misdated.value:
-            self.since = min(self.since, time - (now - self._misdated.arrival))
+        if (first := self._misdated) and value == first.value:
+            self.since = min(self.since, time - (now - first.arrival))
+            if self.last and first.time >= self.last.time:  # a queue comes all at once
+                self.since = min(self.since, first.time)
         self.last, self._misdated = SeenValue(value, time, now), None
         return time - self.since
 

@@ -97,6 +97,7 @@ class Limit(Stateful):
         _doubt=Records("_doubt", Problem),
         _peak="_peak",
         _late="_late",
+        reached_at="reached_at",
         _warning_stands="_warning_stands",
         _at_held_state="_at_held_state",
         hold="hold",
@@ -113,6 +114,8 @@ class Limit(Stateful):
         """The sensor's, for the message."""
         self.why: str | None = None
         """The facts behind the newest forecast that `needs_facts`."""
+        self.reached_at = -inf
+        """When a reading past the threshold last came, on the monotonic clock."""
         self._section = section or f"sensors.{sensor}"
         self._sign = -1 if low else 1
         release = config.clear_above if low else config.clear_below

@@ -181,7 +181,10 @@ class Sensor(Stateful):
         measured = valid and not reading.calibrating
         flat_seconds = self._take(point, now, in_order) if measured else 0.0
 
+        misdated = not (in_order or undatable)
         if not measured:  # whatever its date, since the clock may have fallen back
+            if misdated:
+                self._fault_at = now
             self._doubt(problems.CALIBRATING if valid else self._out_of_range(value), now, out)
         elif flat_seconds > self.config.max_flat:
             self._doubt(problems.flat(self.section, value, self.config.max_flat), now, out)
@@ -193,13 +196,14 @@ class Sensor(Stateful):
             self._trust(now, age, out)
 
         fresh &= self.trouble is None
-        # A batch is read in order of date, which puts its newest first if the clock fell back.
-        if late and not undatable and any(limit.reached_by(value) for limit in self.limits):
-            self._late_crossing_at = now
-        may_clear = fresh and now != self._late_crossing_at
+        taken = now if live else now - age
         for limit in self.limits:
-            if valid or limit.reached_by(value):
-                is_evidence = may_clear if limit.exceeded else fresh
+            if reached := limit.reached_by(value):
+                limit.reached_at = now
+                if misdated:  # so it may be the newest of all
+                    self._late_crossing_at = now
+            if valid or reached:
+                is_evidence = fresh and (not limit.exceeded or self._may_end(limit, taken, now))
                 limit.read(value, fresh=is_evidence, late=late, maintenance=maintenance)
         self.announce(time, now, wall, out, reading.time)
         return None if undatable else CheckedReading(time, place, turn, valid, maintenance, fresh)
@@ -316,6 +320,12 @@ class Sensor(Stateful):
         self.last = point
         self.recent.append((time, value))
         return self._flatness.add(value, time, now)
+
+    def _may_end(self, limit: Limit, taken: float, now: float) -> bool:
+        """Whether a fresh reading is surely newer than the exceedance, whatever the clock did."""
+        # A batch is read in order of date, which puts its newest first if the clock fell back.
+        shuffled = now == limit.reached_at and taken < now - JITTER_SECONDS
+        return taken > self._late_crossing_at and not shuffled
 
     def _trust(self, now: float, age: float, out: list[Message]) -> None:
         self.trouble, self._stale, self.fresh_until = None, None, now + self.max_silence - age

@@ -31,6 +31,7 @@ class Pace(Stateful):
         matches="matches",
         raced="raced",
         _matched="_matched",
+        _gain="_gain",
         _misses="_misses",
         _time="_time",
         _now="heard",
@@ -43,6 +44,7 @@ class Pace(Stateful):
 
     def reset(self) -> None:
         self.offset = self.since = self._matched = 0.0
+        self._gain = 0.0  # of the last reading that was near the offset
         self.matches = self._misses = 0
         self.raced = False
         """Some reading has run ahead since the last reset."""
@@ -57,10 +59,13 @@ class Pace(Stateful):
         if not in_order or gain > slack or (gain < -slack and slipped):
             self.raced |= in_order and gain > BURST_SECONDS
             self.offset, self.since, self._matched = time - now, now, now
-            self.matches = self._misses = 0
+            self.matches, self._misses, self._gain = 0, 0, 0.0
         elif gain >= -slack and now - self._matched >= BURST_SECONDS:
-            self.matches, self._misses, self._matched = self.matches + 1, 0, now
-            return True
+            # A backlog that has fallen short passes through the offset as it gains again.
+            steady = gain - self._gain <= TOLERANCE * (now - self._matched) + BURST_SECONDS
+            self.matches += steady
+            self._misses, self._matched, self._gain = 0, now, gain
+            return steady
         return False
 
 

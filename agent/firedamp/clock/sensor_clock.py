@@ -18,8 +18,9 @@ among them is seen too.
 
 A restart may hide a power cut that the gateway's clock did not see, which would make a device's
 buffer look new. So the offset is then unconfirmed, and no reading is fresh until they keep pace.
-So it is when a backlog follows a reading that was dated far ahead, as the clock may have been set.
 Without a reboot the pause is known exactly, so two arrivals near the old offset are enough too.
+The offset is also unconfirmed when a backlog follows a reading that was dated far ahead, and when
+a new one falls short of what a reading or a fault has shown, since that may have been the live one.
 """
 
 from enum import Enum, auto
@@ -79,6 +80,13 @@ class DateGap(NamedTuple):
 
     start: float = -inf
     end: float = -inf
+    filled: float = -inf
+    """The newest timestamp when a reading last came from within it."""
+
+
+class Stamp(NamedTuple):
+    offset: float = -inf
+    time: float = -inf
 
 
 class Clock(Stateful):
@@ -109,6 +117,7 @@ class Clock(Stateful):
         _stray_offset="_stray_offset",
         _run_offset="_run_offset",
         _reached="_reached",
+        _furthest=Records("_furthest", Stamp),
         _heard="_heard",
         _fallen="_fallen",
         _seen="_seen",
@@ -121,6 +130,7 @@ class Clock(Stateful):
         self._max_silence, self._max_jump = max_silence, max_jump
         self.newest = self._heard = -inf
         self._reached = -inf  # by the faults and misdated readings since the newest
+        self._furthest = Stamp()  # of the readings and faults that the clock has not followed
         self.offset = self._expected = 0.0  # the latter as it stood when it was last confirmed
         self.confirmed = True
         self._pause_known = False  # no reboot has come since it was last confirmed
@@ -183,11 +193,14 @@ class Clock(Stateful):
             self.newest, self.offset = time, time - now
             return Placement(Place.OLD)
         if ahead:
+            self._note_ahead(time, now)
             return self._stray(Place.AHEAD, time, now)
         return self._advance(time, now, wall)
 
     def note_fault(self, time: float, now: float) -> None:
         """A fault never moves the clock, but its date tells as much of it as a reading's."""
+        if self.newest == -inf or time - now > self.offset + self._max_jump:
+            self._note_ahead(time, now)
         if self.newest == -inf:
             self._heard = now
         elif -self._max_jump <= now + self.offset - time <= JITTER_SECONDS:
@@ -219,6 +232,18 @@ class Clock(Stateful):
         longest = max(self._max_silence, 2 * self.period.seconds)
         return time - max(self.newest, self._reached) > longest
 
+    def _note_ahead(self, time: float, now: float) -> None:
+        if not self._is_outrun(time - now):
+            self._furthest = Stamp(max(self._furthest.offset, time - now), time)
+
+    def _is_outrun(self, offset: float) -> bool:
+        return self._furthest.offset > offset + JITTER_SECONDS
+
+    def _trails_furthest(self, time: float, now: float) -> bool:
+        """Whether it may be from the buffer of an outage in which the clock was set forward."""
+        delay, outage = self._furthest.offset - (time - now), now + self.offset - self.newest
+        return time < self._furthest.time and JITTER_SECONDS < delay <= outage
+
     def _count_misdated(self, now: float, stored: bool) -> None:
         """A reading whose date is frozen or far ahead has taken the next one's place."""
         reached = max(self.newest, self._reached) + self.period.typical
@@ -227,6 +252,7 @@ class Clock(Stateful):
     def _note_fall(self, time: float, now: float) -> None:
         """A backlog goes on from where the dates had got to. A clock that fell back does not."""
         if self._fills_gap(time):
+            self._gap = self._gap._replace(filled=self.newest)
             return
         reached, period = max(self.newest, self._reached), self.period.typical
         fall = reached + period - time + JITTER_SECONDS + TOLERANCE * (reached - self.newest)
@@ -240,10 +266,21 @@ class Clock(Stateful):
                 fall += max(now + self.offset - reached - period, 0.0)
         self._fallen = max(self._fallen, fall)
 
+    def _note_gap(self, time: float, age: float, skipped: bool) -> None:
+        """In a silence, even a short one, a device may have filled a buffer."""
+        step = time - self.newest
+        long = skipped or (age >= self._max_silence and self._backlog is None)
+        long = long and (age + step > self._max_silence or not self.confirmed)
+        short = not skipped and step > STEADY_SECONDS and abs(age) <= JITTER_SECONDS
+        if long or (short and 0 < 2 * self.period.seconds < time - self._reached):
+            filling = self.newest < self._gap.filled + self._max_silence
+            self._gap = DateGap(self._gap.start if filling else self.newest, time)
+
     def _fills_gap(self, time: float) -> bool:
         """Some devices send their newest reading first, and then what they have buffered."""
         gap = self._gap
-        return gap.start < time < gap.end and self.newest < gap.end + self._max_silence
+        recent = self.newest < max(gap.end, gap.filled) + self._max_silence
+        return recent and gap.start < time < gap.end
 
     def _follows_strays(self, time: float, now: float) -> bool:
         """Whether a clock that fell back has passed the old one's last date, on its new offset."""
@@ -271,11 +308,12 @@ class Clock(Stateful):
         age, rebooted = wall - time, turn is None and not self.confirmed  # since its first faults
         backlog = 0 <= age < MAX_BACKLOG_SECONDS
         self.newest, self.offset = time, (wall if backlog else time) - now
-        fresh = self._was_fresh = abs(age) < self._max_silence and not rebooted
+        # After a reboot or a newer date it may be buffered, however well it fits the gateway's.
+        doubted = rebooted or turn is Turn.BACK or self._is_outrun(self.offset)
+        fresh = self._was_fresh = abs(age) < self._max_silence and not doubted
         self._established, self._assumed = fresh or backlog, backlog and age > JITTER_SECONDS
         # A gateway whose date is behind cannot tell how old a reading is, except by the pace.
-        # Nor is this a replay, if a reboot or a newer reading came before it.
-        self.confirmed = fresh or (age > 0 and turn is not Turn.BACK and not rebooted)
+        self.confirmed = fresh or (age > 0 and not doubted)
         self._expected, self._reached = self.offset, -inf
         self._heard, self._run_offset = now, time - now
         self._pace.reset()
@@ -302,20 +340,19 @@ class Clock(Stateful):
             self._ahead, self._last_stray = 0, None
             self._strays.reset()
         skipped = self._skips_to(time)
-        gap = skipped or (age >= self._max_silence and self._backlog is None)
-        # Only a trusted clock can show a silence, in which a device may have filled a buffer.
-        if gap and self._was_fresh and (age + step > self._max_silence or not self.confirmed):
-            self._gap = DateGap(self.newest, time)
+        if self._was_fresh:  # only a trusted clock can show a silence
+            self._note_gap(time, age, skipped)
         if skipped:
             self._run_offset = -inf
             self._pace.reset()
         self._run_offset = max(time - now, self._run_offset - DRIFT * step)
+        drift = DRIFT * max(min(step, time - self._reached), 0.0)  # faults showed the time between
         paced, same_batch = self._pace.keeps(time, now), now == self._heard
         self.newest, self._reached, self._heard = time, time, now
         self.period.add(time)
 
         if age <= JITTER_SECONDS:
-            self._assumed, self._fallen = False, 0.0
+            self._assumed, self._fallen, self._furthest = False, 0.0, Stamp()
         elif age <= self._fallen and paced and self._is_steady(self._pace, now, STEADY_SECONDS):
             return self._adopt(time, now, turn)  # it fell back, and has since passed its old dates
         if age >= self._max_silence:
@@ -328,7 +365,7 @@ class Clock(Stateful):
 
         if self._assumed and paced and self._is_steady(self._pace, now, STEADY_SECONDS):
             return self._adopt(time, now, turn)
-        offset = max(time - now, self.offset - DRIFT * step)
+        offset = max(time - now, self.offset - drift)
         if not self.confirmed:
             # The gateway's date was set right during a reboot, which overstated the pause.
             overstated = not self._pause_known and abs(wall - time) <= JITTER_SECONDS < age
@@ -389,13 +426,17 @@ class Clock(Stateful):
         steady = self._strays.keeps(time, now) and self._is_steady(
             self._strays, now, STEADY_SECONDS
         )
-        overtakes = self._backlog and place is Place.LATE and time >= self.newest == self._gap.end
+        if self._trails_furthest(time, now):
+            return Placement(place)
+        jump = time - now - self.offset
+        overtakes = self._backlog and -jump > self._fallen and time >= self.newest == self._gap.end
         if steady and not (delayed or overtakes or self._fills_gap(time)):
             return self._adopt(time, now, turn)
 
-        jump = time - now - self.offset
         if place is Place.LATE or self._ahead < STEADY_READINGS or jump >= MAX_JUMP_SECONDS:
             return Placement(place)
+        if self._is_outrun(time - now):
+            self.confirmed = self._pause_known = False
         self._pace.restore(self._strays.dump())
         self._gained += jump * (self.confirmed and not self._pace.matches)
         self._move(time, now)
@@ -403,6 +444,7 @@ class Clock(Stateful):
 
     def _adopt(self, time: float, now: float, turn: Turn | None) -> Placement:
         self.confirmed, self._assumed, self._gained, self._fallen = True, False, 0.0, 0.0
+        self._furthest = Stamp()
         self._move(time, now)
         return Placement(Place.FRESH, 0.0, turn)
 

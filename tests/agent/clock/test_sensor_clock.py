@@ -51,8 +51,8 @@ def test_a_reading_dated_an_hour_ahead_does_not_turn_up_an_hour_later():
 def test_a_wild_first_date_does_not_become_the_clock(wild):
     face = Drive(FACE).read(0.3, time=wild)
     assert face.state == "unknown"
-    assert face.read(0.3).state == "clear"
-    assert origins(face.stream(CALM))[-1] == 620
+    assert face.stream(CALM[:2]).state == "clear"
+    assert origins(face.stream(CALM))[-1] == 630
 
 
 @pytest.mark.parametrize("skew", [-3e8, -8 * 3600, 8 * 3600, 3e8])
@@ -429,3 +429,83 @@ def test_a_leap_over_a_power_cut_does_not_bring_an_old_flood_back():
     for number, value in enumerate([1.4, 0.3, 1.4]):
         face.read(value, after=0, time=T0 + 3050 + number, stored=True)
     assert face.read(0.3, skew=3000).states()[-2:] == ["exceeded", "clear"]
+
+
+@pytest.mark.parametrize("first", ["reading", "fault"])
+def test_a_buffer_that_fits_the_gateways_date_is_not_fresh_behind_a_newer_date(first):
+    face = Drive(NO_FORECAST)  # its date is 15 minutes behind
+    if first == "reading":
+        face.read(0.3, skew=900)
+    else:
+        send_faults(face, 1, skew=900)
+    assert face.read(0.3, after=0.1).state == "unknown"
+    assert face.stream(CALM[:8], skew=900).state == "clear"
+
+
+def test_a_buffer_is_no_replay_behind_a_reading_that_is_dated_further_ahead():
+    face = Drive(NO_FORECAST).stream(CALM).read(1.4, after=480, skew=3600)
+    for number, value in enumerate(CALM[:40]):
+        face.read(value, after=0.2, time=T0 + 3600 + 610 + 10 * number)
+    assert face.states()[-1] == "exceeded"
+    assert face.stream(CALM[:6], skew=3600).state == "clear"
+
+
+@pytest.mark.parametrize(("value", "state"), [(1.4, "exceeded"), (-9999, "unknown")])
+def test_only_a_reading_taken_after_a_misdated_one_came_can_undo_it(value, state):
+    face = Drive(NO_FORECAST).stream(CALM).read(value, after=250, time=YEAR_2099)
+    assert face.read(0.3, after=0.1, skew=-240).state == state
+    assert face.read(0.3).state == "clear"
+
+
+def test_a_batch_whose_dates_end_before_the_present_does_not_end_its_own_exceedance():
+    face = Drive(NO_FORECAST).stream(CALM).read(1.4, after=180, skew=-120)
+    assert face.read(0.3, after=0, skew=-60).state == "exceeded"
+    assert face.read(0.3, after=180, skew=-120).state == "clear"
+
+
+@pytest.mark.parametrize("live", [1, 20])
+def test_a_buffer_at_real_pace_is_not_followed_when_the_live_readings_stop(live):
+    face = Drive(NO_FORECAST).stream(CALM)
+    face.wait(270)
+    for _ in range(live):
+        face.read(1.4).read(0.3, after=0, skew=-270)
+    assert face.stream(CALM[:6], skew=-270).state == "exceeded"
+
+
+def test_a_backlog_that_gains_does_not_keep_pace_by_passing_an_earlier_offset():
+    face = Drive(NO_FORECAST.replace("limits", 'max_silence = "30m"\nlimits'))
+    for number, value in enumerate(CALM[:12]):
+        face.read(value, after=600 / 1.05, time=T0 - 16000 + 600 * number - 120 * (number > 2))
+    assert "clear" not in face.states()
+
+
+def test_punctual_faults_leave_no_allowance_for_drift():
+    face = send_faults(Drive(NO_FORECAST).stream(CALM), 600, skew=0)
+    assert face.read(0.3, after=270, skew=-260).state == "clear"
+    assert face.read(0.31, after=0, skew=-250).state == "clear"
+    face.wait(51)
+    assert face.state == "unknown"
+
+
+def test_a_flat_spell_begins_with_the_queued_readings_that_were_dated_ahead():
+    face = Drive(NO_FORECAST.replace("limits", 'max_flat = "12m"\nlimits'))
+    face.stream(CALM[:8], after=60).restart(reboot=True)  # it was off for 15 minutes
+    for minute in range(7, 16):
+        face.read(0.4, after=0, skew=60 * minute, stored=True)
+    assert face.stream([0.4] * 4, after=60, skew=900).state == "clear"
+    assert face.read(0.4, after=60, skew=900).shown().reason == "flat"
+
+
+def test_a_clock_that_falls_back_in_a_queue_is_followed_past_the_queues_first_date():
+    face = Drive(NO_FORECAST.replace("limits", 'max_silence = "30m"\nlimits'))
+    face.stream(CALM[:5], after=600).read(0.4, after=2760, time=T0 + 3599, stored=True)
+    for time in 600, 1200, 1800:
+        face.read(0.5, after=0, time=T0 + time, stored=True)
+    face.read(0.6, after=240, skew=-3600)
+    assert face.stream([0.6, 0.7], after=600, skew=-3600).state == "clear"
+
+
+def test_a_buffer_at_real_pace_is_not_followed_behind_a_date_that_is_far_ahead():
+    face = Drive(NO_FORECAST).stream(CALM).read(1.4, after=280, skew=3600)
+    assert face.stream(CALM[:20], skew=3600 - 270).state == "exceeded"
+    assert face.stream(CALM[:5], skew=3600).state == "clear"
