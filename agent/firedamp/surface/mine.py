@@ -245,6 +245,8 @@ class Mine:
         )
         if old and (old.message["id"], old.message["state"]) == (message["id"], state):
             return
+        if not old:
+            self.store.undo_removal(name, sensor, limit, message["id"])
         if taken:
             self.store.hold(topic, new.arrived, message)
         if not (self.logbook.is_new(topic, message["id"]) or taken):
@@ -272,13 +274,14 @@ class Mine:
                 self.store.add_reading(name, sensor, time, new.arrived, message)
                 if not message["reason"]:
                     self._chart(name, sensor, time, message["value"])
-        elif new.kind == "forecast" and message["status"] == "ok" and (sensor := message["sensor"]):
+        elif new.kind == "forecast" and (sensor := message["sensor"]):
             self.store.describe(
                 name, sensor, unit=message["unit"], horizon_seconds=message["horizon_seconds"]
             )
             # The first release sends no readings, but a forecast names the one that it starts from.
             reading = f"firedamp/{name}/{topic_of('reading', sensor)}"
-            if message["last"] is not None and reading not in self.faces[name].gateway.held:
+            sound = message["status"] == "ok" and message["last"] is not None
+            if sound and reading not in self.faces[name].gateway.held:
                 self._chart(name, sensor, seconds(message["origin"]), message["last"])
 
     def _chart(self, name: str, sensor: str, time: float, value: float) -> None:

@@ -239,3 +239,86 @@ def test_the_verdict(tmp_path, reviewed, cycle, verdict):
     found = reviewed(drive.stream(values, after=120).stop())
     assert verdict in found["verdict"]
     assert found["trusted"] == ("have earned" in verdict)
+
+
+def test_a_period_that_the_store_lacks_is_incomplete_and_earns_no_trust(tmp_path, reviewed):
+    store = StoredDrive(tmp_path, SENSOR + FORECAST).stream(calm(120), after=30).stop()
+    found = reviewed(store, "--from", format_time(T0), "--until", "2026-04-01")
+    [gap] = found["outages"]
+    assert (after_start(gap["start"]), gap["end"]) == (3600, "2026-04-01T00:00:00Z")
+    assert found["incomplete"]
+    assert "the store has nothing of 100% of that period" in found["verdict"]
+
+
+@pytest.mark.parametrize("down", [False, True], ids=["the sensor dies", "the agent dies"])
+def test_blind_time_behind_an_exceedance_earns_no_trust(tmp_path, reviewed, down):
+    drive = StoredDrive(tmp_path, SENSOR + FORECAST).stream([*calm(200), 1.2], after=30)
+    drive.restart(down=3 * 86400) if down else drive.wait(3 * 86400)
+    verdict = reviewed(drive.stream(calm(10), after=30).stop())["verdict"]
+    assert (
+        "not earned trust: ch4, alarm stood exceeded with no readings for 98% of the time"
+        in verdict
+    )
+
+
+@pytest.mark.parametrize("step", [-7200, 3 * 86400])
+@pytest.mark.parametrize("options", [{}, {"time": None}], ids=["dated", "undated"])
+def test_a_date_that_was_set_meanwhile_moves_what_came_before(tmp_path, reviewed, step, options):
+    drive = StoredDrive(tmp_path, SENSOR, wall=T0 - step)
+    drive.stream([*calm(99), 1.4, *calm(100)], **options)
+    drive.wall_offset = T0
+    found = reviewed(drive.stream([*calm(99), 1.2, *calm(100)], **options).stop())
+    assert spans(found["limits"][0]) == [(1000, 1010, 1.4), (3000, 3010, 1.2)]
+    assert (after_start(found["start"]), after_start(found["end"])) == (0, 4000)
+
+
+def test_buffers_of_like_length_are_not_taken_for_a_slow_clock(tmp_path, reviewed):
+    drive = StoredDrive(tmp_path, SENSOR + 'max_silence = "15m"\n')
+    for top in 1.1, 1.2, 1.3:
+        drive.stream(calm(20), after=600).wait(1800)
+        for age, value in (1200, top), (600, 0.3), (0, 0.3):
+            drive.read(value, after=0, time=T0 + drive.now - age, stored=True)
+    [limit] = reviewed(drive.stream(calm(5), after=600).stop())["limits"]
+    assert [start for start, _, _ in spans(limit)] == [12600, 26400, 40200]
+
+
+RATIO = """
+[sensors.a]
+topic = "a"
+[sensors.b]
+topic = "b"
+[derived.ch4]
+kind = "ratio"
+inputs = { numerator = "a", denominator = "b" }
+limits.alarm = 1.0
+"""
+
+
+@pytest.mark.parametrize(("wall", "pace"), [(T0, 10), (T0 + 1e8, 0.01)], ids=["live", "replayed"])
+def test_a_derived_sensor_has_its_peak(tmp_path, reviewed, wall, pace):
+    drive = StoredDrive(tmp_path, RATIO, wall=wall)
+    for row, ratio in enumerate([*[0.25] * 9, 1.25, 3.0, 1.5, *[0.25] * 9], 1):
+        drive.read(2 * ratio, after=pace, sensor="a", time=T0 + 10 * row)
+        drive.read(2.0, after=0, sensor="b", time=T0 + 10 * row)
+    [limit] = reviewed(drive.stop())["limits"]
+    assert [(start, peak) for start, _, peak in spans(limit)] == [(100, 3.0)]
+
+
+def test_a_period_has_the_threshold_of_its_own_time(tmp_path, reviewed):
+    drive = StoredDrive(tmp_path, SENSOR).stream([*calm(9), 1.2, *calm(90)])
+    drive.reload(SENSOR.replace("1.0", "1.5"))
+    store = drive.stream([*calm(9), 1.2, 1.6, *calm(9)]).stop()
+    [before], [whole] = (
+        reviewed(store, *o)["limits"] for o in (["--until", "2026-03-01 08:10"], [])
+    )
+    assert (before["threshold"], whole["threshold"]) == (1.0, 1.5)
+    assert [(each["threshold"], each["peak"]) for each in whole["exceedances"]] == [
+        (1.0, 1.2),
+        (1.5, 1.6),
+    ]
+
+
+def test_a_face_with_no_limits_has_a_page(tmp_path, reviewed):
+    store = StoredDrive(tmp_path, '[sensors.ch4]\ntopic = "t"\n').stream(calm(10)).stop()
+    found = reviewed(store, "--out", tmp_path / "r.html")
+    assert (found["limits"], found["trusted"]) == ([], False)

@@ -108,3 +108,59 @@ def test_a_stopped_agent_is_no_gap_in_the_record_and_its_clear_does_not_stand(mi
 def test_a_surface_that_has_heard_nothing_says_so(mine, capsys):
     assert main(["review", "--store", str(stored(mine)), "--json"]) == 2
     assert "nothing has been stored yet" in capsys.readouterr().err
+
+
+def starts(found):
+    return [each["start"] for limit in found["limits"] for each in limit["exceedances"]]
+
+
+def test_a_gateway_whose_ids_start_again_keeps_its_earlier_record(mine, reviewed):
+    face = mine.face("north").status()
+    for lost in 0, T0:
+        for state, value in [("clear", 0.4), ("exceeded", 1.2)] * 2:
+            face.alarm("ch4", state, value, id=int((mine.now - lost) * 1000))
+            live(mine, face, 100, value)
+    assert starts(reviewed(stored(mine))) == [format_time(T0 + t) for t in (100, 300, 500, 700)]
+
+
+def test_a_face_that_returns_after_its_removal_is_counted_again(mine, reviewed):
+    face = mine.face("north").status()
+    face.alarm("ch4", "clear")
+    live(mine, face, 100)
+    assert mine.wait(100).request("/remove", {"face": "north", "name": "Li"})[0] == 200
+    live(mine.wait(100), face, 700)
+    assert reviewed(stored(mine))["limits"][0]["unknown_share"] == pytest.approx(0.2, abs=0.03)
+
+
+def test_backlogs_of_like_age_are_not_taken_for_a_slow_clock(mine, reviewed):
+    face = mine.face("north").status()
+    face.alarm("ch4", "clear", id=int(mine.now * 1000))
+    for _ in range(2):
+        live(mine, face, 300)
+        queue = []
+        cut_off = Sender("north", lambda *said, to=queue: to.append(said), lambda: mine.now)
+        for state, value in ("exceeded", 1.2), ("clear", 0.4):
+            cut_off.alarm("ch4", state, value, id=int(mine.wait(100).now * 1000))
+        mine.wait(1500)
+        for message in queue:
+            mine.wait(1).hear(*message)
+        face.alarms = cut_off.alarms
+    live(mine, face, 300)
+    assert starts(reviewed(stored(mine))) == [format_time(T0 + t) for t in (400, 2402)]
+
+
+def test_an_alarm_that_lacks_keys_spoils_no_review(mine, reviewed, tmp_path):
+    face = mine.face("north").status()
+    face.alarm("ch4", "clear")
+    live(mine, face, 100)
+    face.alarm("ch4", "exceeded", None, time=None, expires=None, threshold=None)
+    found = reviewed(stored(mine.wait(10)), "--out", tmp_path / "r.html")
+    assert starts(found) == [format_time(T0 + 100)]
+
+
+def test_a_forecast_that_never_had_figures_is_still_judged(mine, reviewed):
+    face = mine.face("north").status()
+    face.alarm("ch4", "unknown", reason="silent")
+    face.send(["forecast", "ch4"], sensor="ch4", status="no_data")
+    live(mine, face, 100)
+    assert "was unknown for 100%" in reviewed(stored(mine))["verdict"]

@@ -29,6 +29,8 @@ def judge(review: Review) -> Verdict:
     ours = sum(each.crossings * (each.published.mean_lead_seconds or 0) for each in limits)
     theirs = sum(each.crossings * (each.naive.mean_lead_seconds or 0) for each in limits)
     facts = f"Crossings caught: {caught} of {crossings}. False warnings: {false}."
+    if any(each.incomplete for face in review.faces for each in face.outages):
+        facts += " The record has gaps."
     faults = [fault for each in limits if (fault := _fault(each, review))]
     needed = days_needed(FALSE_A_WEEK) or 0.0
 
@@ -37,6 +39,9 @@ def judge(review: Review) -> Verdict:
     elif faults:
         more = f", and {len(faults) - 1} more like it" if len(faults) > 1 else ""
         text = f"have not earned trust: {faults[0]}{more}"
+    elif review.unstored_share > MOST_UNKNOWN:
+        share = f"{review.unstored_share:.0%}"
+        text = f"cannot be judged: the store has nothing of {share} of that period"
     elif crossings < ENOUGH_CROSSINGS:
         text = f"cannot be judged yet: it takes {ENOUGH_CROSSINGS} crossings to tell"
     elif max(each.known_seconds for each in limits) < needed * DAY_SECONDS:
@@ -55,6 +60,9 @@ def _fault(limit: LimitReview, review: Review) -> str | None:
     weeks = limit.known_seconds / (7 * DAY_SECONDS)
     if limit.unknown_share > MOST_UNKNOWN:
         return f"{name} was unknown for {limit.unknown_share:.0%} of the time"
+    unheard = limit.unheard_seconds / (limit.known_seconds or 1) * (1 - limit.unknown_share)
+    if limit.unknown_share + unheard > MOST_UNKNOWN:
+        return f"{name} stood exceeded with no readings for {unheard:.0%} of the time"
     if counts.false_warnings > FALSE_A_WEEK * max(weeks, 1):
         return f"{name} had {counts.false_warnings} false ones in {duration(limit.known_seconds)}"
     if counts.time_under_warning > MOST_UNDER_WARNING and limit.known_seconds > DAY_SECONDS:
@@ -129,13 +137,14 @@ def _limit_figures(limit: LimitReview) -> dict[str, Any]:
         "gateway": limit.gateway,
         "sensor": limit.sensor,
         "limit": limit.limit,
-        "threshold": limit.threshold,
+        "threshold": _finite(limit.threshold),
         "horizon_seconds": limit.horizon_seconds,
         "crossings": limit.crossings,
         **asdict(limit.published),
         "naive": asdict(limit.naive) | {"level": limit.naive_level},
         "unknown_share": limit.unknown_share,
         "unknown_seconds": limit.unknown_seconds,
+        "unheard_seconds": limit.unheard_seconds,
         "exceedances": [_exceedance(each) for episode in limit.episodes for each in episode],
         "calibrations": list(map(_span, limit.calibrations)),
     }
@@ -144,6 +153,7 @@ def _limit_figures(limit: LimitReview) -> dict[str, Any]:
 def _exceedance(each: Exceedance) -> dict[str, Any]:
     return {
         **_span(each.period),
+        "threshold": _finite(each.threshold),
         "peak": each.peak,
         "lead_seconds": each.lead_seconds,
         "told": each.told and format_time(each.told),
@@ -155,6 +165,10 @@ def _exceedance(each: Exceedance) -> dict[str, Any]:
 
 def _acknowledged(given: Acknowledgement | None) -> dict[str, str] | None:
     return given and {"time": format_time(given.time), "name": given.name, "note": given.note}
+
+
+def _finite(value: float) -> float | None:
+    return value if isfinite(value) else None
 
 
 def _span(period: Period) -> dict[str, str | None]:

@@ -5,6 +5,7 @@ keeps its dates. Only a clock that runs at real pace and disagrees with the stor
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from firedamp.units import Floats
 
@@ -73,6 +74,13 @@ def _corrections(arrivals: Floats, own_times: Floats) -> Floats:
         least = delays[alike[len(alike) // 20]]
         if abs(least) <= RIGHT_ENOUGH_SECONDS:
             corrections[alike] = 0.0
-        elif len(alike) >= 3 and np.ptp(arrivals[alike]) >= 1 and arrivals[alike[0]] >= FIRST_DATE:
+        elif arrivals[alike[0]] >= FIRST_DATE and _come_in_turn(alike, arrivals):
             corrections[alike] = least
     return corrections
+
+
+def _come_in_turn(alike: NDArray[np.intp], arrivals: Floats) -> bool:
+    """A wrong clock delays one reading after another. Buffers of like age delay only a few."""
+    places = np.sort(alike)
+    pauses = np.diff(arrivals[places])[np.diff(places) == 1]
+    return len(pauses) >= 2 and pauses.sum() >= 1

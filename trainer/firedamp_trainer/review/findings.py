@@ -1,5 +1,6 @@
 """Count a record's crossings, warnings and blind time, with the backtest's own `Timeline`."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from firedamp.errors import UserError
 from firedamp.units import format_local
 from firedamp_trainer.backtest.timeline import Timeline, WarningCounts
-from firedamp_trainer.review.dates import Dates
+from firedamp_trainer.review.dates import RIGHT_ENOUGH_SECONDS, Dates
 from firedamp_trainer.review.record import (
     HORIZON_WITHOUT_FORECAST_SECONDS,
     Acknowledgement,
@@ -31,6 +32,8 @@ from firedamp_trainer.review.states import (
     date_changes,
     states_of,
 )
+
+NOT_STORED = "the store has nothing of this time"
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,8 @@ class LimitReview:
     known_seconds: float
     unknown_seconds: dict[str, float]
     """By reason, the longest first."""
+    unheard_seconds: float
+    """Of the known ones, those in which an exceedance stood for lack of any reading."""
 
     @property
     def unknown_share(self) -> float:
@@ -90,12 +95,15 @@ class FaceReview(NamedTuple):
     outages: list[Outage]
     corrections: dict[str, float]
     """Seconds that were added to the times of each sensor whose clock was wrong."""
+    date_correction: float = 0.0
 
 
 class Review(NamedTuple):
     period: Period
     faces: list[FaceReview]
     at_surface: bool
+    unstored_share: float
+    """Of the period that was asked for, what lies before or after the store's."""
 
     @property
     def limits(self) -> list[LimitReview]:
@@ -108,7 +116,17 @@ def review(record: Record, asked: Period, timezone: str | None) -> Review:
         held = _around([_review_face(face, Period(-np.inf, np.inf)) for face in record.faces])
         start, end = (format_local(round(time), timezone) for time in held)
         raise UserError(f"the store holds nothing of that period: it runs from {start} to {end}")
-    return Review(_around(shown), shown, record.at_surface)
+    period = _around(shown)
+    ends = Period(asked.start, period.start), Period(period.end, min(asked.end, time.time()))
+    before, after = (
+        [Outage(end, NOT_STORED, incomplete=True)]
+        if np.isfinite(edge) and end.seconds > RIGHT_ENOUGH_SECONDS
+        else []
+        for end, edge in zip(ends, asked, strict=True)
+    )
+    shown = [face._replace(outages=[*before, *face.outages, *after]) for face in shown]
+    unstored = sum(each.period.seconds for each in before + after)
+    return Review(period, shown, record.at_surface, unstored / (unstored + period.seconds or 1))
 
 
 def _around(faces: Sequence[FaceReview]) -> Period:
@@ -140,6 +158,7 @@ def _review_face(face: FaceRecord, asked: Period) -> FaceReview:
         limits,
         [each for each in outages if each.period.seconds > 0],
         {name: each.correction for name, each in dates.items() if each.correction},
+        face.date_correction,
     )
 
 
@@ -167,6 +186,7 @@ def _review_limit(
         if not episodes or each.period.start - episodes[-1][-1].period.end >= horizon:
             episodes.append([])
         episodes[-1].append(each)
+    in_force = [each for each in dated if each.told < period.end] or dated[:1]
     seconds = states.seconds(period)
     unknown = {why: length for why, length in seconds.items() if length and why not in KNOWN}
     return LimitReview(
@@ -175,7 +195,7 @@ def _review_limit(
         limit=names[1],
         label=sensor.label or names[0],
         unit=sensor.unit,
-        threshold=limit.changes[-1].threshold,
+        threshold=in_force[-1].change.threshold,
         has_forecast=sensor.horizon_seconds is not None or bool(warned.any()),
         horizon_seconds=horizon,
         gas=gas,
@@ -188,7 +208,17 @@ def _review_limit(
         naive_level=gas.sign * level if np.isfinite(level) else None,
         known_seconds=sum(seconds.get(name, 0.0) for name in KNOWN),
         unknown_seconds=dict(sorted(unknown.items(), key=lambda item: (-item[1], item[0]))),
+        unheard_seconds=_unheard_seconds(states, gas, horizon, period),
     )
+
+
+def _unheard_seconds(states: States, gas: Gas, horizon: float, period: Period) -> float:
+    seconds = 0.0
+    for span in states.spans(EXCEEDED):
+        if (part := span.within(period)).seconds > horizon:
+            pauses = np.diff(gas.during(part).times, prepend=part.start, append=part.end)
+            seconds += float(pauses[pauses > horizon].sum())
+    return seconds
 
 
 def _timeline(states: States, gas: Gas, horizon: float, end: float, period: Period) -> Timeline:

@@ -3,17 +3,21 @@
 import zlib
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import orjson
 
-from firedamp.events import Reading, Started
+from firedamp.alarms.sensor import CheckedReading, Sensor
+from firedamp.config import Face
+from firedamp.engine import Engine
+from firedamp.events import Event, Reading, Started
 from firedamp.service.store.reader import StoreReader
-from firedamp.service.store.records import Remark, unpack_entries
+from firedamp.service.store.records import Remark, date_of, unpack_entries
 from firedamp.state import State
-from firedamp.units import Floats
-from firedamp_trainer.review.dates import FIRST_DATE, OLDEST_BUFFER_SECONDS, Dates
+from firedamp_trainer.review.calendar import Calendar
+from firedamp_trainer.review.dates import OLDEST_BUFFER_SECONDS, Dates
 from firedamp_trainer.review.record import (
     CONTEXT_SECONDS,
     STOPPED,
@@ -31,42 +35,14 @@ from firedamp_trainer.review.record import (
 OFF = "the gateway was off or restarting"
 DAMAGED = "the store is damaged"
 _LONG_PAUSE_SECONDS = 60.0
-
-
-class _Calendar:
-    """The gateway's date, where a spell without one is dated from the first date that followed."""
-
-    def __init__(self, moments: Iterable[tuple[float, float]]) -> None:
-        now, wall = np.fromiter(moments, np.dtype((float, 2))).T
-        dated = wall >= FIRST_DATE
-        self._now, self._offsets = now[dated], (wall - now)[dated]
-        dates = self.dates(now, wall)
-        self.covered = Period(float(dates.min()), float(dates.max()))
-
-    def dates(self, now: Floats, wall: Floats) -> Floats:
-        if not len(self._now):
-            return wall
-        following = np.minimum(np.searchsorted(self._now, now), len(self._now) - 1)
-        return np.where(wall >= FIRST_DATE, wall, now + self._offsets[following])
-
-    def date(self, now: float, wall: float) -> float:
-        return wall if wall >= FIRST_DATE else float(self.dates(np.array(now), np.array(wall)))
+_LEAST_REBOOT_SECONDS = 3.0
 
 
 def read_gateway(reader: StoreReader, asked: Period) -> Record:
-    """Of the readings, only those that can bear on the period."""
-    calendar = _Calendar(reader.moments())
-    near = Period(asked.start - CONTEXT_SECONDS, asked.end + OLDEST_BUFFER_SECONDS)
-    readings, outages = _read_log(reader, calendar, near)
-    live = readings and all(Dates(r.arrivals, r.own_times).live for r in readings.values())
-    if not live and near.within(calendar.covered) != calendar.covered:
-        # A replayed history arrived at another time than the one that is asked for.
-        readings, outages = _read_log(reader, calendar, Period(-np.inf, np.inf))
-
+    """Of the readings, only those that can bear on a limit in the period."""
+    calendar = Calendar(reader.moments(), lambda: _reboots(reader))
     snapshot = reader.state("snapshot")[1]
     sensors = defaultdict(SensorRecord, _configured(snapshot))
-    for name, found in readings.items():
-        sensors[name].readings = found
     removed = []
     for now, payload in reader.changes():
         alarm = orjson.loads(payload)
@@ -76,9 +52,58 @@ def read_gateway(reader: StoreReader, asked: Period) -> Record:
         limits[alarm["limit"]].changes.append(Change.of(alarm, calendar.date(now, sent_at(alarm))))
     for limit in removed:  # the store does not say when, so its last state is not drawn out
         limit.remove(limit.changes[-1].published + 1)
+
+    limited = {name for name, sensor in sensors.items() if sensor.limits}
+    near = Period(asked.start - CONTEXT_SECONDS, asked.end + OLDEST_BUFFER_SECONDS)
+    readings, outages = _read_log(reader, calendar, near, _Gathered(snapshot["face"], limited))
+    live = readings and all(Dates(r.arrivals, r.own_times).live for r in readings.values())
+    if not live and near.within(calendar.covered) != calendar.covered:
+        # A replayed history arrived at another time than the one that is asked for.
+        whole = Period(-np.inf, np.inf)
+        readings, outages = _read_log(reader, calendar, whole, _Gathered(snapshot["face"], limited))
+    for name, found in readings.items():
+        sensors[name].readings = found
     gateway = snapshot["topics"][0].split("/")[1]
-    face = FaceRecord(gateway, calendar.covered, dict(sensors), outages)
+    face = FaceRecord(gateway, calendar.covered, dict(sensors), outages, calendar.correction)
     return Record([face], at_surface=False)
+
+
+class _Gathered:
+    """The readings of the `wanted` sensors. The log has no derived ones, so they are made again."""
+
+    def __init__(self, face: State, wanted: set[str]) -> None:
+        self.rows: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
+        self._wanted, self._engine = wanted, None
+        self._derived = derived = face.get("derived", {})
+        self._inputs = {name for each in derived.values() for name in each["inputs"].values()}
+        if wanted & derived.keys():
+            self._engine = Engine(Face(sensors=face["sensors"], derived=derived), {})
+            self._engine.observer = self._observe
+
+    def add(self, event: Event, remark: Remark) -> None:
+        if isinstance(event, Reading) and remark is not Remark.REPEAT:
+            self._keep(event, remark is not Remark.OUT_OF_RANGE)
+        if self._engine and not (isinstance(event, Reading) and event.sensor not in self._inputs):
+            self._engine.handle(event)
+
+    def _observe(self, sensor: Sensor, reading: Reading, checked: CheckedReading | None) -> None:
+        if checked and sensor.name in self._derived:
+            self._keep(reading, checked.valid)
+
+    def _keep(self, reading: Reading, plausible: bool) -> None:
+        if reading.sensor in self._wanted:
+            row = reading.now, reading.wall, date_of(reading), reading.value, plausible
+            self.rows[reading.sensor].extend(row)
+
+
+def _reboots(reader: StoreReader) -> Iterator[float]:
+    before = np.inf
+    for now, _, packed in reader.commits():
+        paused, before = now - before >= _LEAST_REBOOT_SECONDS, now
+        with suppress(zlib.error):
+            for event, _ in unpack_entries(packed) if paused else ():
+                if isinstance(event, Started) and not event.same_boot:
+                    yield event.now
 
 
 def _configured(snapshot: State) -> dict[str, SensorRecord]:
@@ -104,9 +129,8 @@ def _configured(snapshot: State) -> dict[str, SensorRecord]:
 
 
 def _read_log(
-    reader: StoreReader, calendar: _Calendar, near: Period
+    reader: StoreReader, calendar: Calendar, near: Period, gathered: _Gathered
 ) -> tuple[dict[str, Readings], list[Outage]]:
-    rows: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
     outages: list[Outage] = []
     before = calendar.covered.start
     for now, wall, packed in reader.commits():
@@ -120,21 +144,16 @@ def _read_log(
             outages.append(Outage(Period(since, date), DAMAGED, incomplete=True))
             continue
         for event, remark in entries:
-            if isinstance(event, Reading) and remark is not Remark.REPEAT:
-                time = np.nan if event.time is None else event.time
-                plausible = remark is not Remark.OUT_OF_RANGE
-                row = event.now, event.wall, time, event.value, plausible
-                rows[event.sensor].extend(row)
-            elif isinstance(event, Started):
+            gathered.add(event, remark)
+            if isinstance(event, Started):
                 down = Period(since, calendar.date(event.now, event.wall))
                 outages.append(Outage(down, STOPPED if event.same_boot else OFF))
+    rows = gathered.rows
     readings = {name: _readings(rows.pop(name), calendar) for name in list(rows)}
     return readings, [each for each in outages if each.period.seconds > 0]
 
 
-def _readings(rows: "array[float]", calendar: _Calendar) -> Readings:
+def _readings(rows: "array[float]", calendar: Calendar) -> Readings:
     now, wall, time, value, plausible = np.frombuffer(rows).reshape(-1, 5).T
-    arrivals = calendar.dates(now, wall)
-    own_times = np.where(np.isnan(time), arrivals, time)
     values = value.copy()
-    return Readings(arrivals, own_times, values, values, plausible > 0)
+    return Readings(calendar.dates(now, wall), time.copy(), values, values, plausible > 0)

@@ -130,6 +130,8 @@ class FaceRecord:
     covered: Period
     sensors: dict[str, SensorRecord]
     outages: list[Outage]
+    date_correction: float = 0.0
+    """The most that was added to the store's own date, where that was set meanwhile."""
 
 
 @dataclass(frozen=True)

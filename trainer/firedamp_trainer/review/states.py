@@ -14,6 +14,7 @@ from firedamp_trainer.review.record import Change, Outage, Period, Readings
 KNOWN = CLEAR, WARNING, EXCEEDED, CALIBRATION = "clear", "warning", "exceeded", "calibration gas"
 """Any other state is the reason why it was unknown."""
 NOT_RECORDED, OLD_READINGS = "not yet recorded", "old readings"
+_SHORTEST_SECONDS = 0.001
 
 
 class DatedChange(NamedTuple):
@@ -112,6 +113,7 @@ def states_of(dated: Sequence[DatedChange], gas: Gas, outages: Sequence[Outage])
     """
     times, names = [-np.inf], [NOT_RECORDED]
     backlog: list[tuple[Period, str]] = []
+    earliest = -np.inf
     for change, time, told in dated:
         name = _name(change)
         if told > time:
@@ -119,8 +121,10 @@ def states_of(dated: Sequence[DatedChange], gas: Gas, outages: Sequence[Outage])
             backlog.append((Period(time, ended or told), name))
             if ended and names[-1] != EXCEEDED:
                 name = OLD_READINGS
-        times.append(max(told, times[-1]))
+        times.append(max(told, earliest))
         names.append(name)
+        # However the dates disagree, an exceedance does not end before it has begun.
+        earliest = times[-1] + _SHORTEST_SECONDS * (name == EXCEEDED and told == time)
 
     spans = [*(outage.period for outage in outages), *(period for period, _ in backlog)]
     grid = np.unique([*times, *(edge for span in spans for edge in span)])

@@ -3,13 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from operator import attrgetter
 
 import numpy as np
 
-from firedamp.messages import LIFETIME_SECONDS
+from firedamp.messages import LIFETIME_SECONDS, Payload
 from firedamp.surface.store import reader as stored
-from firedamp_trainer.review.dates import FIRST_DATE, Dates
+from firedamp.units import format_time
+from firedamp_trainer.review.dates import (
+    FIRST_DATE,
+    RIGHT_ENOUGH_SECONDS,
+    SAME_CLOCK_SECONDS,
+    Dates,
+)
 from firedamp_trainer.review.record import (
     CONTEXT_SECONDS,
     STOPPED,
@@ -65,38 +70,70 @@ def _face(
     for each in reader.sensors():
         if each.gateway == gateway:
             sensors[each.name] = SensorRecord(each.label, each.unit, each.horizon_seconds)
-    published = _published(changes)
-    for change in changes:
+    outages = [
+        Outage(Period(start, end), _GAPS.get(state, STOPPED), incomplete=state in _GAPS)
+        for state, start, end in spans
+        if state != "online"
+    ]
+    changes = [each._replace(message=_completed(each)) for each in changes]
+    published = _published(changes, [each.period for each in outages if each.incomplete])
+    for change, moment in _in_order(changes, published):
         limit = sensors[change.sensor].limits.setdefault(change.limit, LimitRecord())
         if change.message["state"] == "removed":
-            limit.remove(change.arrived)
+            limit.remove(moment)
         else:
-            limit.changes.append(Change.of(change.message, published[id(change)]))
+            limit.changes.append(Change.of(change.message, moment))
     for name, sensor in sensors.items():
         if sensor.limits:
             near = reader.readings(gateway, name, *asked.widened(CONTEXT_SECONDS))
             # A clock that is far off dates its readings outside of the period.
             found = near if len(near.time) else reader.readings(gateway, name)
             sensor.readings = _readings(found, sensor)
-    outages = [
-        Outage(Period(start, end), _GAPS.get(state, STOPPED), incomplete=state in _GAPS)
-        for state, start, end in spans
-        if state != "online"
-    ]
     return FaceRecord(gateway, Period(spans[0].start, spans[-1].end), dict(sensors), outages)
 
 
-def _published(changes: Sequence[stored.Change]) -> dict[int, float]:
+def _completed(change: stored.Change) -> Payload:
+    """`watch` keeps an alarm that lacks a key, so that no exceedance is lost for that."""
+    known = {key: value for key, value in change.message.items() if value is not None}
+    times = {
+        "time": format_time(change.time),
+        "expires": format_time(change.arrived + LIFETIME_SECONDS),
+    }
+    return change.message | times | {"threshold": np.nan} | known
+
+
+def _published(changes: Sequence[stored.Change], gaps: Sequence[Period]) -> list[float]:
     """When the gateway published each, by the surface's date. A link may have held it for hours."""
-    alarms = [each for each in changes if each.message["state"] != "removed"]
-    alarms.sort(key=attrgetter("arrived"))
-    arrivals = np.array([each.arrived for each in alarms])
-    sent = np.array([sent_at(each.message) for each in alarms])
+    arrivals = np.array([each.arrived for each in changes])
+    sent = np.array([sent_at(each.message) for each in changes])
+    removed = np.array([each.message["state"] == "removed" for each in changes], bool)
+    prompt = ~removed
+    for gap in gaps:  # what a gap held back is no sign of a slow clock
+        start, end = gap.widened(SAME_CLOCK_SECONDS)
+        prompt &= ~((start <= sent) & (sent < arrivals - RIGHT_ENOUGH_SECONDS) & (arrivals <= end))
+    order = np.flatnonzero(prompt)[arrivals[prompt].argsort(kind="stable")]
+    clock = Dates(arrivals[order], sent[order])
+    corrections = np.array(list(map(clock.of_own_time, sent, arrivals))) - sent
     # An id is the date of the change in milliseconds, also in a repeat, unless the date went back.
-    ids = np.array([each.message["id"] / 1000 for each in alarms])
-    made = np.where(ids <= sent + LIFETIME_SECONDS, ids, sent) + Dates(arrivals, sent).times - sent
-    published = np.where(made >= FIRST_DATE, np.minimum(made, arrivals), arrivals)
-    return dict(zip(map(id, alarms), published.tolist(), strict=True))
+    ids = np.array([each.message["id"] / 1000 for each in changes])
+    made = np.where(ids <= sent + LIFETIME_SECONDS, ids, sent) + corrections
+    dated = (made >= FIRST_DATE) & ~removed
+    published: list[float] = np.where(dated, np.minimum(made, arrivals), arrivals).tolist()
+    return published
+
+
+def _in_order(
+    changes: Sequence[stored.Change], published: Sequence[float]
+) -> list[tuple[stored.Change, float]]:
+    """Each limit's by id, but for a gateway that lost its store and its date, and began again."""
+    newest: dict[tuple[str, str], tuple[int, int, float]] = {}
+    places = {}
+    for at in sorted(range(len(changes)), key=published.__getitem__):
+        limit, number = (changes[at].sensor, changes[at].limit), changes[at].message["id"]
+        restarts, last, then = newest.get(limit, (0, number, published[at]))
+        restarts += number < last and published[at] - then >= LIFETIME_SECONDS
+        newest[limit], places[at] = (restarts, number, published[at]), (limit, restarts, number, at)
+    return [(changes[at], published[at]) for at in sorted(places, key=places.__getitem__)]
 
 
 def _readings(found: stored.Readings, sensor: SensorRecord) -> Readings:

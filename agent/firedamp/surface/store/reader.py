@@ -41,7 +41,7 @@ class Sensor(NamedTuple):
     label: str | None
     unit: str | None
     horizon_seconds: float | None
-    """Of its longest forecast. None if it never had one."""
+    """Of its longest forecast. None if it never had one, and 0 if that never had figures."""
 
 
 class Span(NamedTuple):

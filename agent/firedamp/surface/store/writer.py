@@ -110,6 +110,13 @@ class SurfaceWriter:
             *(*change[:3], message["id"], message["state"], *change[3:5], orjson.dumps(message)),
         )
 
+    def undo_removal(self, gateway: str, sensor: str, limit: str, alarm_id: int) -> None:
+        """An alarm that is heard again under the same id had never left its gateway."""
+        self._add(
+            """DELETE FROM changes WHERE (gateway, sensor, "limit", id, state) = (?, ?, ?, ?, ?)""",
+            *(gateway, sensor, limit, alarm_id, "removed"),
+        )
+
     def add_acknowledgement(self, acknowledgement: Acknowledgement) -> None:
         self._add("INSERT INTO acknowledgements VALUES (?, ?, ?, ?, ?, ?, ?)", *acknowledgement)
 
@@ -128,7 +135,7 @@ class SurfaceWriter:
     def describe(self, gateway: str, name: str, **facts: Any) -> None:
         """Set a sensor's `label`, `unit`, `horizon_seconds` or `alarmed`. None changes nothing."""
         sensor = self._sensor(gateway, name)
-        if facts.get("horizon_seconds"):  # of several forecasts, the longest
+        if "horizon_seconds" in facts:  # of several forecasts, the longest
             facts["horizon_seconds"] = max(facts["horizon_seconds"], sensor.horizon_seconds or 0)
         for key, value in facts.items():
             if sensor.number and value is not None and value != getattr(sensor, key):
