@@ -5,7 +5,6 @@ import csv
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
 from math import isfinite
 from pathlib import Path
 from typing import TextIO
@@ -33,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     if any(given and out.resolve() == given.resolve() for given in (path, arguments.config)):
         raise UserError(f"--out: writing to {out} would destroy it")
     left_out: Counter[str] = Counter()
-    with closing(stores.open_store(path)) as reader:
+    with stores.open_store(path) as reader:
         timezone = timezone or stores.stored_timezone(reader)
         start, end = stores.typed_period(arguments, timezone)
         rows = (

@@ -1,8 +1,13 @@
 """What `export` and `review` share: which store to read, and which period of it."""
 
 import argparse
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from math import inf
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from firedamp.commands.times import typed_time
 from firedamp.errors import UserError
@@ -35,15 +40,31 @@ def find_store(arguments: argparse.Namespace) -> tuple[Path, str | None]:
     return path, settings.timezone if settings else None
 
 
-def open_store(path: Path) -> StoreReader:
-    try:
-        reader = StoreReader(path)
-    except STORE_ERRORS as error:
-        raise UserError(f"{path}: {explain(error)}") from None
-    if reader.empty:
-        reader.close()
-        raise UserError(f"{path}: nothing has been stored yet")
-    return reader
+@contextmanager
+def open_store(path: Path) -> Iterator[StoreReader]:
+    with ExitStack() as stack:
+        try:
+            reader = stack.enter_context(closing(_reader(path, stack)))
+        except STORE_ERRORS as error:
+            raise UserError(f"{path}: {explain(error)}") from None
+        if reader.empty:
+            raise UserError(
+                f"{path}: nothing has been stored yet, or it was copied without {path.name}-wal"
+            )
+        yield reader
+
+
+def _reader(path: Path, stack: ExitStack) -> StoreReader:
+    """SQLite reads a write-ahead log through an index beside it, which a copy may have to make."""
+    log, index = (path.with_name(path.name + end) for end in ("-wal", "-shm"))
+    if index.exists() or os.access(path.parent, os.W_OK):
+        return StoreReader(path)
+    if not log.exists():
+        return StoreReader(path, alone=True)
+    folder = Path(stack.enter_context(TemporaryDirectory()))
+    for file in path, log:
+        shutil.copyfile(file, folder / file.name)
+    return StoreReader(folder / path.name)
 
 
 def stored_timezone(reader: StoreReader) -> str | None:

@@ -73,6 +73,9 @@ class Cards:
         else:
             heard = sensor.reading and self._gateway.is_current(sensor.reading, self._now)
             trouble = None if current else (heard and reading["reason"]) or self._silence
+        foreseen = {chance["name"] for each in forecasts for chance in each["chances"]}
+        if not trouble and foreseen - {None, *(limit["name"] for limit in limits)}:
+            trouble = "no news of a limit"
         problem = next((_problem(alarm) for alarm in alarms if alarm["reason"]), None)
         problem = None if trouble == self._silence else problem
         named = [reading, *alarms, *(held.message for held in sensor.forecasts)]

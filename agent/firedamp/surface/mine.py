@@ -122,11 +122,13 @@ class Mine:
         if not new:
             return
         face = face or self._add_face(name, now)
-        if not retained:
-            face.heard = now
         if kind == "alarm":
+            # The broker may have kept it for days, while `watch` was away.
+            sent_by = min(new.expires - face.gateway.ahead_seconds, now)
+            face.heard = face.heard if retained else max(face.heard, sent_by)
             self._hear_alarm(name, topic, new, old)
         else:
+            face.heard = face.heard if retained else now
             self._hear_other(name, topic, new, old)
 
     def tick(self, now: float) -> None:

@@ -102,14 +102,14 @@ class _Answers:
             given = Acknowledgement(*alarm, self._desk.clock(), order.name, order.note)
             self._desk.mine.acknowledge(given)
             self._desk.save()
-        log.info("%s acknowledged %s at %s", order.name, order.sensor, order.face)
+        log.info("%r acknowledged %s at %s", order.name, order.sensor, order.face)
         return Reply(b"acknowledged\n")
 
     def _remove(self, order: _Order) -> Reply:
         with self._desk.lock:
             self._desk.mine.remove(order.face, order.name, order.note, self._desk.clock())
             self._desk.save()
-        log.info("%s removed %s", order.name, order.face)
+        log.info("%r removed %s", order.name, order.face)
         return Reply(b"removed\n")
 
 

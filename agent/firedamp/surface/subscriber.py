@@ -68,7 +68,7 @@ class Gateway:
     ahead_seconds: float = 0.0
     """How far its clock is ahead of the subscriber's."""
     cut: bool = False
-    """Its bridge is known to be down."""
+    """The bridge of its alarms is known to be down."""
     behind: tuple[float, float] | None = None
     """A lower `ahead_seconds` that is not believed yet, and since when statuses have shown it."""
 
@@ -198,7 +198,7 @@ class Subscriber:
             raise ValueError(f"not a firedamp {kind}: {error!r}") from None
 
         gateway = gateway or self.gateways.setdefault(name, Gateway())
-        gateway.cut &= retained
+        gateway.cut &= retained or kind != "alarm"  # all else goes up by another connection
         if old and kind == "alarm" and not gateway.supersedes(new, old):
             return new
         if old and kind == "alarm" and old.message["id"] == new.message["id"]:

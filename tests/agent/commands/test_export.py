@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 from contextlib import closing
 from datetime import datetime
@@ -137,3 +138,18 @@ def test_pruning_keeps_the_state_of_each_limit_at_the_cut(tmp_path, capsys):
         commit(writer, 900)
     rows, _ = export(capsys, "--store", tmp_path / "store.db", "--events")
     assert [row["id"] for row in rows] == ["2", "3", "5"]
+
+
+@pytest.mark.parametrize("ends", [("",), ("", "-wal")], ids=["stopped", "running"])
+def test_a_copy_in_a_read_only_folder_is_read_whole_and_left_alone(tmp_path, monkeypatch, ends):
+    (copy := tmp_path / "copy").mkdir()
+    with closing(StoreWriter(tmp_path, StoreConfig())) as writer:
+        commit(writer, 0, [1, 2, 3])
+        if "-wal" not in ends:
+            writer.close()
+        for end in ends:
+            shutil.copy(tmp_path / f"store.db{end}", copy)
+    monkeypatch.setattr(os, "access", lambda *_: False)  # no mode would keep root out
+    assert main(["export", "--store", str(copy / "store.db"), "--out", str(tmp_path / "o")]) == 0
+    assert len((tmp_path / "o").read_text().splitlines()) == 4
+    assert len(list(copy.iterdir())) == len(ends)

@@ -96,6 +96,26 @@ def test_a_reading_past_the_limit_ends_a_clear_whose_alarm_lags(served, face):
     assert served.wait(1).states("f7")[2] == {"a": "unknown", "b": "clear"}
 
 
+def test_a_face_whose_alarms_cannot_come_up_is_out_of_contact(served, face):
+    served.hear("links/f7", "0")
+    face.status().reading("a", 0.4)
+    assert served.wait(1).states("f7")[:2] == ("unknown", "no_contact")
+    face.repeat()
+    assert served.wait(1).states("f7")[:2] == ("clear", "online")
+
+
+def test_a_limit_that_only_a_forecast_has_named_keeps_its_face_from_clear(served, face):
+    face.reading("c", 1.4)
+    face.forecast("c", 1.4, 1.6, probability=1.0)
+    assert served.wait(1).states("f7")[0] == "unknown"
+
+
+def test_an_alarm_that_the_broker_kept_is_no_sign_of_life(served, face):
+    served.wait(3600)
+    face.alarm("a", "exceeded", 1.2, lifetime=-3000)
+    assert served.board()["faces"]["f7"]["heard"] == served.now - 3000
+
+
 def test_the_value_is_the_newest_also_after_the_sensors_clock_was_set_back(served, face):
     face.reading("a", 0.9)
     served.wait(2)

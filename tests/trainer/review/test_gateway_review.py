@@ -107,6 +107,13 @@ def test_a_history_that_was_sent_in_a_hurry_keeps_its_own_dates(tmp_path, review
     assert spans(found["limits"][0]) == [(600, 660, 1.4), (1860, 1920, 1.2)]
 
 
+def test_a_hole_in_a_replayed_history_was_not_clear(tmp_path, reviewed):
+    drive = StoredDrive(tmp_path, SENSOR + 'max_silence = "2m"\n', wall=T0 + 1e8)
+    for row in *range(30), *range(60, 90):
+        drive.read(0.3 + row / 1000, after=0.01, time=T0 + 60 * row)
+    assert reviewed(drive.stop())["limits"][0]["unknown_seconds"]["silent"] == 29 * 60
+
+
 def test_time_that_was_unknown_or_down_is_given_with_its_reason(tmp_path, reviewed):
     drive = StoredDrive(tmp_path, SENSOR + 'max_silence = "60s"\n').stream(calm(10), time=None)
     drive.fault().read(0.3, after=40, time=None)

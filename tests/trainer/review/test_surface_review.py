@@ -164,3 +164,13 @@ def test_a_forecast_that_never_had_figures_is_still_judged(mine, reviewed):
     face.send(["forecast", "ch4"], sensor="ch4", status="no_data")
     live(mine, face, 100)
     assert "was unknown for 100%" in reviewed(stored(mine))["verdict"]
+
+
+def test_a_change_that_was_overtaken_keeps_its_time(mine, reviewed):
+    face = mine.face("north").status()
+    face.alarm("ch4", "clear", id=int(mine.now * 1000))
+    live(mine, face, 300)
+    face.alarm("ch4", "exceeded", 1.2, id=int(mine.now * 1000) + 1, lifetime=0)
+    face.alarm("ch4", "clear", id=int(mine.wait(20).now * 1000))
+    live(mine, face, 100)
+    assert starts(reviewed(stored(mine))) == [format_time(T0 + 300)]

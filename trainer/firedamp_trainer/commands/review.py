@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
             asked = Period(*stores.typed_period(arguments, timezone))
             record = read_surface(surface, asked)
     else:
-        with closing(stores.open_store(path)) as gateway:
+        with stores.open_store(path) as gateway:
             timezone = timezone or stores.stored_timezone(gateway)
             asked = Period(*stores.typed_period(arguments, timezone))
             try:

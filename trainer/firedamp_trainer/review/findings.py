@@ -174,7 +174,7 @@ def _review_limit(
     horizon = sensor.horizon_seconds or HORIZON_WITHOUT_FORECAST_SECONDS
     gas = Gas.of(sensor.readings, dates, limit.changes[-1])
     dated = date_changes(limit.changes, dates)
-    states = states_of(dated, gas, outages)
+    states = states_of(dated, gas, outages, [] if dates.live else gas.holes(sensor.max_silence))
 
     timeline = _timeline(states, gas, horizon, end, period)
     times = timeline.times

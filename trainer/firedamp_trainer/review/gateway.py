@@ -12,6 +12,7 @@ import orjson
 from firedamp.alarms.sensor import CheckedReading, Sensor
 from firedamp.config import Face
 from firedamp.engine import Engine
+from firedamp.engine.wiring import default_silence
 from firedamp.events import Event, Reading, Started
 from firedamp.service.store.reader import StoreReader
 from firedamp.service.store.records import Remark, date_of, unpack_entries
@@ -108,15 +109,19 @@ def _reboots(reader: StoreReader) -> Iterator[float]:
 
 def _configured(snapshot: State) -> dict[str, SensorRecord]:
     horizons: defaultdict[str, list[float]] = defaultdict(list)
+    steps: defaultdict[str, float] = defaultdict(float)
     for forecast in snapshot["engine"]["forecasts"].values():
         _, step, horizon, *_ = forecast["learner"]
         horizons[forecast["sensors"][forecast["shape"][3]]].append(step * horizon)
+        for name in forecast["sensors"]:
+            steps[name] = max(steps[name], step)
     face = snapshot["face"]
     return {
         name: SensorRecord(
             label=snapshot.get("labels", {}).get(name),
             unit=config.get("unit"),
             horizon_seconds=max(horizons[name], default=None),
+            max_silence=config.get("max_silence") or default_silence(steps[name]),
             limits={
                 limit: LimitRecord()
                 for table in ("limits", "low_limits")

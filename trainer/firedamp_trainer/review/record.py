@@ -82,8 +82,10 @@ class Change:
 
 
 def sent_at(alarm: Payload) -> float:
-    """By the gateway's date."""
-    return datetime.fromisoformat(alarm["expires"]).timestamp() - LIFETIME_SECONDS
+    """By the gateway's date. A change that a later one overtook expires as it is made."""
+    expires = datetime.fromisoformat(alarm["expires"]).timestamp()
+    overtaken = abs(expires - alarm["id"] / 1000) < 1
+    return expires if overtaken else expires - LIFETIME_SECONDS
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,8 @@ class SensorRecord:
     unit: str | None = None
     horizon_seconds: float | None = None
     """None without a forecast."""
+    max_silence: float = np.inf
+    """Known only where the store has every reading."""
     readings: Readings = field(default_factory=Readings.none)
     limits: dict[str, LimitRecord] = field(default_factory=dict)
 

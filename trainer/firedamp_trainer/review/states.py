@@ -50,6 +50,10 @@ class Gas:
         """The newest reading at each time, and NaN before the first."""
         return np.append(self.values, np.nan)[np.searchsorted(self.times, times, "right") - 1]
 
+    def holes(self, max_silence: float) -> list[Period]:
+        at = np.flatnonzero(np.diff(self.times) > max_silence)
+        return list(map(Period, self.times[at] + max_silence, self.times[at + 1]))
+
     def back_under(self, threshold: float, period: Period) -> float | None:
         part = self.during(period)
         under = (self.sign * part.values < self.sign * threshold) & (part.times > period.start)
@@ -105,11 +109,14 @@ def date_changes(changes: Sequence[Change], dates: Dates) -> list[DatedChange]:
     return dated[::-1]
 
 
-def states_of(dated: Sequence[DatedChange], gas: Gas, outages: Sequence[Outage]) -> States:
-    """As published, with two corrections that no message could carry.
+def states_of(
+    dated: Sequence[DatedChange], gas: Gas, outages: Sequence[Outage], holes: Sequence[Period]
+) -> States:
+    """As published, with corrections that no message could carry.
 
     Nothing was `clear` while the agent could not be heard. And an exceedance from a backlog lasted
-    from when it was measured until the gas fell back, not from when it was told.
+    from when it was measured until the gas fell back, not from when it was told. A replay passes
+    over the `holes` of its history too quickly for the agent to call them silent.
     """
     times, names = [-np.inf], [NOT_RECORDED]
     backlog: list[tuple[Period, str]] = []
@@ -126,7 +133,7 @@ def states_of(dated: Sequence[DatedChange], gas: Gas, outages: Sequence[Outage])
         # However the dates disagree, an exceedance does not end before it has begun.
         earliest = times[-1] + _SHORTEST_SECONDS * (name == EXCEEDED and told == time)
 
-    spans = [*(outage.period for outage in outages), *(period for period, _ in backlog)]
+    spans = [*(outage.period for outage in outages), *(period for period, _ in backlog), *holes]
     grid = np.unique([*times, *(edge for span in spans for edge in span)])
     newest = np.searchsorted(times, grid, "right") - 1
     states = np.array(names, object)[newest]
@@ -136,6 +143,9 @@ def states_of(dated: Sequence[DatedChange], gas: Gas, outages: Sequence[Outage])
     for outage in outages:
         part = slice(*np.searchsorted(grid, outage.period))
         states[part][unheard[part]] = outage.why
+    for hole in holes:
+        part = slice(*np.searchsorted(grid, hole))
+        states[part][states[part] != EXCEEDED] = "silent"
     for period, name in backlog:
         states[slice(*np.searchsorted(grid, period))] = name
     return States(grid, states)
