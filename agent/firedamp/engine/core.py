@@ -274,7 +274,7 @@ class Engine:
                 limit.take_forecast(summary, until)
                 if limit.needs_facts(forecast.name):
                     facts = self.forecasts[forecast.name].facts()
-                    limit.why = facts.why(limit.config.at, limit.low)
+                    limit.why = facts.why(limit.config.at, limit.low, sensor.last)
             sensor.announce(forecast.origin, now, wall, out)
             self.due = min(self.due, sensor.due)
 

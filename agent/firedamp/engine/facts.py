@@ -40,11 +40,13 @@ class Facts:
         ]
         self._inputs = [text for _, text in sorted(moves)[:MOST_INPUTS]]
 
-    def why(self, threshold: float, low: bool) -> str:
-        return "; ".join([describe_target(self._target, threshold, low), *self._inputs])
+    def why(self, threshold: float, low: bool, reading: TimedValue | None) -> str:
+        return "; ".join([describe_target(self._target, threshold, low, reading), *self._inputs])
 
 
-def describe_target(slots: Sequence[TimedValue], threshold: float, low: bool) -> str:
+def describe_target(
+    slots: Sequence[TimedValue], threshold: float, low: bool, reading: TimedValue | None = None
+) -> str:
     """Its move and, unless as much again would reach the limit, how far off that is.
 
     >>> def slots(*values):
@@ -57,6 +59,11 @@ def describe_target(slots: Sequence[TimedValue], threshold: float, low: bool) ->
     'up 0.3 in 4 min'
     >>> describe_target(slots(19.6, 19.6), threshold=19.5, low=True)
     'steady for 2 min, 0.1 above the limit'
+
+    A slot's mean lags rising gas, so the newest `reading` counts where it is nearer to the limit:
+
+    >>> describe_target(slots(0.5, 0.6), threshold=1, low=False, reading=TimedValue(180, 0.75))
+    'up 0.1 in 2 min, 0.25 below the limit'
     """
     if not slots:
         return "no recent reading"
@@ -65,7 +72,8 @@ def describe_target(slots: Sequence[TimedValue], threshold: float, low: bool) ->
     gain, loss = max(gains), -min(gains)
     turned = gains.index(gain) < gains.index(-loss) and gain >= TURN_SHARE * loss
     move = gain if gain >= loss or turned else -loss
-    parts, approach, gap = [], 0.0, side * (threshold - newest.value)
+    parts, approach = [], 0.0
+    gap = min(side * (threshold - each.value) for each in (newest, reading or newest))
     if abs(move) > 1e-9 * abs(newest.value):  # more than the rounding of a slot's mean
         back = next(n for n, each in enumerate(gains) if each / move >= 1 - ONSET_SHARE)
         size, span = abs(gains[back]), rough_duration(newest.time - slots[-1 - back].time, 3)

@@ -96,7 +96,9 @@ class Mine:
         if self.listening:
             self.listening_since = inf
             self.logbook.add("broker", None, now, state="not_listening")
-        for face in self.faces.values():
+        for name, face in self.faces.items():
+            if face.span and face.span[0] == "online":  # a silent link is found out well after
+                self.store.set_span(name, *face.span, min(max(face.heard, face.span[1]), now))
             face.span, face.online_since = None, inf
 
     def hear(self, topic: str, payload: bytes, now: float, retained: bool = False) -> None:

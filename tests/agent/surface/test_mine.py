@@ -175,6 +175,14 @@ def test_the_record_says_who_was_away_and_when(served, face):
         ]
 
 
+def test_a_broker_that_fell_silent_was_not_heard_since_its_last_message(served, face):
+    served.wait(10)
+    face.repeat()
+    served.wait(22).mine.lose_broker(served.now)
+    with record(served) as reader:
+        assert reader.spans("f7", end=served.now)[-1] == ("not_listening", T0 + 14, T0 + 36)
+
+
 def test_a_restart_of_a_face_makes_few_events(served, face):
     for state in "clear", "unknown", "clear":
         for number in range(50):

@@ -325,6 +325,13 @@ def test_a_period_has_the_threshold_of_its_own_time(tmp_path, reviewed):
     ]
 
 
+def test_a_flood_that_was_held_is_one_exceedance_with_the_highest_peak(tmp_path, reviewed):
+    drive = StoredDrive(tmp_path, SENSOR).stream([*calm(9), *[1.1, 0.85] * 20, 1.9, *calm(200)])
+    [limit] = reviewed(drive.stop())["limits"]
+    last = limit["exceedances"][-1]
+    assert (limit["crossings"], last["held"], last["peak"]) == (1, True, 1.9)
+
+
 def test_a_face_with_no_limits_has_a_page(tmp_path, reviewed):
     store = StoredDrive(tmp_path, '[sensors.ch4]\ntopic = "t"\n').stream(calm(10)).stop()
     found = reviewed(store, "--out", tmp_path / "r.html")

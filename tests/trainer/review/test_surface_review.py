@@ -174,3 +174,22 @@ def test_a_change_that_was_overtaken_keeps_its_time(mine, reviewed):
     face.alarm("ch4", "clear", id=int(mine.wait(20).now * 1000))
     live(mine, face, 100)
     assert starts(reviewed(stored(mine))) == [format_time(T0 + 300)]
+
+
+def test_a_face_with_no_limits_is_listed_with_its_gaps(mine, reviewed, tmp_path):
+    live(mine, mine.face("north").status(), 100)
+    found = reviewed(stored(mine.wait(200)), "--out", tmp_path / "r.html")
+    assert (found["limits"], found["incomplete"]) == ([], True)
+
+
+def test_a_gateway_whose_date_is_set_back_still_ends_its_exceedance(mine, reviewed):
+    face = mine.face("north").status()
+    face.alarm("ch4", "clear", id=int(mine.now * 1000))
+    live(mine, face, 600)
+    number = face.alarm("ch4", "exceeded", 1.2, id=int(mine.now * 1000))
+    live(mine, face, 100, 1.2)
+    face = Sender("north", mine.hear, lambda: mine.now - 500)
+    face.alarm("ch4", "clear", id=number + 1)
+    live(mine, face, 600)
+    [each] = reviewed(stored(mine))["limits"][0]["exceedances"]
+    assert (each["start"], each["end"]) == (format_time(T0 + 600), format_time(T0 + 700))

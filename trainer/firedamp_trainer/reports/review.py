@@ -160,6 +160,7 @@ def _exceedance(each: Exceedance) -> dict[str, Any]:
         "acknowledged": _acknowledged(each.acknowledgement),
         "warning_acknowledged": _acknowledged(each.warning_acknowledgement),
         "incomplete": each.incomplete,
+        "held": each.held,
     }
 
 

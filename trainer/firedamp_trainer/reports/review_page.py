@@ -61,6 +61,9 @@ def plot(limit: LimitReview, episode: list[Exceedance], end: float, timezone: st
     gaps = np.flatnonzero(np.diff(gas.times) > 5 * usual) + 1
     times, values = (np.insert(each, gaps, np.nan) for each in (gas.times, gas.values))
     axes.plot(as_days(times), values, ".-" if len(times) < 200 else "-", color=INK, lw=1, ms=3)
+    for each in episode:  # of a link's gap, the surface has only the alarm's own value
+        if each.peak is not None and each.peak not in gas.during(each.period).values:
+            axes.plot(as_days(np.array([each.period.start])), each.peak, ".", color=INK)
     axes.axhline(episode[0].threshold, color=LIMIT, ls="--", lw=1, label="limit")
     axes.set_xlim(*as_days(np.array(shown)))
     axes.set_ylabel(limit.unit or "", parse_math=False)

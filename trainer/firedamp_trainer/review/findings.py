@@ -50,6 +50,8 @@ class Exceedance:
     warning_acknowledgement: Acknowledgement | None
     incomplete: bool
     """The store was out of contact for some of it."""
+    held: bool
+    """It changed too often, so it may stand for several, and have outlasted the gas."""
 
     @property
     def ended(self) -> bool:
@@ -213,11 +215,11 @@ def _review_limit(
 
 
 def _unheard_seconds(states: States, gas: Gas, horizon: float, period: Period) -> float:
-    seconds = 0.0
+    seconds, usual = 0.0, max(horizon, HORIZON_WITHOUT_FORECAST_SECONDS)
     for span in states.spans(EXCEEDED):
-        if (part := span.within(period)).seconds > horizon:
+        if (part := span.within(period)).seconds > usual:
             pauses = np.diff(gas.during(part).times, prepend=part.start, append=part.end)
-            seconds += float(pauses[pauses > horizon].sum())
+            seconds += float(pauses[pauses > usual].sum())
     return seconds
 
 
@@ -275,6 +277,7 @@ def _exceedances(
             acknowledgement=acknowledged(raised),
             warning_acknowledgement=acknowledged(warned),
             incomplete=any(each.incomplete and _meets(each.period, span) for each in outages),
+            held=any(each.change.held for each in raised),
         )
 
 

@@ -61,6 +61,7 @@ class Change:
     maintenance: bool
     reason: str | None
     late: bool
+    held: bool
 
     @classmethod
     def of(cls, alarm: Payload, published: float) -> Self:
@@ -78,6 +79,7 @@ class Change:
             maintenance=alarm["maintenance"],
             reason=alarm["reason"],
             late=alarm.get("late", False),
+            held=alarm.get("held", False),
         )
 
 

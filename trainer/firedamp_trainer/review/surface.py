@@ -77,8 +77,11 @@ def _face(
     ]
     changes = [each._replace(message=_completed(each)) for each in changes]
     published = _published(changes, [each.period for each in outages if each.incomplete])
-    for change, moment in _in_order(changes, published):
+    for change, made in _in_order(changes, published):
         limit = sensors[change.sensor].limits.setdefault(change.limit, LimitRecord())
+        # Only a gateway whose date was set back makes a change before the one that it follows.
+        set_back = limit.changes and made < limit.changes[-1].published - RIGHT_ENOUGH_SECONDS
+        moment = change.arrived if set_back else made
         if change.message["state"] == "removed":
             limit.remove(moment)
         else:
@@ -126,13 +129,16 @@ def _in_order(
     changes: Sequence[stored.Change], published: Sequence[float]
 ) -> list[tuple[stored.Change, float]]:
     """Each limit's by id, but for a gateway that lost its store and its date, and began again."""
-    newest: dict[tuple[str, str], tuple[int, int, float]] = {}
+    highest: dict[tuple[str, str], tuple[int, int, float]] = {}
     places = {}
-    for at in sorted(range(len(changes)), key=published.__getitem__):
+    for at in sorted(range(len(changes)), key=lambda at: changes[at].arrived):
         limit, number = (changes[at].sensor, changes[at].limit), changes[at].message["id"]
-        restarts, last, then = newest.get(limit, (0, number, published[at]))
-        restarts += number < last and published[at] - then >= LIFETIME_SECONDS
-        newest[limit], places[at] = (restarts, number, published[at]), (limit, restarts, number, at)
+        restarts, last, then = highest.get(limit, (0, number, published[at]))
+        # One that was merely overtaken on the way was also published before.
+        again = number < last and published[at] - then >= LIFETIME_SECONDS
+        if again or number >= last:
+            highest[limit] = restarts + again, number, published[at]
+        places[at] = limit, restarts + again, number, at
     return [(changes[at], published[at]) for at in sorted(places, key=places.__getitem__)]
 
 
