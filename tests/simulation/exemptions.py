@@ -127,10 +127,14 @@ class Exemptions:
         return self._punctual == -inf and date - sample.stamp > WEEK_SECONDS and not from_broker
 
     def _clock_set_forward(self, sample):
-        """A reading is an hour late from a clock that was just set an hour on, or is punctual."""
+        """A reading is an hour late from a clock that was just set an hour on, or is punctual.
+
+        A clock that was not set may also have run slow through that hour.
+        """
         since = self._punctual - self._settling_seconds
         changes = self._device.clock.changes
-        return sum(max(each.seconds, 0) for each in changes if since < each.at < sample.taken)
+        leap = sum(max(each.seconds, 0) for each in changes if since < each.at < sample.taken)
+        return leap * (2 - SLOWEST_CLOCK)
 
     def _slow_clock(self, sample):
         """Readings have fallen behind by up to 1% of the time, or their clock has lost as much."""

@@ -148,6 +148,8 @@ ONCE_FAILED = {
     "a head's stuck value is first queued with dates that are ahead": 20760,
     "a queue follows a long spell of punctual faults": 24674,
     "a clock falls back in a queue, and then passes its first date": 35616,
+    "a queue's age is within the allowance for drift": 42482,
+    "a buffer at real pace comes amid live faults": 44308,
 }
 
 

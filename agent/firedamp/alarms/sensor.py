@@ -83,6 +83,7 @@ class Sensor(Stateful):
         _lead_seconds="_lead_seconds",
         flatness="_flatness",
         _fault_at="_fault_at",
+        fault_date="_fault_date",
         late_crossing_at="_late_crossing_at",
         _maintained_until="_maintained_until",
     )
@@ -116,6 +117,7 @@ class Sensor(Stateful):
         self._stale: StaleRun | None = None
         self._lead_seconds: float | None = None  # of the readings' own time over monotonic time
         self._maintained_until = self._fault_at = self._late_crossing_at = -inf
+        self._fault_date = -inf  # the latest among faults that came less than `max_silence` apart
         self._noticed: dict[str, float] = {}
         self.heard: float | None = None
         self.skew_seconds: float | None = None
@@ -181,7 +183,7 @@ class Sensor(Stateful):
         measured = valid and not reading.calibrating
         flat_seconds = self._take(point, now, in_order) if measured else 0.0
 
-        misdated = not (in_order or undatable)
+        misdated, taken = not (in_order or undatable), now if live else now - age
         if not measured:  # whatever its date, since the clock may have fallen back
             if misdated:
                 self._fault_at = now
@@ -192,18 +194,19 @@ class Sensor(Stateful):
             if current_until is None:
                 problem = self._why_stale(reading.time, place, age)
                 self._distrust(reading.time, problem, now, out, in_order)
-        elif live or now - age + JITTER_SECONDS * (not reading.stored) >= self._fault_at:
+        elif live or self._follows_faults(reading, time, taken):
             self._trust(now, age, out)
 
         fresh &= self.trouble is None
-        taken = now if live else now - age
         for limit in self.limits:
             if reached := limit.reached_by(value):
                 limit.reached_at = now
                 if misdated:  # so it may be the newest of all
                     self._late_crossing_at = now
             if valid or reached:
-                is_evidence = fresh and (not limit.exceeded or self._may_end(limit, taken, now))
+                # A batch is read in order of date, which puts its newest first if the clock fell.
+                newer = reached or (taken > self._late_crossing_at and now != limit.reached_at)
+                is_evidence = fresh and (newer or not limit.exceeded)
                 limit.read(value, fresh=is_evidence, late=late, maintenance=maintenance)
         self.announce(time, now, wall, out, reading.time)
         return None if undatable else CheckedReading(time, place, turn, valid, maintenance, fresh)
@@ -215,10 +218,12 @@ class Sensor(Stateful):
         self.announce(wall, now, wall, out)
 
     def note_fault(self, time: float | None, now: float) -> None:
-        """No reading from before a fault may end its doubt, however recent that reading is."""
-        happened = now if time is None else min(now, time - self.clock.offset)
-        self._fault_at = max(self._fault_at, happened)
+        """A fault may be live whatever its date says, so it counts from when it came."""
+        if now >= self._fault_at + self.max_silence:
+            self._fault_date = -inf
+        self._fault_at = now
         if time is not None:
+            self._fault_date = max(self._fault_date, time)
             self.clock.note_fault(time, now)
 
     def resume(self, start: Started, out: list[Message]) -> None:
@@ -321,11 +326,11 @@ class Sensor(Stateful):
         self.recent.append((time, value))
         return self._flatness.add(value, time, now)
 
-    def _may_end(self, limit: Limit, taken: float, now: float) -> bool:
-        """Whether a fresh reading is surely newer than the exceedance, whatever the clock did."""
-        # A batch is read in order of date, which puts its newest first if the clock fell back.
-        shuffled = now == limit.reached_at and taken < now - JITTER_SECONDS
-        return taken > self._late_crossing_at and not shuffled
+    def _follows_faults(self, reading: Reading, time: float, taken: float) -> bool:
+        """No reading from before a fault may end its doubt, by its age or by its date."""
+        if time < self._fault_date and reading.now < self._fault_at + self.max_silence:
+            return False
+        return taken + JITTER_SECONDS * (not reading.stored) >= self._fault_at
 
     def _trust(self, now: float, age: float, out: list[Message]) -> None:
         self.trouble, self._stale, self.fresh_until = None, None, now + self.max_silence - age

@@ -190,7 +190,7 @@ class Clock(Stateful):
         if time <= self.newest or (unbroken and self._follows_strays(time, now)):
             return self._stray(Place.LATE, time, now)
         if stored and not self._established:  # queued, and the gateway's date cannot confirm it
-            self.newest, self.offset = time, time - now
+            self.newest, self.offset = time, max(self.offset, time - now)
             return Placement(Place.OLD)
         if ahead:
             self._note_ahead(time, now)

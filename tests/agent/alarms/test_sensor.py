@@ -168,11 +168,12 @@ def test_no_reading_from_before_a_fault_ends_it():
     assert face.read(0.3).state == "clear"
 
 
-def test_a_queued_reading_ends_a_queued_fault_that_is_older():
+def test_only_a_live_reading_ends_a_queued_fault():
     face = Drive(SENSOR).stream(CALM)
     face.wait(100)
     face.send(Rejection, "ch4", "fault code", fault=True, time=T0 + face.now - 30)
-    assert face.read(0.3, after=0, skew=-20, stored=True).states()[-2:] == ["unknown", "clear"]
+    assert face.read(0.3, after=0, skew=-20, stored=True).state == "unknown"
+    assert face.read(0.3).state == "clear"
 
 
 def test_a_retained_reading_from_hours_ago_makes_no_slow_sensor():

@@ -457,10 +457,34 @@ def test_only_a_reading_taken_after_a_misdated_one_came_can_undo_it(value, state
     assert face.read(0.3).state == "clear"
 
 
-def test_a_batch_whose_dates_end_before_the_present_does_not_end_its_own_exceedance():
+@pytest.mark.parametrize("skews", [[-60], [3600, 3610, 3620, 3630]])
+def test_a_batch_does_not_end_its_own_exceedance(skews):
     face = Drive(NO_FORECAST).stream(CALM).read(1.4, after=180, skew=-120)
-    assert face.read(0.3, after=0, skew=-60).state == "exceeded"
-    assert face.read(0.3, after=180, skew=-120).state == "clear"
+    for skew in skews:
+        assert face.read(0.3, after=0, skew=skew).state == "exceeded"
+    assert face.stream(CALM[:4], after=180, skew=-120).state == "clear"
+
+
+def test_a_fault_with_a_frozen_date_is_not_undone_by_the_buffer_behind_it():
+    face = Drive(NO_FORECAST).stream(CALM)
+    face.wait(170)
+    send_faults(face, 1, skew=-140)
+    assert face.read(0.3, after=0.1, skew=-140).state == "unknown"
+    assert face.read(0.3).state == "clear"
+
+
+def test_a_buffer_amid_live_faults_clears_nothing_however_well_it_keeps_pace():
+    face = Drive(NO_FORECAST).stream(CALM).stream(CALM[:2], skew=-20)
+    face.wait(160)
+    for value in CALM[:12]:
+        send_faults(face, 1, skew=-20).read(value, after=0, skew=-160)
+        assert face.state == "unknown"
+
+
+def test_a_queued_reading_does_not_make_the_buffer_behind_it_look_like_a_replay():
+    face = Drive(NO_FORECAST).read(0.3, skew=DECADES_AGO)
+    face.read(1.4, after=490, skew=DECADES_AGO - 430, stored=True)
+    assert face.read(0.3, after=20, skew=DECADES_AGO - 390).state == "exceeded"
 
 
 @pytest.mark.parametrize("live", [1, 20])
