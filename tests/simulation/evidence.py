@@ -2,6 +2,7 @@
 
 from math import inf
 
+from simulation.devices import JITTER_SECONDS
 from simulation.truth import Kind, Sample
 
 SLACK_SECONDS = 1.0
@@ -74,4 +75,6 @@ class Evidence:
     def _miss(self, sample):
         if sample.taken > self._newest_taken:
             self.newest = Sample(sample.sensor, Kind.MISSED, None, sample.taken)
-            self._measured, self._newest_taken = False, sample.taken
+            # A birth that is asked for at once is newer, though jitter may put it earlier.
+            self._measured = False
+            self._newest_taken = max(self._newest_taken, sample.taken - JITTER_SECONDS)

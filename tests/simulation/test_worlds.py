@@ -150,6 +150,7 @@ ONCE_FAILED = {
     "a clock falls back in a queue, and then passes its first date": 35616,
     "a queue's age is within the allowance for drift": 42482,
     "a buffer at real pace comes amid live faults": 44308,
+    "a birth answers data whose aliases have changed, in the same instant": 44643,
 }
 
 
