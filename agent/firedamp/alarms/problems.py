@@ -15,6 +15,7 @@ CALIBRATING = Problem("calibrating")
 _REBIRTH = ("rebirth", "With rebirth = true, the agent asks the node for its values again.")
 _REMEDIES = {
     "not a number": ("states", "If that word stands for a number, list it in states."),
+    "unclear comma": ("decimal", 'Set decimal = "comma", or "point" if commas group thousands.'),
     "bad quality": ("good", "If that quality is sound, list it in good."),
     "not sparkplug": ("format", "If the device sends JSON, set format."),
     "no birth": _REBIRTH,

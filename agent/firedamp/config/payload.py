@@ -91,6 +91,8 @@ class PayloadConfig(Section):
     good: Annotated[tuple[Code, ...], _Listed] = ()
     calibration: str | None = None
     calibrating: Annotated[tuple[Code, ...], _Listed] = (True, "true", "on", "yes")
+    decimal: Literal["point", "comma"] | None = None
+    """Settles whether 1,234 is above a thousand or below two."""
     states: dict[str, float] = {}
     """Words that stand for numbers, such as a switch's ON and OFF."""
     registers: Literal["int16", "uint16", "int32", "uint32", "float32"] | None = None

@@ -21,6 +21,7 @@ class Reason(StrEnum):
     """Why a payload gave no reading. These are a metric's labels."""
 
     NOT_A_NUMBER = "not a number"
+    UNCLEAR_COMMA = "unclear comma"
     FAULT_CODE = "fault code"
     BAD_QUALITY = "bad quality"
     READ_ERROR = "read error"

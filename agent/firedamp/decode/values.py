@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from math import isfinite, nan
 from typing import Final
 
+from firedamp.alarms.plausible import plausible_values
 from firedamp.config import SensorConfig
 from firedamp.config.payload import REGISTER_BITS
 from firedamp.decode.format import Arrival, Found, Reason
@@ -16,6 +17,7 @@ ABSENT: Final = object()
 """What the payload does not hold. That is not null, which it does hold."""
 
 _DECIMAL = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?")
 _MAX_TEXT = 400
 _MAX_QUOTED = 40
 _SAID_BY_THE_SENSOR = frozenset(
@@ -25,7 +27,7 @@ _SAID_BY_THE_SENSOR = frozenset(
 
 
 def parse_number(text: str) -> float:
-    """NaN unless it is one number. Devices do not group thousands, so a comma is a decimal mark.
+    """NaN unless it is one number. A comma is a decimal mark.
 
     >>> parse_number(" 0,42"), parse_number("1_000"), parse_number("1,234.5")
     (0.42, nan, nan)
@@ -125,6 +127,8 @@ class Converter:
             found.append(self._rejection(Reason.FAULT_CODE, time, arrival, current, raw))
         elif not isfinite(value):
             found.append(self._rejection(Reason.NOT_A_NUMBER, time, arrival, current, raw))
+        elif type(raw) is str and "," in raw and self._comma_decides(raw, value):
+            found.append(self._rejection(Reason.UNCLEAR_COMMA, time, arrival, current, raw))
         elif time < AT_ARRIVAL:
             date: float | None = time
             age = 0.0 if message_stamp is None else self._age(time, message_stamp, arrival)
@@ -178,10 +182,26 @@ class Converter:
         if self._states and (code := code_of(raw)) in self._states:
             return self._states[code]
         if isinstance(raw, str):
-            return parse_number(raw.rstrip().removesuffix(self.config.unit or ""))
+            text = self._without_unit(raw)
+            grouped = self.config.decimal == "point" and _GROUPED.fullmatch(text)
+            return parse_number(text.replace(",", "") if grouped else text)
         if raw is False and self.config.unit and self.config.limits:
             return nan  # from a gas sensor, that is a failed read rather than clean air
         return float(raw) if isinstance(raw, int | float) else nan
+
+    def _without_unit(self, text: str) -> str:
+        return text.rstrip().removesuffix(self.config.unit or "").strip()
+
+    def _comma_decides(self, raw: str, value: float) -> bool:
+        """Whether a comma that grouped thousands would turn a safe value into a plausible alarm."""
+        config, text = self.config, self._without_unit(raw)
+        if config.decimal or not _GROUPED.fullmatch(text):
+            return False
+        grouped = self.convert(parse_number(text.replace(",", "")))
+        hidden = any(value < limit.at <= grouped for limit in config.limits.values())
+        hidden |= any(grouped <= limit.at < value for limit in config.low_limits.values())
+        exceeds = any(value >= limit.at for limit in config.limits.values())
+        return hidden and not exceeds and grouped in plausible_values(config)
 
     def _signed(self, number: float) -> float:
         bits = self._signed_bits
