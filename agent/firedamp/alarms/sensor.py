@@ -203,9 +203,13 @@ class Sensor(Stateful):
                 limit.reached_at = now
                 if misdated:  # so it may be the newest of all
                     self._late_crossing_at = now
+            # A batch is read in order of date, which puts its newest first if the clock fell.
+            same_batch = not reached and now == limit.reached_at
+            if same_batch and turn is Turn.FORWARD:
+                self._late_crossing_at = now
             if valid or reached:
-                # A batch is read in order of date, which puts its newest first if the clock fell.
-                newer = reached or (taken > self._late_crossing_at and now != limit.reached_at)
+                shuffled = same_batch and taken < now - JITTER_SECONDS
+                newer = reached or (taken > self._late_crossing_at and not shuffled)
                 is_evidence = fresh and (newer or not limit.exceeded)
                 limit.read(value, fresh=is_evidence, late=late, maintenance=maintenance)
         self.announce(time, now, wall, out, reading.time)

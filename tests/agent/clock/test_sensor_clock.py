@@ -458,11 +458,16 @@ def test_only_a_reading_taken_after_a_misdated_one_came_can_undo_it(value, state
 
 
 @pytest.mark.parametrize("skews", [[-60], [3600, 3610, 3620, 3630]])
-def test_a_batch_does_not_end_its_own_exceedance(skews):
+def test_a_batch_whose_clock_may_have_stepped_does_not_end_its_own_exceedance(skews):
     face = Drive(NO_FORECAST).stream(CALM).read(1.4, after=180, skew=-120)
     for skew in skews:
         assert face.read(0.3, after=0, skew=skew).state == "exceeded"
     assert face.stream(CALM[:4], after=180, skew=-120).state == "clear"
+
+
+def test_readings_that_come_within_a_millisecond_end_an_exceedance_as_slower_ones_do():
+    face = Drive(NO_FORECAST).stream(CALM).read(1.4)
+    assert face.read(0.3, after=0, skew=10).state == "clear"
 
 
 def test_a_fault_with_a_frozen_date_is_not_undone_by_the_buffer_behind_it():
