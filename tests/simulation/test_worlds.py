@@ -47,6 +47,8 @@ def test_a_seed_always_tells_the_same_story(seed):
 
 
 ONCE_FAILED = {
+    "the first reading waits in the queue through an unseen power cut": 303261,
+    "an alias of a new birth overtakes that birth in the queue": 311579,
     "an analyser's timestamp freezes": 3135,
     "an analyser's timestamp freezes behind a date that ran ahead": 4768,
     "an analyser's buffer comes behind live samples after a power cut": 3331,

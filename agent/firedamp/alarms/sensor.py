@@ -231,7 +231,8 @@ class Sensor(Stateful):
             self.clock.note_fault(time, now)
 
     def resume(self, start: Started, out: list[Message]) -> None:
-        self.clock.resume(start.same_boot)
+        ran_before = any(limit.message(start.wall) for limit in self.limits)
+        self.clock.resume(start.same_boot, ran_before)
         problem = problems.RESTARTED if self.last else problems.NO_READING
         self.doubt(problem, start.now, start.wall, out, keep_warning=False)
 

@@ -211,14 +211,15 @@ class Clock(Stateful):
         if not self._skips_to(time):
             self._reached = max(self._reached, time)
 
-    def resume(self, same_boot: bool) -> None:
+    def resume(self, same_boot: bool, ran_before: bool) -> None:
         """The process has started anew. Over a reboot, the pause may be longer than it seems."""
         self._pause_known = (
             same_boot and self._established and (self.confirmed or self._pause_known)
         )
         self._first_agreed = inf
         replay = same_boot and (self._gained >= REPLAY_SECONDS or not self._established)
-        if self.confirmed and max(self.newest, self._heard) > -inf and not replay:
+        heard = max(self.newest, self._heard) > -inf
+        if self.confirmed and (heard or ran_before) and not replay:
             self.confirmed, self._expected = False, self.offset
         if not same_boot:
             self._run_offset = -inf
@@ -305,7 +306,7 @@ class Clock(Stateful):
         if 0 < self.newest - time <= self._max_jump:
             return Placement(Place.LATE)
         turn = None if self.newest == -inf else Turn.BACK if time < self.newest else Turn.FORWARD
-        age, rebooted = wall - time, turn is None and not self.confirmed  # since its first faults
+        age, rebooted = wall - time, turn is None and not self.confirmed  # since an earlier run
         backlog = 0 <= age < MAX_BACKLOG_SECONDS
         self.newest, self.offset = time, (wall if backlog else time) - now
         # After a reboot or a newer date it may be buffered, however well it fits the gateway's.

@@ -404,8 +404,9 @@ def test_a_head_that_sticks_under_a_frozen_date_is_flat_when_the_date_runs_again
     assert face.read(0.4).shown().reason == "flat"
 
 
-def test_a_queued_first_reading_clears_nothing_after_faults_and_a_reboot():
-    face = send_faults(Drive(NO_FORECAST), 1, skew=0)
+@pytest.mark.parametrize("faults", [0, 1])
+def test_a_queued_first_reading_clears_nothing_after_a_reboot(faults):
+    face = send_faults(Drive(NO_FORECAST), faults, skew=0)
     face.restart(down=10, reboot=True)  # it was off for an hour longer
     assert face.read(0.3, after=0, stored=True).state == "unknown"
     assert face.stream(CALM[:5], skew=3600).state == "clear"

@@ -59,6 +59,8 @@ class NodeUpdate(NamedTuple):
     died: bool = False
     gap: bool = False
     """Messages of the node were missed before this one."""
+    doubtful: bool = False
+    """It was queued behind a death, so its aliases may be those of a birth that is yet to come."""
 
 
 class _Will(NamedTuple):
@@ -98,7 +100,9 @@ class Births(Stateful):
             return NodeUpdate([], died=True, gap=gap)
         if address.kind == "BIRTH":
             self._birth(address, payload, arrival)
-        return self._named(address, payload, gap)
+        by_alias = not all(each.name for each in payload.metrics)
+        doubtful = by_alias and arrival.stored and address.node in self._dead
+        return self._named(address, payload, gap)._replace(doubtful=doubtful)
 
     def disconnect(self) -> None:
         self._unbroken.clear()

@@ -242,7 +242,9 @@ class SparkplugFormat(Format):
                     _take(sensor, metric, metric.stamp, past, kept, found, update.stamp)
                     continue
                 stamp = metric.stamp
-                if sensor.config.on_change and arrival.retained:
+                if update.doubtful:
+                    stamp = None  # so that it can raise an alarm, and end none
+                elif sensor.config.on_change and arrival.retained:
                     stamp = None  # the changes since then were not retained
                 elif sensor.config.on_change and born:
                     stamp = update.stamp  # the value still holds, however long ago it last changed
