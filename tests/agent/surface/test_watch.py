@@ -58,6 +58,7 @@ def test_a_real_agents_exceedance_is_sounded_acknowledged_and_recorded(
             each.goto(watch.page)
             expect(headline(each)).to_have_text("All clear")
             each.get_by_role("button", name="Turn sound on").click()
+        mosquitto.client("firedamp/#").wait_for("reading/corner", value=0.4)
         sensors.publish("corner", "1.3")
         expect(headline(page)).to_have_text("EXCEEDED: 上隅角 at face-7")
         expect(page.locator(".alarm")).to_contain_text(re.compile("1.30%.*Cut the power"))
