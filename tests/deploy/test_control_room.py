@@ -19,6 +19,8 @@ from rig.waiting import wait_for
 
 expect.set_options(timeout=60_000)
 
+CLOSE = 0.1
+"""Seconds. A review dates a change by its publication if that came within 50 ms of its reading."""
 SENSOR = """
 [sensors.corner]
 topic = "corner"
@@ -157,11 +159,11 @@ def test_the_page_follows_a_rise_a_cut_link_and_a_killed_gateway_and_review_coun
     mine, heard = review("--store", watch.folder / "watch.db", "--out", tmp_path / "mine.html")
     assert (counts(heard["face-7"]), counts(heard["face-8"])) == ((1, 1, 0), (1, 0, 0))
     [warned], [unheard] = heard["face-7"]["exceedances"], heard["face-8"]["exceedances"]
-    assert seconds(warned["start"]) == pytest.approx(gas_7.first_over(1.0), abs=0.01)
-    assert seconds(unheard["start"]) == pytest.approx(gas_8.first_over(1.0), abs=0.01)
+    assert seconds(warned["start"]) == pytest.approx(gas_7.first_over(1.0), abs=CLOSE)
+    assert seconds(unheard["start"]) == pytest.approx(gas_8.first_over(1.0), abs=CLOSE)
     first = next(a for a in seven.viewer.payloads("alarm/corner/cut") if a["state"] == "warning")
     lead = min(gas_7.first_over(1.0) - seconds(first["time"]), 20)
-    assert warned["lead_seconds"] == pytest.approx(lead, abs=0.01)
+    assert warned["lead_seconds"] == pytest.approx(lead, abs=CLOSE)
     assert warned["peak"] == peak
     answers = warned["warning_acknowledged"], warned["acknowledged"], unheard["acknowledged"]
     assert [each["name"] for each in answers] == ["王伟", "Li", "Ola"]
@@ -177,8 +179,9 @@ def test_the_page_follows_a_rise_a_cut_link_and_a_killed_gateway_and_review_coun
         found, limits = review("--config", face.agent.config)
         own, above = limits[face.name], heard[face.name]
         assert counts(own) == counts(above)
-        assert own["median_lead_seconds"] == pytest.approx(above["median_lead_seconds"], abs=0.01)
+        assert own["median_lead_seconds"] == pytest.approx(above["median_lead_seconds"], abs=CLOSE)
         [exceedance] = own["exceedances"]
-        assert exceedance["end"] == above["exceedances"][0]["end"]
+        end = seconds(above["exceedances"][0]["end"])
+        assert seconds(exceedance["end"]) == pytest.approx(end, abs=CLOSE)
         assert exceedance["peak"] == max(value for _, value in gas.sent)
         assert (len(found["outages"]), found["incomplete"]) == (stops, False)
