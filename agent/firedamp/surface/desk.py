@@ -5,14 +5,13 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from itertools import count
 from math import inf
 from pathlib import Path
 
 from firedamp.errors import UserError
 from firedamp.service.logs import about, log
 from firedamp.service.store.reader import is_damage
+from firedamp.service.store.writer import move_aside
 from firedamp.surface.board import FaceView, look
 from firedamp.surface.mine import Mine
 from firedamp.surface.store.format import FILE_NAME
@@ -115,11 +114,7 @@ class Desk:
                 store.close()
             if self._damage or not is_damage(error):
                 raise UserError(f"{path}: {error}") from None
-            names = (path.with_name(f"damaged-{number}.db") for number in count(1))
-            aside = next(name for name in names if not name.exists())
-            for end in "-wal", "-shm", "":
-                with suppress(FileNotFoundError):
-                    Path(f"{path}{end}").rename(f"{aside}{end}")
+            aside = move_aside(path)
             self._damage = (
                 f"a damaged store was set aside as {aside.name}: "
                 "a face that has been silent since is not listed"

@@ -13,7 +13,7 @@ from firedamp.cli import main
 from firedamp.surface.store.reader import SurfaceReader
 from firedamp.units import format_time
 from rig.agent import Agent
-from rig.browser import card, chromium, headline, tab
+from rig.browser import card, headline, tab
 from rig.needs import ROOT
 from rig.prometheus import Prometheus
 from rig.waiting import free_port, wait_for
@@ -28,18 +28,6 @@ label = "上隅角"
 unit = "%"
 limits.cut = { at = 1.0, action = "Cut the power" }
 """
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def page(browser):
-    with tab(browser) as opened:
-        yield opened
 
 
 def sender(broker, name):

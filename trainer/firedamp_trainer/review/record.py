@@ -4,12 +4,12 @@ Times are on the date of the machine that kept the store, unless they are called
 """
 
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from firedamp.messages import LIFETIME_SECONDS, AlarmState, Payload
+from firedamp.surface import subscriber
 from firedamp.units import Floats, Mask
 
 HORIZON_WITHOUT_FORECAST_SECONDS = 600.0
@@ -65,7 +65,7 @@ class Change:
 
     @classmethod
     def of(cls, alarm: Payload, published: float) -> Self:
-        time = datetime.fromisoformat(alarm["time"]).timestamp()
+        time = subscriber.seconds(alarm["time"])
         stamps = sent_at(alarm), alarm["id"] / 1000
         stamped = any(abs(time - stamp) < _SAME_MOMENT_SECONDS for stamp in stamps)
         return cls(
@@ -85,7 +85,7 @@ class Change:
 
 def sent_at(alarm: Payload) -> float:
     """By the gateway's date. A change that a later one overtook expires as it is made."""
-    expires = datetime.fromisoformat(alarm["expires"]).timestamp()
+    expires = subscriber.seconds(alarm["expires"])
     overtaken = abs(expires - alarm["id"] / 1000) < 1
     return expires if overtaken else expires - LIFETIME_SECONDS
 

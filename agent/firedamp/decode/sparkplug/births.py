@@ -100,9 +100,11 @@ class Births(Stateful):
             return NodeUpdate([], died=True, gap=gap)
         if address.kind == "BIRTH":
             self._birth(address, payload, arrival)
-        by_alias = not all(each.name for each in payload.metrics)
-        doubtful = by_alias and arrival.stored and address.node in self._dead
-        return self._named(address, payload, gap)._replace(doubtful=doubtful)
+        update = self._named(address, payload, gap)
+        behind_death = arrival.stored and address.node in self._dead
+        if behind_death and not all(each.name for each in payload.metrics):
+            return update._replace(doubtful=True)
+        return update
 
     def disconnect(self) -> None:
         self._unbroken.clear()

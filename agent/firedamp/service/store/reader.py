@@ -78,10 +78,11 @@ class StoreReader:
 
     def log(self, after: int = 0, start: float = -inf, end: float = inf) -> Iterator[bytes]:
         """Each commit's entries, still packed. It may skip those with no reading in the period."""
-        rows = self._rows("log", "entries", after)
         if has_dates(self._connection):
             overlaps = "(latest IS NULL OR latest >= ? AND earliest <= ?)"
             rows = self._rows("log", "entries", after, overlaps, start, end)
+        else:
+            rows = self._rows("log", "entries", after)
         return (entries for (entries,) in rows)
 
     def moments(self) -> Iterator[tuple[float, float]]:

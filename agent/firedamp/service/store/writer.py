@@ -38,12 +38,18 @@ DELETE FROM alarms WHERE id IN (SELECT id FROM old) AND id NOT IN (
 
 
 def set_aside(folder: Path, error: Exception) -> None:
-    """Rename the store together with its write-ahead log, so that it can still be salvaged."""
-    name = next(n for n in map(_DAMAGED.format, count(1)) if not (folder / n).exists())
-    log.error("the store is damaged (%s): setting it aside as %s", error, folder / name)
+    aside = move_aside(folder / FILE_NAME)
+    log.error("the store is damaged (%s): setting it aside as %s", error, aside)
+
+
+def move_aside(path: Path) -> Path:
+    """Rename a store together with its write-ahead log, so that it can still be salvaged."""
+    names = (path.with_name(_DAMAGED.format(number)) for number in count(1))
+    aside = next(name for name in names if not name.exists())
     for suffix in ("-wal", "-shm", ""):
         with suppress(FileNotFoundError):
-            (folder / (FILE_NAME + suffix)).rename(folder / (name + suffix))
+            Path(f"{path}{suffix}").rename(f"{aside}{suffix}")
+    return aside
 
 
 def damaged_files(folder: Path) -> list[Path]:
