@@ -84,6 +84,8 @@ class EstimateConfig(Section):
 
 
 class Face(Section):
+    trial: bool = False
+    """It is fed replays and no live mine, so timestamps may run faster than real time."""
     sensors: dict[Name, SensorConfig] = {}
     derived: dict[Name, DerivedConfig] = {}
     forecasts: dict[Name, ForecastConfig] = {}
