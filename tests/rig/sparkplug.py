@@ -22,6 +22,8 @@ class EdgeNode:
 
     def __init__(self, clock, name="sub3"):
         self.clock, self.name, self.sequence = clock, name, -1
+        self.aliases = {}
+        """A birth announces these, and data then carries them in place of the names."""
 
     def birth(self, session=0):
         self.sequence = -1
@@ -46,6 +48,10 @@ class EdgeNode:
         for name, given in metrics.items():
             value, quality = given if isinstance(given, tuple) else (given, None)
             metric = payload.metrics.add(name=name.encode(), datatype=_DOUBLE)
+            if name in self.aliases:
+                metric.alias = self.aliases[name]
+                if kind == "DDATA":
+                    metric.ClearField("name")
             if value is not None:
                 metric.double_value = value
             if quality is not None:

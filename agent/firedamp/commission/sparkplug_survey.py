@@ -15,7 +15,10 @@ from firedamp.decode.values import parse_number
 
 _HOUSEKEEPING = ("bdSeq", "Node Control/", "Device Control/", "Properties/", "Node Info/")
 _DATE_TIME = 13
-_REBIRTH_HINT = {"rebirth": True}, "To let the agent ask the node for a birth that it has missed:"
+_REBIRTH_HINT = (
+    {"rebirth": True},
+    "To let the agent ask for a birth, without which no alias clears:",
+)
 
 
 class SparkplugSurvey:

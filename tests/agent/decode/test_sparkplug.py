@@ -140,7 +140,7 @@ def test_a_rebirth_is_asked_for_where_allowed_once_a_minute_until_it_comes():
     host.now = 1000
     host.born().hear("ch4")
     assert host.decoder.requests() == []
-    assert host.hear("ch4 after a gap") == [0.42]
+    assert host.hear("ch4 after a gap") == [0.42, "no birth!"]
     assert len(host.decoder.requests()) == 1
 
 
@@ -169,14 +169,14 @@ def test_an_unknown_alias_discredits_the_birth_only_if_another_may_have_been_mis
 def test_retained_births_may_come_in_any_order():
     host = Host()
     host.hear("birth", "node birth", stored=True)
-    assert host.hear("ch4") == [0.42]
+    assert host.hear("ch4") == [0.42, "no birth!"]
 
 
-def test_aliases_survive_a_restart_also_for_a_sensor_added_since():
+def test_aliases_survive_a_restart_as_a_guess_also_for_a_sensor_added_since():
     host = Host().born()
-    assert host.restart().hear("ch4") == [0.42]
+    assert host.restart().hear("ch4") == [0.42, "no birth!"]
     added = SensorConfig(topic=TOPIC, value="Pressure")
-    assert host.restart(added=added).hear("pressure in 16 bits") == [-87]
+    assert host.restart(added=added).hear("pressure in 16 bits") == [-87, "no birth!"]
 
 
 def test_the_revision_rises_with_a_birth_and_not_with_data():
@@ -191,7 +191,7 @@ def test_a_flag_holds_until_it_changes_even_over_a_restart():
     assert not host.events("ch4")[0].calibrating
     assert host.hear("state 2") == []
     assert host.restart().events("ch4")[0].calibrating
-    assert host.hear("state 3") == host.hear("ch4") == ["bad quality!"]
+    assert host.hear("state 3") == host.hear("ch4") == ["bad quality!", "no birth!"]
 
 
 def test_another_device_is_not_this_sensor():
@@ -223,7 +223,7 @@ def test_too_many_metrics_are_refused():
     assert Host().hear(PAYLOADS["ch4"] * 10_001, kind="DDATA") == ["too many records!"]
 
 
-def test_a_killed_agent_reads_on_by_alias_and_asks_for_a_birth(mosquitto, tmp_path):
+def test_a_killed_agent_clears_nothing_by_alias_and_asks_for_a_birth(mosquitto, tmp_path):
     config = f"""[sensors.ch4]
         topic = "{TOPIC}"
         value = "Gas/CH4"
@@ -236,8 +236,12 @@ def test_a_killed_agent_reads_on_by_alias_and_asks_for_a_birth(mosquitto, tmp_pa
         node.wait_for("ch4/alarm", state="exceeded", value=0.7)
     with agent:
         node.publish(TOPIC, PAYLOADS["ch4"])
-        assert wait_for(lambda: agent.metric("firedamp_sensor_value") == 0.42)
+        assert wait_for(lambda: agent.metric("firedamp_sensor_trouble", reason="no birth") == 1)
+        assert agent.metric("firedamp_alarm_state", state="exceeded") == 1
         assert wait_for(lambda: any("NCMD" in message.topic for message in node.messages))
+        node.publish("spBv1.0/mine/DBIRTH/sub3/head", PAYLOADS["birth"])
+        node.publish(TOPIC, PAYLOADS["ch4"])
+        assert wait_for(lambda: agent.metric("firedamp_sensor_value") == 0.42)
 
 
 DAMAGED = st.builds(

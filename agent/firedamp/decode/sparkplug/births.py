@@ -2,10 +2,13 @@
 
 A birth gives each metric's name, alias and datatype, and data may then carry the alias alone. The
 next birth may assign the aliases differently, and old ones would then give one sensor's value
-to another. So a birth is forgotten at a death, at its node's next birth, and when data
-contradicts it after messages may have been missed.
+to another. So a birth vouches for its aliases only while nothing of its node has been missed:
+until a restart, a lost link, a gap or a death. After that they are a guess, which can raise an
+alarm and end none. A birth is forgotten at a death, at its node's next birth, and when data
+contradicts the guess.
 
 A node numbers its messages from 0 to 255, across all its devices, so a gap shows a missed one.
+A birth starts that count again, so numbers that follow on after a lost link prove nothing.
 """
 
 from collections.abc import Mapping
@@ -60,7 +63,7 @@ class NodeUpdate(NamedTuple):
     gap: bool = False
     """Messages of the node were missed before this one."""
     doubtful: bool = False
-    """It was queued behind a death, so its aliases may be those of a birth that is yet to come."""
+    """It has aliases whose meaning is a guess."""
 
 
 class _Will(NamedTuple):
@@ -77,7 +80,7 @@ class Births(Stateful):
         # (node, device) -> bdSeq, names by alias, datatypes by name, the flags' last values
         self._births: dict[tuple[Node, str], dict[str, Any]] = {}
         self._sequences: dict[Node, int] = {}
-        self._unbroken: set[Node] = set()  # of which no message was missed since their birth
+        self._unbroken: set[tuple[Node, str]] = set()  # the births since which nothing was missed
         self._dead: set[Node] = set()
         self._replaced: dict[Node, _Will] = {}
         self._unknown: set[Node] = set()
@@ -89,36 +92,31 @@ class Births(Stateful):
             payload = parse(content)
         except Unreadable:
             if address.kind == "BIRTH":
-                self._forget(address)
+                self._end(address, forget=True)
             raise
         if address.kind == "DEATH" and not address.device:
             return self._node_death(address, payload, arrival)
         gap = not arrival.retained and self._follow(address, payload.sequence)
         if address.kind == "DEATH":
-            if not arrival.stored:
-                self._forget(address)
+            self._end(address, forget=not arrival.stored)
             return NodeUpdate([], died=True, gap=gap)
         if address.kind == "BIRTH":
             self._birth(address, payload, arrival)
-        update = self._named(address, payload, gap)
-        behind_death = arrival.stored and address.node in self._dead
-        if behind_death and not all(each.name for each in payload.metrics):
-            return update._replace(doubtful=True)
-        return update
+        return self._named(address, payload, gap)
 
     def disconnect(self) -> None:
         self._unbroken.clear()
 
     def known(self, node: Node) -> bool:
         """Whether we have all that the node's next birth would tell."""
-        return node in self._unbroken and node not in self._unknown
+        return (node, "") in self._unbroken and node not in self._unknown
 
     def announced(self) -> list[Address]:
         return [Address("DATA", node, device) for node, device in self._births]
 
-    def declares(self, address: Address) -> bool:
-        """Whether we hold a birth that names this device's metrics."""
-        return bool(self._births.get(address[1:], {}).get("datatypes"))
+    def vouches(self, address: Address) -> bool:
+        """Whether the birth that we hold of this device is sure to be its newest."""
+        return address[1:] in self._unbroken
 
     def flags(self, address: Address) -> Mapping[str, Any]:
         """A flag is sent only when it changes, so its last value holds, also over a restart."""
@@ -141,24 +139,24 @@ class Births(Stateful):
         if sequence is not None and len(self._sequences) < MAX_NODES:
             self._sequences[node] = sequence
         if address.kind == "BIRTH" and not address.device:
-            if len(self._unbroken) < MAX_NODES:
-                self._unbroken.add(node)
             self._unknown.discard(node)
         elif last is not None and sequence is not None and (sequence - last) % 256 > 1:
-            self._unbroken.discard(node)
+            self._end(address._replace(device=""), forget=False)
             return True
         return False
 
     def _birth(self, address: Address, payload: Payload, arrival: Arrival) -> None:
         session = _session(payload)
-        if not address.device and session is not None and address.node in self._unbroken:
+        if not address.device and session is not None and not arrival.retained:
             before = self._births.get(address[1:], {}).get("session")
             if before != session and address.node not in self._dead:
                 replaced = (session - 1) % 256 if before is None else before
                 self._replaced[address.node] = _Will(replaced, arrival.now + LATE_WILL_SECONDS)
         self._dead.discard(address.node)
-        if not arrival.stored:  # retained births come in any order: a node's after its devices'
-            self._forget(address)
+        # Retained births come in any order: a node's after its devices'.
+        self._end(address, forget=not arrival.stored)
+        if not arrival.retained:  # a later birth need not have been retained
+            self._unbroken.add(address[1:])
         self._remember(address, session, payload.metrics)
 
     def _remember(self, address: Address, session: int | None, metrics: list[Metric]) -> None:
@@ -175,6 +173,7 @@ class Births(Stateful):
             if excess <= 0:
                 break
             del self._births[key]
+            self._unbroken.discard(key)
             excess -= size
         self.revision += 1
 
@@ -188,40 +187,45 @@ class Births(Stateful):
         will = self._replaced.pop(node, None)
         if arrival.stored and self._sequences.get(node) == 0:
             will = None  # in a queue, the data that follows may be from before this death
-        if will and will.session == dying and arrival.now < will.until and node in self._unbroken:
+        if will and will.session == dying and arrival.now < will.until and self.vouches(address):
             return NodeUpdate([])
         self._sequences.pop(node, None)
-        self._unbroken.discard(node)
         if len(self._dead) < MAX_NODES:
             self._dead.add(node)
         # Should it be an old will after all, the node lives on, and its data needs the aliases.
         born = self._births.get(address[1:], {}).get("session")
-        if not arrival.stored and (born is None or dying is None or born == dying):
-            self._forget(address)
+        ours = born is None or dying in (None, born)
+        self._end(address, forget=ours and not arrival.stored)
         return NodeUpdate([], died=True)
 
-    def _forget(self, address: Address) -> None:
+    def _end(self, address: Address, forget: bool) -> None:
+        """The birth of a device, or all those of a node, may no longer be the newest."""
         for node, device in list(self._births):
             if node == address.node and address.device in ("", device):
-                del self._births[node, device]
-                self.revision += 1
+                self._unbroken.discard((node, device))
+                if forget:
+                    del self._births[node, device]
+                    self.revision += 1
 
     def _named(self, address: Address, payload: Payload, gap: bool) -> NodeUpdate:
         birth = self._births.get(address[1:], {})
         names, datatypes = birth.get("names", {}), birth.get("datatypes", {})
-        nameless = any(not each.name and each.alias not in names for each in payload.metrics)
-        if nameless and address.node in self._unbroken:
+        aliases = {each.alias for each in payload.metrics if not each.name}
+        nameless = not aliases <= names.keys()
+        doubtful = bool(aliases) and not self.vouches(address)
+        if (nameless or doubtful) and self.known(address.node):
             self._unknown.add(address.node)
-        elif nameless and names:
-            self._forget(address)
+        if nameless and doubtful and names:
+            self._end(address, forget=True)
             names, datatypes = {}, {}
         metrics = []
         for each in payload.metrics:
             if name := each.name or names.get(each.alias):
                 name += each.member
-                datatype = each.datatype or datatypes.get(name, 0)
-                metrics.append(each._replace(name=name, value=signed(each.value, datatype)))
-        return NodeUpdate(metrics, payload.stamp, nameless, gap=gap)
+                value = signed(each.value, each.datatype or datatypes.get(name, 0))
+                guessed = doubtful and not each.name
+                metrics.append(each._replace(name=name, value=value, guessed=guessed))
+        return NodeUpdate(metrics, payload.stamp, nameless, gap=gap, doubtful=doubtful)
 
 
 def _session(payload: Payload) -> int | None:

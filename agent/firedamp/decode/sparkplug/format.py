@@ -164,7 +164,7 @@ class SparkplugFormat(Format):
             )
         if not update.died:
             self._read_metrics(device, address, update, arrival, found)
-            if lost or update.nameless:
+            if lost or update.nameless or update.doubtful:
                 self._reject_unnamed(device, address, update, lost, arrival, found)
         for sensor in stale:
             if not self._last_values[sensor.name].metric:  # this message brought it no new value
@@ -208,14 +208,15 @@ class SparkplugFormat(Format):
         found: Found,
     ) -> None:
         """The message, or a part of it, could not be read, and may have been for these sensors."""
-        named = {metric.name for metric in update.metrics}
-        # An alias that is missing from a birth which we hold is none of our sensors'.
-        fault = bool(lost) or not self._births.declares(address)
+        named = {metric.name for metric in update.metrics if not metric.guessed}
+        # An alias that is missing from the newest birth is none of our sensors'.
+        fault = bool(lost) or update.doubtful
         for sensor in device.converters:
             if sensor.config.value not in named:
                 sensor.reject(lost or Reason.NO_BIRTH, arrival, found, fault=fault)
-                if fault:
-                    self._last_values[sensor.name].invalidate()
+                last = self._last_values[sensor.name]
+                if fault and not (last.metric and last.metric.guessed):  # which clears nothing
+                    last.invalidate()
 
     def _read_metrics(
         self, device: _Device, address: Address, update: NodeUpdate, arrival: Arrival, found: Found
@@ -242,9 +243,7 @@ class SparkplugFormat(Format):
                     _take(sensor, metric, metric.stamp, past, kept, found, update.stamp)
                     continue
                 stamp = metric.stamp
-                if update.doubtful:
-                    stamp = None  # so that it can raise an alarm, and end none
-                elif sensor.config.on_change and arrival.retained:
+                if sensor.config.on_change and arrival.retained:
                     stamp = None  # the changes since then were not retained
                 elif sensor.config.on_change and born:
                     stamp = update.stamp  # the value still holds, however long ago it last changed
@@ -258,6 +257,7 @@ class SparkplugFormat(Format):
                 self._last_values[sensor.name].metric_at(address),
             )
             if held and sensor.measures(*flags) and not sensor.measures(*_flags_of(sensor, before)):
+                held = held._replace(guessed=held.guessed or update.doubtful)
                 _take(sensor, held, stamp, present, arrival, found)
             else:
                 sensor.read(ABSENT, stamp, arrival, found, *flags)
@@ -269,7 +269,7 @@ class SparkplugFormat(Format):
         last = self._last_values[sensor.name]
         only_quality = metric.value is ABSENT and metric.quality is not None
         if only_quality and (held := last.metric_at(address)):
-            metric = metric._replace(value=held.value)
+            metric = metric._replace(value=held.value, guessed=held.guessed or metric.guessed)
         if not arrival.retained:
             last.take(metric, address)
         if sensor.config.rebirth and sensor.name in self._max_silence:
@@ -288,6 +288,10 @@ def _take(
     message_stamp: int | None = None,
 ) -> None:
     current = not metric.historical
+    if (
+        metric.guessed
+    ):  # stored and undated, it can raise an alarm, but ends none and feeds no model
+        stamp, arrival = None, arrival._replace(stored=True)
     if metric.quality not in (None, GOOD_QUALITY):
         sensor.reject(Reason.BAD_QUALITY, arrival, found, stamp, current, metric.quality)
     elif metric.value is None:

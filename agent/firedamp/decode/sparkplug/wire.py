@@ -87,6 +87,8 @@ class Metric(NamedTuple):
     stamp: int | None
     historical: bool
     quality: int | None
+    guessed: bool = False
+    """Its name comes from a birth that a later one may have replaced unheard."""
 
 
 class Payload(NamedTuple):
