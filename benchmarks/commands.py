@@ -93,7 +93,7 @@ def review(at: Setting) -> None:
 def export(at: Setting) -> None:
     def measure(version: Version, readings: int) -> Cost:
         model, folder = at.fleet_model(version, wide=False), at.scratch()
-        with forecasting(folder, model, 5, period_seconds=3, env=version.env) as (fleet, agent):
+        with forecasting(folder, model, 5, period_seconds=3, version=version) as (fleet, agent):
             fleet.hurry(readings)
             agent.stop()
         return version.run("export", "--config", agent.config, "--out", folder / "history.csv")
@@ -124,7 +124,7 @@ def replay(at: Setting) -> None:
         columns = at.mine.heads + at.mine.others
         sensors = "".join(f'[sensors.{name}]\ntopic = "mine/{name}"\n' for name in columns)
         with Mosquitto(at.scratch()) as broker:
-            config = Agent(at.scratch(), broker.url, sensors).config
+            config = Agent(at.scratch(), broker.url, sensors, trial=version.has_trials).config
             return version.run("replay", *at.history(rows), "--config", config, "--speed", 0)
 
     at.scaling("replay at full speed, {:,} rows", SHORT_ROWS, measure)

@@ -22,6 +22,7 @@ from measuring import cpu_seconds
 from rig.agent import Agent, firedamp
 from rig.broker import Mosquitto
 from rig.waiting import wait_for
+from setting import TODAY, Version
 
 MOST_UNANSWERED = 2000
 WARM_UP_TURNS = 60
@@ -119,16 +120,18 @@ def forecasting(
     sensors: int,
     period_seconds: float = 30,
     *,
-    env: dict[str, str] | None = None,
+    version: Version = TODAY,
     shed_after: str | None = "1d",
     more: str = "",
 ) -> Iterator[tuple[Fleet, Any]]:
-    """`more` is added to the config. With no `shed_after`, the agent has its default."""
+    """A trial. `more` is added to the config. With no `shed_after`, the agent has its default."""
     shedding = f'shed_after = "{shed_after}"' if shed_after else ""
     config = "\n".join([shedding, face_of(folder, model, sensors), more])
     with (
         Mosquitto(folder / "broker") as broker,
-        Agent(folder / "agent", broker.url, config, env=env) as agent,
+        Agent(
+            folder / "agent", broker.url, config, env=version.env, trial=version.has_trials
+        ) as agent,
     ):
         yield Fleet(broker, agent.process.pid, sensors, period_seconds), agent
 

@@ -31,7 +31,7 @@ def gateway_pages(at: Setting) -> None:
         @cache
         def server(version: Version, sensors: int) -> Any:
             model = at.fleet_model(version, wide=True)
-            running = forecasting(at.scratch(), model, sensors, env=version.env)
+            running = forecasting(at.scratch(), model, sensors, version=version)
             fleet, agent = stack.enter_context(running)
             fleet.hurry(WARM_UP_TURNS * sensors)
             return agent

@@ -29,6 +29,11 @@ class Version(NamedTuple):
     def env(self) -> dict[str, str]:
         return {"PYTHONPATH": f"{self.root}/agent:{self.root}/trainer"}
 
+    @property
+    def has_trials(self) -> bool:
+        """The release refuses the key `trial`, and takes a replay without it."""
+        return self.name != RELEASED
+
     def run(self, *arguments: object) -> Cost:
         return cost_of([*FIREDAMP, *arguments], self.env)
 

@@ -3,6 +3,8 @@
 The same rows go first through an unbroken run, which is the reference. The seed fixes the order
 and the pauses of the blows, but not where in its work each one finds the agent.
 
+Both runs are trials, since the rows come far faster than they were measured.
+
 Both runs are under the flood bound. Blows add changes, so the broken run may hold an `exceeded`
 where the unbroken one went on crossing. A crossing inside a hold is not missed: the alarm stood.
 """
@@ -78,7 +80,7 @@ def config_for(rows: list[Row]) -> str:
 def stream(folder: Path, rows: list[Row], blows: list[str], chance: random.Random) -> Outcome:
     with (
         Mosquitto(folder / "broker", persistent=True) as broker,
-        Agent(folder / "agent", broker.url, config_for(rows)) as agent,
+        Agent(folder / "agent", broker.url, config_for(rows), trial=True) as agent,
     ):
         surface = broker.client("firedamp/#", session="surface")
         mine = broker.client(session="mine")

@@ -37,7 +37,7 @@ def cpu(at: Setting) -> None:
         fleets = [stack.enter_context(echoing(at.scratch(), SENSORS))]
         for version in at.versions:
             model = at.fleet_model(version, wide=False)
-            running = forecasting(at.scratch(), model, SENSORS, env=version.env)
+            running = forecasting(at.scratch(), model, SENSORS, version=version)
             fleets.append(stack.enter_context(running)[0])
         for fleet in fleets:
             fleet.hurry(WARM_UP_TURNS * SENSORS)
@@ -85,7 +85,7 @@ def burst(at: Setting) -> None:
         model = at.fleet_model(version, wide=False)
         more = '[sensors.last]\ntopic = "mine/last"\nlimits.alarm = 1.0'
         with forecasting(
-            at.scratch(), model, SENSORS, env=version.env, shed_after=None, more=more
+            at.scratch(), model, SENSORS, version=version, shed_after=None, more=more
         ) as (fleet, agent):
             fleet.hurry(WARM_UP_TURNS * SENSORS)
             listener = fleet.broker.client("firedamp/+/alarm/last/alarm")
@@ -116,7 +116,7 @@ def start(at: Setting) -> None:
 
     def measure(version: Version, sensors: int) -> Cost:
         model = at.fleet_model(version, wide=True)
-        with forecasting(at.scratch(), model, sensors, env=version.env) as (fleet, agent):
+        with forecasting(at.scratch(), model, sensors, version=version) as (fleet, agent):
             fleet.hurry(WARM_UP_TURNS * sensors)
             agent.stop(signal.SIGKILL)
             began = time.perf_counter()
@@ -168,7 +168,7 @@ def _steady(
 ) -> tuple[float, float, float]:
     """Microseconds of CPU a reading, the megabytes that are then resident, and the idle CPU."""
     model, idle = at.fleet_model(version, wide=True), 0.0
-    with forecasting(at.scratch(), model, sensors, env=version.env) as (fleet, agent):
+    with forecasting(at.scratch(), model, sensors, version=version) as (fleet, agent):
         fleet.hurry(WARM_UP_TURNS * sensors)
         cpu = _flat_out(fleet, MEASURED_TURNS)
         agent.get("/metrics")

@@ -55,7 +55,7 @@ def test_a_subscriber_gets_the_forecasts_of_the_backtest(mosquitto, tmp_path):
     )
     config = "".join(f'[sensors.{name}]\ntopic = "mine/{name}"\n' for name in reversed(COLUMNS))
     config += f'limits = {{ alarm = 0.3 }}\n[forecasts.corner]\nmodel = "{model}"\n'
-    agent = Agent(tmp_path / "agent", mosquitto.url, config)
+    agent = Agent(tmp_path / "agent", mosquitto.url, config, trial=True)
     history = write(tmp_path / "b.csv", rows)
     firedamp("backtest", model, history, "--config", agent.config, "--messages", messages)
     lines = [json.loads(line) for line in messages.read_text().splitlines()]

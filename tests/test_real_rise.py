@@ -26,7 +26,7 @@ def test_the_agent_warns_of_it_ten_minutes_ahead(mosquitto, tmp_path):
     config = "".join(f'[sensors.{name}]\ntopic = "mine/{name}"\n' for name in reversed(COLUMNS))
     config += f'limits.alarm = 0.8\n[forecasts.corner]\nmodel = "{model}"\n'
     client = mosquitto.client("firedamp/face-7/#")
-    with Agent(tmp_path / "agent", mosquitto.url, config):
+    with Agent(tmp_path / "agent", mosquitto.url, config, trial=True):
         for row in rows:
             time = row["Time"].replace(" ", "T") + "Z"
             for name in filter(row.get, COLUMNS):

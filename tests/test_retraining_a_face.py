@@ -71,7 +71,7 @@ def test_a_face_is_trained_run_exported_retrained_compared_and_replaced(
     (tmp_path / "face.toml").write_text(edited((tmp_path / "face.toml").read_text()))
 
     agent = Agent(tmp_path, mosquitto.url, "")
-    agent.config.write_text(discovered(mosquitto))
+    agent.config.write_text("trial = true\n" + discovered(mosquitto))
     agent.env = {"FIREDAMP_HTTP__LISTEN": f"127.0.0.1:{agent.port}"}
     status = mosquitto.client("firedamp/face-1/status")
     with agent:

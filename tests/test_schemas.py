@@ -38,7 +38,7 @@ def test_every_kind_of_message_fits_its_schema(tmp_path, mosquitto):
     task = ["--job", "estimate", "--model", "linear", "--target", "double"]
     assert main(["train", str(table), *task, "--out", str(tmp_path / "double.firedamp")]) == 0
     head = Head(client := mosquitto.client("firedamp/#"))
-    with gateway(tmp_path, mosquitto, CONFIG) as agent:
+    with gateway(tmp_path, mosquitto, CONFIG, trial=True) as agent:
         head.wander(40)
         head.send(0.6, 0.75, 0.9, 0.97, 1.2, -127)
         client.wait_for(ALARM, state="exceeded")

@@ -289,6 +289,7 @@ class Condition:
     refused_files: Mapping[str, int] = field(default_factory=dict)
     ready: bool = False
     timezone: str | None = None
+    trial: bool = False
 
 
 @dataclass(frozen=True, slots=True)

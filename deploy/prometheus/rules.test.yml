@@ -182,6 +182,21 @@ tests:
           - exp_labels: { severity: warning, instance: f7, kind: config }
             exp_annotations: { summary: "The agent at f7 refused a config file, and runs the last good one" }
 
+  - name: a trial fires at once, and a live gateway does not
+    interval: 1m
+    input_series:
+      - series: firedamp_trial{instance="bench"}
+        values: 1 0
+      - series: firedamp_trial{instance="f7"}
+        values: 0 0
+    alert_rule_test:
+      - { alertname: FiredampTrial, eval_time: 1m }
+      - alertname: FiredampTrial
+        eval_time: 10s
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: bench }
+            exp_annotations: { summary: "bench is a trial: it is fed replays, and watches no live mine" }
+
   - name: a store that fails or was replaced fires
     interval: 1m
     input_series:

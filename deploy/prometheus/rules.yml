@@ -99,6 +99,14 @@ groups:
         annotations:
           summary: "The agent at {{ $labels.instance }} is not ready, and may give no warnings: its status says why"
 
+      - alert: FiredampTrial
+        # It mutes no gas alert, since a live gateway may have been made a trial by mistake.
+        expr: max by (instance) (firedamp_trial) == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} is a trial: it is fed replays, and watches no live mine"
+
       - alert: FiredampFileRefused
         # A gauge, so that it lasts until the file is mended, also across a restart.
         expr: max by (instance, kind) (firedamp_refused_files) > 0

@@ -9,7 +9,7 @@ from paho.mqtt.properties import Properties
 from firedamp.config.service import MqttConfig
 from firedamp.service.mqtt.connection import connected
 from rig.agent import Agent
-from rig.gateway import ALARM, SENSOR, Head, states
+from rig.gateway import ALARM, SENSOR, LiveHead, states
 from rig.mine import Gateway, Link, Surface, login
 from rig.waiting import wait_for
 
@@ -34,7 +34,7 @@ def test_no_queued_alarm_change_or_reading_is_lost_when_the_clock_is_set(tmp_pat
         password = {"FIREDAMP_MQTT__PASSWORD": login("agent")[1]}
         config = 'username = "agent"\n' + SENSOR
         agent = stack.enter_context(Agent(tmp_path, broker.url, config, env=password))
-        head, viewer = Head(broker.as_user("sensors")), broker.as_user("viewer", "firedamp/#")
+        head, viewer = LiveHead(broker.as_user("sensors")), broker.as_user("viewer", "firedamp/#")
         room.wait_for(ALARM, state="unknown")
 
         link.cut()

@@ -230,7 +230,7 @@ def test_every_panel_gets_data_and_a_dead_agent_shows_as_dead(tmp_path, mosquitt
         return not empty
 
     with (
-        Agent(tmp_path, mosquitto.url, CONFIG) as agent,
+        Agent(tmp_path, mosquitto.url, CONFIG, trial=True) as agent,
         Prometheus(tmp_path / "prometheus", agent.port) as prometheus,
     ):
         try:

@@ -26,9 +26,11 @@ def firedamp(*arguments, check=True, **options):
 class Agent:
     """`firedamp run` in a folder. `config` follows the `[mqtt]` table's `url`, so may add to it."""
 
-    def __init__(self, folder, url, config, gateway="face-7", command=FIREDAMP, env=None):
+    def __init__(
+        self, folder, url, config, gateway="face-7", command=FIREDAMP, env=None, *, trial=False
+    ):
         self.folder, self.url, self.gateway = folder, url, gateway
-        self.command, self.env = command, env or {}
+        self.command, self.env, self.trial = command, env or {}, trial
         self.port, self.process = free_port(), None
         folder.mkdir(parents=True, exist_ok=True)
         self.config = folder / "firedamp.toml"
@@ -36,7 +38,9 @@ class Agent:
 
     def configure(self, config):
         self.config.write_text(
-            f'gateway = "{self.gateway}"\n[http]\nlisten = "127.0.0.1:{self.port}"\n'
+            "trial = true\n"
+            * self.trial
+            + f'gateway = "{self.gateway}"\n[http]\nlisten = "127.0.0.1:{self.port}"\n'
             f'[mqtt]\nurl = "{self.url}"\n{config}',
             encoding="utf-8",
         )

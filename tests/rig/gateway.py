@@ -30,7 +30,10 @@ def gateway(folder, broker, config=SENSOR + FORECAST, **options):
 
 
 class Head:
-    """Publishes timestamped readings 30 s apart, from now on and as fast as it is told."""
+    """Publishes timestamped readings 30 s apart, from now on and as fast as it is told.
+
+    That is a replay, which clears alarms only in a trial.
+    """
 
     def __init__(self, client, topic="mine/ch4", after=None):
         self.client, self.topic = client, topic
@@ -53,6 +56,19 @@ class Head:
         self.send(
             *(round(0.4 + 0.1 * sin(n / 3), 2) for n in range(self.count, self.count + count))
         )
+
+
+class LiveHead(Head):
+    """Dates each reading by this machine's clock, as a head of a live mine does."""
+
+    time = None
+
+    def send(self, *values):
+        for value in values:
+            time.sleep(0.002)  # so that no two have the same millisecond
+            self.count, self.time = self.count + 1, format_time(time.time())
+            sent = self.client.publish(self.topic, {"time": self.time, "value": value}, wait=False)
+        sent.wait_for_publish(60)
 
 
 def changes(client, topic=ALARM):

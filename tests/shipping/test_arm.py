@@ -41,8 +41,8 @@ def test_the_agent_on_arm_gives_the_forecasts_of_this_machine(
 
     installed = [root / "usr/local/bin/firedamp"]
     with (
-        Agent(tmp_path / "arm", mosquitto.url, face(model), "arm", installed),
-        Agent(tmp_path / "here", mosquitto.url, face(model), "here"),
+        Agent(tmp_path / "arm", mosquitto.url, face(model), "arm", installed, trial=True),
+        Agent(tmp_path / "here", mosquitto.url, face(model), "here", trial=True),
     ):
         heard = forecasts(mosquitto, 200, ["arm", "here"])
 

@@ -66,7 +66,7 @@ def test_the_image_serves_a_model_unprivileged_and_reports_its_health(
     assert "FIREDAMP_WATCHDOG=60s" in image["Env"]
     container = run(*buildah, "from", "--pull-never", "localhost/firedamp").strip()
 
-    agent = Agent(tmp_path / "site", mosquitto.url, face(model.name))
+    agent = Agent(tmp_path / "site", mosquitto.url, face(model.name), trial=True)
     (agent.folder / model.name).write_bytes(model.read_bytes())
     options = (
         *("--isolation", "chroot", "--volume", f"{agent.folder}:/etc/firedamp:ro"),

@@ -44,7 +44,9 @@ def test_an_installed_agent_serves_a_model_without_tensorflow(
 
     assert str(tmp_path) in run(python, "-c", "import firedamp; print(firedamp.__file__)")
     assert "No module named" in run(python, "-c", "import tensorflow", status=1)
-    with Agent(tmp_path / "agent", mosquitto.url, face(model), command=[command]) as agent:
+    with Agent(
+        tmp_path / "agent", mosquitto.url, face(model), command=[command], trial=True
+    ) as agent:
         assert len(forecasts(mosquitto, 40)["face-7/forecast/trained"][-1]["mean"]) == 4
         status, page = agent.get("/")
         assert status == 200 and "<html" in page

@@ -28,7 +28,7 @@ class MqttConfig(Section):
     cert_file: Path | None = None
     key_file: Path | None = None
     client_id: str | None = Field(None, min_length=1, max_length=200)
-    """Default: `firedamp-GATEWAY`. The broker keeps the session under it."""
+    """Default: `firedamp-GATEWAY`, and `-trial` in a trial. The broker's session is under it."""
     protocol: Literal["auto", "5", "3.1.1"] = "auto"
     keepalive: Duration = Field(15.0, ge=1, le=65_535)
     session_expiry: Duration = Field(2.0**32 - 1, ge=1, lt=2**32)

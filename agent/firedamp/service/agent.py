@@ -54,9 +54,12 @@ class Agent:
         settings, last_run = setup.settings, recovered.snapshot or {}
         self.uptime = uptime = resume_uptime(recovered)
         self._mailbox, prefix = mailbox, settings.topic_prefix
-        writer = StoreWriter(settings.state_dir, settings.store)
+        writer = StoreWriter(settings.state_dir, settings.store, settings.trial)
         self.journal = Journal(writer, uptime, mailbox, self._add_state)
-        client_id = settings.mqtt.client_id or f"firedamp-{settings.gateway}"
+        # A trial has a session of its own, so that neither kind gets the other's queued readings.
+        client_id = (
+            settings.mqtt.client_id or f"firedamp-{settings.gateway}" + "-trial" * settings.trial
+        )
         self.link = Link(settings.mqtt, client_id, self, mailbox, uptime.now)
         changes = AlarmQueue(self.journal, recovered.outbox)
         self.outbox = Outbox(settings.gateway, prefix, self.link, changes)

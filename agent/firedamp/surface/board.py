@@ -92,7 +92,7 @@ def _face(mine: Mine, name: str, face: Face, now: float) -> FaceView:
         "orphans": len(face.orphans(now)),
         **{
             key: status.get(key)
-            for key in ("ready", "version", "config", "models", "refused_files")
+            for key in ("ready", "version", "config", "models", "refused_files", "trial")
         },
     }
     return FaceView(name, facts, cards)

@@ -265,7 +265,9 @@ class Mine:
         message, before = new.message, old.message if old else {}
         if new.kind == "status" and not message["timezone"]:  # a last will may lack it
             message["timezone"] = before.get("timezone")
-        lasting = "state", "label", "unit", "timezone", "sensor"
+        if message.get("trial"):  # `review` must know of it after the face has left or gone live
+            self.store.set_state("trial/" + name, new.arrived)
+        lasting = "state", "label", "unit", "timezone", "trial", "sensor"
         if not old or any(message.get(key) != before.get(key) for key in lasting):
             self.store.hold(topic, new.arrived, message)
             self.logbook.version += new.kind == "status"

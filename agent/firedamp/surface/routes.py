@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 from urllib.parse import parse_qs
 
 import orjson
-from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
+from prometheus_client import Metric
 from prometheus_client.registry import Collector
 from pydantic import BaseModel, StringConstraints, ValidationError
 
@@ -14,7 +14,8 @@ from firedamp.config.service import HttpConfig
 from firedamp.errors import UserError
 from firedamp.service.logs import log
 from firedamp.service.web.page_files import page_files
-from firedamp.service.web.server import METRICS_TYPE, Reply, Request, Server
+from firedamp.service.web.samples import scraper
+from firedamp.service.web.server import Reply, Request, Server
 from firedamp.surface import metrics
 from firedamp.surface.access import Access, Refusal
 from firedamp.surface.board import board
@@ -40,9 +41,6 @@ Order = TypeVar("Order", bound=_Order)
 
 def start_http(config: HttpConfig, desk: Desk, access: Access) -> Server:
     """Serve until `close()`."""
-    registry = CollectorRegistry()
-    registry.register(_Collector(desk))
-    ProcessCollector(registry=registry)
 
     def healthz() -> Reply:
         stalled = Reply(b"stalled\n", status=HTTPStatus.SERVICE_UNAVAILABLE)
@@ -54,7 +52,7 @@ def start_http(config: HttpConfig, desk: Desk, access: Access) -> Server:
 
     routes = {
         **page_files("mine"),
-        "/metrics": lambda: Reply(generate_latest(registry), METRICS_TYPE),
+        "/metrics": scraper(_Collector(desk)),
         "/healthz": healthz,
         "/readyz": readyz,
     }

@@ -8,7 +8,7 @@ import pytest
 from firedamp.cli import main
 from firedamp_trainer.history import read_history
 from rig.agent import Agent
-from rig.gateway import ALARM, FORECAST, SENSOR, Head, exported, gateway, wait_for_metric
+from rig.gateway import ALARM, FORECAST, SENSOR, Head, LiveHead, exported, gateway, wait_for_metric
 from rig.waiting import wait_for
 
 
@@ -25,8 +25,7 @@ def order(capsys):
 def test_maintenance_marks_alarms_outlives_a_kill_and_ends(tmp_path, mosquitto, order):
     # Deep enough that the socket's path is too long for an address.
     with gateway(tmp_path / ("deep" * 30), mosquitto) as agent:
-        head = Head(client := mosquitto.client("firedamp/#"))
-        # One at a time, they show a fast replay, which is no buffer after the kill.
+        head = LiveHead(client := mosquitto.client("firedamp/#"))
         for count in 1, 2, 3:
             head.send(0.3)
             wait_for_metric(agent, "readings_total", count)
@@ -58,7 +57,7 @@ def test_maintenance_marks_alarms_outlives_a_kill_and_ends(tmp_path, mosquitto, 
 
 def test_a_reset_forecast_starts_learning_afresh(tmp_path, mosquitto, order):
     config = SENSOR + FORECAST + FORECAST.replace("s.ch4", "s.twin")
-    with gateway(tmp_path, mosquitto, config) as agent:
+    with gateway(tmp_path, mosquitto, config, trial=True) as agent:
         head = Head(client := mosquitto.client("firedamp/#"))
 
         def both():
@@ -80,7 +79,9 @@ def test_a_reset_forecast_starts_learning_afresh(tmp_path, mosquitto, order):
 
 def test_a_running_agents_export_is_a_history_of_its_measurements(tmp_path, mosquitto, order):
     odd = '[sensors."=甲烷,1"]\ntopic = "mine/odd"\n'
-    with gateway(tmp_path, mosquitto, SENSOR + "range = [0, 4]\n" + FORECAST + odd) as agent:
+    with gateway(
+        tmp_path, mosquitto, SENSOR + "range = [0, 4]\n" + FORECAST + odd, trial=True
+    ) as agent:
         head = Head(client := mosquitto.client("firedamp/#"))
         head.wander(30)
         head.send(1.4, 4.6, 0.3)

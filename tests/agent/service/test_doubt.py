@@ -12,6 +12,7 @@ from rig.gateway import (
     ALARM,
     SENSOR,
     Head,
+    LiveHead,
     exported,
     gateway,
     retained,
@@ -40,7 +41,7 @@ def journaled(agent):
 def test_a_lost_link_is_unknown_until_a_new_reading_and_the_forecast_comes_again(
     tmp_path, mosquitto
 ):
-    with Relay(mosquitto) as link, gateway(tmp_path, link) as agent:
+    with Relay(mosquitto) as link, gateway(tmp_path, link, trial=True) as agent:
         head = Head(mosquitto.client("firedamp/#"))
         head.wander(30)
         forecast = head.client.wait_for("forecast/ch4", origin=head.time, status="ok")
@@ -118,7 +119,7 @@ def test_the_count_of_exceedances_does_not_fall_after_a_kill(tmp_path, mosquitto
         wait_for(lambda: len(exported(agent)) == head.count)
 
     with gateway(tmp_path, mosquitto, SENSOR) as agent:
-        head = Head(mosquitto.client())
+        head = LiveHead(mosquitto.client())
         exceed(1)
         agent.configure(SENSOR + '[sensors.other]\ntopic = "other"')
         agent.process.send_signal(signal.SIGHUP)

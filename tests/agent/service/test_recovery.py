@@ -68,8 +68,10 @@ def test_after_kills_the_forecasts_are_those_of_an_unbroken_run(tmp_path, mosqui
     """Snapshots come often here, so that each recovery has both a snapshot and a log to replay."""
     often = patched("import firedamp.service.recorder as r\nr.SNAPSHOT_ENTRIES = 0")
     with (
-        Agent(tmp_path / "a", mosquitto.url, SENSOR + FORECAST, "unbroken"),
-        Agent(tmp_path / "b", mosquitto.url, SENSOR + FORECAST, "broken", often) as agent,
+        Agent(tmp_path / "a", mosquitto.url, SENSOR + FORECAST, "unbroken", trial=True),
+        Agent(
+            tmp_path / "b", mosquitto.url, SENSOR + FORECAST, "broken", often, trial=True
+        ) as agent,
     ):
         head = Head(client := mosquitto.client("firedamp/#"))
         for _ in range(2):
@@ -107,7 +109,7 @@ import firedamp.service.store.journal as journal
 journal.PATIENCE_SECONDS = 600
 journal.StoreWriter.commit = lambda *_: time.sleep(600)
 """
-    agent = gateway(tmp_path, mosquitto)
+    agent = gateway(tmp_path, mosquitto, trial=True)
     agent.command, usual = patched(hung), agent.command
     with agent:
         head = Head(mosquitto.client("firedamp/#"))
@@ -128,7 +130,7 @@ import firedamp.service.store.journal as journal
 journal.PATIENCE_SECONDS, journal.MAX_WAITING_ENTRIES = 0.5, 100
 journal.StoreWriter.commit = lambda *_: time.sleep(600)
 """
-    with gateway(tmp_path, mosquitto, command=patched(hung)) as agent:
+    with gateway(tmp_path, mosquitto, command=patched(hung), trial=True) as agent:
         head = Head(mosquitto.client("firedamp/#"))
         head.wander(300)
         head.client.wait_for("forecast/ch4", origin=head.time)
@@ -139,7 +141,7 @@ journal.StoreWriter.commit = lambda *_: time.sleep(600)
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
 def test_a_full_disk_stops_nothing_and_loses_nothing_once_there_is_room(tmp_path, mosquitto):
-    with gateway(tmp_path, mosquitto) as agent:
+    with gateway(tmp_path, mosquitto, trial=True) as agent:
         head = Head(mosquitto.client("firedamp/#"))
         room = resource.prlimit(agent.process.pid, resource.RLIMIT_FSIZE)
         resource.prlimit(agent.process.pid, resource.RLIMIT_FSIZE, (0, room[1]))
@@ -232,7 +234,7 @@ forecast = Forecaster.forecast
 Forecaster.forecast = lambda self, window: time.sleep(0.1) or forecast(self, window)
 """
     config = 'shed_after = "1s"\n' + SENSOR + FORECAST
-    with gateway(tmp_path, mosquitto, config, command=patched(slow)) as agent:
+    with gateway(tmp_path, mosquitto, config, command=patched(slow), trial=True) as agent:
         head = Head(mosquitto.client("firedamp/#"))
         head.send(*([0.3] * 99 + [1.4]) * 15)  # 150 s of forecasts
         wait_for(lambda: states(head.client).count("exceeded") == 15)
@@ -243,7 +245,7 @@ Forecaster.forecast = lambda self, window: time.sleep(0.1) or forecast(self, win
 
 
 def test_a_long_backlog_is_shed_and_ends_with_the_newest_forecast_alone(tmp_path, mosquitto):
-    with gateway(tmp_path, mosquitto) as agent:
+    with gateway(tmp_path, mosquitto, trial=True) as agent:
         head = Head(mosquitto.client("firedamp/#"))
         head.wander(30)
         head.client.wait_for("forecast/ch4", origin=head.time, status="ok")
@@ -266,7 +268,7 @@ forecast = Forecaster.forecast
 Forecaster.forecast = lambda self, window: forecast(self, window) if self._task.horizon == 4 else 1/0
 """  # noqa: E501
     config = SENSOR + '[forecasts.bad]\nsensor = "ch4"\n' + FORECAST
-    with gateway(tmp_path, mosquitto, config, command=patched(bug)) as agent:
+    with gateway(tmp_path, mosquitto, config, command=patched(bug), trial=True) as agent:
         head = Head(mosquitto.client("firedamp/#"))
         head.wander(30)
         head.client.wait_for("forecast/ch4", origin=head.time, status="ok")

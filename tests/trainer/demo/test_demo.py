@@ -77,6 +77,7 @@ def test_a_warning_comes_before_the_exceedance_though_the_usual_port_is_taken(tm
 
         shown = wait_for(lambda: (found := fetch(mine + "mine.json"))["attention"] and found)
         assert shown["order"] == ["simulated-longwall", "simulated-longwall-2"]
+        assert all(face["trial"] for face in shown["faces"].values())
         assert shown["faces"]["simulated-longwall-2"]["state"] == "clear"
         assert shown["attention"][0]["action"].startswith("Slow the shearer")
         warned = next(each for each in shown["events"] if each["state"] == "warning")

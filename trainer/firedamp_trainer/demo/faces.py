@@ -4,6 +4,7 @@ FIRST, SECOND = "simulated-longwall", "simulated-longwall-2"
 LIMIT = 1.0
 
 _SENSORS = """\
+trial = true
 timezone = "UTC"
 mqtt.url = "{url}"
 

@@ -45,7 +45,7 @@ def show(folder: Path, speed: float, seconds: float) -> None:
 
     begin = first_rise(whole.since(split + WARM_UP_SECONDS)) - LEAD_IN_SECONDS
     # The warm-up is dated from now. From an earlier date, subscribers would find the forecasts
-    # expired. From a later one, the agent would wait for the sensors' clock to keep real pace.
+    # expired.
     shift = time.time() // MINUTE * MINUTE - (begin - WARM_UP_SECONDS)
     times, begin = whole.require_times() + shift, begin + shift
     other = simulate(TRAINING_DAYS + LATER_DAYS, seed=1, start=split - TRAINING_DAYS * DAY)

@@ -130,7 +130,8 @@ class Outbox:
 
     def will(self, wall: float) -> tuple[str, bytes]:
         """It is written long before it is sent, so it has no time, and nothing that may change."""
-        lasting = Condition(timezone=self.condition().timezone)
+        present = self.condition()
+        lasting = Condition(timezone=present.timezone, trial=present.trial)
         return self._prefix + "status", self._status("offline", lasting, wall, dated=False)
 
     def _status(self, state: str, condition: Condition, wall: float, dated: bool = True) -> bytes:

@@ -18,13 +18,13 @@ from firedamp.service.mailbox import Mailbox
 from firedamp.service.mqtt.connection import new_client
 from firedamp.service.reload.last_good_config import ConfigFile
 from firedamp.service.reload.last_good_models import AgentSetup, LastGoodModels
-from firedamp.service.store.recovery import claim
+from firedamp.service.store.recovery import check_kind, claim
 
 POLL_SECONDS = 1.0
 SETTLE_SECONDS = 0.3
 """A file that is being copied into place gets this long to show that it is still growing."""
 KEEP_RETRY_SECONDS = 60.0
-NEED_A_RESTART = ("gateway", "state_dir", "mqtt", "http")
+NEED_A_RESTART = ("gateway", "trial", "state_dir", "mqtt", "http")
 CONFIG_REFUSED = "the config file was refused; the last good one runs"
 
 _FileVersions = dict[Path, tuple[int, ...] | None]
@@ -44,7 +44,8 @@ class Reloader:
             self._begin(self._config.load())
             self._config.accept(self.setup.settings.state_dir)
         except UserError as error:
-            if not (settings := self._config.last_good()):
+            # A file that was meant to end a trial must not leave one running on a live mine.
+            if not (settings := self._config.last_good()) or settings.trial:
                 raise
             self._begin(settings)
             log.error("the config is refused, as before; the last good one runs: %s", error)
@@ -74,6 +75,7 @@ class Reloader:
         if self._claimed != settings.state_dir:
             claim(settings.state_dir)
             self._claimed = settings.state_dir
+        check_kind(settings.state_dir, settings.trial)
         self._versions, self.model_copies = (
             _file_versions(settings),
             LastGoodModels(settings.state_dir),

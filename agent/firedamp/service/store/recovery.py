@@ -45,6 +45,21 @@ def claim(folder: Path) -> None:
             raise UserError(f"state_dir: {folder}: {error.strerror}") from None
 
 
+def check_kind(folder: Path, trial: bool) -> None:
+    """Raise a `UserError` if the store is a trial's and the agent is live, or the other way round.
+
+    A trial's store has 1 as SQLite's application id, and any other has 0. That is read from the
+    file's header, so it is also known of a damaged store, and nothing is written beside it.
+    """
+    with suppress(OSError), (folder / FILE_NAME).open("rb") as file:
+        if (mark := file.read(72)[68:]) and (mark == b"\0\0\0\1") != trial:
+            kind = "a live gateway" if trial else "a trial"
+            raise UserError(
+                f"state_dir: {folder} holds the store of {kind}, and a trial and a live gateway "
+                "never share one; set state_dir to another folder, or change `trial` back"
+            )
+
+
 def recover(folder: Path) -> Recovered:
     """As much as can be read. Only a store of a newer format raises, as a `UserError`."""
     recovered, path = Recovered(), folder / FILE_NAME

@@ -59,8 +59,8 @@ def damaged_files(folder: Path) -> list[Path]:
 class StoreWriter:
     """For one thread at a time. After a commit has failed, the next must bring a snapshot."""
 
-    def __init__(self, folder: Path, limits: StoreConfig) -> None:
-        self.limits = limits
+    def __init__(self, folder: Path, limits: StoreConfig, trial: bool = False) -> None:
+        self.limits, self._trial = limits, trial
         self.size_bytes = 0
         self.pruning_trouble: str | None = None
         """Why the last attempt to delete old rows failed, if it did."""
@@ -105,7 +105,8 @@ class StoreWriter:
         if not (version := format_of(connection, self._path)):
             connection.executescript(
                 f"PRAGMA page_size = {PAGE_BYTES}; PRAGMA auto_vacuum = INCREMENTAL;"
-                "PRAGMA journal_mode = WAL;"
+                # Before the write-ahead log begins, so that the mark is in the file itself.
+                f"PRAGMA application_id = {self._trial:d}; PRAGMA journal_mode = WAL;"
                 f"BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
             )
         elif version < FORMAT_VERSION:  # an older agent would take the new events for damage

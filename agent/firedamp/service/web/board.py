@@ -23,6 +23,7 @@ def board(view: View, report: HealthReport) -> Payload:
     return {
         "gateway": report.gateway,
         "timezone": report.timezone,
+        "trial": report.trial,
         "connected": report.connected,
         "stalled": report.unhealthy,
         "problems": [

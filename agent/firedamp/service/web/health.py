@@ -58,6 +58,7 @@ class Health:
             refused_files=self._reloader.refused_files(),
             ready=not unready,
             timezone=recorder.setup.settings.timezone,
+            trial=recorder.setup.settings.trial,
         )
 
     def report(self) -> HealthReport:
@@ -66,9 +67,11 @@ class Health:
         stalled = now - self.heartbeat
         unhealthy = [f"the engine has stalled for {stalled:.0f} s"] * (stalled > STALL_SECONDS)
         store: StoreState = "failing" if journal.trouble else "replaced" if writer.damaged else "ok"
+        settings = agent.recorder.setup.settings
         return HealthReport(
-            gateway=agent.recorder.setup.settings.gateway,
-            timezone=agent.recorder.setup.settings.timezone,
+            gateway=settings.gateway,
+            timezone=settings.timezone,
+            trial=settings.trial,
             connected=agent.link.connected,
             unhealthy=unhealthy,
             unready=unhealthy + self.unready(),

@@ -16,6 +16,7 @@ class HealthReport:
 
     gateway: str
     timezone: str | None = None
+    trial: bool = False
     connected: bool = False
     unhealthy: Sequence[str] = ()
     """Why /healthz fails. A restart may cure these."""

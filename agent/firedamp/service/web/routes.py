@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from http import HTTPStatus
 
 import orjson
-from prometheus_client import CollectorRegistry, generate_latest
 
 from firedamp.config.service import HttpConfig
 from firedamp.engine.view import View
-from firedamp.service.web import metrics
 from firedamp.service.web.board import board
+from firedamp.service.web.metrics import AgentCollector
 from firedamp.service.web.page_files import page_files
 from firedamp.service.web.report import HealthReport
-from firedamp.service.web.server import METRICS_TYPE, Reply, Routes, Server
+from firedamp.service.web.samples import scraper
+from firedamp.service.web.server import Reply, Routes, Server
 
 
 def start_http(
@@ -34,14 +34,12 @@ def start_http(
         health = report()
         return _verdict(health.unready, health.degraded)
 
-    registry = CollectorRegistry()
-    metrics.register(registry, views)
     routes: Routes = {
         **page_files("face"),
         "/board.json": lambda: Reply(
             orjson.dumps(board(*views()), option=orjson.OPT_SERIALIZE_NUMPY), "application/json"
         ),
-        "/metrics": lambda: Reply(generate_latest(registry), METRICS_TYPE),
+        "/metrics": scraper(AgentCollector(views)),
         "/healthz": healthz,
         "/readyz": readyz,
     }

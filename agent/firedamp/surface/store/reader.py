@@ -111,6 +111,10 @@ class SurfaceReader:
         query = "SELECT gateway FROM spans UNION SELECT gateway FROM sensors ORDER BY 1"
         return [name for (name,) in self._rows(query)]
 
+    def was_trial(self, gateway: str, since: float) -> bool:
+        """Whether it has been heard as a trial after that time."""
+        return (self._state("trial/" + gateway) or -inf) > since
+
     def sensors(self) -> list[Sensor]:
         query = "SELECT gateway, name, label, unit, horizon_seconds FROM sensors ORDER BY 1, 2"
         return [Sensor(*row) for row in self._rows(query)]

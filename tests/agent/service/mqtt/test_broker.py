@@ -15,6 +15,7 @@ from rig.gateway import (
     FORECAST,
     SENSOR,
     Head,
+    LiveHead,
     changes,
     exported,
     gateway,
@@ -34,7 +35,7 @@ def expired(payload):
 
 def test_it_waits_for_a_broker_and_tells_all_again_to_one_that_forgot(tmp_path):
     broker = Mosquitto(tmp_path / "broker")
-    agent = gateway(tmp_path, broker).start(ready=False)
+    agent = gateway(tmp_path, broker, trial=True).start(ready=False)
     try:
         wait_for_metric(agent, "mqtt_connected", 0)
         wait_for(lambda: "cannot reach the broker" in agent.get("/readyz")[1])
@@ -64,7 +65,7 @@ def test_it_waits_for_a_broker_and_tells_all_again_to_one_that_forgot(tmp_path):
 
 def test_every_forecast_of_a_burst_goes_out(tmp_path, broker):
     config = 'shed_after = "1h"\n' + SENSOR + FORECAST + FORECAST.replace("s.ch4", "s.twin")
-    with gateway(tmp_path, broker, config):
+    with gateway(tmp_path, broker, config, trial=True):
         head = Head(broker.client("firedamp/#"))
         head.wander(30)
         head.client.wait_for("forecast/ch4", origin=head.time, status="ok")
@@ -165,7 +166,7 @@ def test_an_undated_reading_that_waited_at_the_broker_clears_nothing(tmp_path, m
 
 
 def test_after_an_outage_each_change_arrives_but_only_the_newest_forecast(tmp_path, broker):
-    with Relay(broker) as link, gateway(tmp_path, link) as agent:
+    with Relay(broker) as link, gateway(tmp_path, link, trial=True) as agent:
         head = Head(broker.client("firedamp/#"))
         head.wander(30)
         head.client.wait_for("forecast/ch4", origin=head.time, status="ok")
@@ -190,7 +191,7 @@ def test_changes_lost_on_the_wire_outlive_a_kill_and_never_pass_as_current(tmp_p
         client = broker.client("firedamp/#")
         client.wait_for(ALARM, state="unknown")
         link.swallowing = {"up"}
-        Head(client).send(0.3, 1.4, 0.3)
+        LiveHead(client).send(0.3, 1.4, 0.3)
         wait_for(lambda: len(exported(agent, "--events")) == 4)
         agent.stop(signal.SIGKILL)
         assert states(client) == ["unknown"]
@@ -217,7 +218,7 @@ def test_a_silently_dead_link_is_noticed_and_what_it_swallowed_is_sent_again(tmp
 
 @pytest.mark.parametrize("old", ["refuses", "hangs up"])
 def test_a_broker_without_mqtt_5_gets_a_lasting_session_in_3_1_1(tmp_path, mosquitto, old):
-    with Relay(mosquitto, old) as link, gateway(tmp_path, link) as agent:
+    with Relay(mosquitto, old) as link, gateway(tmp_path, link, trial=True) as agent:
         assert "MQTT 3.1.1" in agent.log
         head = Head(mosquitto.client("firedamp/#"))
         link.cut()
@@ -229,7 +230,7 @@ def test_a_broker_without_mqtt_5_gets_a_lasting_session_in_3_1_1(tmp_path, mosqu
 def test_a_window_of_one_message_does_not_wait_a_commit_for_each(tmp_path):
     with (
         Mosquitto(tmp_path / "broker", "max_inflight_messages 1") as broker,
-        gateway(tmp_path, broker, 'protocol = "3.1.1"\n' + SENSOR) as agent,
+        gateway(tmp_path, broker, 'protocol = "3.1.1"\n' + SENSOR, trial=True) as agent,
     ):
         Head(broker.client()).wander(200)  # at a commit every 2 s, this would take 400 s
         wait_for_metric(agent, "readings_total", 200)
@@ -239,7 +240,7 @@ def test_what_a_dead_agent_leaves_expires_but_for_bad_news(tmp_path, broker):
     broker.must_have("MQTT 5")
     quick = "import firedamp.service.mqtt.outbox as outbox\noutbox.ECHO_SECONDS = 0.2"
     config = SENSOR + "limits.low = { at = 0.1, warn = false }\n" + FORECAST
-    with gateway(tmp_path, broker, config, command=patched(quick)) as agent:
+    with gateway(tmp_path, broker, config, command=patched(quick), trial=True) as agent:
         lifetimes = {}
         watcher = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, protocol=mqtt.MQTTv5)
         watcher.on_connect = lambda *_: watcher.subscribe("firedamp/#", 1)
@@ -278,7 +279,10 @@ def test_alarms_and_status_are_repeated_before_they_expire(tmp_path, mosquitto):
 def test_a_forecast_that_expired_in_an_outage_comes_back_as_no_data(tmp_path, broker):
     quick = "import firedamp.service.mqtt.outbox as outbox\noutbox.MIN_LIFETIME_SECONDS = 0"
     config = SENSOR + FORECAST.replace('"30s"', '"0.5s"')
-    with Relay(broker) as link, gateway(tmp_path, link, config, command=patched(quick)) as agent:
+    with (
+        Relay(broker) as link,
+        gateway(tmp_path, link, config, command=patched(quick), trial=True) as agent,
+    ):
         client, start = broker.client("firedamp/#"), time.time() // 1
         for slot in range(30):
             client.publish("mine/ch4", {"time": start + slot / 2, "value": 0.3 + slot % 3 / 100})

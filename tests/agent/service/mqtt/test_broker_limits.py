@@ -38,7 +38,7 @@ def test_a_forecast_that_is_too_large_is_named_and_holds_up_no_alarm(tmp_path, l
     config = SENSOR + FORECAST.replace('"2m"', '"20m"')
     with (
         Mosquitto(tmp_path / "broker", f"{limit} 700") as broker,
-        gateway(tmp_path, broker, config) as agent,
+        gateway(tmp_path, broker, config, trial=True) as agent,
     ):
         head = Head(broker.client("firedamp/#"))
         head.wander(100)

@@ -55,7 +55,7 @@ def reload(agent, config=None):
 def test_a_model_is_swapped_in_and_the_last_good_one_outlives_bad_ones(
     tmp_path, mosquitto, longwall
 ):
-    agent = gateway(tmp_path, mosquitto, SENSOR + TRAINED)
+    agent = gateway(tmp_path, mosquitto, SENSOR + TRAINED, trial=True)
     file = shutil.copy(longwall.model, agent.folder / "ch4.firedamp")
     with agent:
         head = Head(mosquitto.client("firedamp/#"))
@@ -146,7 +146,7 @@ def test_a_bad_file_with_no_good_one_before_it_is_a_mistake(tmp_path):
 def test_a_reload_keeps_what_stays_and_clears_what_leaves(tmp_path, mosquitto):
     co = '[sensors.co]\ntopic = "mine/co"\nlimits.alarm = 24\n[forecasts.co]\nsensor = "co"\n'
     o2 = '[sensors.o2]\ntopic = "mine/o2"\nlow_limits.alarm = 19\n'
-    with gateway(tmp_path, mosquitto, SENSOR + FORECAST + co) as agent:
+    with gateway(tmp_path, mosquitto, SENSOR + FORECAST + co, trial=True) as agent:
         head = Head(client := mosquitto.client("firedamp/#"))
         head.wander(30)
         head.send(1.4)

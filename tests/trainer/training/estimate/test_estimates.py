@@ -54,7 +54,7 @@ def test_the_agent_gives_the_estimates_of_the_backtest(name, tmp_path, mosquitto
             client.publish(f"mine/{column}", {"value": gain * value, "time": time})
         return client.wait_for("estimate/t", origin=time, status="ok")
 
-    with Agent(tmp_path / "gateway", mosquitto.url, config):
+    with Agent(tmp_path / "gateway", mosquitto.url, config, trial=True):
         served, beyond = estimate("2026-03-01T08:00:00Z", 1), estimate("2026-03-01T08:00:05Z", 3)
     for key in "value", "lower", "upper", "extrapolating", "model":
         assert served[key] == pytest.approx(lines[5][key])

@@ -38,7 +38,7 @@ def test_a_recipe_trains_on_its_sample_and_the_agent_serves_it(name, tmp_path, m
     sensors = "".join(f'[sensors.{column}]\ntopic = "mine/{column}"\n' for column in spec.inputs)
     config = f'{sensors}[forecasts.gas]\nmodel = "{out}"\n'
     client = mosquitto.client("firedamp/#")
-    with Agent(tmp_path / "gateway", mosquitto.url, config):
+    with Agent(tmp_path / "gateway", mosquitto.url, config, trial=True):
         for row, time in enumerate(rows.times):
             for column in reversed(spec.inputs):
                 if not np.isnan(value := float(rows.column(column)[row])):

@@ -1,6 +1,6 @@
 // The alarms that stand, and the exceedances that ended before anyone acknowledged them.
 
-import { guidance } from "./card.js";
+import { guidance, present } from "./card.js";
 import { link } from "./deck.js";
 import { html, shape } from "./elements.js";
 import { news } from "./news.js";
@@ -11,7 +11,7 @@ const MOST_SHOWN = 60;
 
 export const sensorOf = (item) => (item.over ? item.label : nameOf(item.card));
 
-export function attention(items, now) {
+export function attention(items, now, title) {
   const waiting = items.filter((item) => item.sounds).length;
   if (!items.length) return [];
   return [
@@ -21,16 +21,16 @@ export function attention(items, now) {
       html("h2", {}, waiting ? `${waiting} to acknowledge` : "Alarms"),
       waiting > 1 && html("button", { type: "button", "data-alarm": "all" }, "Acknowledge all"),
     ),
-    ...items.slice(0, MOST_SHOWN).map((item) => alarm(item, now)),
+    ...items.slice(0, MOST_SHOWN).map((item) => alarm(item, now, title)),
     items.length > MOST_SHOWN && html("p", {}, `and ${items.length - MOST_SHOWN} more`),
   ];
 }
 
-function alarm(item, now) {
+function alarm(item, now, title) {
   const { card, acknowledged } = item;
   const word = item.over ? "was exceeded" : item.test_gas ? "in calibration" : item.state;
   const { value, unit } = card ?? item;
-  const [headline, detail] = item.over
+  const told = item.over
     ? [`Passed ${withUnit(item.threshold, item.unit)} at ${clock(item.time, now)}`, `the ${item.limit} limit`]
     : news(card);
   const kinds = ["alarm", (item.over || item.test_gas) && "test-gas", item.sounds && "sounds"];
@@ -40,15 +40,10 @@ function alarm(item, now) {
     html(
       "a",
       { class: "alarm-head", href: link({ face: item.face, sensor: item.sensor }) },
-      html("h3", {}, html("small", {}, item.face), sensorOf(item)),
+      html("h3", {}, html("small", {}, title(item.face)), sensorOf(item)),
       html("span", { class: "state" }, shape(item.state), word),
     ),
-    html(
-      "div",
-      { class: "present" },
-      html("p", { class: "value" }, brief(value, card?.limits), unit && html("small", {}, unit)),
-      html("p", { class: "news" }, headline && html("strong", {}, headline), detail),
-    ),
+    present(brief(value, card?.limits), unit, told),
     card && guidance(card, card.limits[0]),
     !acknowledged && html("button", { type: "button", class: "main", "data-alarm": item.key }, "Acknowledge"),
   );

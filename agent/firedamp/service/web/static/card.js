@@ -15,16 +15,10 @@ const NO_FORECAST = {
 export function cardContent(card, plot) {
   const measured = card.kind === "sensor" && (card.readings.length || card.trouble);
   const charted = card.forecasts.length ? card.forecasts : measured ? [undefined] : [];
-  const [headline, detail] = news(card);
   const word = card.state !== "unlimited" ? card.state : card.kind === "sensor" ? "no limits" : card.kind;
   return [
     html("header", {}, html("h2", { title: card.name }, nameOf(card)), state(card.state, card.test_gas ? "exceeded in calibration" : word)),
-    html(
-      "div",
-      { class: "present" },
-      html("p", { class: "value" }, value(card), card.unit && html("small", {}, card.unit)),
-      html("p", { class: "news" }, headline && html("strong", {}, headline), detail),
-    ),
+    present(value(card), card.unit, news(card)),
     guidance(card, foremost(card)),
     ...charted.map(plot),
     card.limits.length && html("ul", { class: "limits" }, card.limits.map((each) => limit(card, each))),
@@ -115,3 +109,12 @@ function notes(card) {
     }),
   ];
 }
+
+/** The value in large figures, and the news beside it. */
+export const present = (shown, unit, [headline, detail]) =>
+  html(
+    "div",
+    { class: "present" },
+    html("p", { class: "value" }, shown, unit && html("small", {}, unit)),
+    html("p", { class: "news" }, headline && html("strong", {}, headline), detail),
+  );

@@ -27,7 +27,7 @@ function told(event) {
   return [state, `${label}, ${limit}: ${state}${value}`, event.maintenance ? "in calibration" : (event.why ?? event.reason)];
 }
 
-export function event(each, now) {
+export function event(each, now, title) {
   const [state, what, more] = told(each);
   const late = Math.abs(each.arrived - each.time) > LATE_SECONDS && `heard at ${clock(each.arrived, now)}`;
   return html(
@@ -35,6 +35,6 @@ export function event(each, now) {
     { "data-event": state },
     html("time", {}, clock(each.time, now, { seconds: true })),
     shape(state),
-    html("p", {}, each.face && html("b", {}, `${each.face} `), what, [more, late].map((text) => text && html("small", {}, text))),
+    html("p", {}, each.face && html("b", {}, title(each.face), " "), what, [more, late].map((text) => text && html("small", {}, text))),
   );
 }

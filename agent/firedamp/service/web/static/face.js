@@ -16,10 +16,11 @@ function show(board, lost, seconds) {
   const problems = lost
     ? ["Nothing on this page is current. It keeps asking the agent."]
     : [...board.stalled, ...board.problems];
+  if (board?.trial) problems.unshift("TRIAL: these readings are replayed. This is not a live mine.");
 
   document.body.classList.toggle("stale", lost || board.stalled.length > 0);
   document.body.classList.toggle("unlinked", !board?.connected);
-  showSummary(summary(cards, blind), board?.gateway ?? "firedamp", cards, problems);
+  showSummary(summary(cards, blind), board?.trial ? board.gateway + " (TRIAL)" : board?.gateway ?? "firedamp", cards, problems);
   setZone(board?.timezone);
 
   const compact = wanted().has("compact");

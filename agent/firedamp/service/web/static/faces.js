@@ -24,6 +24,7 @@ export function faceSection(face, view, now) {
   const button = (words) => html("button", { type: "button", "data-face": face.name }, words);
   const orphans = `It no longer sends ${counted(face.orphans, "topic")}, which may have left its config.`;
   const notes = [
+    face.trial && ["This is a trial: its readings are replayed. It is not a live face."],
     meaning && [html("span", {}, `${heard} ${meaning}`), button("Remove")],
     !lost && face.orphans && [html("span", {}, orphans), button("Forget")],
     !lost && !face.ready && !face.problems.length && ["Its agent is not ready"],
@@ -36,7 +37,7 @@ export function faceSection(face, view, now) {
     html(
       "a",
       { class: "face-head", href: link({ face: face.name, ...(view === "brief" && { compact: 1 }) }) },
-      html("h2", {}, face.name),
+      html("h2", {}, face.name, face.trial && " (TRIAL)"),
       html("span", { class: "face-tally" }, tally(face.sensors), nearest && ` · ${nameOf(nearest)}: ${brief(nearest.value, nearest.limits)}\u00a0${nearest.unit ?? ""}`),
       html("span", { class: "state" }, shape(face.state), face.state === "unknown" ? (lost ?? word) : lost ? `${word}, ${lost}` : word),
     ),

@@ -18,6 +18,9 @@ const NOTHING = { order: [], faces: {}, attention: [], events: [], problems: [],
 let shown = NOTHING;
 let online = [];
 
+// A trial is marked wherever it is named, since a live face's alarm may stand beside it.
+const title = (name) => name + (shown.faces[name]?.trial ? " (TRIAL)" : "");
+
 function doubtedMine(mine, seconds) {
   const all = (cards) => cards?.map((card) => doubted(card, seconds));
   const faces = Object.entries(mine.faces).map(([name, face]) => [
@@ -51,7 +54,7 @@ function mineSummary(mine, faces, sensors, stale) {
   if (blind || state === "exceeded" || state === "warning") return [state, said(headline, ...lost)];
 
   const over = mine.attention.filter((item) => item.over);
-  const missed = named("Was exceeded", over.map((item) => `${item.label} at ${item.face}`));
+  const missed = named("Was exceeded", over.map((item) => `${item.label} at ${title(item.face)}`));
   const quiet = state === "clear" || state === "unlimited";
   const unsure = quiet && named("UNKNOWN", those((face) => face.contact === "online" && face.state === "unknown"));
   if (said(...lost, unsure)) return ["unknown", said(...lost, quiet ? unsure : headline, missed)];
@@ -62,12 +65,12 @@ function mineSummary(mine, faces, sensors, stale) {
 function show(answer, lost, seconds) {
   const mine = (shown = lost ? doubtedMine(answer ?? NOTHING, seconds) : answer);
   const faces = mine.order.map((name) => ({ name, ...mine.faces[name] }));
-  const sensors = faces.flatMap(({ name, contact, sensors }) => sensors.map((each) => ({ ...each, face: name, contact })));
+  const sensors = faces.flatMap(({ name, contact, sensors }) => sensors.map((each) => ({ ...each, face: title(name), contact })));
   const now = mine.now + seconds;
   const stale = lost && `STALE: no answer for ${duration(seconds)}`;
   document.body.classList.toggle("stale", lost);
   document.body.classList.toggle("unlinked", !mine.connected);
-  showSummary(mineSummary(mine, faces, sensors, stale), "The mine", sensors, mine.problems);
+  showSummary(mineSummary(mine, faces, sensors, stale), faces.some((face) => face.trial) ? "Includes a TRIAL" : "The mine", sensors, mine.problems);
   // Should anything below fail, the bar is right, and the stylesheet hides what is left from before.
   document.body.classList.add("drawing");
 
@@ -89,8 +92,8 @@ function show(answer, lost, seconds) {
     chosen && viewLink("Cards", { face: chosen.name }, view === "cards"),
   );
   put(byId("faces"), (chosen ? [chosen] : faces).map((face) => faceSection(face, view, now)));
-  put(byId("attention"), attention(mine.attention, now));
-  put(byId("events"), mine.events.length ? mine.events.map((each) => event(each, now)) : html("li", {}, "None yet"));
+  put(byId("attention"), attention(mine.attention, now, title));
+  put(byId("events"), mine.events.length ? mine.events.map((each) => event(each, now, title)) : html("li", {}, "None yet"));
   showCards((view === "cards" && chosen.cards) || []);
   document.body.classList.remove("drawing");
   if (view !== "cards" || chosen.cards) scrollToWanted();
