@@ -13,6 +13,7 @@ from firedamp.units import format_time
 from rig.drive import T0
 from rig.stored import StoredDrive
 
+TRIAL = "trial = true\n"
 SENSOR = '[sensors.ch4]\ntopic = "t"\nunit = "%"\nlimits.alarm = 1.0\n'
 FORECAST = '[forecasts.ch4]\nsensor = "ch4"\nstep = "30s"\nhorizon = "10m"\n'
 
@@ -100,15 +101,25 @@ def test_a_spell_without_a_date_is_dated_from_the_date_that_followed(tmp_path, r
 
 
 def test_a_history_that_was_sent_in_a_hurry_keeps_its_own_dates(tmp_path, reviewed):
-    drive = StoredDrive(tmp_path, SENSOR, wall=T0 + 1e8)
+    drive = StoredDrive(tmp_path, TRIAL + SENSOR, wall=T0 + 1e8)
     for row, value in enumerate([*calm(9), 1.4, *calm(20), 1.2, *calm(9)], 1):
         drive.read(value, after=0.01, time=T0 + 60 * row)
     found = reviewed(drive.stop(), "--until", format_time(T0 + 1e4))
     assert spans(found["limits"][0]) == [(600, 660, 1.4), (1860, 1920, 1.2)]
 
 
+@pytest.mark.parametrize("forecast", ["", FORECAST], ids=["no forecast", "a forecast"])
+def test_a_trial_is_named_before_the_verdict(tmp_path, reviewed, forecast):
+    trial = StoredDrive(tmp_path / "trial", TRIAL + SENSOR + forecast).stream(calm(9)).stop()
+    found, said = reviewed(trial, "--out", tmp_path / "r.html"), "face-7 was a trial"
+    assert (found["trials"], found["verdict"].startswith(said)) == (["face-7"], True)
+    assert said in (tmp_path / "r.html").read_text()
+    live = reviewed(StoredDrive(tmp_path / "live", SENSOR + forecast).stream(calm(9)).stop())
+    assert (live["trials"], "trial" in live["verdict"]) == ([], False)
+
+
 def test_a_hole_in_a_replayed_history_was_not_clear(tmp_path, reviewed):
-    drive = StoredDrive(tmp_path, SENSOR + 'max_silence = "2m"\n', wall=T0 + 1e8)
+    drive = StoredDrive(tmp_path, TRIAL + SENSOR + 'max_silence = "2m"\n', wall=T0 + 1e8)
     for row in *range(30), *range(60, 90):
         drive.read(0.3 + row / 1000, after=0.01, time=T0 + 60 * row)
     assert reviewed(drive.stop())["limits"][0]["unknown_seconds"]["silent"] == 29 * 60
@@ -303,7 +314,7 @@ limits.alarm = 1.0
 
 @pytest.mark.parametrize(("wall", "pace"), [(T0, 10), (T0 + 1e8, 0.01)], ids=["live", "replayed"])
 def test_a_derived_sensor_has_its_peak(tmp_path, reviewed, wall, pace):
-    drive = StoredDrive(tmp_path, RATIO, wall=wall)
+    drive = StoredDrive(tmp_path, TRIAL * (wall != T0) + RATIO, wall=wall)
     for row, ratio in enumerate([*[0.25] * 9, 1.25, 3.0, 1.5, *[0.25] * 9], 1):
         drive.read(2 * ratio, after=pace, sensor="a", time=T0 + 10 * row)
         drive.read(2.0, after=0, sensor="b", time=T0 + 10 * row)

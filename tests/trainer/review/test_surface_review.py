@@ -193,3 +193,14 @@ def test_a_gateway_whose_date_is_set_back_still_ends_its_exceedance(mine, review
     live(mine, face, 600)
     [each] = reviewed(stored(mine))["limits"][0]["exceedances"]
     assert (each["start"], each["end"]) == (format_time(T0 + 600), format_time(T0 + 700))
+
+
+def test_a_face_that_was_a_trial_is_named_until_a_period_begins_after_that(mine, reviewed):
+    north, south = mine.face("north").status(trial=True), mine.face("south").status()
+    for face in north, south:
+        face.alarm("ch4", "clear")
+    live(mine.wait(10), north, 600)
+    store = stored(mine)
+    found = reviewed(store)
+    assert (found["trials"], found["verdict"].startswith("north was a trial")) == (["north"], True)
+    assert reviewed(store, "--from", format_time(T0 + 60))["trials"] == []

@@ -21,8 +21,11 @@ MOST_UNKNOWN = 0.05
 
 def judge(review: Review) -> Verdict:
     """Over all limits that have a forecast. One that is blind or cries wolf spoils the whole."""
+    trials = "".join(f"{name} was a trial, not a live face. " for name in review.trials)
     if not (limits := [each for each in review.limits if each.has_forecast]):
-        return Verdict(False, "No limit has a forecast, so there were no warnings to judge.")
+        return Verdict(
+            False, trials + "No limit has a forecast, so there were no warnings to judge."
+        )
     crossings = sum(each.crossings for each in limits)
     caught = sum(each.published.caught for each in limits)
     false = sum(each.published.false_warnings for each in limits)
@@ -50,9 +53,9 @@ def judge(review: Review) -> Verdict:
         mine, margin = duration(ours / crossings), duration(theirs / crossings)
         leads = f"they came a mean of {mine} ahead, against a plain margin's {margin}"
         if ours > CLEARLY_EARLIER * theirs:
-            return Verdict(True, f"The warnings have earned trust: {leads}. {facts}")
+            return Verdict(True, f"{trials}The warnings have earned trust: {leads}. {facts}")
         text = f"have not earned trust: {leads}"
-    return Verdict(False, f"The warnings {text}. {facts}")
+    return Verdict(False, f"{trials}The warnings {text}. {facts}")
 
 
 def _fault(limit: LimitReview, review: Review) -> str | None:
@@ -124,6 +127,7 @@ def figures(review: Review) -> dict[str, Any]:
     ]
     return {
         **_span(review.period),
+        "trials": review.trials,
         "trusted": verdict.good,
         "verdict": verdict.text,
         "incomplete": any(each["incomplete"] for each in outages),

@@ -106,6 +106,7 @@ class Review(NamedTuple):
     at_surface: bool
     unstored_share: float
     """Of the period that was asked for, what lies before or after the store's."""
+    trials: list[str]
 
     @property
     def limits(self) -> list[LimitReview]:
@@ -128,7 +129,8 @@ def review(record: Record, asked: Period, timezone: str | None) -> Review:
     )
     shown = [face._replace(outages=[*before, *face.outages, *after]) for face in shown]
     unstored = sum(each.period.seconds for each in before + after)
-    return Review(period, shown, record.at_surface, unstored / (unstored + period.seconds or 1))
+    share = unstored / (unstored + period.seconds or 1)
+    return Review(period, shown, record.at_surface, share, record.trials)
 
 
 def _around(faces: Sequence[FaceReview]) -> Period:

@@ -18,7 +18,7 @@ from firedamp.service.store.reader import StoreReader
 from firedamp.service.store.records import Remark, date_of, unpack_entries
 from firedamp.state import State
 from firedamp_trainer.review.calendar import Calendar
-from firedamp_trainer.review.dates import OLDEST_BUFFER_SECONDS, Dates
+from firedamp_trainer.review.dates import OLDEST_BUFFER_SECONDS
 from firedamp_trainer.review.record import (
     CONTEXT_SECONDS,
     STOPPED,
@@ -56,17 +56,15 @@ def read_gateway(reader: StoreReader, asked: Period) -> Record:
 
     limited = {name for name, sensor in sensors.items() if sensor.limits}
     near = Period(asked.start - CONTEXT_SECONDS, asked.end + OLDEST_BUFFER_SECONDS)
-    readings, outages = _read_log(reader, calendar, near, _Gathered(snapshot["face"], limited))
-    live = readings and all(Dates(r.arrivals, r.own_times).live for r in readings.values())
-    if not live and near.within(calendar.covered) != calendar.covered:
+    if trial := snapshot["face"].get("trial"):
         # A replayed history arrived at another time than the one that is asked for.
-        whole = Period(-np.inf, np.inf)
-        readings, outages = _read_log(reader, calendar, whole, _Gathered(snapshot["face"], limited))
+        near = Period(-np.inf, np.inf)
+    readings, outages = _read_log(reader, calendar, near, _Gathered(snapshot["face"], limited))
     for name, found in readings.items():
         sensors[name].readings = found
     gateway = snapshot["topics"][0].split("/")[1]
     face = FaceRecord(gateway, calendar.covered, dict(sensors), outages, calendar.correction)
-    return Record([face], at_surface=False)
+    return Record([face], at_surface=False, trials=[gateway] if trial else [])
 
 
 class _Gathered:

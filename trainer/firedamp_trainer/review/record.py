@@ -144,3 +144,5 @@ class FaceRecord:
 class Record:
     faces: list[FaceRecord]
     at_surface: bool
+    trials: list[str]
+    """The gateways that were fed replays."""

@@ -50,7 +50,8 @@ def read_surface(reader: stored.SurfaceReader, asked: Period) -> Record:
         if sensor and (limit := sensor.limits.get(given.limit)):
             answer = Acknowledgement(given.time, given.name, given.note)
             limit.acknowledgements.setdefault(given.id, answer)
-    return Record(list(heard.values()), at_surface=True)
+    trials = [name for name in heard if reader.was_trial(name, asked.start)]
+    return Record(list(heard.values()), at_surface=True, trials=trials)
 
 
 def _face(
