@@ -78,7 +78,8 @@ _KINDS = {
     "status": _record(
         **_ALL, state=_name, time=_time, version=_name, config=_name, models=_names,
         refused_files=_record(config=_id, model=_id),
-        problems=_list(_sentence), timezone=_name, ready=lambda given: given is not False),
+        problems=_list(_sentence), timezone=_name, trial=_flag,
+        ready=lambda given: given is not False),
     "alarm": _record(
         **_ALL, **_SENSOR, **_PROBLEM, limit=_name, id=_id, state=_name, since=_time,
         threshold=_number, side=_name, action=_sentence, why=_sentence, maintenance=_flag,
@@ -96,7 +97,7 @@ _KINDS = {
 # fmt: on
 
 
-def parse(kind: str, payload: bytes | str) -> Message:
+def parse(kind: str, payload: bytes | bytearray | str) -> Message:
     """Raises `ValueError` if it is no JSON object, or is `ok` and lacks its figures."""
     if len(payload) > MAX_PAYLOAD_BYTES:
         raise ValueError(f"over {MAX_PAYLOAD_BYTES} bytes")

@@ -17,7 +17,7 @@ from firedamp_trainer.replay.rows import checked_encoder, columns_by_sensor, pub
 def configure(parser: argparse.ArgumentParser) -> None:
     add_history_options(parser)
     add = parser.add_argument
-    add("--config", type=Path, required=True, metavar="FILE", help="the agent's config")
+    add("--config", type=Path, required=True, metavar="FILE", help="with trial = true")
     add(
         "--speed",
         type=float,
@@ -41,6 +41,11 @@ def run(arguments: argparse.Namespace) -> int:
     if not 0 <= arguments.speed < math.inf:
         raise UserError("--speed is 0, or a number above it such as 60")
     settings = load_settings(arguments.config)
+    if not settings.trial:
+        raise UserError(
+            "a replay could clear a real alarm, so it needs `trial = true` at the top of its "
+            "config; use a copy, with a state_dir and a test broker of its own"
+        )
     history = read_from(arguments, settings=settings)
     if arguments.start:
         history = history.since(parse_time(arguments.start, history.timezone))

@@ -14,7 +14,7 @@ from firedamp.service.mqtt.connection import connected
 from firedamp_trainer.history import History
 from firedamp_trainer.history.words import quoted
 from firedamp_trainer.replay.payloads import Encoder
-from firedamp_trainer.replay.publisher import Publisher
+from firedamp_trainer.replay.publisher import Publisher, refuse_live_broker
 
 LONGEST_GAP_STEPS = 30
 """Long enough for the agent to see an outage, without waiting out the days that one may last."""
@@ -75,6 +75,7 @@ def publish_history(
 ) -> int:
     """Returns the number of messages that the broker acknowledged."""
     with connected(settings.mqtt) as client:
+        refuse_live_broker(client)
         publisher = Publisher(client)
         for row, moment in _paced(history, speed):
             for calibrating, values in _readings(history, row, columns, settings):
