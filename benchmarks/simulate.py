@@ -12,10 +12,9 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import count
 
 from simulation.draw import KINDS, draw
+from simulation.exemptions import Excuse
 from simulation.report import describe, shrink
 from simulation.world import simulate
-
-MAX_TRACES = 3
 
 
 def seeds_for(hours: float, first: int, kind: str = "") -> list[int]:
@@ -33,10 +32,11 @@ def seeds_for(hours: float, first: int, kind: str = "") -> list[int]:
 def run_seed(seed: int) -> tuple[Counter[str], str | None]:
     outcome = simulate(draw(seed))
     counts = outcome.counts + Counter(seconds=round(outcome.seconds))
+    counts["clear: any of these"] = any(name.startswith("clear:") for name in outcome.counts)
     return counts, str(outcome.violation) if outcome.violation else None
 
 
-def run_many(seeds: list[int], workers: int) -> bool:
+def run_many(seeds: list[int], workers: int, traces: int) -> bool:
     started, totals, failed = time.monotonic(), Counter[str](), []
     with ProcessPoolExecutor(workers) as pool:
         results = pool.map(run_seed, seeds, chunksize=20)
@@ -47,12 +47,16 @@ def run_many(seeds: list[int], workers: int) -> bool:
                 print(f"\rseed {seed}: {violation}", flush=True)
             if sys.stderr.isatty():
                 print(f"\r{totals['seconds'] / 3600:,.0f} hours", end="", file=sys.stderr)
-    for seed in failed[:MAX_TRACES]:
+    for seed in failed[:traces]:
         print("\n" + describe(shrink(simulate(draw(seed)))))
     hours = totals.pop("seconds") / 3600
     print(f"\n{hours:,.0f} simulated hours in {time.monotonic() - started:,.0f} s")
     for name, total in sorted(totals.items()):
-        print(f"{total:14,} {name}")
+        if ":" not in name:
+            print(f"{total:14,} {name}")
+    print("Worlds that needed an exemption, or a remedy that the agent named:")
+    for name in sorted({*Excuse, *(name for name in totals if ":" in name)}):
+        print(f"{totals[name]:14,} {name}")
     print(f"{len(failed):14,} of {len(seeds):,} seeds failed")
     return not failed
 
@@ -71,13 +75,14 @@ def main() -> int:
         "--kind", default="", choices=[*KINDS, "analyser"], help="only worlds with such a device"
     )
     parser.add_argument("--workers", type=int, default=os.cpu_count())
+    parser.add_argument("--traces", type=int, default=3, help="of failures, to print at the end")
     parser.add_argument("--seed", type=int, help="run only this one, and print its trace")
     parser.add_argument("--whole", action="store_true", help="leave nothing out of that trace")
     arguments = parser.parse_args()
     if arguments.seed is not None:
         return int(not run_one(arguments.seed, arguments.whole))
     seeds = seeds_for(arguments.hours, arguments.first, arguments.kind)
-    return int(not run_many(seeds, arguments.workers))
+    return int(not run_many(seeds, arguments.workers, arguments.traces))
 
 
 if __name__ == "__main__":

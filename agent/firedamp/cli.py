@@ -20,7 +20,10 @@ COMMANDS = {
     "check": ("firedamp.commands.check", "find every problem with a config"),
     "export": ("firedamp.commands.export", "write the stored readings or alarm changes"),
     "maintain": ("firedamp.commands.maintain", "declare a calibration"),
-    "reset": ("firedamp.commands.reset", "make a forecast forget what it learned"),
+    "reset": (
+        "firedamp.commands.reset",
+        "make the agent forget what a forecast learned, or a clock",
+    ),
 }
 
 

@@ -39,11 +39,11 @@ class Rejection:
     fault: bool = False
     """The sensor reports a fault (a code, bad quality, a death), so it is no longer trusted."""
     unreadable: bool = False
-    """A fault that the gas itself may have caused, such as `OVER`, so a warning stands."""
+    """A fault that the gas itself may have caused, such as `OVER`."""
     sent: str | None = None
     """What came in place of a reading, as short text for people."""
     time: float | None = None
-    """A fault's own time, if it has one. No reading from before the fault can end it."""
+    """A fault's own time, if it has one. It shows the sensor's clock, as a reading's does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +98,15 @@ class Reset:
 
 
 @dataclass(frozen=True, slots=True)
+class ClockReset:
+    """Someone declares that a sensor's clock was set back, and that its readings are live."""
+
+    now: float
+    wall: float
+    sensor: str
+
+
+@dataclass(frozen=True, slots=True)
 class Overload:
     """Readings come faster than they are handled, or no longer do. Forecasts are shed meanwhile."""
 
@@ -106,4 +115,6 @@ class Overload:
     shedding: bool
 
 
-Event: TypeAlias = Reading | Rejection | Tick | Started | Maintenance | Reset | Overload | LinkLost
+Event: TypeAlias = (
+    Reading | Rejection | Tick | Started | Maintenance | Reset | ClockReset | Overload | LinkLost
+)

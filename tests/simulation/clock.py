@@ -1,5 +1,6 @@
 """A device's clock, which may be set wrongly, drift, jump and stop."""
 
+from math import inf
 from typing import NamedTuple
 
 from simulation.timeline import EPOCH
@@ -16,11 +17,18 @@ class DeviceClock:
         self._timeline, self._error, self._rate = timeline, plan.skew_seconds, 1 + plan.drift
         self._frozen_at = None
         self.changes, self._freezes = [], []
+        self.set_back = -inf
+        """When that was last done."""
 
     def date(self, time):
         if self._frozen_at is not None:
             time = self._frozen_at
         return round(EPOCH + self._error + time * self._rate, 3)
+
+    @property
+    def error(self):
+        """By how many seconds it is ahead, when it runs."""
+        return self._error + self._timeline.now * (self._rate - 1)
 
     def was_upset(self, start, end):
         """Whether it stood still or was moved in that time."""
@@ -29,6 +37,10 @@ class DeviceClock:
 
     def step(self, seconds, error):
         self._move(error)
+        yield seconds
+
+    def set_right(self, seconds, _):
+        self._move(-self.error)
         yield seconds
 
     def stray(self, seconds, error):
@@ -47,4 +59,5 @@ class DeviceClock:
 
     def _move(self, seconds):
         self._error += seconds
+        self.set_back = self._timeline.now if seconds < 0 else self.set_back
         self.changes.append(Change(self._timeline.now, seconds))

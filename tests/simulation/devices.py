@@ -34,8 +34,10 @@ class Device:
         self.health = Health(timeline)
         self.gas = Gas(plan.measures, plan, timeline, self.random)
         self.clock = DeviceClock(plan, timeline)
-        self.uplink = Uplink(plan, timeline, broker, self.health)
+        self.uplink = Uplink(plan, seed, timeline, broker, self.health)
         self.condition = None
+        self.remedies = {}
+        """Keys that the crew has set for its sensors, because the agent named them."""
         timeline.start(self.run(), after=self.random.uniform(1, plan.period + 1))
 
     def run(self):
@@ -132,6 +134,9 @@ class Head(Device):
             self._message = Message(
                 self._topic, self._payload(), tuple(self._samples), self.plan.qos, self.plan.retain
             )
+            if self.plan.dated:
+                self._message.source = self.name
+                self._message.stamp = max(each.stamp for each in self._samples)
             self._records, self._samples = [], []
             self.uplink.send(self._message)
 
@@ -184,6 +189,7 @@ class Analyser(Device):
             sent = own_fault.sent if own_fault else values[gas]
             message.payload = orjson.dumps(record(sent, part.stamp, own_fault))
             message.samples = (part,) if own_fault else () if fault else (whole,)
+            message.source, message.stamp = f"{self.name}_{gas}", part.stamp
             message.qos, message.retain = self.plan.qos, self.plan.retain
             self.uplink.send(message)
             yield self.PART_SECONDS

@@ -5,7 +5,14 @@ from random import Random
 
 from simulation.gas import QUANTITIES
 from simulation.oracle import HOLD_SECONDS, recovery_seconds
-from simulation.scenario import BrokerPlan, DevicePlan, Scenario, Trouble
+from simulation.scenario import (
+    FASTEST_DRIFT,
+    LONGEST_DELAY_SECONDS,
+    BrokerPlan,
+    DevicePlan,
+    Scenario,
+    Trouble,
+)
 from simulation.timeline import EPOCH
 from simulation.uplink import SLOW_UPLOAD_SILENCES
 
@@ -34,7 +41,7 @@ def draw(seed):
         on_gateway=random.random() < 0.5,
     )
     silence = max(device.silence_seconds for device in devices)
-    healthy = max(map(recovery_seconds, devices)) + 2 * HOLD_SECONDS
+    healthy = 2 * max(map(recovery_seconds, devices)) + HOLD_SECONDS + 60  # once after a remedy
     troubles, at = [], random.choice((0, 1, 1, 1, 1)) * silence
     for _ in range(2):
         burst = _burst(random, devices, at, silence)
@@ -54,8 +61,11 @@ def _device(random, name, period):
     batch = random.choice((1, 1, 1, 2, 6)) if kind == "dated" and period <= 60 else 1
     interval, sparkplug = period * batch, kind == "sparkplug"
     silence = 3 * interval if interval > 240 or "analyser" in kind else None
+    delay = 0 if sparkplug else random.choice((0, 0, 0, 5, LONGEST_DELAY_SECONDS))
     if interval <= 10 and random.random() < 0.6:
-        silence = 60
+        silence = 60 + 2 * delay
+    elif interval == 240 and delay == LONGEST_DELAY_SECONDS:
+        silence = 3 * interval  # a late reading has less of the default 300 s left
     rebirth = sparkplug and random.random() < 0.6
     steady = rebirth and period <= 60 and random.random() < 0.5
     plan = DevicePlan(
@@ -68,7 +78,8 @@ def _device(random, name, period):
         qos=random.choice((1, 1, 1, 0)),
         retain=not sparkplug and random.random() < 0.25,
         skew_seconds=random.choice((0, 0, 0, 0, 0, *CLOCK_ERRORS[:5], 8 * HOUR, -25 * YEAR)),
-        drift=random.choice((0, 0, 1e-4, -1e-4, 2e-3, -2e-3)),
+        drift=random.choice((0, 0, 0, 0, 1e-4, -1e-4, 2e-3, -2e-3, FASTEST_DRIFT, -FASTEST_DRIFT)),
+        delay_seconds=delay,
         upload=random.choice((None, "oldest first", "oldest first", "newest first", "behind live")),
         pace=random.choice((1.0, 1.05, 1.1, 2, 10, 50, 50, 1000)),
         aliases=sparkplug and random.random() < 0.6,
@@ -94,7 +105,7 @@ def _burst(random, devices, start, silence):
     for maker, device in makers:
         target, kind, setting = maker(random, device)
         seconds = random.choice((0.02, 0.1, 0.5, 0.9, 1.5, 3, 3, 8)) * silence
-        seconds = 0 if kind in ("reload", "set_date", "step") else round(seconds + 1)
+        seconds = 0 if kind in ("reload", "set_date", "step", "set_right") else round(seconds + 1)
         at = round(start + random.uniform(0, 2 * silence), 1)
         if target != "gateway":  # one part has one trouble at a time
             at = max(at, free_from.get(target, 0))
@@ -131,7 +142,7 @@ def _of_clock(random, device):
         return _of_head(random, device)
     errors = CLOCK_ERRORS + WILD_CLOCK_ERRORS
     choices = [("step", random.choice(CLOCK_ERRORS)), ("stray", random.choice(errors))]
-    return f"{device.name}.clock", *random.choice([*choices, ("freeze", None)])
+    return f"{device.name}.clock", *random.choice([*choices, ("freeze", None), ("set_right", None)])
 
 
 def _of_uplink(random, device):

@@ -3,6 +3,7 @@
 from math import inf
 
 from simulation.devices import JITTER_SECONDS
+from simulation.exemptions import Excuse
 from simulation.truth import Kind, Sample
 
 SLACK_SECONDS = 1.0
@@ -15,8 +16,8 @@ class Evidence:
         self.newest = None
         self.heard = False
         """Something has come since the agent started, and since it last found the link lost."""
-        self._measured, self._latest_time, self._newest_taken = False, -inf, -inf
-        self._truly_newest = None  # which `newest` is not, where the dates mislead
+        self._measured, self._latest_time, self._truly_newest = False, -inf, None
+        self._time_excuse = self._value_excuse = None
         self._alias = None  # of the gas, by the last Sparkplug birth to arrive
 
     def doubt(self, limit, now):
@@ -25,11 +26,20 @@ class Evidence:
             return "nothing has come from it since the agent started or lost the link"
         if not self._measured:
             return f"its newest sample is {newest.kind}"
-        if limit.reached_by(newest.value) and not self._truly_safe(limit, now):
+        if limit.reached_by(newest.value):
             return f"its newest reading is {newest.value}"
         if now > self._latest_time + self._plan.silence_seconds + SLACK_SECONDS:
             return f"its newest reading is {now - newest.taken:.0f} s old"
         return None
+
+    def excuse(self, limit, now):
+        """Where there is no `doubt`: the exemption that it takes for there to be none, if any."""
+        truly = self._truly_newest
+        if now > truly.taken + self._plan.silence_seconds + SLACK_SECONDS:
+            return self._time_excuse
+        if truly.kind is Kind.MEASUREMENT and not limit.reached_by(truly.value):
+            return None
+        return self._value_excuse if truly is self.newest else self._time_excuse
 
     def hear_sparkplug(self, facts, now):
         self._exemptions.hear_sparkplug(facts, now)
@@ -38,43 +48,31 @@ class Evidence:
         if facts.last and not facts.last.delivered:
             self._miss(facts.last)
 
-    def take(self, sample, delivery, now, date):
+    def take(self, sample, message, now):
         """Returns whether the sample has now been delivered, with all that it takes to read it."""
-        exemptions, message = self._exemptions, delivery.message
-        facts = message.sparkplug
+        exemptions, facts = self._exemptions, message.sparkplug
         if facts and facts.birth and facts.alias != self._alias:
             self._miss(sample)
             return False
         if sample.parts and any(part.arrived is None for part in sample.parts):
             return False
         self.heard = sample.delivered = True
-        time = exemptions.latest_time(sample, delivery, now, date)
-        newest = sample.taken >= self._newest_taken
-        if newest:
+        time, excuse = exemptions.latest_time(sample, message)
+        if newest := not self._truly_newest or sample.taken >= self._truly_newest.taken:
             self._truly_newest = sample
-        if self.newest and exemptions.misleading_order(sample, self.newest, message):
-            newest = not newest
+        # An older sample takes the newest one's place only if it is excused for looking newer.
         harmless = sample.stamp is None or sample.kind is Kind.MEASUREMENT
-        if newest or (harmless and time >= self._latest_time and time > sample.taken):
-            self._measured = exemptions.passes_for_measurement(sample, facts, now)
-            self.newest, self._latest_time = sample, max(time, self._latest_time)
-            self._newest_taken = max(self._newest_taken, sample.taken)
+        looks_newer = excuse is not Excuse.DELAY and time > max(self._latest_time, sample.taken)
+        if newest or (harmless and looks_newer):
+            self._value_excuse = exemptions.passes_for_measurement(sample, facts, now)
+            self._measured = sample.kind is Kind.MEASUREMENT or bool(self._value_excuse)
+            self.newest = sample
+            if time >= self._latest_time:
+                self._latest_time, self._time_excuse = time, excuse
         return True
 
-    def _truly_safe(self, limit, now):
-        """An older reading with a misleading date does not make a true `clear` wrong."""
-        sample = self._truly_newest
-        return (
-            self.newest.stamp is not None
-            and sample.taken == self._newest_taken
-            and sample.kind is Kind.MEASUREMENT
-            and not limit.reached_by(sample.value)
-            and now <= sample.taken + self._plan.silence_seconds
-        )
-
     def _miss(self, sample):
-        if sample.taken > self._newest_taken:
-            self.newest = Sample(sample.sensor, Kind.MISSED, None, sample.taken)
+        if not self._truly_newest or sample.taken > self._truly_newest.taken:
             # A birth that is asked for at once is newer, though jitter may put it earlier.
-            self._measured = False
-            self._newest_taken = max(self._newest_taken, sample.taken - JITTER_SECONDS)
+            missed = Sample(sample.sensor, Kind.MISSED, None, sample.taken - JITTER_SECONDS)
+            self.newest, self._truly_newest, self._measured = missed, missed, False

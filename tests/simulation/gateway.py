@@ -4,7 +4,9 @@ The world moves only while the agent waits in `select`, so everything happens in
 """
 
 import logging
+import shlex
 from collections import deque
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from types import SimpleNamespace
@@ -24,6 +26,8 @@ BOOT_SECONDS = 1.0
 MAX_BUSY_TURNS = 10_000
 REPEAT_SECONDS = 3600.0
 """For repeats and `reading` messages, which change no state and would outnumber the readings."""
+COMMAND, REMEDIES = "firedamp reset --clock ", {"rebirth": True, "time_format": "arrival"}
+"""What the crew does when a reason names it."""
 
 
 class Killed(BaseException):
@@ -50,6 +54,7 @@ class Gateway:
         self._date_error, self._booted, self._boots = scenario.date_error_seconds, -30.0, 0
         self._agent, self._mailbox = None, Mailbox()
         self._last_run = self._boots, self._date_error
+        oracle.crew = self
         self._stops = self._kills = self._link_outages = self._busy_turns = 0
 
     @property
@@ -100,7 +105,6 @@ class Gateway:
             self._date_error -= seconds - BOOT_SECONDS
         elif clock == "date is lost":
             self._date_error = -EPOCH - self._booted
-        self.oracle.power_returned()
 
     def set_date(self, seconds, error):
         self._date_error = error
@@ -114,6 +118,26 @@ class Gateway:
         self._mailbox.append(partial(self._adopt, self._setup))
         yield seconds
 
+    def settle(self, sensor, limit):
+        """Do what the alarm's message says. Returns what that was, or None if it says nothing."""
+        running = self._agent
+        messages = running.recorder.engine.current(running.uptime.wall())
+        [alarm] = [
+            m for m in messages if type(m) is Alarm and (m.sensor, m.limit) == (sensor, limit)
+        ]
+        _, command, name = (alarm.detail or "").partition(COMMAND)
+        key = (alarm.key or "").rpartition(".")[2]
+        if command:
+            order = {"clock": shlex.split(name)[0]}
+            self._mailbox.append(partial(running.apply_request, order, Future()))
+            return command.strip(), order["clock"]
+        if key in REMEDIES and key not in (remedies := self._devices[sensor].remedies):
+            remedies[key] = REMEDIES[key]
+            self._setup = self._set_up()
+            self._mailbox.append(partial(self._adopt, self._setup))
+            return key, sensor
+        return None
+
     def date(self):
         return EPOCH + self.timeline.now + self._date_error
 
@@ -122,6 +146,8 @@ class Gateway:
         for name, device in self._devices.items():
             for section, entries in device.config(**self._edits[name]).items():
                 table[section] |= entries
+                if section == "sensors":
+                    table[section] |= {key: each | device.remedies for key, each in entries.items()}
             if device.plan.forecast:
                 table["forecasts"][name] = {"sensor": name}
         return AgentSetup(Settings(state_dir=self._disk.folder, **table), {}, {}, {})
@@ -136,7 +162,7 @@ class Gateway:
         self.oracle.configured(settings)
         boots, date_error = self._last_run
         if boots != self._boots:
-            self.oracle.rebooted(self.date(), gained=self._date_error - date_error)
+            self.oracle.rebooted(gained=self._date_error - date_error)
         recovered, model_copies = (
             self._disk.recover(settings.store),
             LastGoodModels(settings.state_dir),

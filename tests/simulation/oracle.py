@@ -11,12 +11,14 @@ from typing import NamedTuple
 
 import orjson
 
+from simulation.devices import Analyser
 from simulation.evidence import SLACK_SECONDS, Evidence
 from simulation.exemptions import Exemptions
+from simulation.timeline import EPOCH
 from simulation.truth import Kind
 
 MAX_CHANGES, FREE_CHANGES, HOLD_SECONDS = 12, 8, 600.0
-CLOCK_SECONDS = 300.0
+YEAR_SECONDS = 365 * 86400
 GRACE_SECONDS = 2.1
 """A derived sensor may wait this long for more of its inputs."""
 HIGH_BAND, LOW_BAND = 0.1, 0.02
@@ -24,12 +26,14 @@ HIGH_BAND, LOW_BAND = 0.1, 0.02
 
 
 def recovery_seconds(plan):
-    """From a healthy world to the right state.
+    """From a healthy world to the right state: 5 minutes, or until five messages have come.
 
-    `CLOCK_SECONDS` are added after a power cut or a change of the device's clock, and
-    `HOLD_SECONDS` after a flood.
+    `HOLD_SECONDS` are added after a flood.
     """
-    return 120 + 4 * (plan.silence_seconds if plan.steady else plan.interval)
+    interval = plan.silence_seconds if plan.steady else plan.interval
+    return max(
+        300, 5 * interval + plan.delay_seconds + Analyser.REPORT_SECONDS * ("analyser" in plan.kind)
+    )
 
 
 class Property(StrEnum):
@@ -63,12 +67,14 @@ class Limit:
         self.sensor, self.name, self.low = sensor, name, sensor.device.plan.measures.low
         self.threshold = self.state = self.announced_threshold = None
         self.changes = deque(maxlen=MAX_CHANGES + 1)
-        self.all_changes = self.unsettled_changes = 0
-        """The latter since the world was last calm for long enough to end a hold."""
+        self.unsettled_changes = 0
+        """Since the world was last calm for long enough to end a hold."""
         self.reached = -inf
         """When a value past the threshold last came, be it a fault code."""
         self.owed = None
         """A true reading past the threshold for which no `exceeded` has been announced."""
+        self.hidden = None
+        """The excuse for one that is not owed."""
         self.unanswered = None
         """A true reading past the threshold, with no evidence since that the gas has gone."""
 
@@ -91,9 +97,12 @@ class Limit:
 class Sensor:
     def __init__(self, device):
         self.device, self.recovery_seconds = device, recovery_seconds(device.plan)
-        self.exemptions = Exemptions(device, self.recovery_seconds)
+        self.exemptions = Exemptions(device)
         self.evidence = Evidence(device, self.exemptions)
         self.limits = {name: Limit(self, name) for name in device.plan.measures.limits}
+        self.remedied = -inf
+        self.remedies = {}
+        """When the crew last applied each."""
 
 
 class Oracle:
@@ -103,8 +112,10 @@ class Oracle:
         self._timeline, self._health = timeline, health
         self._sensors = {name: Sensor(device) for name, device in devices.items()}
         self._limits = [each for s in self._sensors.values() for each in s.limits.values()]
-        self._running, self._power_was_cut, self._delivering = False, False, ()
-        self.counts = Counter()
+        self._running, self._delivering, self._stopped, self._overstated = False, (), 0.0, -inf
+        self.counts, self.needed = Counter(), set()
+        """The latter holds the excuses without which a check would have failed."""
+        self.crew = None
 
     def configured(self, settings):
         for limit in self._limits:
@@ -123,7 +134,7 @@ class Oracle:
             self._sensors[alarm.sensor].limits[alarm.limit].state = alarm.state
 
     def stopped(self):
-        self._running = False
+        self._running, self._stopped = False, self._timeline.now
         self.link_lost()
         for sensor in self._sensors.values():
             sensor.exemptions.hear_stop(self._timeline.now)
@@ -132,15 +143,15 @@ class Oracle:
         for sensor in self._sensors.values():
             sensor.evidence.heard = False
 
-    def power_returned(self):
-        self._power_was_cut = True
+    def rebooted(self, gained):
+        """`gained` is by how many seconds the gateway's date overstates the agent's pause."""
+        now = self._timeline.now
+        pause = now - self._stopped
+        unseen = pause if gained > YEAR_SECONDS - pause else min(max(-gained, 0.0), pause)
+        if gained > 0 and not unseen:
+            self._overstated = now
         for sensor in self._sensors.values():
-            sensor.exemptions.hear_power_return(self._timeline.now)
-
-    def rebooted(self, date, gained):
-        """`gained` is by how many seconds the gateway's `date` overstates the agent's pause."""
-        for sensor in self._sensors.values():
-            sensor.exemptions.hear_reboot(self._timeline.now, date, gained)
+            sensor.exemptions.hear_reboot(unseen)
 
     def delivering(self, delivery, date):
         message, now = delivery.message, self._timeline.now
@@ -152,14 +163,16 @@ class Oracle:
         self.counts["messages"] += 1
         if message.arrived is None:
             message.arrived = now
+        if message.stamp is not None:
+            self._sensors[message.source[0]].exemptions.hear_date(message, now, date)
         if facts := message.sparkplug:
             self._sensors[facts.node].evidence.hear_sparkplug(facts, now)
         self._delivering = message.samples
         for sample in message.samples:
             sensor, first = self._sensors[sample.sensor], not sample.delivered
-            if sensor.evidence.take(sample, delivery, now, date):
+            if sensor.evidence.take(sample, message, now):
                 true = first and sample.kind is Kind.MEASUREMENT
-                self._weigh(sensor, sample, true and not sensor.exemptions.hides(sample, facts))
+                self._weigh(sensor, sample, true, true and sensor.exemptions.hides(sample, facts))
 
     def delivered(self):
         self._delivering = ()
@@ -169,11 +182,10 @@ class Oracle:
         self._timeline.note("alarm", alarm)
         self.counts["changes"] += 1
         limit.unsettled_changes += 1
-        limit.all_changes += 1
         was, announced_threshold = limit.state, limit.announced_threshold
         limit.state, limit.announced_threshold = alarm.state, alarm.threshold
         if alarm.state == "exceeded":
-            limit.owed = None
+            limit.owed = limit.hidden = None
             if was != "exceeded" and now > limit.reached + GRACE_SECONDS:
                 limit.fail(Property.CAUSE, "no reading has reached the limit")
             if alarm.value is not None and not limit.reached_by(alarm.value) and was != "exceeded":
@@ -193,6 +205,8 @@ class Oracle:
             state, sensor = limit.state, limit.sensor
             if limit.owed and now >= limit.reached + GRACE_SECONDS * bool(limit.owed.parts):
                 limit.fail(Property.EXCEEDANCE, f"a reading of {limit.owed.value} has come")
+            if limit.hidden and now >= limit.reached + GRACE_SECONDS:
+                self.needed.add(limit.hidden)
             ended = limit.unanswered and state != "exceeded"
             if (state == "clear" or ended) and not limit.owed:
                 doubt = sensor.evidence.doubt(limit, now)
@@ -200,6 +214,8 @@ class Oracle:
                     limit.fail(Property.EXCEEDANCE, f"{limit.unanswered.value} came, and {doubt}")
                 if doubt:
                     limit.fail(Property.EVIDENCE, doubt)
+                if state == "clear" and (excuse := sensor.evidence.excuse(limit, now)):
+                    self.needed.add(excuse)
             if now > self._health.since + sensor.recovery_seconds:
                 self._check_recovery(limit, now)
 
@@ -213,12 +229,14 @@ class Oracle:
             if state != limit.state:
                 limit.fail(Property.RECOVERY, f"the broker retains {state}")
 
-    def _weigh(self, sensor, sample, binding):
+    def _weigh(self, sensor, sample, true, excuse):
         now = self._timeline.now
         for limit in sensor.limits.values():
             if limit.reached_by(sample.value):
                 limit.reached = now
-                if binding:
+                if excuse and limit.state != "exceeded":
+                    limit.hidden = excuse
+                if true and not excuse:
                     self.counts["readings past a limit"] += 1
                     limit.unanswered = sample
                     limit.owed = None if limit.state == "exceeded" else sample
@@ -227,22 +245,34 @@ class Oracle:
 
     def _check_recovery(self, limit, now):
         sensor, device = limit.sensor, limit.sensor.device
-        healthy = now - max(self._health.since, device.health.since, device.gas.steady_since)
-        unsure_of_time = self._power_was_cut or bool(device.clock.changes)
-        overdue = healthy - sensor.recovery_seconds - CLOCK_SECONDS * unsure_of_time
+        since = max(self._health.since, device.health.since, device.gas.steady_since)
+        overdue = now - max(since, sensor.remedied) - sensor.recovery_seconds
         if overdue <= 0 or not (right := limit.right_state(device.gas)):
             return
-        if overdue > HOLD_SECONDS:
-            limit.unsettled_changes = 0
-        elif changes := limit.unsettled_changes:
-            changes = limit.all_changes if sensor.exemptions.dates_come_again() else changes
-            if changes >= FREE_CHANGES:
-                return
+        if limit.unsettled_changes >= FREE_CHANGES and overdue <= HOLD_SECONDS:
+            return
         if limit.state == right or (limit.state == "warning" and right == "clear"):
             self.counts["checks of a recovered state"] += 1
-        elif limit.state == "clear" or not sensor.exemptions.may_stay_in_doubt():
-            text = f"the gas is at {device.gas.level}, and all has been well for {healthy:.0f} s"
+            limit.unsettled_changes *= overdue <= HOLD_SECONDS
+            return
+        text = f"the gas is at {device.gas.level}, and all has been well for {now - since:.0f} s"
+        if limit.state == "clear" or self._is_ordinary(sensor):
             limit.fail(Property.RECOVERY, text)
+        remedy = self.crew.settle(device.name, limit.name)
+        if not remedy or sensor.remedies.get(remedy, -inf) > since:
+            limit.fail(Property.RECOVERY, f"{text}, and its reason names nothing that settles it")
+        self._timeline.note("crew", " ".join(remedy))
+        self.needed.add(f"remedy: {remedy[0]}")
+        sensor.remedied = sensor.remedies[remedy] = now
+        sensor.exemptions.hear_reset(remedy[1])
+
+    def _is_ordinary(self, sensor):
+        """Whether it must recover with no help. See `ordinary.py`."""
+        device, now = sensor.device, self._timeline.now
+        if device.plan.kind == "sparkplug" and not (device.plan.rebirth or device.remedies):
+            return False  # only a birth settles an alias or a flag, and nothing asks for one
+        right = abs(device.clock.error) <= 1 and abs(self.crew.date() - EPOCH - now) <= 1
+        return right or max(device.clock.set_back, self._overstated) == -inf
 
     def _check_flood(self, limit, alarm, now):
         """Every message with a new id counts. They flood if both clocks put them so close."""

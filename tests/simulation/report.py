@@ -3,7 +3,7 @@
 from dataclasses import MISSING, fields, replace
 from itertools import groupby
 
-from simulation.scenario import unusual
+from simulation.scenario import to_json, unusual
 from simulation.timeline import EPOCH
 from simulation.world import simulate
 
@@ -33,9 +33,9 @@ def _simplifications(scenario):
     for key, usual in _defaults(scenario.broker):
         yield lambda s, edit={key: usual}: replace(s, broker=replace(s.broker, **edit))
     # The others have to fit each other, and the troubles.
-    free = "qos retain skew_seconds drift upload pace aliases max_flat ranged forecast batch"
+    free = "qos retain skew_seconds drift delay_seconds upload pace aliases max_flat ranged"
     for key, usual in _defaults(scenario.devices[0]):
-        if key in free.split():
+        if key in (*free.split(), "forecast", "batch"):
             yield lambda s, edit={key: usual}: replace(
                 s, devices=tuple(replace(device, **edit) for device in s.devices)
             )
@@ -66,12 +66,19 @@ def describe(outcome, whole=False):
     if len(lines) > MAX_LINES and not whole:
         lines[:-MAX_LINES] = [f"{'':10}  ... {len(lines) - MAX_LINES} earlier lines ..."]
     head = [f"seed {scenario.seed}, simulated: {outcome.violation or 'every property holds'}"]
-    head += [f"  device: {unusual(device)}" for device in scenario.devices]
-    head += [f"  broker: {text}" for text in [unusual(scenario.broker)] if text]
+    head += [f"  device: {_fields(device)}" for device in scenario.devices]
+    head += [f"  broker: {text}" for text in [_fields(scenario.broker)] if text]
     if scenario.date_error_seconds:
         head.append(f"  the gateway's date is off by {scenario.date_error_seconds:+.0f} s")
     head += [f"  trouble: {' '.join(map(str, trouble))}" for trouble in scenario.troubles]
-    return "\n".join([*head, *lines, f"{outcome.seconds:10.2f}  the end"])
+    lines.append(f"{outcome.seconds:10.2f}  the end")
+    if outcome.violation:
+        lines.append(f"For past_failures.jsonl: {to_json(scenario, case='what went wrong')}")
+    return "\n".join([*head, *lines])
+
+
+def _fields(plan):
+    return ", ".join(f"{key}={value!r}" for key, value in unusual(plan).items())
 
 
 def _text(who, what, time):

@@ -1,5 +1,6 @@
 """A world as plain data: what is installed, and what goes wrong when."""
 
+import json
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
@@ -7,6 +8,9 @@ from simulation.gas import QUANTITIES
 
 DEFAULT_SILENCE_SECONDS = 300.0
 DEFAULT_FLAT_SECONDS = 86400.0
+LONGEST_DELAY_SECONDS = 30.0
+FASTEST_DRIFT = 0.01
+"""An ordinary device's messages take up to that long, and its clock gains or loses this share."""
 
 
 class Trouble(NamedTuple):
@@ -33,6 +37,8 @@ class DevicePlan:
     retain: bool = False
     skew_seconds: float = 0.0
     drift: float = 0.0
+    delay_seconds: float = 0.0
+    """Each message takes up to this long to reach the broker."""
     upload: str | None = None
     """How it sends what it kept while cut off: `oldest first`, `newest first`, `behind live`."""
     pace: float = 50
@@ -95,6 +101,20 @@ class Scenario:
 
 
 def unusual(plan):
-    """The fields of a plan that are not at their defaults, as text."""
+    """The fields of a plan that are not at their defaults."""
     values = {each.name: (getattr(plan, each.name), each.default) for each in fields(plan)}
-    return ", ".join(f"{key}={value!r}" for key, (value, usual) in values.items() if value != usual)
+    return {key: value for key, (value, usual) in values.items() if value != usual}
+
+
+def to_json(scenario, **more):
+    """One line, which gives the same world whatever becomes of `draw`."""
+    return json.dumps(more | unusual(scenario), default=unusual)
+
+
+def from_json(line):
+    """The line's `case`, which says what once went wrong in it, and its world."""
+    given = json.loads(line)
+    given["devices"] = tuple(DevicePlan(**device) for device in given["devices"])
+    given["troubles"] = tuple(Trouble(*trouble) for trouble in given.get("troubles", ()))
+    given["broker"] = BrokerPlan(**given.get("broker", {}))
+    return given.pop("case", ""), Scenario(**given)

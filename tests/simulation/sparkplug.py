@@ -136,6 +136,7 @@ class Node(Device):
             metric = self._add_metric(payload, GAS, sample.value, by_alias)
             metric.timestamp, metric.is_historical = round(sample.stamp * 1000), True
         message = Message(self._topic(kind), payload.SerializeToString(), samples, qos=0)
+        message.source, message.stamp = self.name, stamp
         message.text = f"seq={self._sequence} {metrics or ''}" + " historical" * bool(history)
         message.sparkplug = SparkplugFacts(
             node=self.name,

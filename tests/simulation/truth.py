@@ -39,6 +39,11 @@ class Message:
     """When it reached the broker."""
     arrived: float | None = None
     """When it first reached the agent."""
+    source: str | None = None
+    stamp: float | None = None
+    """The config's name for what sent it, and the latest date in it."""
+    lowest_offset: float | None = None
+    """As in `ordinary.py`, when it first reached the agent."""
     from_agent: bool = False
     text: str | None = None
     """For the trace, where the payload is not text."""

@@ -2,6 +2,7 @@
 
 from collections import deque
 from math import inf
+from random import Random
 from typing import NamedTuple
 
 from simulation.truth import Message
@@ -17,9 +18,10 @@ class Kept(NamedTuple):
 
 
 class Uplink:
-    def __init__(self, plan, timeline, broker, health):
+    def __init__(self, plan, seed, timeline, broker, health):
         self._plan, self._timeline, self._broker, self._health = plan, timeline, broker, health
         self._cut = self._uploading = False
+        self._random, self._last_arrival = Random(f"{seed} {plan.name} uplink"), 0.0
         self._kept = deque()
         self.uploaded = -inf
         """When it last sent something that it had kept."""
@@ -36,12 +38,24 @@ class Uplink:
     def send(self, message):
         connected = self.connected
         if connected and not (self._kept and self._plan.upload == "oldest first"):
-            self._broker.publish(message)
+            self._publish(message)
         elif self._plan.upload:
             self._kept.append(Kept(self._timeline.now, message))
         if connected and self._kept and not self._uploading:
             self._uploading = True
             self._timeline.start(self._upload())
+
+    def _publish(self, message):
+        if not self._plan.delay_seconds:
+            self._broker.publish(message)
+            return
+        now, delay = self._timeline.now, self._random.uniform(0, self._plan.delay_seconds)
+        self._last_arrival = max(now + delay, self._last_arrival + 1e-4)  # they keep their order
+        self._timeline.start(self._arrive(message), after=self._last_arrival - now)
+
+    def _arrive(self, message):
+        self._broker.publish(message)
+        yield from ()
 
     def _upload(self):
         plan, timeline, kept = self._plan, self._timeline, self._kept
@@ -51,7 +65,7 @@ class Uplink:
         with self._health.troubled():
             while kept and self.connected:
                 time, message = kept.pop() if end else kept.popleft()
-                self._broker.publish(message)
+                self._publish(message)
                 self.uploaded = timeline.now
                 if kept:
                     pace = plan.pace if timeline.now < hurry_at else HURRIED_PACE

@@ -49,7 +49,9 @@ def simulate(scenario):
                 oracle.check_retained(broker.retained)
         except Violation as found:
             violation = found
-    return Outcome(scenario, violation, timeline.now, oracle.counts, timeline.notes)
+    return Outcome(
+        scenario, violation, timeline.now, oracle.counts + Counter(oracle.needed), timeline.notes
+    )
 
 
 def _class_of(plan):

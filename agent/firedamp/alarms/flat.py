@@ -1,59 +1,27 @@
-"""For how long a sensor has given the same value, whatever its clock has done meanwhile."""
+"""For how long a sensor has given the same value."""
 
-from math import inf
-from typing import NamedTuple
+from math import inf, nan
 
-from firedamp.clock.sensor_clock import MAX_JUMP_SECONDS
-from firedamp.state import Records, Stateful, stored
-
-
-class SeenValue(NamedTuple):
-    value: float
-    time: float
-    arrival: float = inf
-    """On the gateway's monotonic clock. Infinite if that is not known."""
+from firedamp.state import Stateful, stored
 
 
 class Flatness(Stateful):
-    """Counts in the readings' own time, and in monotonic time where their dates cannot tell.
+    """Counts in the times at which the readings were taken, which no clock's step moves.
 
     >>> flatness = Flatness()
-    >>> flatness.add(0.3, time=1000.0, now=0.0), flatness.add(0.3, time=1060.0, now=1.0)
-    (0.0, 60.0)
-    >>> flatness.carry(time=9000.0, now=11.0)  # the clock was set
-    >>> flatness.add(0.3, time=9000.0, now=11.0)
-    70.0
+    >>> readings = (0.3, 100.0, False), (0.5, 20.0, True), (0.3, 160.0, False), (0.4, 170.0, False)
+    >>> [flatness.add(*reading) for reading in readings]
+    [0.0, 0.0, 60.0, 0.0]
     """
 
-    STATE = stored(
-        since="since", last=Records("last", SeenValue), misdated=Records("_misdated", SeenValue)
-    )
+    STATE = stored(value="_value", began="_began", latest="_latest")
 
     def __init__(self) -> None:
-        self.since = inf
-        self.last: SeenValue | None = None
-        self._misdated: SeenValue | None = None
+        self._value, self._began, self._latest = nan, -inf, -inf
 
-    def add(self, value: float, time: float, now: float) -> float:
-        """Take a reading that is in order. Returns for how long the value has been the same."""
-        if not self.last or value != self.last.value or time < self.since:
-            self.since = time
-        elif time - self.last.time > MAX_JUMP_SECONDS:  # no outage is that long
-            self.carry(time, now)
-        if (first := self._misdated) and value == first.value:
-            self.since = min(self.since, time - (now - first.arrival))
-            if self.last and first.time >= self.last.time:  # a queue comes all at once
-                self.since = min(self.since, first.time)
-        self.last, self._misdated = SeenValue(value, time, now), None
-        return time - self.since
-
-    def add_misdated(self, value: float, time: float, now: float) -> None:
-        """One that is out of order may begin a flat spell. It ends none, since it may be old."""
-        if not self._misdated or value != self._misdated.value:
-            self._misdated = SeenValue(value, time, now)
-
-    def carry(self, time: float, now: float) -> None:
-        """Go on from a date that does not follow on from the last one."""
-        if last := self.last:
-            self.since += time - last.time - max(now - last.arrival, 0.0)
-            self.last = SeenValue(last.value, time, now)
+    def add(self, value: float, taken: float, late: bool) -> float:
+        """Returns the seconds. A late reading from before the spell does not end it."""
+        self._latest = max(self._latest, taken)
+        if value != self._value and not (late and taken < self._began):
+            self._value, self._began = value, self._latest
+        return self._latest - self._began

@@ -24,7 +24,7 @@ class Instant(NamedTuple):
     """One moment on both clocks."""
 
     present: float
-    """On the readings' own clock, which runs fast in a backlog or a replay."""
+    """The stopwatch too, but in a trial it runs as fast as the timestamps do."""
     now: float
 
 
@@ -37,7 +37,7 @@ class Hold(Stateful):
         _quiet_since=Records("_quiet_since", Instant),
         _changes="_changes",
         _late_changes="_late_changes",
-        before_leap="_changes_before_leap",
+        at_held_state="_at_held_state",
     )
 
     def __init__(self) -> None:
@@ -47,35 +47,29 @@ class Hold(Stateful):
         self._changes: deque[float] = deque(maxlen=_REMEMBERED_CHANGES)
         # Apart, so that a backlog's changes cannot push out the present ones.
         self._late_changes: deque[float] = deque(maxlen=_REMEMBERED_CHANGES)
-        self._changes_before_leap: list[float] = []  # on their own dates, where a backlog may begin
+        self._at_held_state = True
 
     def has_room(self, time: float) -> bool:
-        changes = (*self._changes, *self._late_changes, *self._changes_before_leap)
+        changes = (*self._changes, *self._late_changes)
         return sum(abs(time - each) <= WINDOW_SECONDS for each in changes) < FREE_CHANGES
 
     def count(self, time: float, late: bool = False) -> None:
         (self._late_changes if late else self._changes).append(time)
 
-    def shift(self, seconds: float, present: float) -> None:
-        """The readings' clock has been set. Only the changes that still count move with it."""
-        if seconds > WINDOW_SECONDS:
-            self._changes_before_leap = list(self._changes)
-        recent = (time + seconds for time in self._changes if time >= present - WINDOW_SECONDS)
-        self._changes = deque(recent, _REMEMBERED_CHANGES)
-        self._quiet_since = self._quiet_since._replace(present=self._quiet_since.present + seconds)
+    def start(self, at: Instant, at_held_state: bool, crossed: bool) -> None:
+        self.active, self.crossings, self._quiet_since = True, int(crossed), at
+        self._at_held_state = at_held_state
 
-    def start(self, at: Instant) -> None:
-        self.active, self.crossings, self._quiet_since = True, 0, at
-
-    def prolong(self, at: Instant) -> None:
-        self._quiet_since = at
+    def follow(self, at: Instant, at_held_state: bool, crossed: bool) -> None:
+        """A hold lasts while the true state keeps leaving the published one, or returning to it."""
+        if crossed or at_held_state != self._at_held_state:
+            self._quiet_since, self._at_held_state = at, at_held_state
+            self.crossings += at_held_state
+        self.active = at.now < self.due and at.present < self._quiet_since.present + WINDOW_SECONDS
 
     @property
     def due(self) -> float:
         return self._quiet_since.now + WINDOW_SECONDS if self.active else inf
-
-    def is_over(self, at: Instant) -> bool:
-        return at.now >= self.due or at.present >= self._quiet_since.present + WINDOW_SECONDS
 
 
 class Alternation(Stateful):

@@ -1,6 +1,6 @@
 """One limit's state machine.
 
-Readings decide the level. Any reading can raise it, and only a fresh reading can lower it:
+Readings decide the level. Any reading can raise it, and only a fresh one can lower it:
 
                        over        fresh, in the band   fresh, safe   doubt
     unknown            exceeded    under                under         unknown
@@ -8,9 +8,9 @@ Readings decide the level. Any reading can raise it, and only a fresh reading ca
     exceeded           exceeded    exceeded             under         exceeded
 
 The band lies between the threshold and `clear_below`, so that a value which hovers does not
-flood. Forecasts only split `under` in two: `warning` while one finds the limit likely, else
-`clear`. So no forecast can raise or end `exceeded`. A warning that already stands outlasts a doubt
-that the gas may have caused or hidden. What is published then passes the bound in `flood.py`.
+flood. Short of `exceeded`, the state is `warning` while a forecast finds the limit likely. So no
+forecast can raise or end `exceeded`, and no doubt ends a warning. What is published then passes
+the bound in `flood.py`.
 """
 
 from collections import Counter
@@ -27,7 +27,8 @@ from firedamp.alarms.flood import (
     Hold,
     Instant,
 )
-from firedamp.config import LimitConfig
+from firedamp.clock.pace import DELAY_SECONDS
+from firedamp.config import QuantityConfig
 from firedamp.messages import LIFETIME_SECONDS, Alarm, AlarmState, Payload, Problem
 from firedamp.state import Records, State, Stateful, stored
 
@@ -49,15 +50,6 @@ class Level(StrEnum):
     UNKNOWN = "unknown"
     UNDER = "under"
     EXCEEDED = "exceeded"
-
-
-#                 over            in the band     safe         doubt
-_NEXT = {
-    Level.UNKNOWN: (Level.EXCEEDED, Level.UNDER, Level.UNDER, Level.UNKNOWN),
-    Level.UNDER: (Level.EXCEEDED, Level.UNDER, Level.UNDER, Level.UNKNOWN),
-    Level.EXCEEDED: (Level.EXCEEDED, Level.EXCEEDED, Level.UNDER, Level.EXCEEDED),
-}
-_OVER, _BAND, _SAFE, _DOUBT = range(4)
 
 
 class Change(NamedTuple):
@@ -97,26 +89,19 @@ class Limit(Stateful):
         _doubt=Records("_doubt", Problem),
         _peak="_peak",
         _late="_late",
-        reached_at="reached_at",
-        _warning_stands="_warning_stands",
-        _at_held_state="_at_held_state",
+        reached_at="_reached_at",
         hold="hold",
         _alternation="_alternation",
         why="why",
     )
 
-    def __init__(
-        self, sensor: str, name: str, config: LimitConfig, low: bool, section: str | None = None
-    ) -> None:
-        self.sensor, self.name, self.config, self.low = sensor, name, config, low
-        self.label: str | None = None
-        self.unit: str | None = None
-        """The sensor's, for the message."""
+    def __init__(self, sensor: str, name: str, quantity: QuantityConfig, section: str) -> None:
+        self.sensor, self.name, self._quantity, self._section = sensor, name, quantity, section
+        self.low = low = name in quantity.low_limits
+        self.config = config = (quantity.limits | quantity.low_limits)[name]
         self.why: str | None = None
         """The facts behind the newest forecast that `needs_facts`."""
-        self.reached_at = -inf
-        """When a reading past the threshold last came, on the monotonic clock."""
-        self._section = section or f"sensors.{sensor}"
+        self._reached_at = -inf  # when a reading past the threshold last came
         self._sign = -1 if low else 1
         release = config.clear_above if low else config.clear_below
         band = abs(config.at) * (LOW_BAND if low else HIGH_BAND)
@@ -127,14 +112,13 @@ class Limit(Stateful):
         self._warning_until: dict[str, float] = {}  # forecast -> until when its warning holds
         self._over = [False, False]  # among readings in order, and among late ones
         self._in_maintenance = False
-        self._crossed_again = self._redefined = self._late = self._warning_stands = False
+        self._crossed_again = self._redefined = self._late = self._doubt_is_new = False
         self._value: float | None = None
         self._peak: float | None = None  # of the present exceedance
         self._doubt: Problem | None = problems.NO_READING
         self._forecast: Payload | None = None
         self._last_change: Change | None = None
         self.hold, self._alternation = Hold(), Alternation()
-        self._at_held_state = self._doubt_is_new = False
 
     @property
     def exceeded(self) -> bool:
@@ -143,10 +127,13 @@ class Limit(Stateful):
     def reached_by(self, value: float) -> bool:
         return self._sign * (value - self.config.at) >= 0
 
-    def read(self, value: float, *, fresh: bool, late: bool, maintenance: bool) -> None:
-        exceeded, before = self._level is Level.EXCEEDED, self._value
-        if fresh:
-            self._doubt = None
+    def read(self, value: float, came: float, taken: float, late: bool, maintenance: bool) -> None:
+        """`taken` is minus infinity unless the reading is fresh.
+
+        Whatever its date, a reading over the limit may be the newest of all. So only one that was
+        taken after it came can undo it.
+        """
+        exceeded, before = self.exceeded, self._value
         if self.reached_by(value):
             # An exceedance is real once any reading of it was: calibration gas cannot excuse it.
             self._in_maintenance = maintenance and (self._in_maintenance or not exceeded)
@@ -154,41 +141,40 @@ class Limit(Stateful):
             self._crossed_again, self._over[late] = not self._over[late], True
             if not exceeded or self._peak is None or self._sign * (value - self._peak) > 0:
                 self._peak = value
-            self._late = late
-            self._move(_OVER, value)
+            self._level, self._value = Level.EXCEEDED, value
+            self._late, self._reached_at = late, came
         else:
             safe = self._is_safe(value)
-            if safe:
-                self._over[late] = False
-            if fresh and (not exceeded or self._in_maintenance or not maintenance):
-                self._move(_SAFE if safe else _BAND, value)
-                self._in_maintenance = maintenance
-                self._over[True] &= self._level is Level.EXCEEDED
+            self._over[late] &= not safe
+            excused = exceeded and maintenance and not self._in_maintenance
+            if taken > self._reached_at and not excused:
+                self._value, self._in_maintenance = value, maintenance
+                if safe or not exceeded:
+                    self._level, self._over[True] = Level.UNDER, False
+        if taken > -inf and self._level is not Level.UNKNOWN:
+            self._doubt = None
         if exceeded or self._alternation.cycles:
-            ended = exceeded and self._level is Level.UNDER and before is not None
+            ended = exceeded and not self.exceeded and before is not None
             self._alternation.add(ended and abs(value - (before or 0.0)) >= self._leap)
 
-    def doubt(self, problem: Problem | str, *, keep_warning: bool = False) -> None:
-        self._doubt = Problem(problem) if isinstance(problem, str) else problem
-        self._warning_stands = keep_warning and self._state() == "warning"
-        self._level, self._doubt_is_new = _NEXT[self._level][_DOUBT], True
-        if self._level is Level.UNKNOWN:
-            self._in_maintenance = self._doubt.reason == problems.CALIBRATING.reason
+    def doubt(self, problem: Problem) -> None:
+        self._doubt, self._doubt_is_new = problem, True
+        if not self.exceeded:
+            self._level, self._in_maintenance = Level.UNKNOWN, problem == problems.CALIBRATING
 
-    def explain(self, problem: Problem) -> None:
-        """Give another reason for a doubt that already stands."""
-        self._doubt = problem
+    def take_forecast(self, summary: Payload, holds_until: float, current: bool) -> None:
+        """Take what a forecast says of this limit. If no other follows, a warning still expires.
 
-    def take_forecast(self, summary: Payload, holds_until: float) -> None:
-        """Take what a forecast says of this limit. If no other follows, a warning still expires."""
-        forecast = summary["name"]
-        standing = self._warning_until.pop(forecast, None) is not None
-        needed = probability_needed(self.config.warn_probability, standing)
-        if self.config.warn and summary["probability"] >= needed:
-            self._warning_until[forecast] = holds_until
-        if forecast in self._warning_until or not self._warning_until:
+        One that was made from stale readings may begin a warning, and ends none.
+        """
+        forecast, warnings = summary["name"], self._warning_until
+        needed = probability_needed(self.config.warn_probability, forecast in warnings)
+        if warns := self.config.warn and summary["probability"] >= needed:
+            warnings[forecast] = holds_until
+        elif current:
+            warnings.pop(forecast, None)
+        if warns or not warnings:
             self._forecast = summary
-        self._warning_stands &= bool(self._warning_until)
 
     def needs_facts(self, forecast: str) -> bool:
         """Whether that forecast warns, or a warning is held and no other explains it."""
@@ -208,7 +194,6 @@ class Limit(Stateful):
             self._warning_until = {
                 name: until for name, until in self._warning_until.items() if until > now
             }
-            self._warning_stands &= bool(self._warning_until)
 
     @property
     def hold_problem(self) -> Problem | None:
@@ -222,12 +207,10 @@ class Limit(Stateful):
         setting = keys.get(self._last_change.state)
         return problems.flapping(setting and f"{self._section}.{table}.{self.name}.{setting}")
 
-    def announce(
-        self, time: float, wall: float, present: float, now: float, taken: float | None = None
-    ) -> Alarm | None:
+    def announce(self, time: float, wall: float, at: Instant, age: float = 0.0) -> Alarm | None:
         """The message for a change that happened at `time`, or None if there is none to publish.
 
-        `present` and `now` are as in `Instant`. `taken` is the timestamp of the reading, if any.
+        `age` is that of the reading that caused it.
         """
         state, last, hold = self._state(), self._last_change, self.hold
         again, self._crossed_again, self._doubt_is_new = self._crossed_again, False, False
@@ -238,39 +221,20 @@ class Limit(Stateful):
         if not (changed or hold.active or self._has_new_key(state, last)):
             return None
 
-        at, taken = Instant(present, now), present if taken is None else taken
         worse = SEVERITY[state] - SEVERITY[last.state]
-        in_backlog = again and self._late and (self._at_held_state or not hold.active)
         if hold.active:
-            self._follow_crossings(worse >= 0, again, at)
-            if hold.is_over(at):
-                hold.active, self._alternation.cycles = False, 0
-                hold.count(present)
+            hold.follow(at, worse >= 0, again)
+            if not hold.active:
+                self._alternation.cycles = 0
+                hold.count(at.present)
                 return self._publish(state, time, wall, hold.crossings, state != last.state)
-
-        room = not hold.active and hold.has_room(present)
         proved_real = state == last.state == "exceeded" and marked_anew and last.maintenance
-        if worse > 0 or proved_real or self._redefined:
-            self._in_maintenance &= (
-                room or state != "exceeded"
-            )  # there would be no room to unmark it
-            hold.count(present)
-            if again and present - taken > WINDOW_SECONDS:
-                hold.count(taken, late=True)
-            return self._publish(state, time, wall)
-        if in_backlog:
-            if hold.has_room(taken):
-                hold.count(taken, late=True)
-                return self._publish(state, time, wall)
-        elif room and (not worse or self._alternation.cycles < CERTAIN_CYCLES):
-            hold.count(present)
+        if self._may_publish(worse, proved_real, at.present, age * again):
             return self._publish(state, time, wall, counted=changed)
         if hold.active or not (worse or again):
             return None
-
-        hold.start(at)
-        hold.count(present)
-        hold.crossings, self._at_held_state = int(again), not worse
+        hold.start(at, not worse, again)
+        hold.count(at.present)
         self._last_change = last._replace(id=self._next_id(wall), time=time, since=last.began)
         return self.message(wall)
 
@@ -302,8 +266,8 @@ class Limit(Stateful):
             last.late,
             held,
             self.hold.crossings if held else last.crossings,
-            self.label,
-            self.unit,
+            self._quantity.label,
+            self._quantity.unit,
             self.config.action,
             last.began,
             self.why if last.state == "warning" else None,
@@ -314,11 +278,9 @@ class Limit(Stateful):
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        if "_doubt" not in state:  # 0.1.0 kept only a reason, and kept it after the doubt had ended
-            self._doubt = Problem(state["_reason"]) if self._level is Level.UNKNOWN else None
         if not self.config.warn:
             self._warning_until = {}
-        self._redefined = state.get("new", False)
+        self._redefined = state["new"]
         if self._last_change:
             threshold, low = state.get("limit", (self._last_change.threshold, self.low))
             if (threshold, low) != (self.config.at, self.low):
@@ -340,27 +302,34 @@ class Limit(Stateful):
     def _is_safe(self, value: float) -> bool:
         return self._sign * (value - self._release) < 0
 
-    def _move(self, trigger: int, value: float) -> None:
-        self._level, self._value = _NEXT[self._level][trigger], value
-
     def _state(self) -> AlarmState:
-        if self._level is Level.UNDER:
-            return "warning" if self._warning_until else "clear"
-        if self._level is Level.EXCEEDED:
+        if self.exceeded:
             return "exceeded"
-        return "warning" if self._warning_stands and self._warning_until else "unknown"
+        if self._warning_until:
+            return "warning"
+        return "clear" if self._level is Level.UNDER else "unknown"
+
+    def _may_publish(self, worse: int, proved_real: bool, present: float, age: float) -> bool:
+        """Counts the change if it may. A crossing in a backlog counts when it happened."""
+        hold = self.hold
+        room = not hold.active and hold.has_room(present)
+        if worse > 0 or proved_real or self._redefined:
+            self._in_maintenance &= room or not self.exceeded  # or there is no room to unmark it
+            if age > WINDOW_SECONDS:
+                hold.count(present - age, late=True)
+        elif age > DELAY_SECONDS:
+            if room := hold.has_room(present - age):
+                hold.count(present - age, late=True)
+            return room
+        elif not room or (worse and self._alternation.cycles >= CERTAIN_CYCLES):
+            return False
+        hold.count(present)
+        return True
 
     def _has_new_key(self, state: AlarmState, last: Change) -> bool:
         """Whether an `unknown` has turned out to need someone to change the config."""
         doubt = self._doubt
         return state == "unknown" and not last.key and bool(doubt and doubt.key)
-
-    def _follow_crossings(self, at_held_state: bool, again: bool, at: Instant) -> None:
-        """A hold lasts while the true state keeps leaving the published one, or returning to it."""
-        if again or at_held_state != self._at_held_state:
-            self.hold.prolong(at)
-            self.hold.crossings += at_held_state
-        self._at_held_state = at_held_state
 
     def _next_id(self, wall: float) -> int:
         # The date keeps ids rising even when the store was lost; the count, when the date is.
@@ -369,7 +338,7 @@ class Limit(Stateful):
     def _publish(
         self, state: AlarmState, time: float, wall: float, crossings: int = 0, counted: bool = True
     ) -> Alarm | None:
-        self._redefined, self._at_held_state = False, True
+        self._redefined = False
         self.changes[state] += counted and not self._in_maintenance
         reason, detail, key = self._doubt or (None, None, None)
         last = self._last_change
@@ -377,7 +346,7 @@ class Limit(Stateful):
             self._next_id(wall),
             state,
             time,
-            None if state == "unknown" else self._value,
+            None if self._level is Level.UNKNOWN else self._value,
             self.config.at,
             self._in_maintenance,
             reason,

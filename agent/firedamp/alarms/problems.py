@@ -1,5 +1,7 @@
 """The messages for what can be wrong with a sensor. `section` is its place in the config."""
 
+from shlex import quote
+
 from firedamp.alarms.plausible import Plausible
 from firedamp.messages import Problem
 from firedamp.units import format_duration, format_time, rough_duration, rough_seconds
@@ -11,6 +13,15 @@ RELOADED = Problem(
 )
 LIMIT_CHANGED = Problem("limit changed", "No reading has been checked against the new limit.")
 CALIBRATING = Problem("calibrating")
+UNCONFIRMED = Problem(
+    "clock unconfirmed",
+    "Its timestamps have yet to keep pace with real time, so they may be from a buffer.",
+)
+QUEUED = Problem(
+    "checking backlog",
+    "Its readings have no time, and may have been retained or have waited at the broker. "
+    "The broker's backlog is being checked, which takes up to 2 minutes.",
+)
 
 _REBIRTH = ("rebirth", "With rebirth = true, the agent asks the node for its values again.")
 _REMEDIES = {
@@ -21,7 +32,7 @@ _REMEDIES = {
     "no birth": _REBIRTH,
     "messages missed": _REBIRTH,
 }
-_BY_ARRIVAL = 'If they are live, mend the device\'s clock or set time_format = "arrival".'
+_BY_ARRIVAL = 'If the device never buffers, mend its clock or set time_format = "arrival".'
 
 
 def reported(section: str, reason: str, sent: str | None = None) -> Problem:
@@ -31,8 +42,12 @@ def reported(section: str, reason: str, sent: str | None = None) -> Problem:
     return Problem(reason, detail or None, key and f"{section}.{key}")
 
 
-def silent(max_silence: float) -> Problem:
-    return Problem("silent", f"No current reading has come for {format_duration(max_silence)}.")
+def silent(section: str, max_silence: float) -> Problem:
+    detail = (
+        f"No current reading has come for {format_duration(max_silence)}. If the device is sound "
+        "and sends less often than that, as one that reports on change may, raise max_silence."
+    )
+    return Problem("silent", detail, f"{section}.max_silence")
 
 
 def slow(section: str, period: float, max_silence: float) -> Problem:
@@ -64,32 +79,34 @@ def out_of_range(section: str, value: float, plausible: Plausible, given: bool) 
     return Problem("out of range", detail, f"{section}.range")
 
 
-def frozen(section: str, time: float) -> Problem:
-    detail = f"Its values change, but all are dated {format_time(time)}. {_BY_ARRIVAL}"
-    return Problem("frozen timestamp", detail, f"{section}.time_format")
-
-
-def old(section: str, age: float) -> Problem:
-    detail = f"Its readings are dated {rough_duration(age)} ago, as in a backlog. {_BY_ARRIVAL}"
-    return Problem("old readings", detail, f"{section}.time_format")
-
-
-def unconfirmed(section: str) -> Problem:
-    detail = "Its timestamps have yet to keep pace with real time, so they may be from a buffer."
-    return Problem("clock unconfirmed", f"{detail} {_BY_ARRIVAL}", f"{section}.time_format")
-
-
-def misdated(section: str, time: float) -> Problem:
-    detail = f"Readings dated like {format_time(time)} do not fit its clock. {_BY_ARRIVAL}"
-    return Problem("misdated", detail, f"{section}.time_format")
-
-
 def undated(section: str) -> Problem:
     detail = (
-        "Its readings were stored, or their time is unreadable, so they may be of any age. "
-        "If they carry a time, set time_format to read it."
+        "Its time is unreadable, so its readings may be of any age. Set time_format to read it."
     )
     return Problem("undated", detail, f"{section}.time_format")
+
+
+def frozen(time: float) -> Problem:
+    return Problem("frozen timestamp", f"Its values change, but all are dated {format_time(time)}.")
+
+
+def old(age: float) -> Problem:
+    return Problem("old values", f"Its messages date their values {rough_duration(age)} ago.")
+
+
+def behind(sensor: str, age: float) -> Problem:
+    detail = (
+        f"Its readings are dated {rough_duration(age)} behind its clock, as in a backlog. If they "
+        f"are live, and that clock was set back, run: firedamp reset --clock {quote(sensor)}"
+    )
+    return Problem("old readings", detail)
+
+
+def lasting(section: str, stale: Problem) -> Problem:
+    """The same reason for stale readings, with a key if their timestamps are to blame."""
+    if stale.reason not in (UNCONFIRMED.reason, "frozen timestamp", "old values"):
+        return stale
+    return Problem(stale.reason, f"{stale.detail} {_BY_ARRIVAL}", f"{section}.time_format")
 
 
 def input_unknown(name: str, cause: Problem) -> Problem:

@@ -1,7 +1,8 @@
 """One sensor: whether its readings can be trusted, and what they do to its limits.
 
-A sensor starts in doubt, and only one thing ends a doubt: a reading that is plausible, current and
-not flat. That evidence lasts for the rest of `max_silence`, or until the next doubt.
+A sensor starts in doubt, and only one thing ends a doubt: a reading that is plausible, not flat,
+current, and taken after the last fault came. That evidence lasts until the reading is
+`max_silence` old, or until the next doubt.
 """
 
 from collections import Counter, deque
@@ -9,11 +10,14 @@ from math import inf
 from typing import NamedTuple, Self
 
 from firedamp.alarms import problems
-from firedamp.alarms.flat import Flatness, SeenValue
+from firedamp.alarms.flat import Flatness
+from firedamp.alarms.flood import Instant
 from firedamp.alarms.limit import Limit
 from firedamp.alarms.plausible import plausible_values
-from firedamp.clock.pace import Period
-from firedamp.clock.sensor_clock import JITTER_SECONDS, Clock, Place, Placement, Turn
+from firedamp.alarms.silence import Silence
+from firedamp.clock.order import Order, Place, Turn
+from firedamp.clock.pace import DELAY_SECONDS
+from firedamp.clock.sensor_clock import Clock
 from firedamp.config import DerivedConfig, QuantityConfig
 from firedamp.events import Reading, Started
 from firedamp.messages import Message, Notice, Problem
@@ -21,10 +25,8 @@ from firedamp.state import Records, State, Stateful, stored
 from firedamp.units import TimedValue, format_time
 
 RECENT_READINGS = 120
-SLOW_SHARE = 0.95
-"""Readings that come this share of `max_silence` apart will often come just too late."""
-USUAL_READINGS = 500
-"""A sensor whose readings used to come in time is only dropping out, for this many lapses."""
+ADVICE_SECONDS = 150.0
+"""Stale readings get advice after this long, or `max_silence`. Most spells end by themselves."""
 NOTICE_SECONDS = 3600.0
 """The same problem is logged no more often than this."""
 _JUDGING_KEYS = {"limits", "low_limits", "range", "max_silence", "max_flat", "on_change", "rebirth"}
@@ -34,8 +36,20 @@ _NAMING_KEYS = {"label", "column"}
 
 class SensorPlan(NamedTuple):
     config: QuantityConfig
-    max_silence: float
+    silences: tuple[float, float]
+    """The shortest and the longest that `max_silence` may be."""
     max_jump: float
+    trial: bool
+
+
+class Evidence(NamedTuple):
+    """What is known of a reading's time."""
+
+    age_seconds: float
+    until: float
+    """When it stops being current, on the stopwatch."""
+    stale: Problem | None = None
+    """Why it is not current, or soon will not be."""
 
 
 class CheckedReading(NamedTuple):
@@ -47,194 +61,141 @@ class CheckedReading(NamedTuple):
     valid: bool
     """It is plausible."""
     maintenance: bool
-    fresh: bool = False
+    fresh: bool
     """It is evidence of the present."""
-
-
-class Advice(NamedTuple):
-    """The rest of a `Problem`, beside its reason."""
-
-    detail: str | None = None
-    key: str | None = None
-
-
-class StaleRun(NamedTuple):
-    """Readings in a row that came, and were not current."""
-
-    since: float
-    heard: float
-    time: float | None
-    """The last one's timestamp."""
-    problem: Problem
+    age_seconds: float
 
 
 class Sensor(Stateful):
     STATE = stored(
         clock="clock",
-        trouble="trouble",
+        order="order",
+        doubt=Records("_doubt", Problem),
         last=Records("last", TimedValue),
         newest=Records("newest", TimedValue),
         fresh_until="fresh_until",
-        _arrivals="_arrivals",
-        timely="_timely",
-        _advice=Records("_advice", Advice),
-        _age="_age",
-        _stale=Records("_stale", StaleRun),
-        _lead_seconds="_lead_seconds",
+        silence="_silence",
+        stale=Records("_stale", Problem),
+        stale_since="_stale_since",
+        heard="heard",
+        gained="_gained",
         flatness="_flatness",
         _fault_at="_fault_at",
-        fault_date="_fault_date",
-        late_crossing_at="_late_crossing_at",
         _maintained_until="_maintained_until",
     )
 
     def __init__(self, name: str, plan: SensorPlan) -> None:
-        config, max_silence, max_jump = plan
-        self.name, self.plan, self.config, self.max_silence = name, plan, config, max_silence
-        self._derived = isinstance(config, DerivedConfig)
-        self.section = f"{'derived' if self._derived else 'sensors'}.{name}"
-        self.clock = Clock(max_silence, max_jump)
+        self.name, self.plan, self.config = name, plan, plan.config
+        config = plan.config
+        self.section = f"{'derived' if isinstance(config, DerivedConfig) else 'sensors'}.{name}"
+        self.clock, self.order = Clock(), Order(plan.max_jump)
         self.plausible = plausible_values(config)
         self.limits = [
-            Limit(name, limit_name, limit, low, self.section)
-            for low, limits in ((False, config.limits), (True, config.low_limits))
-            for limit_name, limit in limits.items()
+            Limit(name, limit_name, config, self.section)
+            for limit_name in config.limits | config.low_limits
         ]
-        for each in self.limits:
-            each.label, each.unit = config.label, config.unit
-        self.trouble: str | None = problems.NO_READING.reason
-        """The reason for the doubt that it is in."""
-        self._advice = Advice()
         self.last: TimedValue | None = None
         """The newest valid reading."""
         self.newest: TimedValue | None = None
         """The same, but of any reading that was not late, even one out of range."""
-        self._arrivals = Period()
-        self._timely = 0  # how many more readings have lately come in time than have not
-        self.fresh_until = inf
-        self._flatness = Flatness()
-        self._age = 0.0  # of the last fresh reading, when it came
-        self._stale: StaleRun | None = None
-        self._lead_seconds: float | None = None  # of the readings' own time over monotonic time
-        self._maintained_until = self._fault_at = self._late_crossing_at = -inf
-        self._fault_date = -inf  # the latest among faults that came less than `max_silence` apart
+        self.fresh_until = self._stale_since = inf
+        self.heard = self._maintained_until = self._fault_at = -inf
+        self._doubt: Problem | None = problems.NO_READING
+        self._stale: Problem | None = None  # as in `Evidence`, of the last reading
+        self._silence, self._flatness = Silence(*plan.silences), Flatness()
+        self._gained = 0.0  # by the timestamps of a trial, on the stopwatch
+        self._has_run = False
         self._noticed: dict[str, float] = {}
-        self.heard: float | None = None
         self.skew_seconds: float | None = None
         self.readings = 0
         self.rejected: Counter[str] = Counter()
         self.recent: deque[tuple[float, float]] = deque(maxlen=RECENT_READINGS)
 
     @property
+    def max_silence(self) -> float:
+        return self._silence.seconds
+
+    @property
+    def trouble(self) -> str | None:
+        """The reason for the doubt that it is in."""
+        return self._doubt.reason if self._doubt else None
+
+    @property
+    def current(self) -> bool:
+        """Whether its last reading is evidence of the present."""
+        return not self._doubt and self._stale_since == inf
+
+    @property
     def problem(self) -> Problem | None:
         """Why the sensor is in doubt, or why one of its alarms is held or keeps lapsing."""
-        if self.trouble:
-            return Problem(self.trouble, *self._advice)
-        return next(filter(None, (each.hold_problem for each in self.limits)), self._slowness())
+        held = (each.hold_problem for each in self.limits)
+        return self._doubt or next(filter(None, held), self._silence.slowness(self.section))
 
     def read(
-        self, reading: Reading, out: list[Message], current_until: float | None = None
+        self, reading: Reading, out: list[Message], evidence: Evidence | None = None
     ) -> CheckedReading | None:
         """Check the limits. Returns None for a reading that no model may see.
 
-        A derived reading's inputs say until when it is current. Any other is judged by its clock.
+        A derived reading has the `evidence` of its inputs. Any other is judged by its clock.
         """
-        value, now, wall = reading.value, reading.now, reading.wall
-        time = wall if reading.time is None else reading.time
+        value, now = reading.value, reading.now
+        time = reading.wall if reading.time is None else reading.time
         undatable = reading.stored and reading.time is None
-        confirmed = self.clock.confirmed
-        place, age, turn = Placement(Place.LATE) if undatable else self._place(reading, time, out)
+        place, turn = (Place.LATE, None) if undatable else self._place(reading, time, out)
+        age, until, stale = evidence or self._evidence(reading, place, out)
+        fresh, taken = until > now, now + self._gained - age
+        late, valid = place is Place.LATE and not fresh, value in self.plausible
+        maintenance = reading.calibrating or self.in_maintenance(now)
         if place is Place.REPEAT:
             self.rejected["repeat"] += 1
-            self._flatness.add_misdated(value, time, now)  # under a frozen date it may be new
-            if self._stale and time == self._stale.time:
-                self._distrust(time, self._stale.problem, now, out)
-                self.announce(wall, now, wall, out)
+            if self._stale:  # values that change under a frozen date come round again
+                self.heard = now
             return None
-        valid = value in self.plausible
-        maintenance = reading.calibrating or self.in_maintenance(now)
-        if valid:
-            self.readings += 1
-        else:
-            self.rejected["out of range"] += 1
 
-        if current_until is not None:
-            live = fresh = current_until > now
-            age = max(now + self.max_silence - current_until, 0.0)
-        elif reading.time is None and not undatable:  # current whatever the gateway's date does
-            live, fresh, age = True, True, 0.0
-        else:
-            live, fresh = False, place is Place.FRESH
-        late = place is Place.LATE and not live
-        in_order = live or place in (Place.FRESH, Place.OLD)
-        if in_order and (reading.time is not None or self._lead_seconds is None):
-            # A leap over an unseen power cut must not age the changes that were made after it.
-            was_set = turn is Turn.BACK or (turn is Turn.FORWARD and not confirmed)
-            if was_set and self._lead_seconds is not None:
-                for limit in self.limits:
-                    limit.hold.shift(time - now - self._lead_seconds, now + self._lead_seconds)
-            self._lead_seconds = time - now
-        point = TimedValue(time, value)
-        if not late:
-            self.newest = point
-        # A leap after a restart may be an unseen power cut, through which the head was stuck.
-        if reading.time is None or turn is Turn.BACK or (turn is Turn.FORWARD and confirmed):
-            self._flatness.carry(time, now)
-        measured = valid and not reading.calibrating
-        flat_seconds = self._take(point, now, in_order) if measured else 0.0
+        self.heard, self._stale = now, stale
+        self._stale_since = inf if fresh else min(self._stale_since, now)
+        self._keep(TimedValue(time, value), late, valid, reading.calibrating, place, fresh)
+        if not valid or reading.calibrating:  # whatever its date, as the clock may have been set
+            self._fault_at = now + self._gained
+            self._lose_faith(problems.CALIBRATING if valid else self._out_of_range(value), now, out)
+        elif self._flatness.add(value, taken, late) > self.config.max_flat:
+            self._lose_faith(problems.flat(self.section, value, self.config.max_flat), now, out)
+        elif fresh and taken > self._fault_at:
+            self._trust(now, until, out)
+        elif stale and self._doubt:
+            self._explain_staleness(stale, now, late, out)
 
-        misdated, taken = not (in_order or undatable), now if live else now - age
-        if not measured:  # whatever its date, since the clock may have fallen back
-            if misdated:
-                self._fault_at = now
-            self._doubt(problems.CALIBRATING if valid else self._out_of_range(value), now, out)
-        elif flat_seconds > self.config.max_flat:
-            self._doubt(problems.flat(self.section, value, self.config.max_flat), now, out)
-        elif not fresh:
-            if current_until is None:
-                problem = self._why_stale(reading.time, place, age)
-                self._distrust(reading.time, problem, now, out, in_order)
-        elif live or self._follows_faults(reading, time, taken):
-            self._trust(now, age, out)
-
-        fresh &= self.trouble is None
+        fresh &= not self._doubt
         for limit in self.limits:
-            if reached := limit.reached_by(value):
-                limit.reached_at = now
-                if misdated:  # so it may be the newest of all
-                    self._late_crossing_at = now
-            # A batch is read in order of date, which puts its newest first if the clock fell.
-            same_batch = not reached and now == limit.reached_at
-            if same_batch and turn is Turn.FORWARD:
-                self._late_crossing_at = now
-            if valid or reached:
-                shuffled = same_batch and taken < now - JITTER_SECONDS
-                newer = reached or (taken > self._late_crossing_at and not shuffled)
-                is_evidence = fresh and (newer or not limit.exceeded)
-                limit.read(value, fresh=is_evidence, late=late, maintenance=maintenance)
-        self.announce(time, now, wall, out, reading.time)
-        return None if undatable else CheckedReading(time, place, turn, valid, maintenance, fresh)
+            if valid or limit.reached_by(value):
+                limit.read(value, now + self._gained, taken if fresh else -inf, late, maintenance)
+        self.announce(time, now, reading.wall, out, age)
+        checked = CheckedReading(time, place, turn, valid, maintenance, fresh, age)
+        return None if undatable else checked
 
-    def doubt(
-        self, problem: Problem, now: float, wall: float, out: list[Message], keep_warning: bool
-    ) -> None:
-        self._doubt(problem, now, out, keep_warning)
+    def doubt(self, problem: Problem, now: float, wall: float, out: list[Message]) -> None:
+        self._stale, self._stale_since = None, inf
+        self._lose_faith(problem, now, out)
         self.announce(wall, now, wall, out)
 
-    def note_fault(self, time: float | None, now: float) -> None:
+    def note_fault(self, time: float | None, now: float, wall: float) -> None:
         """A fault may be live whatever its date says, so it counts from when it came."""
-        if now >= self._fault_at + self.max_silence:
-            self._fault_date = -inf
-        self._fault_at = now
+        self._fault_at = now + self._gained
         if time is not None:
-            self._fault_date = max(self._fault_date, time)
-            self.clock.note_fault(time, now)
+            self.clock.age(time, now, wall)
 
     def resume(self, start: Started, out: list[Message]) -> None:
-        ran_before = any(limit.message(start.wall) for limit in self.limits)
-        self.clock.resume(start.same_boot, ran_before)
+        """A reboot may hide a power cut, which would make a device's buffer look new."""
+        if self._has_run and not start.same_boot:
+            self.clock.doubt()
+        self._has_run = True
         problem = problems.RESTARTED if self.last else problems.NO_READING
-        self.doubt(problem, start.now, start.wall, out, keep_warning=False)
+        self.doubt(problem, start.now, start.wall, out)
+
+    def reset_clock(self) -> None:
+        """Someone has found that the sensor's clock was set back, and its readings are live."""
+        self.clock = Clock()
+        self.clock.doubt()
 
     def maintain(self, until: float) -> None:
         self._maintained_until = until
@@ -244,175 +205,143 @@ class Sensor(Stateful):
 
     @property
     def due(self) -> float:
-        due = self.fresh_until
-        if self._stale:
-            due = min(due, self._stale.heard + self.max_silence)
+        due = self.heard + self.max_silence if self._doubt and self._stale else self.fresh_until
         for limit in self.limits:
             due = min(due, limit.due)
         return due
 
     def tick(self, now: float, wall: float, out: list[Message]) -> None:
-        stale = self._stale
-        if stale and now >= stale.heard + self.max_silence:
-            if self.trouble == stale.problem.reason:
-                self.explain(problems.silent(self.max_silence))
-            self._stale = stale = None
-        if now >= self.fresh_until:
-            # One stray reading does not explain a silence. Several, of late, do.
-            several = stale and stale.since < stale.heard > now - self.max_silence / 2
-            problem = stale.problem if stale and several else self._slowness()
-            self._doubt(problem or problems.silent(self.max_silence), now, out)
-            self._stale = stale
-            if not self.limits or any(each.exceeded for each in self.limits):
-                self._notice(self.problem, now, out)  # no alarm changes, so nothing else logs it
+        unheard = now >= self.heard + self.max_silence
+        if now >= self.fresh_until or (unheard and self._doubt and self._stale):
+            # A stale reading explains the lapse only if it was the last word, and came of late.
+            if now > self.heard + self.max_silence - DELAY_SECONDS:
+                self._stale, self._stale_since = None, inf
+            self._lose_faith(self._stale or self._silence.problem(self.section), now, out)
         for limit in self.limits:
             limit.tick(now)
         self.announce(wall, now, wall, out)
 
     def announce(
-        self, time: float, now: float, wall: float, out: list[Message], taken: float | None = None
+        self, time: float, now: float, wall: float, out: list[Message], age_seconds: float = 0.0
     ) -> None:
-        present = wall if self._lead_seconds is None else now + self._lead_seconds
+        at = Instant(now + self._gained, now)
         for limit in self.limits:
-            if change := limit.announce(time, wall, present, now, taken):
+            if change := limit.announce(time, wall, at, age_seconds):
                 out.append(change)
                 if change.held:
                     self._notice(limit.hold_problem, now, out)
+
+    def explain(self, problem: Problem) -> None:
+        """Give the reason for a doubt, or another reason for the one that it is in."""
+        self._doubt, self.fresh_until = problem, inf
+        for limit in self.limits:
+            limit.doubt(problem)
 
     def continue_from(self, previous: Self) -> None:
         """Go on from the same sensor under an earlier config. Its last reading is checked anew."""
         self.restore(previous.dump())
         self.recent, self._noticed = previous.recent, previous._noticed
-        if self.max_silence < previous.max_silence:
-            self.fresh_until += self.max_silence - previous.max_silence
-            self._timely = 0
+        self.fresh_until += min(self.max_silence - previous.max_silence, 0.0)
         harmless = _JUDGING_KEYS | _NAMING_KEYS
         new, old = (each.config.model_dump(exclude=harmless) for each in (self, previous))
-        if not self.trouble and self.last and (new != old or self.last.value not in self.plausible):
-            self._doubt(problems.RELOADED, 0.0, [])
+        if not self._doubt and self.last and (new != old or self.last.value not in self.plausible):
+            self.explain(problems.RELOADED)
 
     def dump(self) -> State:
         return super().dump() | {"limits": {limit.name: limit.dump() for limit in self.limits}}
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        if "_flat_since" in state and self.last:  # as 0.1.0 stored it
-            self._flatness.restore({"since": state["_flat_since"]})
-            self._flatness.last = SeenValue(self.last.value, self.last.time)
+        self._has_run = True
         for limit in self.limits:
             if limit.name in state["limits"]:
                 limit.restore(state["limits"][limit.name])
 
-    def _place(self, reading: Reading, time: float, out: list[Message]) -> Placement:
-        age = reading.age_seconds
-        placement = self.clock.place(
-            time, reading.value, reading.now, reading.wall, reading.stored, age
-        )
-        if age > placement.age_seconds:
-            placement = placement._replace(age_seconds=age)
-        if placement.place is Place.REPEAT and reading.time is None:
-            return Placement(Place.LATE)
-        self.heard = reading.now
-        if placement.place is Place.FRESH and reading.time is not None:
-            self.skew_seconds = time + age - reading.wall
-        if placement.turn and placement.turn is not Turn.DISMISSED:
-            way = placement.turn.name.lower()
-            out.append(Notice(f"{self.name}: clock reset {way}, to {format_time(time)}"))
+    def _place(
+        self, reading: Reading, time: float, out: list[Message]
+    ) -> tuple[Place, Turn | None]:
+        order, now = self.order, reading.now
+        gain = time - order.newest - (now - order.heard)  # NaN for the first
+        place, turn = order.place(time, reading.value, now)
+        if turn in (Turn.FORWARD, Turn.BACK):
+            out.append(
+                Notice(f"{self.name}: clock reset {turn.name.lower()}, to {format_time(time)}")
+            )
             self.recent.clear()
-        return placement
+        if self.plan.trial and gain > 0:
+            self._gained += gain
+        return Place.LATE if place is Place.REPEAT and reading.time is None else place, turn
 
-    def _take(self, point: TimedValue, now: float, in_order: bool) -> float:
-        """Returns for how long the value has been the same."""
-        time, value = point
-        if not in_order:
-            self._flatness.add_misdated(value, time, now)
-            return 0.0
-        self.last = point
-        self.recent.append((time, value))
-        return self._flatness.add(value, time, now)
+    def _evidence(self, reading: Reading, place: Place, out: list[Message]) -> Evidence:
+        now, time, age = reading.now, reading.time, reading.age_seconds
+        if time is None and not reading.stored:
+            return Evidence(0.0, now + self.max_silence)
+        if time is None:
+            unreadable = self.rejected["unreadable time"]
+            return Evidence(
+                0.0, -inf, problems.undated(self.section) if unreadable else problems.QUEUED
+            )
+        behind, confirmed = 0.0, True
+        if not self.plan.trial:
+            behind = self.clock.age(time + age, now, reading.wall, reading.stored)
+            if place is Place.NEWEST and behind >= self.max_silence and self.clock.confirmed:
+                self.clock.doubt()  # the clock may have been set in the outage behind a backlog
+            confirmed = self.clock.confirmed
+        if place is not Place.NEWEST and self.newest and time == self.newest.time:
+            stale: Problem | None = problems.frozen(time)
+        elif behind > DELAY_SECONDS or behind >= self.max_silence or place is not Place.NEWEST:
+            stale = problems.behind(self.name, behind)
+        elif age > DELAY_SECONDS or age >= self.max_silence:
+            stale = problems.old(age)
+        else:
+            stale = None if confirmed else problems.UNCONFIRMED
+        if not (confirmed or self._doubt):  # what was said on that clock may have been wrong too
+            self._lose_faith(stale or problems.UNCONFIRMED, now, out)
+        if confirmed and place is Place.NEWEST:
+            self.skew_seconds = time + age - reading.wall
+            return Evidence(age + behind, now + self.max_silence - age - behind, stale)
+        return Evidence(age + behind, -inf, stale)
 
-    def _follows_faults(self, reading: Reading, time: float, taken: float) -> bool:
-        """No reading from before a fault may end its doubt, by its age or by its date."""
-        if time < self._fault_date and reading.now < self._fault_at + self.max_silence:
-            return False
-        return taken + JITTER_SECONDS * (not reading.stored) >= self._fault_at
+    def _keep(
+        self,
+        point: TimedValue,
+        late: bool,
+        valid: bool,
+        calibrating: bool,
+        place: Place,
+        fresh: bool,
+    ) -> None:
+        if not late:
+            self.newest = point
+        if not valid:
+            self.rejected["out of range"] += 1
+            return
+        self.readings += 1
+        if not calibrating and (fresh or place is Place.NEWEST):
+            self.last = point
+            self.recent.append(point)
 
-    def _trust(self, now: float, age: float, out: list[Message]) -> None:
-        self.trouble, self._stale, self.fresh_until = None, None, now + self.max_silence - age
-        self._age = age
-        self._arrivals.add(now)
-        if not 0 < self._arrivals.seconds < SLOW_SHARE * self.max_silence:
-            self._timely = max(self._timely - 1, 0)
-        elif self._timely < USUAL_READINGS:
-            self._timely += 1
-        if slowness := self._slowness():
-            self._notice(slowness, now, out)
-
-    def _slowness(self) -> Problem | None:
-        period = self._arrivals.seconds
-        lapses = period + self._age >= SLOW_SHARE * self.max_silence
-        if not lapses or self._derived:
-            return None
-        if period < SLOW_SHARE * self.max_silence:  # it is their lag that leaves too little time
-            keeps_pace = abs(period - self.clock.period.seconds) < 0.02 * period
-            return problems.old(self.section, self._age) if keeps_pace else None
-        return None if self._timely else problems.slow(self.section, period, self.max_silence)
+    def _trust(self, now: float, until: float, out: list[Message]) -> None:
+        before = self.max_silence
+        self._silence.hear(now)
+        self._doubt, self.fresh_until = None, until + self.max_silence - before
+        self._notice(self._silence.slowness(self.section), now, out)
 
     def _out_of_range(self, value: float) -> Problem:
         return problems.out_of_range(self.section, value, self.plausible, bool(self.config.range))
 
-    def _why_stale(self, time: float | None, place: Place, age: float) -> Problem:
-        if time is None:
-            return problems.undated(self.section)
-        if place is Place.OLD:
-            if self.clock.confirmed or age >= self.max_silence:
-                return problems.old(self.section, age)
-            return problems.unconfirmed(self.section)
-        if time == self.clock.newest or (self._stale and time == self._stale.time):
-            return problems.frozen(self.section, time)
-        return problems.misdated(self.section, time)
-
-    def _distrust(
-        self,
-        time: float | None,
-        problem: Problem,
-        now: float,
-        out: list[Message],
-        in_order: bool = False,
+    def _explain_staleness(
+        self, stale: Problem, now: float, late: bool, out: list[Message]
     ) -> None:
-        """A reading was not current. That ends no evidence, but may explain the lack of any."""
-        before = self._stale
-        self._stale = StaleRun(before.since if before else now, now, time, problem)
-        if not self.trouble:
-            return
-        # Most such spells end by themselves, so the key is named only once one has lasted.
-        lasting = now - self._stale.since >= self.max_silence or self._advice.key == problem.key
-        unexplained = self.trouble in (problems.NO_READING.reason, "silent")
-        if lasting:
-            self.explain(problem)
-            self._notice(problem, now, out)
-        elif in_order or unexplained or (before and self.trouble == before.problem.reason):
-            self.explain(problem._replace(key=None))
+        if now - self._stale_since >= max(self.max_silence, ADVICE_SECONDS):
+            self._lose_faith(problems.lasting(self.section, stale), now, out)
+        elif not late or now + self._gained > self._fault_at + self.max_silence:
+            self._lose_faith(stale, now, out)  # but a late reading says nothing of a newer fault
 
-    def _doubt(
-        self, problem: Problem, now: float, out: list[Message], keep_warning: bool = False
-    ) -> None:
-        self.trouble, self._advice, self.fresh_until = (
-            problem.reason,
-            Advice(problem.detail, problem.key),
-            inf,
-        )
-        self._stale = None
-        for limit in self.limits:
-            limit.doubt(problem, keep_warning=keep_warning)
+    def _lose_faith(self, problem: Problem, now: float, out: list[Message]) -> None:
+        self.explain(problem)
         if problem.key:
             self._notice(problem, now, out)
-
-    def explain(self, problem: Problem) -> None:
-        """Give another reason for the doubt that it is already in."""
-        self.trouble, self._advice = problem.reason, Advice(problem.detail, problem.key)
-        for limit in self.limits:
-            limit.explain(problem)
 
     def _notice(self, problem: Problem | None, now: float, out: list[Message]) -> None:
         if problem and now >= self._noticed.get(problem.reason, -inf) + NOTICE_SECONDS:

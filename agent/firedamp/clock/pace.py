@@ -1,72 +1,69 @@
 """How far apart a sensor's readings are, and whether their timestamps keep pace with real time."""
 
 from math import inf
+from typing import NamedTuple
 
-from firedamp.state import Stateful, stored
+from firedamp.state import Records, Stateful, stored
 
-TOLERANCE = 0.02
-"""Timestamps keep pace while they gain or lose no more than this share of the time elapsed."""
-BURST_SECONDS = 1.0
-"""Readings that arrive closer together than this are one arrival."""
-PATIENCE_ARRIVALS, PATIENCE_SECONDS = 2, 60.0
-"""An offset that nothing has matched for this long is given up."""
+DELAY_SECONDS = 35.0
+"""How late a live reading may be: 30 s on its way, and a few for clocks of whole seconds."""
+DRIFT = 0.01
+"""The share of the time that a sound clock may gain or lose."""
+PACE_SECONDS, PACE_ARRIVALS = 60.0, 3
+"""Timestamps must keep pace for this long, and over this many arrivals."""
+BATCH_SECONDS = 5.0
+"""Readings that come within this time are one arrival."""
+
+
+class Arrival(NamedTuple):
+    now: float
+    offset: float
+    """The highest among its readings, of timestamp less arrival time."""
+    readings: int
 
 
 class Pace(Stateful):
-    """Counts the arrivals whose offset (timestamp less arrival time) matches an earlier one's.
-
-    Only the newest reading of a batch has the true offset, so a reading that falls short is
-    ignored. One that runs ahead starts the count again, as each reading of a backlog does.
+    """Live readings keep their offset, give or take their delay. A backlog gains on it.
 
     >>> live, backlog = Pace(), Pace()
-    >>> [live.keeps(time, now) for time, now in [(0, 5), (5, 5), (10, 15), (15, 15)]]
-    [False, False, False, True]
-    >>> [backlog.keeps(time, now) for time, now in [(0, 0), (10, 9), (20, 18), (30, 27)]]
-    [False, False, False, False]
+    >>> for now, delay in (0, 20), (40, 5), (80, 25):
+    ...     live.add(now, offset=-delay)
+    ...     backlog.add(now, offset=0.1 * now)
+    >>> live.steady_offset(), backlog.steady_offset()
+    (-5.0, None)
     """
 
-    STATE = stored(
-        offset="offset",
-        since="since",
-        matches="matches",
-        raced="raced",
-        _matched="_matched",
-        _gain="_gain",
-        _misses="_misses",
-        _time="_time",
-        _now="heard",
-    )
+    STATE = stored(arrivals=Records("arrivals", Arrival))
 
     def __init__(self) -> None:
-        self.heard = 0.0
-        """When the last reading came."""
-        self.reset()
+        self.arrivals: list[Arrival] = []
+        """The last ones, and no more than it takes to judge."""
 
-    def reset(self) -> None:
-        self.offset = self.since = self._matched = 0.0
-        self._gain = 0.0  # of the last reading that was near the offset
-        self.matches = self._misses = 0
-        self.raced = False
-        """Some reading has run ahead since the last reset."""
-        self._time = inf
+    def add(self, now: float, offset: float) -> None:
+        arrivals = self.arrivals
+        if arrivals and now - (last := arrivals[-1]).now < BATCH_SECONDS:
+            arrivals[-1] = Arrival(last.now, max(last.offset, offset), last.readings + 1)
+            return
+        arrivals.append(Arrival(now, offset, 1))
+        while len(arrivals) > PACE_ARRIVALS and now - arrivals[1].now >= PACE_SECONDS:
+            del arrivals[0]
 
-    def keeps(self, time: float, now: float) -> bool:
-        """Take a reading, and tell whether it is a new match."""
-        gain, slack = time - now - self.offset, TOLERANCE * (now - self.since)
-        in_order, self._time = time >= self._time, time
-        self._misses, self.heard = self._misses + (now - self.heard >= BURST_SECONDS), now
-        slipped = self._misses > PATIENCE_ARRIVALS and now - self._matched > PATIENCE_SECONDS
-        if not in_order or gain > slack or (gain < -slack and slipped):
-            self.raced |= in_order and gain > BURST_SECONDS
-            self.offset, self.since, self._matched = time - now, now, now
-            self.matches, self._misses, self._gain = 0, 0, 0.0
-        elif gain >= -slack and now - self._matched >= BURST_SECONDS:
-            # A backlog that has fallen short passes through the offset as it gains again.
-            steady = gain - self._gain <= TOLERANCE * (now - self._matched) + BURST_SECONDS
-            self.matches += steady
-            self._misses, self._matched, self._gain = 0, now, gain
-            return steady
-        return False
+    def steady_offset(self) -> float | None:
+        """The highest offset of the last arrivals, if they have kept pace."""
+        if len(self.arrivals) < PACE_ARRIVALS:
+            return None
+        times, offsets, readings = zip(*self.arrivals, strict=True)
+        seconds, highest = times[-1] - times[0], max(offsets)
+        if seconds < PACE_SECONDS or readings[-1] < readings[-2]:  # a batch may not be over
+            return None
+        # A slow backlog gains no more than delays vary, but it gains along a straight line.
+        rate = (offsets[-1] - offsets[0]) / seconds
+        gains = rate > 2 * DRIFT and all(
+            abs(offsets[0] + rate * (now - times[0]) - offset) < 1
+            for now, offset, _ in self.arrivals
+        )
+        scattered = highest - min(offsets) > DELAY_SECONDS + DRIFT * seconds
+        return None if gains or scattered else float(highest)
 
 
 class Period(Stateful):
@@ -81,7 +78,7 @@ class Period(Stateful):
 
     STATE = stored(seconds="seconds", _last="_last", _intervals="_intervals")
 
-    def __init__(self, burst_seconds: float = BURST_SECONDS) -> None:
+    def __init__(self, burst_seconds: float = 1.0) -> None:
         self._burst_seconds = burst_seconds
         self.seconds = 0.0
         """Zero until there have been two."""
@@ -92,11 +89,6 @@ class Period(Stateful):
     def typical(self) -> float:
         """The median of the last five, which one early event does not shorten either."""
         return sorted(self._intervals)[(len(self._intervals) - 1) // 2] if self._intervals else 0.0
-
-    @property
-    def settled(self) -> bool:
-        """One interval alone may hide a missed event."""
-        return len(self._intervals) > 1
 
     @property
     def regular(self) -> bool:

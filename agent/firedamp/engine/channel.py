@@ -8,7 +8,7 @@ from typing import Generic, Self, TypeVar
 
 from firedamp.alarms.problems import CALIBRATING
 from firedamp.alarms.sensor import CheckedReading, Sensor
-from firedamp.clock.sensor_clock import Place, Turn
+from firedamp.clock.order import Place, Turn
 from firedamp.engine.plans import Source
 from firedamp.messages import Estimate, Forecast, Message, Notice, Problem, Status
 from firedamp.state import State, Stateful, stored
@@ -84,7 +84,7 @@ class Channel(Stateful, ABC, Generic[Output]):
                 self.lose(column, wall, out, CALIBRATING if checked.valid else None)
             return
         grid.add(column, time, value)
-        if leads and place in (Place.FRESH, Place.OLD):
+        if leads and place is Place.NEWEST:
             windows = grid.advance(time, now)
             if not self._lead_ok:  # slots from before the trouble are too old to publish
                 self._close([w for w in windows if w.slot < grid.layout.slot_of(time)], wall, out)
@@ -233,12 +233,12 @@ class Channel(Stateful, ABC, Generic[Output]):
         source = self.sources[layout.lead]
         if not (self.lead and source.step_key) or source.on_change:
             return False
-        return self.lead.clock.period.seconds > VALID_STEPS * layout.step_seconds
+        return self.lead.order.period.seconds > VALID_STEPS * layout.step_seconds
 
     def _slowness(self) -> Problem | None:
         if not (self.lead and self._too_slow()):
             return None
-        layout, period = self.grid.layout, self.lead.clock.period.seconds
+        layout, period = self.grid.layout, self.lead.order.period.seconds
         detail = (
             f"Readings come {rough_duration(period)} apart, and the step is "
             f"{format_duration(layout.step_seconds)}. If that is their usual rate, "

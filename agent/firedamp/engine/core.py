@@ -10,13 +10,15 @@ from math import inf
 from typing import TypeVar
 
 from firedamp.alarms import problems
-from firedamp.alarms.sensor import CheckedReading, Sensor
-from firedamp.clock.sensor_clock import Place
+from firedamp.alarms.sensor import CheckedReading, Evidence, Sensor
+from firedamp.clock.order import Place
 from firedamp.config import Face
 from firedamp.engine.channels import EstimateChannel, ForecastChannel
 from firedamp.engine.plans import Source
+from firedamp.engine.upgrade import upgraded
 from firedamp.engine.wiring import Wiring
 from firedamp.events import (
+    ClockReset,
     Event,
     LinkLost,
     Maintenance,
@@ -111,12 +113,14 @@ class Engine:
                 lost = [s for name, s in self.sensors.items() if event.sensor in (None, name)]
                 for sensor in lost:
                     problem = problems.reported(sensor.section, event.reason)
-                    sensor.doubt(problem, event.now, event.wall, out, keep_warning=True)
+                    sensor.doubt(problem, event.now, event.wall, out)
                     self.due = min(self.due, sensor.due)
                 for sensor in lost:
-                    self._doubt_derived(sensor, event, out, keep_warning=True)
+                    self._doubt_derived(sensor, event, out)
             case Maintenance() if event.sensor in self.sensors:
                 self.sensors[event.sensor].maintain(event.now + event.seconds)
+            case ClockReset() if event.sensor in self.sensors:
+                self.sensors[event.sensor].reset_clock()
             case Reset() if event.forecast in self.forecasts:
                 self.forecasts[event.forecast].reset()
             case Overload():
@@ -137,6 +141,7 @@ class Engine:
 
     def restore(self, state: State) -> None:
         """The state may be of another config or other models: what no longer fits starts afresh."""
+        state = state | {"sensors": {name: upgraded(s) for name, s in state["sensors"].items()}}
         for kind, parts in self.parts().items():
             _restore(parts, state[kind])
         self.due = -inf
@@ -158,33 +163,27 @@ class Engine:
     def _reject(self, sensor: Sensor, event: Rejection, out: list[Message]) -> None:
         sensor.rejected[event.reason] += 1
         if event.fault or event.unreadable:
-            sensor.note_fault(event.time, event.now)
+            sensor.note_fault(event.time, event.now, event.wall)
             problem = problems.reported(sensor.section, event.reason, event.sent)
-            self._lose(sensor, problem, event, out, event.unreadable)
+            self._lose(sensor, problem, event, out)
 
-    def _lose(
-        self, sensor: Sensor, problem: Problem, at: Event, out: list[Message], keep_warning: bool
-    ) -> None:
+    def _lose(self, sensor: Sensor, problem: Problem, at: Event, out: list[Message]) -> None:
         """A sensor has sent something other than a measurement, so its last value is dropped."""
-        sensor.doubt(problem, at.now, at.wall, out, keep_warning)
+        sensor.doubt(problem, at.now, at.wall, out)
         for channel, column in self._readers[sensor.name]:
             channel.lose(column, at.wall, out)
-        self._lose_derived(sensor, at, out, keep_warning)
+        self._lose_derived(sensor, at, out)
         self.due = min(self.due, sensor.due)
 
-    def _lose_derived(
-        self, sensor: Sensor, at: Event, out: list[Message], keep_warning: bool = False
-    ) -> None:
+    def _lose_derived(self, sensor: Sensor, at: Event, out: list[Message]) -> None:
         for derivation in self._users[sensor.name]:
             derivation.lose(sensor.name, at.now)
             derived = self.sensors[derivation.name]
             derived.rejected["input unknown"] += 1
             problem = problems.input_unknown(sensor.name, sensor.problem or problems.NO_READING)
-            self._lose(derived, problem, at, out, keep_warning)
+            self._lose(derived, problem, at, out)
 
-    def _doubt_derived(
-        self, sensor: Sensor, at: Event, out: list[Message], keep_warning: bool = False
-    ) -> None:
+    def _doubt_derived(self, sensor: Sensor, at: Event, out: list[Message]) -> None:
         """Whatever is derived from a sensor in doubt is in doubt too. Only alarms are affected."""
         if not (sensor.trouble and self._users[sensor.name] and (cause := sensor.problem)):
             return
@@ -192,16 +191,16 @@ class Engine:
             derived = self.sensors[derivation.name]
             problem = problems.input_unknown(sensor.name, cause)
             if not derived.trouble:
-                derived.doubt(problem, at.now, at.wall, out, keep_warning)
+                derived.doubt(problem, at.now, at.wall, out)
             elif cause.key and not (derived.problem and derived.problem.key):
                 derived.explain(problem)
-            self._doubt_derived(derived, at, out, keep_warning)
+            self._doubt_derived(derived, at, out)
             self.due = min(self.due, derived.due)
 
     def _read(
-        self, sensor: Sensor, reading: Reading, out: list[Message], until: float | None = None
+        self, sensor: Sensor, reading: Reading, out: list[Message], evidence: Evidence | None = None
     ) -> None:
-        checked = sensor.read(reading, out, until)
+        checked = sensor.read(reading, out, evidence)
         if self.observer:
             self.observer(sensor, reading, checked)
         self.due = min(self.due, sensor.due)
@@ -244,10 +243,12 @@ class Engine:
         for result in results:
             if isinstance(result, Problem):
                 sensor.rejected[result.reason] += 1
-                self._lose(sensor, result, at, out, keep_warning=False)
+                self._lose(sensor, result, at, out)
             else:
                 doubted = any(each.trouble for each in inputs)
-                self._read(sensor, result.reading, out, -inf if doubted else result.fresh_until)
+                until = -inf if doubted else result.fresh_until
+                age = max(at.now + sensor.max_silence - until, 0.0) if until > at.now else 0.0
+                self._read(sensor, result.reading, out, Evidence(age, until))
         self.due = min(self.due, derivation.due)
 
     def _follow(
@@ -261,7 +262,7 @@ class Engine:
             sensor = self.sensors[forecast.sensor]
             # The next forecast is a step away. Once that is missed, a warning holds one horizon.
             until = now + (len(forecast.mean) + 1) * forecast.step_seconds
-            origin = format_time(forecast.origin)
+            origin, current = format_time(forecast.origin), sensor.current
             for limit, figures in zip(sensor.limits, forecast.limits, strict=True):
                 summary = {
                     "name": forecast.name,
@@ -271,7 +272,7 @@ class Engine:
                     "earliest_seconds": figures.earliest_seconds,
                     "model": forecast.model,
                 }
-                limit.take_forecast(summary, until)
+                limit.take_forecast(summary, until, current)
                 if limit.needs_facts(forecast.name):
                     facts = self.forecasts[forecast.name].facts()
                     limit.why = facts.why(limit.config.at, limit.low, sensor.last)

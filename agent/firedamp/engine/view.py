@@ -153,8 +153,8 @@ def _sensor(sensor: Sensor, now: float, wall: float) -> SensorView:
         unit=sensor.config.unit,
         last=last,
         newest=newest,
-        now=newest and max(now + sensor.clock.offset, last.time if last else -inf),
-        silent_seconds=None if heard is None else max(now - heard, 0.0),
+        now=newest and sensor.order.newest + max(now - sensor.order.heard, 0.0),
+        silent_seconds=None if heard == -inf else max(now - heard, 0.0),
         max_silence_seconds=sensor.max_silence,
         trouble=trouble,
         problem=problem,
@@ -169,7 +169,7 @@ def _sensor(sensor: Sensor, now: float, wall: float) -> SensorView:
     )
     if trouble:  # the engine has settled the warnings, but may not have ended a `clear` yet
         return replace(view.doubted(trouble, keep_warnings=True), problem=problem)
-    return view.doubted("silent") if now > sensor.fresh_until else view
+    return view.doubted("silent", keep_warnings=True) if now > sensor.fresh_until else view
 
 
 def _forecast(channel: ForecastChannel, message: Forecast, now: float | None) -> ForecastView:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+from math import inf
 from typing import NamedTuple
 
 from firedamp.alarms.sensor import SensorPlan
@@ -22,7 +23,7 @@ ESTIMATE_STEP_SECONDS = 5.0
 
 
 def default_silence(step_seconds: float) -> float:
-    """`max_silence` for a sensor that is read at this step and has none of its own."""
+    """The longest that `max_silence` is by default, for a sensor that is read at this step."""
     return max(MAX_SILENCE_SECONDS, SILENT_STEPS * step_seconds)
 
 
@@ -37,6 +38,7 @@ class Wiring:
     """Raises a `UserError` that lists all that does not fit. `models` is keyed as in `Face`."""
 
     def __init__(self, face: Face, models: Mapping[str, Model]) -> None:
+        self._trial = face.trial
         self._problems = [
             f"derived.{name}: a sensor has this name too"
             for name in face.derived
@@ -204,24 +206,28 @@ class Wiring:
         users = [user for user, config in self.derived.items() if name in config.inputs.values()]
         return self._readers.get(name, []) + [s for user in users for s in self._steps_of(user)]
 
-    def _silence_of(self, name: str) -> float:
+    def _silences_of(self, name: str) -> tuple[float, float]:
+        """The shortest and the longest. Between them, the sensor's own pace decides."""
         if given := self._configs[name].max_silence:
-            return given
-        if name in self.derived:
-            return max(map(self._silence_of, self.derived[name].inputs.values()))
-        return default_silence(max((each.step_seconds for each in self._steps_of(name)), default=0))
+            return given, given
+        if name in self.derived:  # its inputs' silences end it sooner
+            longest = max(self._silences_of(each)[1] for each in self.derived[name].inputs.values())
+            return longest, longest
+        step = max((each.step_seconds for each in self._steps_of(name)), default=0)
+        return MAX_SILENCE_SECONDS, default_silence(step)
 
     def _sensor_plan(self, name: str) -> SensorPlan:
-        silence = self._silence_of(name)
+        silences = self._silences_of(name)
         # A gap short enough to fill must never look like a clock's jump, even in a fast replay.
         gaps = [(each.max_gap + 2) * each.step_seconds for each in self._steps_of(name)]
-        return SensorPlan(self._configs[name], silence, max([silence, *gaps]))
+        max_jump = inf if self._trial else max(*silences, *gaps)
+        return SensorPlan(self._configs[name], silences, max_jump, self._trial)
 
     def _source(self, column: str, sensor: str | None, step_key: str | None = None) -> Source:
         if sensor is None:
             return Source(column, None, MAX_SILENCE_SECONDS, False)
         on_change = getattr(self._configs[sensor], "on_change", False)
-        return Source(column, sensor, self.sensors[sensor].max_silence, on_change, step_key)
+        return Source(column, sensor, self.sensors[sensor].silences[1], on_change, step_key)
 
     def _forecast_plan(
         self, name: str, task: Task, model: Model | None, sensors: dict[str, str]

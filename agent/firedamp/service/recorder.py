@@ -7,7 +7,17 @@ import orjson
 from firedamp.decode import Decoder
 from firedamp.engine.core import AnyChannel, Engine
 from firedamp.errors import UserError, did_you_mean
-from firedamp.events import Event, LinkLost, Maintenance, Overload, Reading, Rejection, Reset, Tick
+from firedamp.events import (
+    ClockReset,
+    Event,
+    LinkLost,
+    Maintenance,
+    Overload,
+    Reading,
+    Rejection,
+    Reset,
+    Tick,
+)
 from firedamp.messages import Alarm, Notice, Published, topic_of
 from firedamp.service.control import ControlRequest
 from firedamp.service.logs import ALWAYS, about, log
@@ -118,6 +128,10 @@ class Recorder:
                 _require("forecast", name, list(self.engine.forecasts))
                 self.record(Reset(now, wall, name))
                 log.info("%s: reset; it has forgotten what it learned", name)
+            case {"clock": str(name)}:
+                _require("sensor", name, list(self.setup.settings.sensors))
+                self.record(ClockReset(now, wall, name))
+                log.info("%s: its clock is forgotten, and is learned anew", name)
             case _:
                 raise UserError("the running agent does not know this order")
 
@@ -165,7 +179,7 @@ class Recorder:
         return states
 
     def _max_silence(self) -> dict[str, float]:
-        return {name: sensor.max_silence for name, sensor in self.engine.sensors.items()}
+        return {name: sensor.plan.silences[0] for name, sensor in self.engine.sensors.items()}
 
     def _tune_journal(self) -> None:
         channels = len(self.channels())

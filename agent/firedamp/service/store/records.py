@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from firedamp.events import (
+    ClockReset,
     Event,
     LinkLost,
     Maintenance,
@@ -22,8 +23,8 @@ from firedamp.events import (
 )
 from firedamp.service.uptime import Moment
 
-FORMAT_VERSION = 2
-"""Format 2 only added a kind of event, fields with defaults and `DATES`, so it reads format 1."""
+FORMAT_VERSION = 3
+"""Each has only added to the log. `engine/upgrade.py` brings an earlier snapshot up to date."""
 SCHEMA = """
 -- One row a commit. `entries` is zlib of a JSON list of [kind, remark, *the event's fields].
 CREATE TABLE log (id INTEGER PRIMARY KEY, now REAL NOT NULL, wall REAL NOT NULL, entries BLOB);
@@ -51,6 +52,7 @@ _KINDS: tuple[type[Event], ...] = (
     Reset,
     Overload,
     LinkLost,
+    ClockReset,
 )
 _PACKERS = {
     kind: (code, attrgetter(*(each.name for each in fields(kind))))

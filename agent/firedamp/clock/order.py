@@ -1,0 +1,109 @@
+"""Whether a reading follows on from the last one. Forecasts need no more of a clock than that."""
+
+from enum import Enum, auto
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from firedamp.clock.pace import DELAY_SECONDS, PACE_ARRIVALS, PACE_SECONDS, Period
+from firedamp.state import Records, Stateful, stored
+
+REMEMBERED_READINGS = 256
+"""Repeats are known among this many, which is more than a broker has in flight."""
+
+
+class Place(Enum):
+    NEWEST = auto()
+    LATE = auto()
+    """Dated no later than one that came before it."""
+    AHEAD = auto()
+    """Dated far ahead of those that came before it."""
+    REPEAT = auto()
+
+
+class Turn(Enum):
+    DISMISSED = auto()
+    """The readings that were dated ahead have proved wrong."""
+    FORWARD = auto()
+    BACK = auto()
+
+
+class Strays(NamedTuple):
+    """Readings in a row that are all late or all ahead, and follow on from each other."""
+
+    ahead: bool = False
+    since: float = inf
+    newest: float = inf
+    readings: int = 0
+
+
+_NO_STRAYS = Strays()
+
+
+class Order(Stateful):
+    """One date that is wild or old moves nothing. Time turns to three of them in a row.
+
+    To turn back they must also last a minute, which a device's buffer seldom does.
+
+    >>> order = Order(max_jump=60)
+    >>> readings = (1000, 0), (4e9, 10), (1020, 20), (1005, 21), (5000, 30), (5010, 31), (5020, 32)
+    >>> [order.place(time, 0.3, now)[0].name for time, now in readings]
+    ['NEWEST', 'AHEAD', 'NEWEST', 'LATE', 'AHEAD', 'AHEAD', 'NEWEST']
+    """
+
+    STATE = stored(
+        newest="newest",
+        offset="_offset",
+        period="period",
+        _heard="heard",
+        _seen="_seen",
+        _count="_count",
+        strays=Records("_strays", Strays),
+        leapt="_leapt",
+    )
+
+    def __init__(self, max_jump: float) -> None:
+        self._max_jump = max_jump
+        self.newest = self.heard = -inf
+        """The timestamp of the newest reading, and when it came."""
+        self.period = Period(burst_seconds=0.0)
+        """Between timestamps."""
+        self._offset = -inf  # the highest among the readings in order
+        self._strays = _NO_STRAYS
+        self._leapt = False  # a reading since the newest was dated far ahead
+        self._seen = np.zeros(REMEMBERED_READINGS, complex)  # time + value * 1j, as a ring
+        self._count = 0
+
+    def place(self, time: float, value: float, now: float) -> tuple[Place, Turn | None]:
+        ahead = -inf < self._offset < time - now - self._max_jump
+        reading, turn = complex(time, value), Turn.DISMISSED if self._leapt else None
+        if ahead or time <= self.newest:
+            # A clock that has fallen back repeats itself too, while the gas is steady.
+            if not self._turns_to(time, now, ahead):
+                if reading in self._seen[: self._count]:
+                    return Place.REPEAT, None
+                self._remember(reading)
+                self._leapt |= ahead
+                return Place.AHEAD if ahead else Place.LATE, None
+            turn, self._offset = Turn.FORWARD if ahead else Turn.BACK, -inf
+            self.period.start(inf)
+        self._remember(reading)
+        self.newest, self.heard, self._strays, self._leapt = time, now, _NO_STRAYS, False
+        self._offset = max(self._offset, time - now)
+        self.period.add(time)
+        return Place.NEWEST, turn
+
+    def _remember(self, reading: complex) -> None:
+        self._seen[self._count % REMEMBERED_READINGS] = reading
+        self._count += 1
+
+    def _turns_to(self, time: float, now: float, ahead: bool) -> bool:
+        strays = self._strays
+        if ahead != strays.ahead or time < strays.newest - DELAY_SECONDS:
+            strays = Strays(ahead, now, -inf)
+        if is_new := time > strays.newest:
+            strays = Strays(ahead, strays.since, time, strays.readings + 1)
+        self._strays = strays
+        lasting = ahead or now - strays.since >= PACE_SECONDS
+        return is_new and lasting and strays.readings >= PACE_ARRIVALS

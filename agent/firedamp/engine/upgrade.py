@@ -1,0 +1,41 @@
+"""A sensor's state as releases 0.1.0 and 0.2.0 stored it, brought to today's keys.
+
+It is still plain data here: `{"tuple": [...]}` is a record, and `{"float": ...}` is infinite.
+"""
+
+from firedamp.clock.pace import DELAY_SECONDS
+from firedamp.state import State
+
+
+def upgraded(sensor: State) -> State:
+    if "order" in sensor:
+        return sensor
+    clock, last, trouble = sensor["clock"], sensor["last"], sensor["trouble"]
+    offset, advice = clock["offset"], sensor.get("_advice", {"tuple": []})["tuple"]
+    new = sensor | {
+        "doubt": trouble and {"tuple": [trouble, *advice]},
+        "silence": {"timely": sensor.get("timely", 0)},
+        "limits": {name: _limit(limit) for name, limit in sensor["limits"].items()},
+        "clock": {},
+        "order": {},
+        "flatness": {},
+    }
+    if "_arrivals" in sensor:
+        new["silence"]["arrivals"] = sensor["_arrivals"]
+    if type(newest := clock["newest"]) is not dict:
+        new["order"] = clock | {"_heard": newest - offset}
+        # An offset that was only the gateway's date would make a slow clock look like a backlog.
+        if clock["_established"] and not clock.get("_assumed"):
+            new["clock"] = {"offset": offset, "measured": newest - offset}
+            if clock.get("confirmed", True):
+                new["clock"]["limit"] = offset + DELAY_SECONDS
+    began = sensor.get("flatness", {}).get("since", sensor.get("_flat_since"))
+    if last and type(began) in (int, float):
+        new["flatness"] = {"value": last["tuple"][1], "began": began - offset}
+    return new
+
+
+def _limit(limit: State) -> State:
+    """0.1.0 kept only a doubt's reason, and kept it after the doubt had ended."""
+    doubt = {"tuple": [limit.get("_reason")]} if limit["_level"] == "unknown" else None
+    return {"_doubt": doubt, "new": False} | limit

@@ -1,0 +1,54 @@
+"""What a device's dates would mean, if its world were an ordinary one.
+
+In an ordinary world a clock may be wrong by any amount, drift, be stepped forward, and be set right
+while the gateway's date is right. Messages may be delayed, batched and buffered, and the gateway
+may lose its power. A clock's offset is its date less the true time.
+"""
+
+from collections import deque
+from math import inf
+
+from simulation.scenario import FASTEST_DRIFT, LONGEST_DELAY_SECONDS
+
+AGREEMENT_SECONDS = 2 * LONGEST_DELAY_SECONDS
+"""Two dates agree if they do so to the minute."""
+
+
+class OrdinaryClock:
+    """`offset` is the lowest that an ordinary clock can have, and still have sent these dates.
+
+    So a reading was taken no later than its date less that offset, in any ordinary world.
+
+    >>> clock = OrdinaryClock()
+    >>> clock.hear(stamp=5000, now=100, date=100)
+    >>> clock.hear(stamp=5010, now=400, date=400)
+    >>> 5010 - clock.offset  # it would be 110, but for the drift
+    113.0
+    """
+
+    def __init__(self):
+        self.offset, self._heard = -inf, 0.0
+        self._arrivals = deque()  # since the last reboot: when, and date less arrival time
+
+    def hear(self, stamp, now, date):
+        self.offset -= FASTEST_DRIFT * (now - self._heard)
+        if abs(stamp - date) <= AGREEMENT_SECONDS:  # it may have been set right
+            self.offset = min(self.offset, date - now)
+        self.offset, self._heard = max(self.offset, stamp - now), now
+        arrivals = self._arrivals
+        arrivals.append((now, stamp - now))
+        while len(arrivals) > 3 and now - arrivals[1][0] > LONGEST_DELAY_SECONDS:
+            arrivals.popleft()
+
+    def reboot(self, unseen_seconds):
+        """The power cut may have been shorter, by as much as the gateway's date did not show."""
+        self.offset -= unseen_seconds
+        self._arrivals.clear()
+
+    @property
+    def looks_live(self):
+        """Whether three or more messages, over more than a delay, could all have been live."""
+        times, offsets = zip(*self._arrivals, strict=True)
+        seconds, spread = times[-1] - times[0], max(offsets) - min(offsets)
+        enough = len(times) >= 3 and seconds > LONGEST_DELAY_SECONDS
+        return enough and spread <= AGREEMENT_SECONDS + FASTEST_DRIFT * seconds
