@@ -4,11 +4,13 @@ from math import inf
 
 import numpy as np
 
-from firedamp.config.measures import Measure, measure_of
+from firedamp.config.measures import is_signed, measurable, measure_of
 from firedamp.forecast.records import Task
 from firedamp.units import Floats
 
 _NEGATIVE_SLOTS = 3
+_DRIFT_SHARE = 0.25
+"""A range that reaches further below zero than this share of its top is not just for drift."""
 
 
 class Bounds:
@@ -18,23 +20,24 @@ class Bounds:
     >>> Bounds(Task(("ch4",), 30, 20, 5), trained_on=None).limits(zeros, unit=0.1)
     (0.0, inf)
     >>> Bounds(Task(("ch4",), 30, 20, 5, unit="%"), trained_on=None).limits(zeros, unit=0.1)
-    (0.0, 100.0)
+    (0.0, 200.0)
     >>> Bounds(Task(("air",), 30, 20, 5, unit="°C"), trained_on=None).limits(zeros, unit=0.1)
     (-inf, inf)
     """
 
     def __init__(self, task: Task, trained_on: tuple[float, float] | None) -> None:
         low, self._high = task.bounds or (-inf, inf)
-        measure = measure_of(task.unit)
-        # A limit past the top, as on a motor's load in %, shows that it is no share of a whole.
-        if measure.lowest == 0 and all(each.at < measure.highest for each in task.thresholds):
-            self._high = min(self._high, measure.highest)
-        lowest, highest = trained_on or (0.0, 0.0)
-        signed = lowest < -0.1 * abs(highest) or any(each.at <= 0 for each in task.thresholds)
         self._low: float | None = low
-        if measure.lowest == 0:  # a head may drift below zero, but no gas does
-            self._low = max(low, 0.0) if self._high > 0 else low
-        elif not (task.bounds or measure is Measure.DEGREES or signed):
+        thresholds = [each.at for each in task.thresholds]
+        signed = is_signed(task.unit, thresholds)
+        lowest, highest = trained_on or (0.0, 0.0)
+        if measure_of(task.unit).lowest == 0:
+            if not task.bounds:
+                self._high = measurable(task.unit, thresholds)[1]
+            # A head may drift below zero, but no gas does.
+            if not (signed or -inf < low < -_DRIFT_SHARE * self._high):
+                self._low = max(low, 0.0)
+        elif not (task.bounds or signed or lowest < -0.1 * abs(highest)):
             self._low = None
 
     def allow(self, lowest: float, highest: float) -> bool:

@@ -124,6 +124,24 @@ def test_a_forecast_in_percent_never_passes_100():
     assert max(max(forecast.upper) for forecast in forecasts) == 100
 
 
+@pytest.mark.parametrize(
+    ("keys", "level"),
+    [
+        ('unit = "%"\nrange = [0, 150]', 120),
+        ('unit = "%"', 120),
+        ('unit = "%"\nlimits.alarm = 90', 120),
+        ('unit = "%"\nrange = [-100, 100]', -50),
+        ('unit = "%"\nlow_limits.alarm = -20', -10),
+        ('unit = "%/min"\nlimits.alarm = 0.5', -0.3),
+        ('unit = "volts"', 1140),
+    ],
+)
+def test_a_steady_value_that_is_plausible_is_also_forecast(keys, level):
+    values = [level + 0.001 * (step % 2) for step in range(HOUR)]
+    forecast = played(config(keys), values).forecast
+    np.testing.assert_allclose(forecast.mean, level, atol=0.01)
+
+
 def test_a_model_is_not_set_aside_for_a_quiet_first_shift():
     """It expects a little movement where there is none, so persistence is briefly the better."""
     models = forecasting(lambda: 0.25, spread=0.1)
