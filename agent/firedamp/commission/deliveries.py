@@ -15,15 +15,15 @@ from firedamp.alarms.plausible import plausible_values
 from firedamp.commission.formats import parse_as, unreadable_format
 from firedamp.commission.listening import Delivery, Received
 from firedamp.commission.proposal import toml
-from firedamp.commission.survey import survey
+from firedamp.commission.survey import EITHER_PERCENT, survey
 from firedamp.config import SensorConfig
+from firedamp.config.measures import Measure, measure_of
 from firedamp.config.paths import split_path
 from firedamp.decode.document import look_up
-from firedamp.decode.format import Reason, Unreadable
-from firedamp.decode.values import ABSENT
+from firedamp.decode.format import ABSENT, Reason, Unreadable
+from firedamp.engine.plans import ForecastPlan
 from firedamp.engine.wiring import Wiring
 from firedamp.errors import did_you_mean
-from firedamp.models.manifest import Model
 from firedamp.units import format_duration, rough_duration
 
 FAR_SPANS = 3.0
@@ -66,23 +66,18 @@ class Expectations:
 
 def expectations_of(wiring: Wiring) -> dict[str, Expectations]:
     expected = {name: Expectations() for name in wiring.sensors}
-
-    def trained(key: str, model: Model | None, column: str, sensor: str) -> None:
-        if model and column in model.spec.ranges:
-            expected[sensor].trained.append((key, *model.spec.ranges[column]))
-
-    for name, plan in wiring.forecasts.items():
-        key, task = f"forecasts.{name}", plan.task
-        for source in plan.sources:
-            if source.sensor:
-                trained(key, plan.model, source.column, source.sensor)
+    for kind, plans in ("forecasts", wiring.forecasts), ("estimates", wiring.estimates):
+        for name, plan in plans.items():
+            key, ranges = f"{kind}.{name}", plan.model.spec.ranges if plan.model else {}
+            for source in plan.sources:
+                if not source.sensor:
+                    continue
                 each = expected[source.sensor]
-                longest = (task.max_gap + 1) * task.step_seconds
-                each.longest_period = min(each.longest_period, (longest, key))
-    for name, estimate in wiring.estimates.items():
-        for source in estimate.sources:
-            if source.sensor:
-                trained(f"estimates.{name}", estimate.model, source.column, source.sensor)
+                if source.column in ranges:
+                    each.trained.append((key, *ranges[source.column]))
+                if isinstance(plan, ForecastPlan):
+                    longest = (plan.task.max_gap + 1) * plan.task.step_seconds
+                    each.longest_period = min(each.longest_period, (longest, key))
     return expected
 
 
@@ -90,7 +85,7 @@ def unit_mismatches(wiring: Wiring) -> Iterator[str]:
     """Forecasts whose model and sensor say that they are in ppm and in %."""
     for name, plan in wiring.forecasts.items():
         units = plan.task.unit, plan.model.spec.unit if plan.model else None
-        if {(unit or "").casefold() for unit in units} == {"%", "ppm"}:
+        if set(map(measure_of, units)) == {Measure.PERCENT, Measure.PPM}:
             yield (
                 f"forecasts.{name}: its sensor is in {units[0]} and its model in {units[1]}: "
                 "convert the sensor with scale, and change its unit and limits to match"
@@ -118,6 +113,11 @@ def judge(
         return
     if not delivery.live and not delivery.rejected:
         yield "silent but for a retained message: see that it is running, or listen for longer"
+    if config.scale == 1 and config.unit != "/" and "scale" in _proposed(config, samples):
+        yield (
+            "its SenML unit / is a ratio, so 1.8% comes as 0.018: set scale = 100, "
+            'or unit = "/" if its limits are ratios too'
+        )
     values = [each.value for each in delivery.recent if not each.calibrating]
     if values:
         yield from _judge_level(config, median(values), expected)
@@ -156,18 +156,20 @@ def remarks(
         for key in ("time", "message_time", "quality", "calibration"):
             if (path := getattr(config, key)) and not _holds(samples, config, path):
                 yield f"its newest message has no {path!r}, so {key} had no effect on it"
-        if unused := _unused_keys(config, samples):
+        keys = _proposed(config, samples)
+        wanted = [] if config.quality else ["quality", "good"]
+        if not config.time and "arrival" not in (config.time_format, keys.get("time_format")):
+            wanted.insert(0, "time")
+        if unused := {key: keys[key] for key in wanted if key in keys}:
             yield f"its messages say more about the value, which {toml(unused)} would read"
+        unscaled = config.scale == 1 and "scale" not in keys
+        if config.format_name == "senml" and keys.get("unit") == "%" and unscaled:
+            yield f"{EITHER_PERCENT} scale = 100"
 
 
-def _unused_keys(config: SensorConfig, samples: Mapping[str, Received]) -> dict[str, object]:
-    """The time and quality that `discover` would take for this value, and the config does not."""
-    wanted = [] if config.time or config.time_format == "arrival" else ["time"]
-    wanted += [] if config.quality else ["quality", "good"]
-    for keys in _offered(tuple(samples.values())).get((config.records, config.value), ()):
-        if keys.get("time_format") != "arrival":
-            return {key: keys[key] for key in wanted if key in keys}
-    return {}
+def _proposed(config: SensorConfig, samples: Mapping[str, Received]) -> dict[str, Any]:
+    """The keys that `discover` would take for this value."""
+    return _offered(tuple(samples.values())).get((config.records, config.value), [{}])[0]
 
 
 @lru_cache(16)  # a thousand sensors may share a message

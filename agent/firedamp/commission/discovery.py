@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from firedamp.commission.formats import unreadable_format
 from firedamp.commission.joining import ExistingConfig, join
-from firedamp.commission.listening import Delivery, Received, tally
+from firedamp.commission.listening import Delivery, Received
 from firedamp.commission.proposal import measures_gas, name_all, propose, toml, toml_comment
 from firedamp.commission.records import MAX_SENSORS
 from firedamp.commission.sparkplug_survey import SparkplugSurvey
@@ -67,7 +67,11 @@ class Discovery:
     def _deliveries(self, sensors: Mapping[str, SensorConfig]) -> dict[str, Delivery]:
         """The figures come from the agent's own decoder, so they show what a config will give."""
         decoder = Decoder(sensors)
-        return tally((event for each in self._kept for event in each.decode(decoder)), sensors)
+        deliveries = {name: Delivery() for name in sensors}
+        for received in self._kept:
+            for event in received.decode(decoder):
+                deliveries[event.sensor].add(event)
+        return deliveries
 
     def _survey(self) -> tuple[dict[str, Candidate], dict[str, Delivery], list[str]]:
         """The sensors by name, what each delivered, and sentences for the head of the config."""
@@ -75,7 +79,7 @@ class Discovery:
         for received in self._kept:
             if not received.topic.startswith(SPARKPLUG_PREFIX):
                 by_topic.setdefault(received.topic, []).append(received)
-        found = list(self._sparkplug.candidates)
+        found = list(self._sparkplug.candidates.values())
         unread = [
             f"{toml(topic)} was rejected as {reason}"
             for topic, reason in sorted(self._sparkplug.unreadable.items())

@@ -6,7 +6,7 @@ two that are merged clear each other's alarms.
 """
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from itertools import islice, pairwise
 from math import isfinite
 from statistics import fmean
@@ -35,7 +35,7 @@ def is_id(value: Any) -> bool:
 
 
 def ids_of(record: PayloadRecord, paths: Sequence[Steps]) -> dict[Steps, Any]:
-    return {path: code for path in paths if is_id(code := _at(record, path))}
+    return {path: code for path in paths if is_id(code := record.at(path))}
 
 
 def id_paths(records: Sequence[PayloadRecord], known: Sequence[Steps] = ()) -> list[Steps]:
@@ -73,10 +73,6 @@ def id_paths(records: Sequence[PayloadRecord], known: Sequence[Steps] = ()) -> l
         ):
             chosen.append(path)
     return chosen
-
-
-def _at(record: PayloadRecord, path: Steps) -> Any:
-    return record.leaves.get(path, record.context.get(path))
 
 
 def _grouped(records: Sequence[PayloadRecord], paths: list[Steps]) -> list[list[PayloadRecord]]:
@@ -133,7 +129,7 @@ def _is_one_name(text: str) -> bool:
 def _separates(path: Steps, records: list[PayloadRecord], is_text: bool) -> bool:
     """Whether these records, which no other key tells apart, are of several sensors."""
     records = [each for each in records if path in each.leaves or path in each.context]
-    codes = [code_of(_at(each, path), any_case=False) for each in records]
+    codes = [code_of(each.at(path), any_case=False) for each in records]
     count, changes = len(set(codes)), sum(a != b for a, b in pairwise(codes))
     if count < 2 or not any(each.values.keys() - {path} for each in records):
         return False
@@ -161,7 +157,10 @@ def _come_together(records: list[PayloadRecord], codes: list[Hashable]) -> bool:
 
 
 def _is_smoother_apart(records: list[PayloadRecord], codes: list[Hashable], path: Steps) -> bool:
-    for series in _series(records, codes, path):
+    """Whether any measurement's values go more smoothly within each code than across them."""
+    for measured in islice((each for each in records[0].values if each != path), _MAX_KEYS_TRIED):
+        numbers = (parse_number(str(each.values.get(measured))) for each in records)
+        series = [(code, n) for code, n in zip(codes, numbers, strict=True) if abs(n) < 1e100]
         apart: dict[Hashable, list[float]] = {}
         for code, number in series:
             apart.setdefault(code, []).append(number)
@@ -170,12 +169,3 @@ def _is_smoother_apart(records: list[PayloadRecord], codes: list[Hashable], path
         if within and across and fmean(across) > _SMOOTHER * fmean(within):
             return True
     return False
-
-
-def _series(
-    records: list[PayloadRecord], codes: list[Hashable], id_path: Steps
-) -> Iterator[list[tuple[Hashable, float]]]:
-    """Each measurement's values, with the code of the record that each came in."""
-    for path in islice((each for each in records[0].values if each != id_path), _MAX_KEYS_TRIED):
-        numbers = (parse_number(str(each.values.get(path))) for each in records)
-        yield [(code, n) for code, n in zip(codes, numbers, strict=True) if abs(n) < 1e100]

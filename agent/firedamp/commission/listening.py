@@ -3,7 +3,7 @@
 import sys
 import time
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -168,10 +168,3 @@ class Delivery:
             parts.append(f"{self.calibrating} flagged as calibration")
         parts += [f"{count} rejected as {reason}" for reason, count in self.rejected.most_common()]
         return ", ".join(parts)
-
-
-def tally(events: Iterable[Reading | Rejection], sensors: Iterable[str]) -> dict[str, Delivery]:
-    deliveries = {name: Delivery() for name in sensors}
-    for event in events:
-        deliveries[event.sensor].add(event)
-    return deliveries

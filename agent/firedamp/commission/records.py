@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from firedamp.commission.vocabulary import OTHER_EVENT, SECRET, SENDING, Role, role_of
 from firedamp.config.paths import Steps
 from firedamp.config.payload import PayloadConfig
+from firedamp.decode.document import children
 from firedamp.decode.registers import as_list
 from firedamp.decode.timestamps import AT_ARRIVAL, TimestampParser
 from firedamp.decode.values import code_of, parse_number
@@ -38,6 +39,9 @@ class PayloadRecord(NamedTuple):
     """Those of the context that are dates."""
     owners: dict[Steps, Steps]
     """The value that a key such as `ch4_time` or `ch4_quality` is named after."""
+
+    def at(self, path: Steps) -> Any:
+        return self.leaves.get(path, self.context.get(path))
 
     def role(self, path: Steps) -> Role | None:
         if path in self.dates:
@@ -112,8 +116,8 @@ def _leaves(node: Any, path: Steps, lists: dict[Steps, Any] | None) -> Iterator[
     if isinstance(node, list) and node and isinstance(node[0], dict) and lists is not None:
         lists[path] = node
     elif isinstance(node, dict | list):
-        for key, child in node.items() if isinstance(node, dict) else enumerate(node[:64]):
-            if len(str(key)) <= MAX_KEY and not SECRET.fullmatch(str(key)):
-                yield from _leaves(child, (*path, str(key)), lists)
+        for key, child in children(node[:64] if isinstance(node, list) else node):
+            if len(key) <= MAX_KEY and not SECRET.fullmatch(key):
+                yield from _leaves(child, (*path, key), lists)
     else:
         yield path, node

@@ -34,15 +34,18 @@ from firedamp.config.payload import NAMED_FORMATS, PayloadConfig
 from firedamp.decode.format import Unreadable
 from firedamp.decode.json_format import TIME_KEYS
 from firedamp.decode.opcua import GOOD
+from firedamp.decode.quality import doubts_in
 from firedamp.decode.timestamps import UNDATABLE, TimestampParser
 from firedamp.decode.values import code_of
 
 _NAME, _VALUE = ("name",), ("value",)
 _FLAGS = (Role.QUALITY, Role.FAULT, Role.STATE, Role.CALIBRATION)
 _MAX_LEAD_SECONDS = 86400
-_OPC_GOOD = 192
-_TELEGRAF_GOOD = {"OK (0x0)", "The operation succeeded. StatusGood (0x0)"}
 _MAX_RECORDS_KEPT = 100
+EITHER_PERCENT = (
+    "SenML's unit % may be either a ratio, as RFC 8428 defines it, or percent, as many devices "
+    "mean it. If it sends 0.018 for 1.8%, set"
+)
 _NODE_PREFIX = re.compile(r"^((ns|nsu)=[^;]*;|[^#]*#)?[sigb]=")
 
 
@@ -68,7 +71,7 @@ class _Stream:
     """The ids that only other sensors' records have, each as the `where` that requires that."""
 
     def seen_at(self, path: Steps) -> list[Any]:
-        found = (each.leaves.get(path, each.context.get(path)) for each in self.records)
+        found = (each.at(path) for each in self.records)
         return [each for each in found if each is not None]
 
 
@@ -99,12 +102,7 @@ def survey(topic: str, messages: Sequence[Received]) -> list[Candidate]:
                 if key in found and len(found[key].records) < _MAX_RECORDS_KEPT:
                     found[key].records.append(record)
     _require_missing_ids(found.values())
-    flags: dict[Steps, set[Any]] = {}  # one sensor's good quality shows what another's means
-    for record in (record for records in by_list.values() for record in records):
-        for steps, value in record.context.items():
-            if record.role(steps) in _FLAGS and value is not None:
-                flags.setdefault(steps, set()).add(value)
-    return [_candidate(topic, kind, each, flags) for each in found.values() if not _is_clock(each)]
+    return [_candidate(topic, kind, each) for each in found.values() if not _is_clock(each)]
 
 
 def _may_name(id_path: Steps, value_path: Steps) -> bool:
@@ -152,7 +150,7 @@ def _value_paths(record: PayloadRecord, ids: list[Steps], kind: str) -> list[Ste
     ]
 
 
-def _candidate(topic: str, kind: str, series: _Stream, flags: dict[Steps, set[Any]]) -> Candidate:
+def _candidate(topic: str, kind: str, series: _Stream) -> Candidate:
     record, steps, ids = series.records[0], series.steps, series.ids | series.missing
     candidate = Candidate(_words(topic, series), {"topic": topic})
     keys = candidate.keys
@@ -173,11 +171,15 @@ def _candidate(topic: str, kind: str, series: _Stream, flags: dict[Steps, set[An
         its_unit = role is Role.UNIT and (beside or path in record.owners)
         if its_unit and is_id(unit := series.seen_at(path)[0]):
             keys.setdefault("unit", str(unit))
+    if kind == "senml" and keys.get("unit") == "/":
+        keys |= {"unit": "%", "scale": 100}
+    elif kind == "senml" and keys.get("unit") == "%":
+        candidate.hints.append(({"scale": 100}, f"{EITHER_PERCENT}:"))
     if kind not in NAMED_FORMATS:
         _add_registers(candidate, series)
         _add_times(candidate, series, nearby)
     if kind != "opcua":
-        _add_flags(candidate, series, nearby, flags)
+        _add_flags(candidate, series, nearby)
     return candidate
 
 
@@ -206,7 +208,6 @@ def _nearby(series: _Stream) -> dict[Steps, Role | None]:
         for path, value in record.context.items():
             owner, above = record.owners.get(path), path[:-1] == steps[: len(path) - 1]
             in_header = path in record.dates and bool(HEADER.fullmatch(path[0]))
-            in_header |= path[:-1] == ("tags",) and role_of(path) is Role.QUALITY
             if (
                 (above or in_header)
                 and owner in (None, steps)
@@ -298,43 +299,24 @@ def _changes(values: Iterable[Any]) -> bool:
     return len(set(values)) > 1
 
 
-def _add_flags(
-    candidate: Candidate,
-    series: _Stream,
-    nearby: dict[Steps, Role | None],
-    flags: dict[Steps, set[Any]],
-) -> None:
+def _add_flags(candidate: Candidate, series: _Stream, nearby: dict[Steps, Role | None]) -> None:
+    """A flag is taken only with the values that a convention calls good.
+
+    A state of "ok" settles nothing: it may turn to "alarm" with the readings that matter most.
+    """
     for path, role in nearby.items():
         seen = series.seen_at(path)
         if role is Role.CALIBRATION:
             hint = {"calibration": join_path(path)}
             candidate.hints.append((hint, "If the device sets this while it is given test gas:"))
         elif role in _FLAGS and "quality" not in candidate.keys:
-            if good := _good_values(path[-1], role, flags.get(path) or set(seen)):
-                candidate.keys |= {"quality": join_path(path), "good": good}
-            elif is_id(seen[0]) or isinstance(seen[0], bool):
+            good = [v for v in dict.fromkeys(seen) if not doubts_in({path[-1]: v, "value": 0})]
+            keys = {"quality": join_path(path), "good": good or seen[:1]}
+            if good and role is not Role.STATE:
+                candidate.keys |= keys
+            elif is_id(seen[0]):
                 reason = "If this is the device's health, list its good values:"
-                candidate.hints.append(({"quality": join_path(path), "good": seen[:1]}, reason))
-
-
-def _good_values(key: str, role: Role, seen: set[Any]) -> list[Any]:
-    """Only where a convention settles them, since a flag may be bad all the while that we listen.
-
-    A state of "ok" settles nothing: it may turn to "alarm" with the readings that matter most.
-    """
-    codes = {code_of(each) for each in seen}
-    if all(isinstance(code, str) and re.match("good|bad|uncertain", code) for code in codes):
-        return sorted({"Good"} | {each for each in seen if re.match("(?i)good.", each)})
-    if all(re.search(r"\(0x[0-9a-f]+\)$", str(code)) for code in codes):  # from OPC UA
-        return sorted(_TELEGRAF_GOOD | {each for each in seen if each.endswith("(0x0)")})
-    booleans = all(isinstance(code, bool) for code in codes)
-    if role is Role.FAULT:
-        return [False] if codes <= {0, 1} else []
-    if role is Role.STATE:
-        return []
-    if booleans or (codes <= {0, 1} and re.search("(?i)valid|good|ok", key)):
-        return [True]
-    return [code for code in (_OPC_GOOD, "good", "ok", "valid") if code in codes]
+                candidate.hints.append((keys, reason))
 
 
 def _read_time(stamp: Any, zone: str) -> float:

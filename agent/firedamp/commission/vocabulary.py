@@ -5,10 +5,7 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from firedamp.config.paths import Steps
-
-
-def _words(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern.replace("_", "[_ -]?"), re.IGNORECASE)
+from firedamp.decode.quality import FAULT_KEYS, QUALITY_KEYS, STATE_KEYS, VALID_KEYS, words
 
 
 class Role(Enum):
@@ -26,37 +23,35 @@ class Role(Enum):
 
 
 _ROLES = {
-    Role.TIME: _words(
+    Role.TIME: words(
         r"(.*time_stamp|(date|data|collect|sample|message)_time|time|ts|.*时间戳?|czas)(_(ms|utc))?"
     ),
-    Role.ID: _words(
+    Role.ID: words(
         r"name|id|(sensor|device|tag|point|channel|metric)(_(id|name|code|no))?"
         r"|(测点|设备|传感器).*号|名称|nazwa|czujnik"
     ),
-    Role.SOURCE: _words(
+    Role.SOURCE: words(
         r"node|group|slave(_id)?|station|address|addr|location|type|gas|key|sn"
         r"|publisher_id|data_set_writer_id"
     ),
-    Role.QUALITY: _words(
-        r"quality(_code)?|qual|q|(is_)?(valid|good|ok)|validity|质量|jako[sś][cć]"
-    ),
-    Role.FAULT: _words(r"(is_)?(fault|invalid|bad)|err(or)?(_code)?|故障|awaria"),
-    Role.STATE: _words(r"state|status(_code)?|状态|stan"),
-    Role.CALIBRATION: _words(r"cal|calib.*|maintenance|标校|调校|kalibracja"),
-    Role.UNIT: _words(r"units?|uom|单位|jednostka"),
-    Role.BOOKKEEPING: _words(
+    Role.QUALITY: words(f"{QUALITY_KEYS}|{VALID_KEYS}"),
+    Role.FAULT: words(FAULT_KEYS),
+    Role.STATE: words(STATE_KEYS),
+    Role.CALIBRATION: words(r"cal|calib.*|maintenance|标校|调校|kalibracja"),
+    Role.UNIT: words(r"units?|uom|单位|jednostka"),
+    Role.BOOKKEEPING: words(
         r"errors|metas|seq|sequence(_number)?|version|(msg|message)_id|up_time.*|millis|rtc"
     ),
 }
-SECRET = _words(r".*(pass_w|pass_code|pwd|secret|token|api_key|密码).*|pass|pin")
-GENERIC = _words(
+SECRET = words(r".*(pass_w|pass_code|pwd|secret|token|api_key|密码).*|pass|pin")
+GENERIC = words(
     r"values?|val|v|data|fields|params|tags|metrics|readings?|监测值|数?值|浓度|warto[sś][cć]|pomiar"
 )
-HEADER = _words(r"head(ers?)?|meta(_data)?|info|envelope")
-OTHER_EVENT = _words(r".*(calib|kalibr|boot|start|install|creat|since|next|expir|due|标校|调校).*")
+HEADER = words(r"head(ers?)?|meta(_data)?|info|envelope")
+OTHER_EVENT = words(r".*(calib|kalibr|boot|start|install|creat|since|next|expir|due|标校|调校).*")
 """A time under such a key is not that of a measurement."""
-SENDING = _words(r".*(sent|send|publish|receiv|upload|report|上传|发送).*")
-CONDITION = _words(
+SENDING = words(r".*(sent|send|publish|receiv|upload|report|上传|发送).*")
+CONDITION = words(
     r"ok|good|bad|uncertain|normal|high|low|alarm|alert|warn(ing)?|fault|error|on|off|true|false"
     r"|up|down|flat|rising|falling|steady|stable|正常|报警|预警|故障|norma|awaria|ostrze[zż]enie"
 )
@@ -86,7 +81,7 @@ def role_of(path: Steps) -> Role | None:
         return None
     if len(path) > 1 and (path[0] == "error" or role_of(path[:1]) is Role.BOOKKEEPING):
         return Role.BOOKKEEPING  # as are Neuron's errors.T1
-    role = next((role for role, words in _ROLES.items() if words.fullmatch(path[-1])), None)
+    role = next((role for role, keys in _ROLES.items() if keys.fullmatch(path[-1])), None)
     if path[:-1] == ("tags",) and role is not Role.QUALITY:  # Telegraf's
         return Role.SOURCE
     return None if role is Role.SOURCE and len(path) > 1 else role

@@ -1,10 +1,10 @@
 """Route a message to the sensors that listen to its topic, through the formats that they speak."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from math import inf
 from operator import itemgetter
 from pkgutil import resolve_name
-from typing import TypeAlias
 
 from firedamp.config import SensorConfig
 from firedamp.config.payload import FORMATS
@@ -15,7 +15,6 @@ from firedamp.state import State, Stateful
 OWN_PREFIX = "firedamp/"
 _REMEMBERED_TOPICS = 8192
 _REMEMBERED_TOPIC_LENGTH = 256
-_Route: TypeAlias = tuple[Reader, ...]
 
 
 class Decoder(Stateful):
@@ -41,8 +40,9 @@ class Decoder(Stateful):
         self.filters = disjoint(topic_filter for topic_filter, _ in wanted)
         """What to subscribe to. No topic matches two of them."""
         self._index = Index(wanted)
-        self._by_topic: dict[str, _Route] = {}
-        self._by_sensors: dict[tuple[str, ...], _Route] = {}
+        # A wildcard can match any number of topics, so only so many are remembered.
+        self._route = lru_cache(_REMEMBERED_TOPICS)(self._find_route)
+        self._readers = lru_cache(_REMEMBERED_TOPICS)(self._find_readers)
 
     def decode(
         self,
@@ -54,17 +54,13 @@ class Decoder(Stateful):
         retained: bool = False,
     ) -> list[Decoded]:
         """Oldest first. `stored` and `retained` are as in `Arrival`."""
-        route = self._by_topic.get(topic)
-        if route is None:
-            route = self._find_route(topic)
         if not payload:  # which is how a retained message is deleted
             return []
         found: Found = []
         arrival = Arrival(now, wall, stored, retained)
-        for read in route:
+        route = self._route if len(topic) <= _REMEMBERED_TOPIC_LENGTH else self._find_route
+        for read in route(topic):
             read(topic, payload, arrival, found)
-        if len(found) == 1:
-            return [found[0][1]]
         found.sort(key=itemgetter(0))
         return [event for _, event in found]
 
@@ -97,10 +93,7 @@ class Decoder(Stateful):
     @property
     def due(self) -> float:
         """No `tick` before this monotonic time does anything."""
-        due = inf
-        for each in self._formats.values():
-            due = min(due, each.due)
-        return due
+        return min([each.due for each in self._formats.values()], default=inf)
 
     def tick(self, now: float, wall: float) -> list[Decoded]:
         """It may also leave `requests`."""
@@ -124,17 +117,12 @@ class Decoder(Stateful):
         for kind in self._formats.keys() & previous._formats.keys():
             self._formats[kind].succeed(previous._formats[kind])
 
-    def _find_route(self, topic: str) -> _Route:
-        if max(len(self._by_topic), len(self._by_sensors)) >= _REMEMBERED_TOPICS:
-            self._by_topic.clear()  # a wildcard can match any number of topics
-            self._by_sensors.clear()
-        names = self.listeners(topic)
-        if names not in self._by_sensors:
-            self._by_sensors[names] = tuple(
-                each.reader(its_own)
-                for each in self._formats.values()
-                if (its_own := [name for name in names if name in each.sensors])
-            )
-        if len(topic) <= _REMEMBERED_TOPIC_LENGTH:
-            self._by_topic[topic] = self._by_sensors[names]
-        return self._by_sensors[names]
+    def _find_route(self, topic: str) -> list[Reader]:
+        return self._readers(self.listeners(topic))
+
+    def _find_readers(self, names: tuple[str, ...]) -> list[Reader]:
+        return [
+            each.reader(its_own)
+            for each in self._formats.values()
+            if (its_own := [name for name in names if name in each.sensors])
+        ]

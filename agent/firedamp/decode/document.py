@@ -1,17 +1,24 @@
 """A text payload as Python values, allowing for the JSON mistakes that small devices make."""
 
 import re
+from collections.abc import Iterable
 from itertools import accumulate
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 import orjson
 
 from firedamp.config.paths import Steps
-from firedamp.decode.format import MAX_DEPTH, MAX_PAYLOAD_BYTES, MAX_RECORDS, Reason, Unreadable
-from firedamp.decode.values import ABSENT
+from firedamp.decode.format import (
+    ABSENT,
+    MAX_DEPTH,
+    MAX_PAYLOAD_BYTES,
+    MAX_RECORDS,
+    Reason,
+    T,
+    Unreadable,
+)
 
 _MAX_FLAWS = 5 * MAX_RECORDS
-T = TypeVar("T")
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _STRINGS = re.compile(_STRING.encode(), re.DOTALL)
@@ -62,6 +69,13 @@ def look_up(node: Any, steps: Steps) -> Any:
     return node
 
 
+def children(node: Any) -> Iterable[tuple[str, Any]]:
+    """What an object or a list holds, each under its step in a path."""
+    if type(node) is list:
+        return ((str(index), item) for index, item in enumerate(node))
+    return node.items() if type(node) is dict else ()
+
+
 class PathIndex(Generic[T]):
     """Finds what is filed under the paths that a document has, however many others there are.
 
@@ -86,14 +100,9 @@ class PathIndex(Generic[T]):
         if not self._below:
             return self._here
         found = self._here.copy()
-        if type(node) is dict:
-            for key, child in node.items():
-                if below := self._below.get(key):
-                    found += below.find(child)
-        elif type(node) is list:
-            for key, below in self._below.items():
-                if (child := look_up(node, (key,))) is not ABSENT:
-                    found += below.find(child)
+        for key, child in children(node):
+            if below := self._below.get(key):
+                found += below.find(child)
         return found
 
 

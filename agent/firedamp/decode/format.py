@@ -1,20 +1,24 @@
 """What every payload format gives the decoder, and the limits that all of them keep."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
+from itertools import islice
 from math import inf
-from typing import NamedTuple, Self, TypeAlias
+from typing import Final, NamedTuple, Self, TypeAlias, TypeVar
 
 from firedamp.config import SensorConfig
 from firedamp.events import LinkLost, Reading, Rejection
 from firedamp.state import Stateful
 
+ABSENT: Final = object()
+"""What the payload does not hold. That is not null, which it does hold."""
 MAX_PAYLOAD_BYTES = 2**20
 MAX_NAME = 256
 """Characters kept of a name that a payload gives."""
 MAX_RECORDS = 10_000
 MAX_DEPTH = 32
+T = TypeVar("T")
 
 
 class Reason(StrEnum):
@@ -41,6 +45,14 @@ class Unreadable(Exception):
 
     def __init__(self, reason: Reason) -> None:
         self.reason = reason
+
+
+def limited(records: Iterable[T]) -> list[T]:
+    """Raises `Unreadable` at the first record that is too many."""
+    listed = list(islice(records, MAX_RECORDS + 1))
+    if len(listed) > MAX_RECORDS:
+        raise Unreadable(Reason.TOO_MANY_RECORDS)
+    return listed
 
 
 class Arrival(NamedTuple):

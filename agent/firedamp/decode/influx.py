@@ -4,16 +4,19 @@ import re
 from typing import Any
 
 from firedamp.decode.document import text_of
-from firedamp.decode.format import MAX_PAYLOAD_BYTES, MAX_RECORDS, Reason, Unreadable
+from firedamp.decode.format import MAX_PAYLOAD_BYTES, Reason, Unreadable, limited
 from firedamp.decode.json_format import JsonFormat
 
-_NAME = r"(?:\\.|[^\\, =])++"
-_VALUE = r'"(?:\\.|[^\\"])*+"|[^", ]++'
-_LINE = re.compile(
-    rf"""(?P<measurement>(?:\\.|[^\\, ])++)(?P<tags>(?:,{_NAME}={_NAME})*+)
+_NAME = r"(?:\\.|[^\\, =\n])++"
+_VALUE = r'"(?:\\[\s\S]|[^\\"])*+"|[^",\s]++'
+# Blanks and comments, a point, or the start of a broken line. Only a string may hold a newline.
+_PART = re.compile(
+    rf"""(?:\s++|\#.*+)++
+    |(?P<measurement>(?:\\.|[^\\, \n])++)(?P<tags>(?:,{_NAME}={_NAME})*+)
     [ ]++(?P<fields>{_NAME}=(?:{_VALUE})(?:,{_NAME}=(?:{_VALUE}))*+)
-    (?:[ ]++(?P<timestamp>-?[0-9]++))?""",
-    re.VERBOSE,
+    (?:[ ]++(?P<timestamp>-?[0-9]++))?[^\S\n]*+$
+    |(?P<broken>.)""",
+    re.VERBOSE | re.MULTILINE,
 )
 _TAG = re.compile(rf",({_NAME})=({_NAME})")
 _FIELD = re.compile(rf"({_NAME})=({_VALUE})")
@@ -33,15 +36,12 @@ class InfluxFormat(JsonFormat):
         """
         if len(payload) > MAX_PAYLOAD_BYTES:
             raise Unreadable(Reason.TOO_LARGE)
-        stripped = (line.strip() for line in text_of(payload).split("\n"))
-        lines = [line for line in stripped if line and not line.startswith("#")]
-        if len(lines) > MAX_RECORDS:
-            raise Unreadable(Reason.TOO_MANY_RECORDS)
-        return [_point(line) for line in lines]
+        lines = (each for each in _PART.finditer(text_of(payload)) if each.lastgroup)
+        return limited(map(_point, lines))
 
 
-def _point(line: str) -> dict[str, Any]:
-    if not (parts := _LINE.fullmatch(line)):
+def _point(parts: re.Match[str]) -> dict[str, Any]:
+    if parts["broken"]:
         raise Unreadable(Reason.WRONG_FORMAT)
     point = {
         "name": _unescape(parts["measurement"]),

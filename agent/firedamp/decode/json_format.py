@@ -4,17 +4,28 @@ A message is parsed once. Its records are then matched to sensors through dictio
 that is for a single sensor costs the same however many others share its topic.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from firedamp.config import SensorConfig
 from firedamp.config.paths import Steps, split_path
 from firedamp.decode.document import PathIndex, look_up, parse
-from firedamp.decode.format import MAX_RECORDS, Arrival, Format, Found, Reader, Reason, Unreadable
+from firedamp.decode.format import (
+    ABSENT,
+    MAX_RECORDS,
+    Arrival,
+    Decoded,
+    Format,
+    Found,
+    Reader,
+    Reason,
+    Unreadable,
+)
+from firedamp.decode.quality import NOT_GOOD, Doubts, convention_of, doubts_in
 from firedamp.decode.registers import Registers
 from firedamp.decode.timestamps import SMALLEST_DATE
-from firedamp.decode.values import ABSENT, Converter, code_of
+from firedamp.decode.values import Converter, code_of
 from firedamp.events import Reading, Rejection
 
 TIME_KEYS = ("timestamp", "time", "ts")
@@ -27,15 +38,12 @@ def _steps(path: str | None) -> Steps | None:
     return None if path is None else split_path(path)
 
 
-def inherited(record: Any, message: Any, steps: Steps) -> Any:
+def inherited(record: Any, message: Any, steps: Steps | None) -> Any:
     """A record's value, or its message's if the record has none."""
+    if steps is None:
+        return ABSENT
     value = look_up(record, steps)
     return look_up(message, steps) if value is ABSENT and record is not message else value
-
-
-def id_code(sent: Any) -> Hashable:
-    """What `where` compares. An id that is missing or null is the same as an empty one."""
-    return "" if sent is ABSENT or sent is None else code_of(sent, any_case=False)
 
 
 def _usual_stamp(node: Any) -> Any:
@@ -71,13 +79,18 @@ class _SensorReader:
         self.quality, self.calibration = _steps(config.quality), _steps(config.calibration)
         self.records, self.message_time = _steps(config.records), _steps(config.message_time)
         self.registers = Registers(config, self.value) if config.registers else None
-        self.errors = _error_paths(self.value or ("value",))
+        path = self.value or ("value",)
+        self.errors = _error_paths(path)
+        self._scopes = [] if convention_of(path[-1]) else [path[:n] for n in range(len(path) + 1)]
+        """Where a usual flag describes its value, which it cannot if that is a flag itself."""
         self.where = {
             split_path(path): code_of(code, any_case=False)
             for path, code in sorted(config.where.items())
         }
 
-    def read(self, record: Any, message: Any, arrival: Arrival, found: Found) -> None:
+    def read(
+        self, record: Any, message: Any, doubts: Doubts, arrival: Arrival, found: Found
+    ) -> None:
         if self.registers:
             raw = self.registers.read(record)
         elif self.value is not None and type(record) in (dict, list):
@@ -89,48 +102,39 @@ class _SensorReader:
             if self.value:  # a bare value, where a document was expected
                 self.converter.reject(Reason.NOT_A_NUMBER, arrival, found, sent=raw)
                 return
-        if self.time is None and record is message and self.message_time is None:
-            stamp, sent = _usual_stamp(record), None
-        else:
-            stamp, sent = self._stamps(record, message)
-        if raw is ABSENT and (error := self._error(record)):
-            self.converter.reject(Reason.READ_ERROR, arrival, found, stamp, sent=error)
-            return
-        self.converter.read(
-            raw,
-            stamp,
-            arrival,
-            found,
-            ABSENT if self.quality is None else inherited(record, message, self.quality),
-            ABSENT if self.calibration is None else inherited(record, message, self.calibration),
-            True,
-            sent,
-        )
-
-    def _stamps(self, record: Any, message: Any) -> tuple[Any, Any]:
-        """The value's time, and the message's if that is another."""
-        if self.message_time is None:
-            sent = _usual_stamp(message)
-            if sent is None and self.time is not None:
-                sent = _usual_stamp(record)
-        elif (sent := inherited(record, message, self.message_time)) is ABSENT:
-            sent = None
-        if self.time is None:
-            if (stamp := _usual_stamp(record)) is None and record is not message:
-                stamp = _short_stamp(record) or sent
-        elif (stamp := inherited(record, message, self.time)) is ABSENT:
-            stamp = None
-        return stamp, None if sent == stamp else sent
-
-    def _error(self, record: Any) -> Any:
-        for path in self.errors:
+        stamp, sent = self._stamps(record, message)
+        for path in self.errors if raw is ABSENT else ():
             if (
                 (error := look_up(record, path)) is not ABSENT
                 and error
                 and code_of(error) not in _NO_ERROR
             ):
-                return error
-        return None
+                self.converter.reject(Reason.READ_ERROR, arrival, found, stamp, sent=error)
+                return
+        quality = inherited(record, message, self.quality)
+        # A message that lacks a named value may be another sensor's.
+        if doubts and (raw is not ABSENT or not self.value) and self.converter.measures(quality):
+            quality = self._usual_quality(doubts)
+        calibration = inherited(record, message, self.calibration)
+        self.converter.read(raw, stamp, arrival, found, quality, calibration, True, sent)
+
+    def _usual_quality(self, doubts: Doubts) -> Any:
+        """Once the config names a flag, another counts only if it says Bad or Uncertain."""
+        flags = (doubts[scope] for scope in self._scopes if scope in doubts)
+        return next((f for f in flags if not self.quality or NOT_GOOD.search(str(f))), ABSENT)
+
+    def _stamps(self, record: Any, message: Any) -> tuple[Any, Any]:
+        """The value's time, and the message's if that is another."""
+        stamp = sent = _usual_stamp(record)
+        if self.message_time is not None:
+            sent = inherited(record, message, self.message_time)
+        elif record is not message and (outer := _usual_stamp(message)) is not None:
+            sent = outer
+        if self.time is not None:
+            stamp = inherited(record, message, self.time)
+        elif stamp is None and record is not message:
+            stamp = _short_stamp(record) or sent
+        return stamp, None if sent == stamp else sent
 
 
 class _SensorGroup:
@@ -177,13 +181,16 @@ class _Selection:
             _reject(self._sensors, Reason.TOO_MANY_RECORDS, ABSENT, arrival, found)
             return
         codes: tuple[Hashable, ...] = ()
+        of_message = doubts_in(message, deep=False) if self.records else {}
         for record in records:
             if self._where:
                 ids = [inherited(record, message, key) for key in self._where]
-                codes = tuple([id_code(each) for each in ids])
+                # An id that is missing or null is the same as an empty one.
+                codes = tuple(["" if i in (ABSENT, None) else code_of(i, False) for i in ids])
             if group := self._groups.get(codes):
+                doubts = of_message | doubts_in(record)
                 for sensor in group.concerned_by(record, message):
-                    sensor.read(record, message, arrival, found)
+                    sensor.read(record, message, doubts, arrival, found)
 
 
 def _reject(
@@ -193,37 +200,22 @@ def _reject(
         sensor.converter.reject(reason, arrival, found, sent=sent)
 
 
-class _DocumentTopics:
-    """The topics that have carried a sensor's documents, of all that its wildcard matches.
-
-    A word or a bare number on another topic, such as a device's "Online", says nothing of it.
-    """
-
-    def __init__(self) -> None:
-        self._topics: set[str] = set()
-
-    def add(self, topic: str) -> None:
-        if len(self._topics) < _REMEMBERED_TOPICS:
-            self._topics.add(topic)
-
-    def rule_out(self, topic: str) -> bool:
-        return 0 < len(self._topics) < _REMEMBERED_TOPICS and topic not in self._topics
-
-
 def _limit_doubt(
-    found: Found, topic: str, document: bool, document_topics: Mapping[str, _DocumentTopics]
-) -> Found:
-    """One message's events, with no doubt from a topic that is not the sensor's own."""
-    sifted: Found = []
+    found: Found, topic: str, document: bool, document_topics: Mapping[str, set[str]]
+) -> Iterator[tuple[float, Decoded]]:
+    """One message's events, with no doubt from a topic that is not the sensor's own.
+
+    Of all the topics that a wildcard matches, its own are those that have carried its documents.
+    A word or a bare number on another, such as a device's "Online", says nothing of it.
+    """
     for time, event in found:
         own = document_topics.get(event.sensor or "")
-        if own and (document or isinstance(event, Reading)):
-            own.add(topic)
-        if own and isinstance(event, Rejection) and event.unreadable and own.rule_out(topic):
-            sifted.append((time, replace(event, fault=False, unreadable=False)))
-        else:
-            sifted.append((time, event))
-    return sifted
+        if own is not None and len(own) < _REMEMBERED_TOPICS:
+            if document or isinstance(event, Reading):
+                own.add(topic)
+            elif own and topic not in own and isinstance(event, Rejection) and event.unreadable:
+                event = replace(event, fault=False, unreadable=False)
+        yield time, event
 
 
 class JsonFormat(Format):
@@ -235,7 +227,7 @@ class JsonFormat(Format):
             name: _SensorReader(name, self.with_paths(config)) for name, config in sensors.items()
         }
         self._document_topics = {
-            name: _DocumentTopics()
+            name: set[str]()
             for name, config in sensors.items()
             if {"+", "#"} & set(config.topic) and (config.value or config.records or config.where)
         }
@@ -258,25 +250,18 @@ class JsonFormat(Format):
         for selection in selections:
             index.add(selection.records or (), selection)
 
-        document_topics = {
-            name: self._document_topics[name] for name in names if name in self._document_topics
-        }
-
-        parse_payload = self.parse
-
         def read(topic: str, payload: bytes, arrival: Arrival, found: Found) -> None:
             start, message = len(found), None
             try:
-                message = parse_payload(payload)
+                message = self.parse(payload)
             except Unreadable as error:
                 _reject(sensors, error.reason, payload, arrival, found)
             else:
                 for selection in index.find(message):
                     selection.read(message, arrival, found)
-            if document_topics:
-                found[start:] = _limit_doubt(
-                    found[start:], topic, type(message) in (dict, list), document_topics
-                )
+            if self._document_topics:
+                document = type(message) in (dict, list)
+                found[start:] = _limit_doubt(found[start:], topic, document, self._document_topics)
 
         return read
 

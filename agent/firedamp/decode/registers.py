@@ -9,8 +9,8 @@ import numpy as np
 from firedamp.config.paths import Steps
 from firedamp.config.payload import REGISTER_BITS, PayloadConfig
 from firedamp.decode.document import look_up, parse
-from firedamp.decode.format import Unreadable
-from firedamp.decode.values import ABSENT, code_of
+from firedamp.decode.format import ABSENT, Unreadable
+from firedamp.decode.values import code_of
 
 _MAX_TEXT = 2000
 """A Modbus read gives at most 125 registers."""

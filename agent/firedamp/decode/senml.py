@@ -4,7 +4,7 @@ from math import isfinite, nan
 from typing import Any
 
 from firedamp.decode.document import parse
-from firedamp.decode.format import MAX_NAME, MAX_RECORDS, Reason, Unreadable
+from firedamp.decode.format import MAX_NAME, Reason, Unreadable, limited
 from firedamp.decode.json_format import NamedRecordsFormat
 from firedamp.decode.timestamps import RelativeTime
 from firedamp.decode.values import parse_number
@@ -12,7 +12,8 @@ from firedamp.decode.values import parse_number
 _BASE_FIELDS = ("bn", "bt", "bu", "bv", "bver")
 _VALUE_FIELDS = ("v", "vb", "vs", "vd")
 STANDARD_FIELDS = {*_BASE_FIELDS, *_VALUE_FIELDS, "bs", "bct", "n", "u", "s", "t", "ut", "ct"}
-_VERSION = 10
+_VERSIONS = (*range(11), 26)
+"""RFC 8428 is version 10. RFC 9100 adds 16 for secondary units, such as ppm."""
 _FIRST_ABSOLUTE_TIME = 2**28
 
 
@@ -30,14 +31,12 @@ class SenmlFormat(NamedRecordsFormat):
             pack = [pack, *pack["e"]] if type(pack.get("e")) is list else [pack]
         if type(pack) is not list or any(type(each) is not dict for each in pack):
             raise Unreadable(Reason.WRONG_FORMAT)
-        if len(pack) > MAX_RECORDS:
-            raise Unreadable(Reason.TOO_MANY_RECORDS)
         base: dict[str, Any] = {}
         by_device: dict[str, list[dict[str, Any]]] = {}
-        for record in pack:
+        for record in limited(pack):
             base |= {key: record[key] for key in _BASE_FIELDS if key in record}
-            # The RFC forbids using a later version, or an unknown field that ends in "_".
-            if not _number(base.get("bver", 0)) <= _VERSION or any(k[-1:] == "_" for k in record):
+            # The RFC forbids using an unknown version, or an unknown field that ends in "_".
+            if _number(base.get("bver", 0)) not in _VERSIONS or any(k[-1:] == "_" for k in record):
                 raise Unreadable(Reason.WRONG_FORMAT)
             if field := next((key for key in _VALUE_FIELDS if key in record), None):
                 device = _text(base.get("bn", ""))

@@ -14,6 +14,7 @@ from math import inf
 from zoneinfo import ZoneInfo
 
 from firedamp.config.payload import EPOCH_UNITS, PayloadConfig
+from firedamp.decode.format import ABSENT
 
 AT_ARRIVAL = 1e12
 """This or more: the reading has no date, and counts when it arrives. A counter is added to it."""
@@ -52,7 +53,6 @@ class TimestampParser:
         self._per_second = EPOCH_UNITS.get(config.time_format)
         self._pattern = config.time_format if "%" in config.time_format else None
         self._zone: tzinfo = ZoneInfo(config.timezone) if config.timezone else UTC
-        self._zone_is_named = bool(config.timezone)
         self.assumes_utc = False
         """It has read a time with no zone, and the config names none."""
         self._last = self._last_now = -inf
@@ -61,7 +61,7 @@ class TimestampParser:
 
     def read(self, stamp: object, now: float, wall: float) -> float:
         """Epoch seconds, or one of the two marks above."""
-        if stamp is None or self._ignored:
+        if stamp is None or stamp is ABSENT or self._ignored:
             return AT_ARRIVAL
         try:
             if type(stamp) is RelativeTime:
@@ -127,7 +127,7 @@ class TimestampParser:
     def _local(self, moment: datetime, now: float, wall: float) -> float:
         if moment.tzinfo:
             return self._dated(moment.timestamp())
-        self.assumes_utc = not self._zone_is_named
+        self.assumes_utc = self._zone is UTC
         first = moment.replace(tzinfo=self._zone).timestamp()
         second = moment.replace(tzinfo=self._zone, fold=1).timestamp()
         if second <= first:

@@ -6,6 +6,7 @@ them, and the decoder drops whatever else that lets in.
 """
 
 from collections.abc import Iterable
+from itertools import zip_longest
 
 from paho.mqtt.matcher import MQTTMatcher
 
@@ -19,13 +20,13 @@ def disjoint(filters: Iterable[str]) -> list[str]:
     unique = sorted(set(filters))
     patterns: list[list[str]] = []
     for levels in (each.split("/") for each in unique if "+" in each or "#" in each):
-        while other := next((each for each in patterns if _overlap(levels, each)), None):
+        while other := next((each for each in patterns if _cover(levels, each)), None):
             patterns.remove(other)
             levels = _cover(levels, other)
         patterns.append(levels)
     wide = ["/".join(levels) for levels in patterns]
     index = Index((each, each) for each in wide)
-    exact = [each for each in unique if not ("+" in each or "#" in each or index.match(each))]
+    exact = [each for each in unique if not index.match(each)]  # a cover matches a wildcard too
     return sorted(wide + exact)
 
 
@@ -49,22 +50,15 @@ class Index:
         return tuple(sorted({name for listed in matches for name in listed}))
 
 
-def _overlap(one: list[str], other: list[str]) -> bool:
-    if one[0] != other[0] and "$" in (one[0][:1], other[0][:1]):
-        return False  # no wildcard matches a first level such as $SYS
-    for a, b in zip(one, other, strict=False):
-        if a == "#" or b == "#":
-            return True
-        if a != b and a != "+" and b != "+":
-            return False
-    shorter, longer = sorted((one, other), key=len)
-    return longer[len(shorter) :] in ([], ["#"])  # a/# matches a too
-
-
 def _cover(one: list[str], other: list[str]) -> list[str]:
+    """A filter that matches all that these two do. It is empty if no topic matches both."""
+    if one[0] != other[0] and "$" in (one[0][:1], other[0][:1]):
+        return []  # no wildcard matches a first level such as $SYS
     levels: list[str] = []
-    for a, b in zip(one, other, strict=False):
-        if a == "#" or b == "#":
+    for a, b in zip_longest(one, other):
+        if "#" in (a, b):  # a/# matches a too
             return [*levels, "#"]
+        if None in (a, b) or (a != b and "+" not in (a, b)):
+            return []
         levels.append(a if a == b else "+")
-    return levels if len(one) == len(other) else [*levels, "#"]
+    return levels

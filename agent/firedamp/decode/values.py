@@ -3,21 +3,19 @@
 import re
 from collections.abc import Hashable
 from math import isfinite, nan
-from typing import Final
 
 from firedamp.alarms.plausible import plausible_values
 from firedamp.config import SensorConfig
 from firedamp.config.payload import REGISTER_BITS
-from firedamp.decode.format import Arrival, Found, Reason
+from firedamp.decode.format import ABSENT, Arrival, Found, Reason
+from firedamp.decode.quality import NOT_GOOD, UNCERTAIN
 from firedamp.decode.timestamps import AT_ARRIVAL, UNDATABLE, RelativeTime, TimestampParser
 from firedamp.events import Reading, Rejection
 from firedamp.text import printable
 
-ABSENT: Final = object()
-"""What the payload does not hold. That is not null, which it does hold."""
-
 _DECIMAL = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?")
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _MAX_TEXT = 400
 _MAX_QUOTED = 40
 _SAID_BY_THE_SENSOR = frozenset(
@@ -46,8 +44,7 @@ def code_of(value: object, any_case: bool = True) -> Hashable:
     """
     if type(value) is str:
         text = value.strip().casefold() if any_case else value.strip()
-        whole = text.removeprefix("-")
-        if whole.isascii() and whole.isdigit() and len(whole) < 20 and str(int(text)) == text:
+        if _WHOLE.fullmatch(text):
             return int(text)
         return {"true": True, "false": False}.get(text, text)
     return value if isinstance(value, int | float) else None
@@ -88,11 +85,9 @@ class Converter:
             for spelling in ("auto", *[config.time_format] * ("%" in config.time_format))
         ]
         self._good = frozenset(map(code_of, config.good))
-        self._calibrating = frozenset(
-            map(code_of, config.calibrating if config.calibration else ())
-        )
+        self._calibrating = frozenset(map(code_of, config.calibrating))
         self._states = {code_of(word): number for word, number in config.states.items()}
-        self._fault_values = config.fault_values
+        self._fault_values = set(config.fault_values)
         self._signed_bits: int | None = config.signed_bits
         if config.registers and config.registers.startswith("int"):
             self._signed_bits = REGISTER_BITS[config.registers]
@@ -111,24 +106,22 @@ class Converter:
     ) -> None:
         """A value that is not `current` is history, whose faults are no fault now."""
         now, wall, stored, _ = arrival
-        calibrating = calibration is not ABSENT and code_of(calibration) in self._calibrating
+        calibrating = code_of(calibration) in self._calibrating
         # One status code often says both, and then "calibrating" is the better word for it.
         bad = quality is not ABSENT and not calibrating and code_of(quality) not in self._good
         if raw is ABSENT and not bad:
             return
         time = self._timestamps.read(stamp, now, wall)
-        number = raw if type(raw) is float and not self._states else self._number(raw)
+        number = self._number(raw)
         value = self.convert(number) if self._converts else number
+        flaw = self._flaw(raw, number, value)
         if bad:
+            if not flaw and self._may_raise(value, str(quality)):
+                # Being stored and undated, it clears nothing and enters no model.
+                found.append((time, Reading(now, wall, self.name, value, None, stored=True)))
             found.append(self._rejection(Reason.BAD_QUALITY, time, arrival, current, quality))
-        elif number in self._fault_values or (
-            self._converts and self._signed(number) in self._fault_values
-        ):
-            found.append(self._rejection(Reason.FAULT_CODE, time, arrival, current, raw))
-        elif not isfinite(value):
-            found.append(self._rejection(Reason.NOT_A_NUMBER, time, arrival, current, raw))
-        elif type(raw) is str and "," in raw and self._comma_decides(raw, value):
-            found.append(self._rejection(Reason.UNCLEAR_COMMA, time, arrival, current, raw))
+        elif flaw:
+            found.append(self._rejection(flaw, time, arrival, current, raw))
         elif time < AT_ARRIVAL:
             date: float | None = time
             age = 0.0 if message_stamp is None else self._age(time, message_stamp, arrival)
@@ -143,11 +136,10 @@ class Converter:
                 stored = True
             found.append((time, Reading(now, wall, self.name, value, None, stored, calibrating)))
 
-    def measures(self, quality: object, calibration: object) -> bool:
+    def measures(self, quality: object, calibration: object = ABSENT) -> bool:
         """Whether a value that comes with these flags is a measurement."""
-        if calibration is not ABSENT and code_of(calibration) in self._calibrating:
-            return False
-        return quality is ABSENT or code_of(quality) in self._good
+        good = quality is ABSENT or code_of(quality) in self._good
+        return good and code_of(calibration) not in self._calibrating
 
     def reject(
         self,
@@ -169,6 +161,27 @@ class Converter:
         return time, Rejection(
             now, wall, self.name, reason.value, fault, unreadable, quoted(sent), date
         )
+
+    def _flaw(self, raw: object, number: float, value: float) -> Reason | None:
+        if self._fault_values and self._fault_values & {number, self._signed(number)}:
+            return Reason.FAULT_CODE
+        if not isfinite(value):
+            return Reason.NOT_A_NUMBER
+        unclear = type(raw) is str and self._comma_decides(raw, value)
+        return Reason.UNCLEAR_COMMA if unclear else None
+
+    def _may_raise(self, value: float, quality: str) -> bool:
+        """Whether a value is past a limit, and its quality leaves open that it is true.
+
+        A flag that the config does not name may mean anything, even that the air is bad. So it
+        rules out only the zero that a failed device sends in place of a value.
+        """
+        ruled_out = self.config.quality or (value == 0 and NOT_GOOD.search(quality))
+        return bool(self._reached(value) and (UNCERTAIN.search(quality) or not ruled_out))
+
+    def _reached(self, value: float) -> set[str]:
+        high = {name for name, limit in self.config.limits.items() if value >= limit.at}
+        return high | {name for name, limit in self.config.low_limits.items() if value <= limit.at}
 
     def _age(self, time: float, message_stamp: object, arrival: Arrival) -> float:
         for timestamps in self._message_timestamps:
@@ -198,10 +211,9 @@ class Converter:
         if config.decimal or not _GROUPED.fullmatch(text):
             return False
         grouped = self.convert(parse_number(text.replace(",", "")))
-        hidden = any(value < limit.at <= grouped for limit in config.limits.values())
-        hidden |= any(grouped <= limit.at < value for limit in config.low_limits.values())
-        exceeds = any(value >= limit.at for limit in config.limits.values())
-        return hidden and not exceeds and grouped in plausible_values(config)
+        reached = self._reached(value)
+        hidden = self._reached(grouped) - reached and reached.isdisjoint(config.limits)
+        return bool(hidden) and grouped in plausible_values(config)
 
     def _signed(self, number: float) -> float:
         bits = self._signed_bits

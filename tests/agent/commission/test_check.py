@@ -195,6 +195,7 @@ def findings(payloads, expected=None, every=10, retained=False, **keys):
     return " ".join([*problems, *remarks(config, delivery, samples)])
 
 
+SENML = {"format": "senml", "value": "ch4", "limits": {"alarm": 1}}
 CO_MODEL = Expectations(trained=[("forecasts.co", 0, 40)], longest_period=(180, "forecasts.co"))
 
 
@@ -217,6 +218,8 @@ CO_MODEL = Expectations(trained=[("forecasts.co", 0, 40)], longest_period=(180, 
         ([819], {"low_limits": {"alarm": 19.5}}, "42 times its limit of 19.5"),
         ([{"ts": T, "value": 1, "at": T - 7200}], {"time": "at"}, "2 h older than their messages"),
         ([[{"n": "ch4", "v": 1}]], {}, 'format = "senml", value = "ch4"'),
+        ([[{"n": "ch4", "u": "/", "v": 0.018}]], SENML, "is a ratio, so 1.8% comes as 0.018"),
+        ([[{"n": "ch4", "bu": "%", "v": 0.018}]], SENML, "may be either a ratio"),
         ([0.0012], {"expected": CO_MODEL}, "set scale = 10000"),
         ([1, 2], {"every": 600, "expected": CO_MODEL}, "too seldom for forecasts.co"),
         ([1, 2], {"every": 600, "max_silence": "2m"}, "max_silence of 2m is too short"),
@@ -226,6 +229,13 @@ CO_MODEL = Expectations(trained=[("forecasts.co", 0, 40)], longest_period=(180, 
 )
 def test_what_is_wrong_with_a_sensors_readings_is_named(payloads, options, text):
     assert text in findings(payloads, **options)
+
+
+@pytest.mark.parametrize(
+    ("unit", "keys"), [("/", {"scale": 100}), ("/", {"unit": "/"}), ("%", {"scale": 100})]
+)
+def test_a_senml_ratio_that_the_config_allows_for_is_no_problem(unit, keys):
+    assert findings([[{"n": "ch4", "u": unit, "v": 0.018}]], **SENML, **keys) == ""
 
 
 @pytest.mark.parametrize("payloads", [[0, 0], [12, "glitch", 13], [70, 75], [12, 65535, 12]])

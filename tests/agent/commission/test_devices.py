@@ -319,6 +319,13 @@ def test_a_label_names_the_gas_and_the_id_picks_the_sensor():
     assert [config["sensors"][name]["where"] for name in config["forecasts"]] == [{"测点编号": "A"}]
 
 
+def test_a_senml_ratio_is_scaled_to_percent_and_its_percent_may_be_either():
+    ratio, percent = ([{"n": "ch4", "u": unit, "v": 0.018}] for unit in "/%")
+    assert (series([ratio]), series([percent])) == ([[1.8]], [[0.018]])
+    assert [keys["unit"] for keys in proposed(heard([ratio])).values()] == ["%"]
+    assert re.search(r"may be either.*\n# scale = 100", printed(heard([percent])))
+
+
 def test_one_sensors_good_quality_shows_that_anothers_is_bad():
     payload = [{"id": "a", "v": 0.4, "quality": 192}, {"id": "b", "v": 0, "quality": 0}]
     assert series([payload]) == [[0.4], ["bad quality"]]

@@ -14,9 +14,8 @@ A birth starts that count again, so numbers that follow on after a lost link pro
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from firedamp.decode.format import Arrival, Unreadable
+from firedamp.decode.format import ABSENT, Arrival, Reason, Unreadable
 from firedamp.decode.sparkplug.wire import Metric, Payload, parse, signed
-from firedamp.decode.values import ABSENT
 from firedamp.state import Stateful, stored
 
 MAX_METRICS = 100_000
@@ -24,7 +23,6 @@ MAX_METRICS = 100_000
 MAX_NODES = 1000
 LATE_WILL_SECONDS = 120.0
 """How long after a birth the broker may still send the will of the connection before it."""
-_KINDS = {f"{who}{what}": what for who in "ND" for what in ("BIRTH", "DATA", "DEATH")}
 
 Node: TypeAlias = tuple[str, str]
 """A group and an edge node."""
@@ -41,9 +39,9 @@ class Address(NamedTuple):
         """None for commands, a host's state, and whatever else brings no readings."""
         match topic.split("/"):
             case ["spBv1.0", group, "NBIRTH" | "NDATA" | "NDEATH" as kind, node]:
-                return cls(_KINDS[kind], (group, node), "")
+                return cls(kind[1:], (group, node), "")
             case ["spBv1.0", group, "DBIRTH" | "DDATA" | "DDEATH" as kind, node, device] if device:
-                return cls(_KINDS[kind], (group, node), device)
+                return cls(kind[1:], (group, node), device)
         return None
 
     @property
@@ -64,6 +62,8 @@ class NodeUpdate(NamedTuple):
     """Messages of the node were missed before this one."""
     doubtful: bool = False
     """It has aliases whose meaning is a guess."""
+    lost: Reason | None = None
+    """Why it could not be read."""
 
 
 class _Will(NamedTuple):
@@ -83,17 +83,15 @@ class Births(Stateful):
         self._unbroken: set[tuple[Node, str]] = set()  # the births since which nothing was missed
         self._dead: set[Node] = set()
         self._replaced: dict[Node, _Will] = {}
-        self._unknown: set[Node] = set()
         self.revision = 0
 
     def hear(self, address: Address, content: bytes, arrival: Arrival) -> NodeUpdate:
-        """Raises `Unreadable`."""
         try:
             payload = parse(content)
-        except Unreadable:
+        except Unreadable as error:
             if address.kind == "BIRTH":
                 self._end(address, forget=True)
-            raise
+            return NodeUpdate([], died=address.kind == "DEATH", lost=error.reason)
         if address.kind == "DEATH" and not address.device:
             return self._node_death(address, payload, arrival)
         gap = not arrival.retained and self._follow(address, payload.sequence)
@@ -107,16 +105,13 @@ class Births(Stateful):
     def disconnect(self) -> None:
         self._unbroken.clear()
 
-    def known(self, node: Node) -> bool:
-        """Whether we have all that the node's next birth would tell."""
-        return (node, "") in self._unbroken and node not in self._unknown
+    def lacks_birth(self, address: Address, update: NodeUpdate) -> bool:
+        """Whether a message shows that its node's next birth would tell us something new."""
+        unborn = address.kind == "DATA" and (address.node, "") not in self._unbroken
+        return unborn or update.gap or update.nameless or update.doubtful
 
     def announced(self) -> list[Address]:
         return [Address("DATA", node, device) for node, device in self._births]
-
-    def vouches(self, address: Address) -> bool:
-        """Whether the birth that we hold of this device is sure to be its newest."""
-        return address[1:] in self._unbroken
 
     def flags(self, address: Address) -> Mapping[str, Any]:
         """A flag is sent only when it changes, so its last value holds, also over a restart."""
@@ -138,12 +133,11 @@ class Births(Stateful):
         last = self._sequences.pop(node, None)
         if sequence is not None and len(self._sequences) < MAX_NODES:
             self._sequences[node] = sequence
-        if address.kind == "BIRTH" and not address.device:
-            self._unknown.discard(node)
-        elif last is not None and sequence is not None and (sequence - last) % 256 > 1:
+        if last is None or sequence is None or (address.kind, address.device) == ("BIRTH", ""):
+            return False
+        if gap := (sequence - last) % 256 > 1:
             self._end(address._replace(device=""), forget=False)
-            return True
-        return False
+        return gap
 
     def _birth(self, address: Address, payload: Payload, arrival: Arrival) -> None:
         session = _session(payload)
@@ -167,14 +161,12 @@ class Births(Stateful):
             "datatypes": {m.name + m.member: m.datatype for m in metrics},
             "flags": {},
         }
-        sizes = {key: 20 + len(each["datatypes"]) for key, each in self._births.items()}
-        excess = sum(sizes.values()) - MAX_METRICS
-        for key, size in sizes.items():
-            if excess <= 0:
-                break
-            del self._births[key]
-            self._unbroken.discard(key)
-            excess -= size
+        held = 0
+        for key, birth in reversed(list(self._births.items())):
+            held += 20 + len(birth["datatypes"])
+            if held > MAX_METRICS:
+                del self._births[key]
+                self._unbroken.discard(key)
         self.revision += 1
 
     def _node_death(self, address: Address, payload: Payload, arrival: Arrival) -> NodeUpdate:
@@ -187,7 +179,12 @@ class Births(Stateful):
         will = self._replaced.pop(node, None)
         if arrival.stored and self._sequences.get(node) == 0:
             will = None  # in a queue, the data that follows may be from before this death
-        if will and will.session == dying and arrival.now < will.until and self.vouches(address):
+        if (
+            will
+            and will.session == dying
+            and arrival.now < will.until
+            and (node, "") in self._unbroken
+        ):
             return NodeUpdate([])
         self._sequences.pop(node, None)
         if len(self._dead) < MAX_NODES:
@@ -212,9 +209,7 @@ class Births(Stateful):
         names, datatypes = birth.get("names", {}), birth.get("datatypes", {})
         aliases = {each.alias for each in payload.metrics if not each.name}
         nameless = not aliases <= names.keys()
-        doubtful = bool(aliases) and not self.vouches(address)
-        if (nameless or doubtful) and self.known(address.node):
-            self._unknown.add(address.node)
+        doubtful = bool(aliases) and address[1:] not in self._unbroken
         if nameless and doubtful and names:
             self._end(address, forget=True)
             names, datatypes = {}, {}

@@ -7,13 +7,21 @@ from math import inf
 from typing import Any, Self
 
 from firedamp.config import SensorConfig
-from firedamp.decode.format import Arrival, Decoded, Format, Found, Reader, Reason, Unreadable
-from firedamp.decode.sparkplug.births import Address, Births, Node, NodeUpdate
-from firedamp.decode.sparkplug.last_values import LastValue, next_due
+from firedamp.decode.format import (
+    ABSENT,
+    Arrival,
+    Decoded,
+    Format,
+    Found,
+    Reader,
+    Reason,
+)
+from firedamp.decode.sparkplug.births import Address, Births, NodeUpdate
+from firedamp.decode.sparkplug.last_values import LastValue
 from firedamp.decode.sparkplug.rebirths import Rebirths
 from firedamp.decode.sparkplug.wire import Metric
 from firedamp.decode.topics import Index
-from firedamp.decode.values import ABSENT, Converter
+from firedamp.decode.values import Converter
 from firedamp.events import LinkLost
 from firedamp.state import State
 
@@ -31,22 +39,46 @@ def _of_any_kind(topic: str) -> list[str]:
     return levels if "#" in levels[:3] else [*levels[:2], "+", *levels[3:]]
 
 
-def _node_of(topic: str) -> Node | None:
-    """None if a wildcard leaves it open."""
-    match topic.split("/"):
-        case [_, group, _, node, *_] if not {group, node} & {"+", "#"}:
-            return group, node
-    return None
+class _Sensor(Converter):
+    """A converter that also keeps the sensor's last value."""
+
+    def __init__(self, name: str, config: SensorConfig) -> None:
+        super().__init__(name, config)
+        self.last = LastValue()
+
+    def take(
+        self,
+        metric: Metric,
+        flags: Mapping[str, Any],
+        arrival: Arrival,
+        found: Found,
+        message_stamp: int | None = None,
+    ) -> None:
+        stamp, current = metric.stamp, not metric.historical
+        # Stored and undated, a guess can raise an alarm, but ends none and feeds no model.
+        if metric.guessed:
+            stamp, arrival = None, arrival._replace(stored=True)
+        if metric.quality not in (None, GOOD_QUALITY):
+            self.reject(Reason.BAD_QUALITY, arrival, found, stamp, current, metric.quality)
+        elif metric.value in (None, ABSENT):
+            reason = Reason.NULL if metric.value is None else Reason.NOT_A_NUMBER
+            self.reject(reason, arrival, found, stamp, current, metric.value)
+        else:
+            sent = None if message_stamp == stamp else message_stamp
+            self.read(metric.value, stamp, arrival, found, *self.flags_of(flags), current, sent)
+
+    def flags_of(self, flags: Mapping[Any, Any]) -> tuple[Any, Any]:
+        return flags.get(self.config.quality, ABSENT), flags.get(self.config.calibration, ABSENT)
 
 
 class _Device:
     """The sensors of one device, or of a node itself, by the metrics that concern them."""
 
-    def __init__(self, converters: Sequence[Converter]) -> None:
-        self.converters = converters
-        self.by_value: dict[str | None, list[Converter]] = {}
-        self.by_flag: dict[str, list[Converter]] = {}
-        for sensor in converters:
+    def __init__(self, sensors: Sequence[_Sensor]) -> None:
+        self.sensors = sensors
+        self.by_value: dict[str | None, list[_Sensor]] = {}
+        self.by_flag: dict[str, list[_Sensor]] = {}
+        for sensor in sensors:
             self.by_value.setdefault(sensor.config.value, []).append(sensor)
             for flag in filter(None, {sensor.config.quality, sensor.config.calibration}):
                 self.by_flag.setdefault(flag, []).append(sensor)
@@ -55,7 +87,7 @@ class _Device:
 class SparkplugFormat(Format):
     def __init__(self, sensors: Mapping[str, SensorConfig]) -> None:
         super().__init__(sensors)
-        self._converters = {name: Converter(name, config) for name, config in sensors.items()}
+        self._sensors = {name: _Sensor(name, config) for name, config in sensors.items()}
         self._index = Index(
             ("/".join(_of_any_kind(config.topic)), name) for name, config in sensors.items()
         )
@@ -64,7 +96,6 @@ class SparkplugFormat(Format):
         self._requests: dict[str, bytes] = {}
         self._rebirths = Rebirths()
         self._max_silence: Mapping[str, float] = {}  # empty while the link is down
-        self._last_values = {name: LastValue() for name in sensors}
 
     def filter_of(self, name: str) -> str:
         """All of the node, whose birth and death are its devices' too."""
@@ -73,7 +104,7 @@ class SparkplugFormat(Format):
 
     def reader(self, names: Sequence[str]) -> Reader:
         may_ask = any(self.sensors[name].rebirth for name in names)
-        return partial(self._read, [self._converters[name] for name in names], may_ask)
+        return partial(self._read, [self._sensors[name] for name in names], may_ask)
 
     def requests(self) -> list[tuple[str, bytes]]:
         requests, self._requests = self._requests, {}
@@ -81,32 +112,34 @@ class SparkplugFormat(Format):
 
     def connect(self, now: float, max_silence: Mapping[str, float]) -> None:
         self._max_silence, self.due = max_silence, now
-        nodes = [_node_of(config.topic) for config in self.sensors.values() if config.rebirth]
         for address in self._births.announced():  # which names the nodes behind a wildcard
-            if any(
-                sensor.config.rebirth for sensor in self._device_at(address.data_topic).converters
-            ):
-                nodes.append(address.node)
-        for node in filter(None, nodes):
-            self._rebirths.want(node, urgent=True)
-        for name, last in self._last_values.items():
-            if self.sensors[name].on_change and not last.metric:
-                last.stale_at = min(last.stale_at, now + FIRST_VALUE_SECONDS)
+            if any(each.config.rebirth for each in self._device_at(address.data_topic).sensors):
+                self._rebirths.want(address.node, urgent=True)
+        for sensor in self._sensors.values():
+            match sensor.config.topic.split("/"):
+                case [_, group, _, node, *_] if not {group, node} & {"+", "#"}:
+                    if sensor.config.rebirth:
+                        self._rebirths.want((group, node), urgent=True)
+            if sensor.config.on_change and not sensor.last.metric:
+                sensor.last.stale_at = min(sensor.last.stale_at, now + FIRST_VALUE_SECONDS)
 
     def disconnect(self) -> None:
         self._births.disconnect()
         self._rebirths, self._max_silence, self.due = Rebirths(), {}, inf
-        for last in self._last_values.values():
-            last.invalidate()
+        for sensor in self._sensors.values():
+            sensor.last.invalidate()
 
     def judged(self, name: str, trusted: bool, now: float) -> None:
         if self.sensors[name].rebirth and name in self._max_silence:
-            self._last_values[name].judged(trusted, now)
-            self.due = min(self.due, self._last_values[name].refresh_at)
+            last = self._sensors[name].last
+            last.judged(trusted, now)
+            self.due = min(self.due, last.refresh_at)
 
     def tick(self, now: float, wall: float) -> list[Decoded]:
         stale: list[Decoded] = []
-        for name, last in self._last_values.items():
+        self.due = inf
+        for name, sensor in self._sensors.items():
+            last = sensor.last
             if now >= last.refresh_at:
                 last.refresh_at = inf
                 if last.source:  # a historical or retained value leaves none
@@ -114,8 +147,8 @@ class SparkplugFormat(Format):
             if now >= last.stale_at:
                 last.stale_at = inf
                 stale.append(LinkLost(now, wall, name, Reason.NO_BIRTH.value))
-        self._requests |= self._rebirths.ask(now, wall)
-        self.due = min(self._rebirths.due, next_due(self._last_values.values()))
+            self.due = min(self.due, last.stale_at, last.refresh_at)
+        self._ask(now, wall)
         return stale
 
     def succeed(self, previous: Self) -> None:
@@ -123,7 +156,7 @@ class SparkplugFormat(Format):
         for name, config in self.sensors.items():
             before = previous.sensors.get(name)
             if before and (before.topic, before.value) == (config.topic, config.value):
-                self._last_values[name] = replace(previous._last_values[name], refresh_at=inf)
+                self._sensors[name].last = replace(previous._sensors[name].last, refresh_at=inf)
 
     @property
     def revision(self) -> int:
@@ -135,12 +168,16 @@ class SparkplugFormat(Format):
     def restore(self, state: State) -> None:
         self._births.restore(state)
 
+    def _ask(self, now: float, wall: float) -> None:
+        self._requests |= self._rebirths.ask(now, wall)
+        self.due = min(self.due, self._rebirths.due)
+
     def _find_device(self, topic: str) -> _Device:
-        return _Device([self._converters[name] for name in self._index.match(topic)])
+        return _Device([self._sensors[name] for name in self._index.match(topic)])
 
     def _read(
         self,
-        of_node: list[Converter],
+        of_node: list[_Sensor],
         may_ask: bool,
         topic: str,
         payload: bytes,
@@ -149,74 +186,35 @@ class SparkplugFormat(Format):
     ) -> None:
         if not (address := Address.of(topic)):
             return
-        device, node = self._device_at(topic), address.node
-        lost = None
-        try:
-            update = self._births.hear(address, payload, arrival)
-        except Unreadable as error:
-            update, lost = NodeUpdate([], died=address.kind == "DEATH"), error.reason
-        stale = self._sensors_at(address._replace(device=""), of_node) if update.gap else []
+        device, update = self._device_at(topic), self._births.hear(address, payload, arrival)
+        stale = _at(address._replace(device=""), of_node) if update.gap else []
         for sensor in stale:
-            self._last_values[sensor.name].invalidate()
-        if address.kind != "DATA":
-            self._end_values(
-                address, update, device.converters if address.device else of_node, arrival, found
-            )
-        if not update.died:
-            self._read_metrics(device, address, update, arrival, found)
-            if lost or update.nameless or update.doubtful:
-                self._reject_unnamed(device, address, update, lost, arrival, found)
-        for sensor in stale:
-            if not self._last_values[sensor.name].metric:  # this message brought it no new value
-                found.append((inf, LinkLost(arrival.now, arrival.wall, sensor.name, MISSED)))
-        if may_ask and (update.gap or address.kind == "DATA") and not self._births.known(node):
-            self._rebirths.want(node)
-            self._requests |= self._rebirths.ask(arrival.now, arrival.wall)
-            self.due = min(self.due, self._rebirths.due)
-
-    def _sensors_at(self, address: Address, converters: Sequence[Converter]) -> list[Converter]:
-        return [sensor for sensor in converters if self._last_values[sensor.name].is_at(address)]
-
-    def _end_values(
-        self,
-        address: Address,
-        update: NodeUpdate,
-        converters: Sequence[Converter],
-        arrival: Arrival,
-        found: Found,
-    ) -> None:
-        """A birth or a death ends the values that came before it."""
-        born = address.kind == "BIRTH" and not arrival.retained
-        if born and not address.device:
-            self._rebirths.born(address.node)
-        for sensor in self._sensors_at(address, converters):
-            last = self._last_values[sensor.name]
-            if update.died:
-                last.invalidate()
+            sensor.last.invalidate()
+        # A birth or a death ends the values that came before it.
+        ended = device.sensors if address.device else of_node
+        if update.died:
+            for sensor in _at(address, ended):
+                sensor.last.invalidate()
                 sensor.reject(Reason.DEATH, arrival, found)
-            elif born:
-                last.await_birth(arrival.now)
-                self.due = min(self.due, last.stale_at)
+        else:
+            if address.kind == "BIRTH" and not arrival.retained:
+                self._await_values(address, ended, arrival.now)
+            self._read_metrics(device, address, update, arrival, found)
+            if update.lost or update.nameless or update.doubtful:
+                _reject_unnamed(device, update, arrival, found)
+        for sensor in stale:
+            if not sensor.last.metric:  # this message brought it no new value
+                found.append((inf, LinkLost(arrival.now, arrival.wall, sensor.name, MISSED)))
+        if may_ask and self._births.lacks_birth(address, update):
+            self._rebirths.want(address.node)
+            self._ask(arrival.now, arrival.wall)
 
-    def _reject_unnamed(
-        self,
-        device: _Device,
-        address: Address,
-        update: NodeUpdate,
-        lost: Reason | None,
-        arrival: Arrival,
-        found: Found,
-    ) -> None:
-        """The message, or a part of it, could not be read, and may have been for these sensors."""
-        named = {metric.name for metric in update.metrics if not metric.guessed}
-        # An alias that is missing from the newest birth is none of our sensors'.
-        fault = bool(lost) or update.doubtful
-        for sensor in device.converters:
-            if sensor.config.value not in named:
-                sensor.reject(lost or Reason.NO_BIRTH, arrival, found, fault=fault)
-                last = self._last_values[sensor.name]
-                if fault and not (last.metric and last.metric.guessed):  # which clears nothing
-                    last.invalidate()
+    def _await_values(self, birth: Address, sensors: Sequence[_Sensor], now: float) -> None:
+        if not birth.device:
+            self._rebirths.born(birth.node)
+        for sensor in _at(birth, sensors):
+            sensor.last.await_birth(now)
+            self.due = min(self.due, sensor.last.stale_at)
 
     def _read_metrics(
         self, device: _Device, address: Address, update: NodeUpdate, arrival: Arrival, found: Found
@@ -230,7 +228,7 @@ class SparkplugFormat(Format):
         )
         present, past = self._births.flags(address), {}
         before = dict(present)
-        flagged: dict[Converter, int | None] = {}
+        flagged: dict[_Sensor, int | None] = {}
         for metric in metrics:
             if metric.name in device.by_flag and metric.historical:
                 past[metric.name] = metric.value
@@ -239,34 +237,27 @@ class SparkplugFormat(Format):
                 flagged |= dict.fromkeys(device.by_flag[metric.name], metric.stamp)
             for sensor in device.by_value.get(metric.name, ()):
                 if metric.historical:
-                    kept = arrival._replace(stored=True)
-                    _take(sensor, metric, metric.stamp, past, kept, found, update.stamp)
+                    sensor.take(metric, past, arrival._replace(stored=True), found, update.stamp)
                     continue
-                stamp = metric.stamp
-                if sensor.config.on_change and arrival.retained:
-                    stamp = None  # the changes since then were not retained
-                elif sensor.config.on_change and born:
-                    stamp = update.stamp  # the value still holds, however long ago it last changed
                 newest = self._note(sensor, metric, address, arrival)
-                _take(sensor, newest, stamp, present, arrival, found, update.stamp)
+                if sensor.config.on_change and (born or arrival.retained):
+                    # A birth's value still holds, however long ago it last changed. But the
+                    # changes since a retained message were not retained.
+                    newest = newest._replace(stamp=None if arrival.retained else update.stamp)
+                sensor.take(newest, present, arrival, found, update.stamp)
                 flagged.pop(sensor, None)
         # A change of flag is reported even when the value, unchanged, is not sent with it.
         for sensor, stamp in flagged.items():
-            flags, held = (
-                _flags_of(sensor, present),
-                self._last_values[sensor.name].metric_at(address),
-            )
-            if held and sensor.measures(*flags) and not sensor.measures(*_flags_of(sensor, before)):
-                held = held._replace(guessed=held.guessed or update.doubtful)
-                _take(sensor, held, stamp, present, arrival, found)
+            flags, held = sensor.flags_of(present), sensor.last.metric_at(address)
+            if held and sensor.measures(*flags) and not sensor.measures(*sensor.flags_of(before)):
+                held = held._replace(stamp=stamp, guessed=held.guessed or update.doubtful)
+                sensor.take(held, present, arrival, found)
             else:
                 sensor.read(ABSENT, stamp, arrival, found, *flags)
 
-    def _note(
-        self, sensor: Converter, metric: Metric, address: Address, arrival: Arrival
-    ) -> Metric:
+    def _note(self, sensor: _Sensor, metric: Metric, address: Address, arrival: Arrival) -> Metric:
         """Keep a sensor's newest metric. One that brings only a quality keeps the last value."""
-        last = self._last_values[sensor.name]
+        last = sensor.last
         only_quality = metric.value is ABSENT and metric.quality is not None
         if only_quality and (held := last.metric_at(address)):
             metric = metric._replace(value=held.value, guessed=held.guessed or metric.guessed)
@@ -278,32 +269,18 @@ class SparkplugFormat(Format):
         return metric
 
 
-def _take(
-    sensor: Converter,
-    metric: Metric,
-    stamp: int | None,
-    flags: Mapping[str, Any],
-    arrival: Arrival,
-    found: Found,
-    message_stamp: int | None = None,
-) -> None:
-    current = not metric.historical
-    if (
-        metric.guessed
-    ):  # stored and undated, it can raise an alarm, but ends none and feeds no model
-        stamp, arrival = None, arrival._replace(stored=True)
-    if metric.quality not in (None, GOOD_QUALITY):
-        sensor.reject(Reason.BAD_QUALITY, arrival, found, stamp, current, metric.quality)
-    elif metric.value is None:
-        sensor.reject(Reason.NULL, arrival, found, stamp, current, None)
-    elif metric.value is ABSENT:
-        sensor.reject(Reason.NOT_A_NUMBER, arrival, found, stamp, current)
-    else:
-        quality, calibration = _flags_of(sensor, flags)
-        sent = None if message_stamp == stamp else message_stamp
-        sensor.read(metric.value, stamp, arrival, found, quality, calibration, current, sent)
+def _at(address: Address, sensors: Sequence[_Sensor]) -> list[_Sensor]:
+    return [sensor for sensor in sensors if sensor.last.is_at(address)]
 
 
-def _flags_of(sensor: Converter, flags: Mapping[str, Any]) -> list[Any]:
-    names = sensor.config.quality, sensor.config.calibration
-    return [flags.get(name, ABSENT) if name else ABSENT for name in names]
+def _reject_unnamed(device: _Device, update: NodeUpdate, arrival: Arrival, found: Found) -> None:
+    """The message, or a part of it, could not be read, and may have been for these sensors."""
+    named = {metric.name for metric in update.metrics if not metric.guessed}
+    # An alias that is missing from the newest birth is none of our sensors'.
+    fault = bool(update.lost) or update.doubtful
+    for sensor in device.sensors:
+        if sensor.config.value not in named:
+            sensor.reject(update.lost or Reason.NO_BIRTH, arrival, found, fault=fault)
+            # A guess may be kept, since it clears nothing.
+            if fault and not (sensor.last.metric and sensor.last.metric.guessed):
+                sensor.last.invalidate()

@@ -5,7 +5,6 @@ nothing. It turns stale at a gap in the node's sequence numbers, when the link i
 birth does not bring it again.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
 
@@ -39,9 +38,7 @@ class LastValue:
         return source.node == address.node and address.device in ("", source.device)
 
     def metric_at(self, address: Address) -> Metric | None:
-        source = self.source
-        here = source and (source.node, source.device) == (address.node, address.device)
-        return self.metric if here else None
+        return self.metric if self.source and self.source[1:] == address[1:] else None
 
     def take(self, metric: Metric, address: Address) -> None:
         self.source, self.metric, self.stale_at = address, metric, inf
@@ -58,7 +55,3 @@ class LastValue:
         """To doubt the value at once would turn each rebirth into two alarm changes."""
         if self.metric:
             self.metric, self.stale_at = None, now + DEVICE_BIRTH_SECONDS
-
-
-def next_due(last_values: Iterable[LastValue]) -> float:
-    return min((min(each.stale_at, each.refresh_at) for each in last_values), default=inf)

@@ -8,8 +8,7 @@ import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
-from firedamp.decode.format import MAX_DEPTH, MAX_PAYLOAD_BYTES, MAX_RECORDS, Reason, Unreadable
-from firedamp.decode.values import ABSENT
+from firedamp.decode.format import ABSENT, MAX_DEPTH, MAX_PAYLOAD_BYTES, Reason, Unreadable, limited
 
 REBIRTH = "Node Control/Rebirth"
 _COMPRESSED = b"SPBV1.0_COMPRESSED"
@@ -110,14 +109,7 @@ def parse(content: bytes) -> Payload:
     if payload.body and not payload.metrics:  # an encoding of the vendor's own
         raise Unreadable(Reason.NOT_SPARKPLUG)
     stamp = payload.timestamp or None
-    metrics: list[Metric] = []
-    for each in payload.metrics:
-        alias = each.alias if each.HasField("alias") else None
-        whole = Metric(_text(each.name), alias, "", 0, None, stamp, False, None)
-        for metric in _flatten(each, whole, depth=1):
-            if len(metrics) == MAX_RECORDS:
-                raise Unreadable(Reason.TOO_MANY_RECORDS)
-            metrics.append(metric)
+    metrics = limited(_metrics(payload, stamp))
     return Payload(stamp, payload.seq if payload.HasField("seq") else None, metrics)
 
 
@@ -166,6 +158,13 @@ def _inflate(body: bytes) -> bytes:
         if inflater.eof or len(content) > MAX_PAYLOAD_BYTES:
             return content
     raise Unreadable(Reason.NOT_SPARKPLUG)
+
+
+def _metrics(payload: Any, stamp: int | None) -> Iterator[Metric]:
+    for each in payload.metrics:
+        alias = each.alias if each.HasField("alias") else None
+        whole = Metric(_text(each.name), alias, "", 0, None, stamp, False, None)
+        yield from _flatten(each, whole, depth=1)
 
 
 def _flatten(metric: Any, within: Metric, depth: int) -> Iterator[Metric]:
