@@ -12,7 +12,7 @@ from firedamp.state import Records, Stateful, stored
 
 WINDOW_SECONDS = 600.0
 FREE_CHANGES = 8
-_REMEMBERED_CHANGES = 24
+_REMEMBERED_CHANGES = 100
 
 CYCLE_READINGS = 4
 """Readings alternate when they leap back under a limit at least once in so many."""
@@ -21,11 +21,15 @@ SUSPECT_CYCLES, CERTAIN_CYCLES = 3, 5
 
 
 class Instant(NamedTuple):
-    """One moment on both clocks."""
+    """When a state changes."""
 
     present: float
-    """The stopwatch too, but in a trial it runs as fast as the timestamps do."""
+    """The stopwatch, which in a trial runs as fast as the timestamps do."""
     now: float
+    date: float = 0.0
+    """On the sensor's clock."""
+    stale_age: float | None = None
+    """The age of the reading that causes it, if that is not current."""
 
 
 class Hold(Stateful):
@@ -35,35 +39,37 @@ class Hold(Stateful):
         active="active",
         crossings="crossings",
         _quiet_since=Records("_quiet_since", Instant),
-        _changes="_changes",
-        _late_changes="_late_changes",
-        at_held_state="_at_held_state",
+        changes="_changes",
+        dates="_dates",
+        at_held_state="at_held_state",
     )
 
     def __init__(self) -> None:
         self.active = False
         self.crossings = 0
         self._quiet_since = Instant(0.0, 0.0)
-        self._changes: deque[float] = deque(maxlen=_REMEMBERED_CHANGES)
-        # Apart, so that a backlog's changes cannot push out the present ones.
-        self._late_changes: deque[float] = deque(maxlen=_REMEMBERED_CHANGES)
-        self._at_held_state = True
+        self.at_held_state = True
+        self._changes: deque[float] = deque(maxlen=FREE_CHANGES)
+        self._dates: deque[float] = deque(maxlen=_REMEMBERED_CHANGES)
 
-    def has_room(self, time: float) -> bool:
-        changes = (*self._changes, *self._late_changes)
+    def has_room(self, at: Instant, in_backlog: bool = False) -> bool:
+        """A backlog is bounded by its own dates, so that each of its crossings can be told."""
+        time, changes = (at.date, self._dates) if in_backlog else (at.present, self._changes)
         return sum(abs(time - each) <= WINDOW_SECONDS for each in changes) < FREE_CHANGES
 
-    def count(self, time: float, late: bool = False) -> None:
-        (self._late_changes if late else self._changes).append(time)
+    def count(self, at: Instant, in_backlog: bool = False) -> None:
+        self._dates.append(at.date)
+        if not (in_backlog and (at.stale_age or 0.0) > WINDOW_SECONDS):
+            self._changes.append(at.present)
 
     def start(self, at: Instant, at_held_state: bool, crossed: bool) -> None:
         self.active, self.crossings, self._quiet_since = True, int(crossed), at
-        self._at_held_state = at_held_state
+        self.at_held_state = at_held_state
 
     def follow(self, at: Instant, at_held_state: bool, crossed: bool) -> None:
         """A hold lasts while the true state keeps leaving the published one, or returning to it."""
-        if crossed or at_held_state != self._at_held_state:
-            self._quiet_since, self._at_held_state = at, at_held_state
+        if crossed or at_held_state != self.at_held_state:
+            self._quiet_since, self.at_held_state = at, at_held_state
             self.crossings += at_held_state
         self.active = at.now < self.due and at.present < self._quiet_since.present + WINDOW_SECONDS
 

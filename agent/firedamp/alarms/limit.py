@@ -1,20 +1,18 @@
 """One limit's state machine.
 
-Readings decide the level. Any reading can raise it, and only a fresh one can lower it:
+The first row that holds gives the state:
 
-                       over        fresh, in the band   fresh, safe   doubt
-    unknown            exceeded    under                under         unknown
-    under              exceeded    under                under         unknown
-    exceeded           exceeded    exceeded             under         exceeded
+    a reading has reached the limit, and no fresh one has been safe since     exceeded
+    a forecast finds the limit likely                                         warning
+    the sensor is in doubt                                                    unknown
+    otherwise                                                                 clear
 
-The band lies between the threshold and `clear_below`, so that a value which hovers does not
-flood. Short of `exceeded`, the state is `warning` while a forecast finds the limit likely. So no
-forecast can raise or end `exceeded`, and no doubt ends a warning. What is published then passes
-the bound in `flood.py`.
+So no forecast can raise or end `exceeded`, and no doubt ends it or a warning. A reading is safe
+once it is past `clear_below`, so that a value which hovers at the limit does not flood.
+What is published then passes the bound in `flood.py`.
 """
 
 from collections import Counter
-from enum import StrEnum
 from math import inf
 from typing import NamedTuple
 
@@ -22,12 +20,10 @@ from firedamp.alarms import problems
 from firedamp.alarms.flood import (
     CERTAIN_CYCLES,
     SUSPECT_CYCLES,
-    WINDOW_SECONDS,
     Alternation,
     Hold,
     Instant,
 )
-from firedamp.clock.pace import DELAY_SECONDS
 from firedamp.config import QuantityConfig
 from firedamp.messages import LIFETIME_SECONDS, Alarm, AlarmState, Payload, Problem
 from firedamp.state import Records, State, Stateful, stored
@@ -44,12 +40,6 @@ SEVERITY: dict[AlarmState, int] = {"clear": 0, "unknown": 1, "warning": 2, "exce
 def probability_needed(warn_probability: float, standing: bool) -> float:
     """What starts a warning, or keeps one that is `standing`."""
     return warn_probability * (WARNING_RELEASE if standing else 1.0)
-
-
-class Level(StrEnum):
-    UNKNOWN = "unknown"
-    UNDER = "under"
-    EXCEEDED = "exceeded"
 
 
 class Change(NamedTuple):
@@ -79,7 +69,7 @@ class Limit(Stateful):
     """Its methods update the state. `announce` then gives the message, if anything changed."""
 
     STATE = stored(
-        _level="_level",
+        exceeded="exceeded",
         _likely="_warning_until",
         _over="_over",
         _marked="_in_maintenance",
@@ -108,7 +98,7 @@ class Limit(Stateful):
         self._release = round(config.at - self._sign * band, 12) if release is None else release
         self._leap = LEAP_BANDS * band
         self.changes: Counter[AlarmState] = Counter()
-        self._level = Level.UNKNOWN
+        self.exceeded = False
         self._warning_until: dict[str, float] = {}  # forecast -> until when its warning holds
         self._over = [False, False]  # among readings in order, and among late ones
         self._in_maintenance = False
@@ -119,10 +109,6 @@ class Limit(Stateful):
         self._forecast: Payload | None = None
         self._last_change: Change | None = None
         self.hold, self._alternation = Hold(), Alternation()
-
-    @property
-    def exceeded(self) -> bool:
-        return self._level is Level.EXCEEDED
 
     def reached_by(self, value: float) -> bool:
         return self._sign * (value - self.config.at) >= 0
@@ -141,7 +127,7 @@ class Limit(Stateful):
             self._crossed_again, self._over[late] = not self._over[late], True
             if not exceeded or self._peak is None or self._sign * (value - self._peak) > 0:
                 self._peak = value
-            self._level, self._value = Level.EXCEEDED, value
+            self.exceeded, self._value = True, value
             self._late, self._reached_at = late, came
         else:
             safe = self._is_safe(value)
@@ -150,8 +136,8 @@ class Limit(Stateful):
             if taken > self._reached_at and not excused:
                 self._value, self._in_maintenance = value, maintenance
                 if safe or not exceeded:
-                    self._level, self._over[True] = Level.UNDER, False
-        if taken > -inf and self._level is not Level.UNKNOWN:
+                    self.exceeded = self._over[True] = False
+        if taken > -inf:
             self._doubt = None
         if exceeded or self._alternation.cycles:
             ended = exceeded and not self.exceeded and before is not None
@@ -160,7 +146,7 @@ class Limit(Stateful):
     def doubt(self, problem: Problem) -> None:
         self._doubt, self._doubt_is_new = problem, True
         if not self.exceeded:
-            self._level, self._in_maintenance = Level.UNKNOWN, problem == problems.CALIBRATING
+            self._in_maintenance = problem == problems.CALIBRATING
 
     def take_forecast(self, summary: Payload, holds_until: float, current: bool) -> None:
         """Take what a forecast says of this limit. If no other follows, a warning still expires.
@@ -207,11 +193,8 @@ class Limit(Stateful):
         setting = keys.get(self._last_change.state)
         return problems.flapping(setting and f"{self._section}.{table}.{self.name}.{setting}")
 
-    def announce(self, time: float, wall: float, at: Instant, age: float = 0.0) -> Alarm | None:
-        """The message for a change that happened at `time`, or None if there is none to publish.
-
-        `age` is that of the reading that caused it.
-        """
+    def announce(self, time: float, wall: float, at: Instant) -> Alarm | None:
+        """The message for a change that happened at `time`, or None if there is none to publish."""
         state, last, hold = self._state(), self._last_change, self.hold
         again, self._crossed_again, self._doubt_is_new = self._crossed_again, False, False
         if not last:
@@ -222,19 +205,21 @@ class Limit(Stateful):
             return None
 
         worse = SEVERITY[state] - SEVERITY[last.state]
+        in_backlog = again and at.stale_age is not None and (hold.at_held_state or not hold.active)
         if hold.active:
             hold.follow(at, worse >= 0, again)
             if not hold.active:
                 self._alternation.cycles = 0
-                hold.count(at.present)
+                hold.count(at)
                 return self._publish(state, time, wall, hold.crossings, state != last.state)
         proved_real = state == last.state == "exceeded" and marked_anew and last.maintenance
-        if self._may_publish(worse, proved_real, at.present, age * again):
+        if self._may_publish(at, worse, proved_real, in_backlog):
+            hold.count(at, in_backlog and not worse)
             return self._publish(state, time, wall, counted=changed)
         if hold.active or not (worse or again):
             return None
         hold.start(at, not worse, again)
-        hold.count(at.present)
+        hold.count(at)
         self._last_change = last._replace(id=self._next_id(wall), time=time, since=last.began)
         return self.message(wall)
 
@@ -290,13 +275,13 @@ class Limit(Stateful):
         """An exceedance carries over only if its readings exceed the new limit too."""
         value, peak = self._value, self._value if self._peak is None else self._peak
         self._redefined, self._warning_until, self._forecast = True, {}, None
-        if self._level is Level.EXCEEDED and same_side and value is not None and peak is not None:
+        if self.exceeded and same_side and value is not None and peak is not None:
             if self.reached_by(value):
                 return
             if self.reached_by(peak) and not self._is_safe(value):
                 self._value = peak
                 return
-        self._level, self._over = Level.UNKNOWN, [False, False]
+        self.exceeded, self._over = False, [False, False]
         self.doubt(problems.LIMIT_CHANGED)
 
     def _is_safe(self, value: float) -> bool:
@@ -307,24 +292,16 @@ class Limit(Stateful):
             return "exceeded"
         if self._warning_until:
             return "warning"
-        return "clear" if self._level is Level.UNDER else "unknown"
+        return "unknown" if self._doubt else "clear"
 
-    def _may_publish(self, worse: int, proved_real: bool, present: float, age: float) -> bool:
-        """Counts the change if it may. A crossing in a backlog counts when it happened."""
-        hold = self.hold
-        room = not hold.active and hold.has_room(present)
+    def _may_publish(self, at: Instant, worse: int, proved_real: bool, in_backlog: bool) -> bool:
+        room = not self.hold.active and self.hold.has_room(at)
         if worse > 0 or proved_real or self._redefined:
             self._in_maintenance &= room or not self.exceeded  # or there is no room to unmark it
-            if age > WINDOW_SECONDS:
-                hold.count(present - age, late=True)
-        elif age > DELAY_SECONDS:
-            if room := hold.has_room(present - age):
-                hold.count(present - age, late=True)
-            return room
-        elif not room or (worse and self._alternation.cycles >= CERTAIN_CYCLES):
-            return False
-        hold.count(present)
-        return True
+            return True
+        if in_backlog:
+            return self.hold.has_room(at, in_backlog)
+        return room and (not worse or self._alternation.cycles < CERTAIN_CYCLES)
 
     def _has_new_key(self, state: AlarmState, last: Change) -> bool:
         """Whether an `unknown` has turned out to need someone to change the config."""
@@ -346,7 +323,7 @@ class Limit(Stateful):
             self._next_id(wall),
             state,
             time,
-            None if self._level is Level.UNKNOWN else self._value,
+            None if self._doubt and not self.exceeded else self._value,
             self.config.at,
             self._in_maintenance,
             reason,

@@ -13,21 +13,23 @@ RELOADED = Problem(
 )
 LIMIT_CHANGED = Problem("limit changed", "No reading has been checked against the new limit.")
 CALIBRATING = Problem("calibrating")
-UNCONFIRMED = Problem(
-    "clock unconfirmed",
-    "Its timestamps have yet to keep pace with real time, so they may be from a buffer.",
-)
 QUEUED = Problem(
     "checking backlog",
     "Its readings have no time, and may have been retained or have waited at the broker. "
     "The broker's backlog is being checked, which takes up to 2 minutes.",
 )
 
-_REBIRTH = ("rebirth", "With rebirth = true, the agent asks the node for its values again.")
+_REBIRTH = (
+    "rebirth",
+    "With rebirth = true, the agent asks the node for its values and aliases again.",
+)
 _REMEDIES = {
     "not a number": ("states", "If that word stands for a number, list it in states."),
     "unclear comma": ("decimal", 'Set decimal = "comma", or "point" if commas group thousands.'),
-    "bad quality": ("good", "If that quality is sound, list it in good."),
+    "bad quality": (
+        "good",
+        "If that quality is sound, name its flag in quality and list it in good.",
+    ),
     "not sparkplug": ("format", "If the device sends JSON, set format."),
     "no birth": _REBIRTH,
     "messages missed": _REBIRTH,
@@ -80,18 +82,23 @@ def out_of_range(section: str, value: float, plausible: Plausible, given: bool) 
 
 
 def undated(section: str) -> Problem:
-    detail = (
-        "Its time is unreadable, so its readings may be of any age. Set time_format to read it."
-    )
+    detail = "Its time is unreadable, so a reading may be of any age. Set time_format to read it."
     return Problem("undated", detail, f"{section}.time_format")
 
 
-def frozen(time: float) -> Problem:
-    return Problem("frozen timestamp", f"Its values change, but all are dated {format_time(time)}.")
+def frozen(section: str, time: float) -> Problem:
+    detail = f"Its values change, but all are dated {format_time(time)}."
+    return Problem("frozen timestamp", detail, f"{section}.time_format")
 
 
-def old(age: float) -> Problem:
-    return Problem("old values", f"Its messages date their values {rough_duration(age)} ago.")
+def unconfirmed(section: str) -> Problem:
+    detail = "Its timestamps have yet to keep pace with real time, so they may be from a buffer."
+    return Problem("clock unconfirmed", detail, f"{section}.time_format")
+
+
+def old(section: str, age: float) -> Problem:
+    detail = f"Its messages date their values {rough_duration(age)} ago."
+    return Problem("old readings", detail, f"{section}.time_format")
 
 
 def behind(sensor: str, age: float) -> Problem:
@@ -102,11 +109,11 @@ def behind(sensor: str, age: float) -> Problem:
     return Problem("old readings", detail)
 
 
-def lasting(section: str, stale: Problem) -> Problem:
-    """The same reason for stale readings, with a key if their timestamps are to blame."""
-    if stale.reason not in (UNCONFIRMED.reason, "frozen timestamp", "old values"):
-        return stale
-    return Problem(stale.reason, f"{stale.detail} {_BY_ARRIVAL}", f"{section}.time_format")
+def stale(problem: Problem, lasting: bool) -> Problem:
+    """Most spells of stale readings end by themselves, so only one that lasts gets its key."""
+    if lasting and problem.key:
+        return problem._replace(detail=f"{problem.detail} {_BY_ARRIVAL}")
+    return problem._replace(key=None)
 
 
 def input_unknown(name: str, cause: Problem) -> Problem:

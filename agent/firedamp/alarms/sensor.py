@@ -25,10 +25,8 @@ from firedamp.state import Records, State, Stateful, stored
 from firedamp.units import TimedValue, format_time
 
 RECENT_READINGS = 120
-ADVICE_SECONDS = 150.0
-"""Stale readings get advice after this long, or `max_silence`. Most spells end by themselves."""
-NOTICE_SECONDS = 3600.0
-"""The same problem is logged no more often than this."""
+LASTING_SECONDS = 150.0
+"""A spell of stale readings has lasted after this long, or `max_silence` if longer."""
 _JUDGING_KEYS = {"limits", "low_limits", "range", "max_silence", "max_flat", "on_change", "rebirth"}
 _NAMING_KEYS = {"label", "column"}
 """Neither kind of key changes what a reading's value is."""
@@ -105,7 +103,6 @@ class Sensor(Stateful):
         self._silence, self._flatness = Silence(*plan.silences), Flatness()
         self._gained = 0.0  # by the timestamps of a trial, on the stopwatch
         self._has_run = False
-        self._noticed: dict[str, float] = {}
         self.skew_seconds: float | None = None
         self.readings = 0
         self.rejected: Counter[str] = Counter()
@@ -142,40 +139,44 @@ class Sensor(Stateful):
         time = reading.wall if reading.time is None else reading.time
         undatable = reading.stored and reading.time is None
         place, turn = (Place.LATE, None) if undatable else self._place(reading, time, out)
-        age, until, stale = evidence or self._evidence(reading, place, out)
-        fresh, taken = until > now, now + self._gained - age
-        late, valid = place is Place.LATE and not fresh, value in self.plausible
-        maintenance = reading.calibrating or self.in_maintenance(now)
+        age, until, stale = evidence or self._evidence(reading, place)
         if place is Place.REPEAT:
             self.rejected["repeat"] += 1
-            if self._stale:  # values that change under a frozen date come round again
-                self.heard = now
+            if self._stale:  # under a frozen date, values that change come round again
+                self._flatness.add(value, now + self._gained - age, late=True)
+                self._note_stale(self._stale, now)
+                self.announce(reading.wall, now, reading.wall, out)
             return None
 
-        self.heard, self._stale = now, stale
-        self._stale_since = inf if fresh else min(self._stale_since, now)
-        self._keep(TimedValue(time, value), late, valid, reading.calibrating, place, fresh)
-        if not valid or reading.calibrating:  # whatever its date, as the clock may have been set
-            self._fault_at = now + self._gained
-            self._lose_faith(problems.CALIBRATING if valid else self._out_of_range(value), now, out)
-        elif self._flatness.add(value, taken, late) > self.config.max_flat:
-            self._lose_faith(problems.flat(self.section, value, self.config.max_flat), now, out)
-        elif fresh and taken > self._fault_at:
-            self._trust(now, until, out)
-        elif stale and self._doubt:
-            self._explain_staleness(stale, now, late, out)
+        valid, late = value in self.plausible, place is Place.LATE and until <= now
+        if not late:
+            self.newest = TimedValue(time, value)
+            if valid and not reading.calibrating and (place is Place.NEWEST or until > now):
+                self.last = self.newest
+                self.recent.append(self.last)
+        present = now + self._gained
+        self.heard, self._stale = now, None
+        if problem := self._fault_in(reading, valid, present - age, late):
+            self.explain(problem)
+        elif until > now and present - age > self._fault_at:
+            self._trust(now, until, stale)
+        elif stale:
+            self._note_stale(stale, now)
 
-        fresh &= not self._doubt
+        fresh = until > now and not self._doubt
+        maintenance = reading.calibrating or self.in_maintenance(now)
         for limit in self.limits:
             if valid or limit.reached_by(value):
-                limit.read(value, now + self._gained, taken if fresh else -inf, late, maintenance)
-        self.announce(time, now, reading.wall, out, age)
+                limit.read(value, present, present - age if fresh else -inf, late, maintenance)
+        self.announce(
+            time, now, reading.wall, out, Instant(present, now, time, None if until > now else age)
+        )
         checked = CheckedReading(time, place, turn, valid, maintenance, fresh, age)
         return None if undatable else checked
 
     def doubt(self, problem: Problem, now: float, wall: float, out: list[Message]) -> None:
         self._stale, self._stale_since = None, inf
-        self._lose_faith(problem, now, out)
+        self.explain(problem)
         self.announce(wall, now, wall, out)
 
     def note_fault(self, time: float | None, now: float, wall: float) -> None:
@@ -211,25 +212,24 @@ class Sensor(Stateful):
         return due
 
     def tick(self, now: float, wall: float, out: list[Message]) -> None:
-        unheard = now >= self.heard + self.max_silence
-        if now >= self.fresh_until or (unheard and self._doubt and self._stale):
-            # A stale reading explains the lapse only if it was the last word, and came of late.
-            if now > self.heard + self.max_silence - DELAY_SECONDS:
-                self._stale, self._stale_since = None, inf
-            self._lose_faith(self._stale or self._silence.problem(self.section), now, out)
+        quiet = now - self.heard
+        if now >= self.fresh_until or (self._doubt and self._stale and quiet >= self.max_silence):
+            # One stale reading long ago does not explain a silence.
+            if self._stale and quiet < self.max_silence - DELAY_SECONDS:
+                self._explain_stale(self._stale, now)
+            else:
+                self.doubt(self._silence.problem(self.section), now, wall, out)
         for limit in self.limits:
             limit.tick(now)
         self.announce(wall, now, wall, out)
 
     def announce(
-        self, time: float, now: float, wall: float, out: list[Message], age_seconds: float = 0.0
+        self, time: float, now: float, wall: float, out: list[Message], at: Instant | None = None
     ) -> None:
-        at = Instant(now + self._gained, now)
+        at = at or Instant(now + self._gained, now, self.order.date(now))
         for limit in self.limits:
-            if change := limit.announce(time, wall, at, age_seconds):
+            if change := limit.announce(time, wall, at):
                 out.append(change)
-                if change.held:
-                    self._notice(limit.hold_problem, now, out)
 
     def explain(self, problem: Problem) -> None:
         """Give the reason for a doubt, or another reason for the one that it is in."""
@@ -240,7 +240,7 @@ class Sensor(Stateful):
     def continue_from(self, previous: Self) -> None:
         """Go on from the same sensor under an earlier config. Its last reading is checked anew."""
         self.restore(previous.dump())
-        self.recent, self._noticed = previous.recent, previous._noticed
+        self.recent = previous.recent
         self.fresh_until += min(self.max_silence - previous.max_silence, 0.0)
         harmless = _JUDGING_KEYS | _NAMING_KEYS
         new, old = (each.config.model_dump(exclude=harmless) for each in (self, previous))
@@ -260,90 +260,73 @@ class Sensor(Stateful):
     def _place(
         self, reading: Reading, time: float, out: list[Message]
     ) -> tuple[Place, Turn | None]:
-        order, now = self.order, reading.now
-        gain = time - order.newest - (now - order.heard)  # NaN for the first
-        place, turn = order.place(time, reading.value, now)
-        if turn in (Turn.FORWARD, Turn.BACK):
-            out.append(
-                Notice(f"{self.name}: clock reset {turn.name.lower()}, to {format_time(time)}")
-            )
+        gain = time - self.order.date(reading.now)
+        place, turn = self.order.place(time, reading.value, reading.now, reading.stored)
+        if turn and turn is not Turn.DISMISSED:
+            way = turn.name.lower()
+            out.append(Notice(f"{self.name}: clock reset {way}, to {format_time(time)}"))
             self.recent.clear()
         if self.plan.trial and gain > 0:
             self._gained += gain
         return Place.LATE if place is Place.REPEAT and reading.time is None else place, turn
 
-    def _evidence(self, reading: Reading, place: Place, out: list[Message]) -> Evidence:
-        now, time, age = reading.now, reading.time, reading.age_seconds
+    def _evidence(self, reading: Reading, place: Place) -> Evidence:
+        """A reading is current on a confirmed clock, unless it is late or `max_silence` old."""
+        now, time, section, silence = reading.now, reading.time, self.section, self.max_silence
         if time is None and not reading.stored:
-            return Evidence(0.0, now + self.max_silence)
+            return Evidence(0.0, now + silence)
         if time is None:
             unreadable = self.rejected["unreadable time"]
-            return Evidence(
-                0.0, -inf, problems.undated(self.section) if unreadable else problems.QUEUED
-            )
-        behind, confirmed = 0.0, True
+            return Evidence(0.0, -inf, problems.undated(section) if unreadable else problems.QUEUED)
+
+        sent, behind = time + reading.age_seconds, 0.0
         if not self.plan.trial:
-            behind = self.clock.age(time + age, now, reading.wall, reading.stored)
-            if place is Place.NEWEST and behind >= self.max_silence and self.clock.confirmed:
-                self.clock.doubt()  # the clock may have been set in the outage behind a backlog
-            confirmed = self.clock.confirmed
-        if place is not Place.NEWEST and self.newest and time == self.newest.time:
-            stale: Problem | None = problems.frozen(time)
-        elif behind > DELAY_SECONDS or behind >= self.max_silence or place is not Place.NEWEST:
-            stale = problems.behind(self.name, behind)
-        elif age > DELAY_SECONDS or age >= self.max_silence:
-            stale = problems.old(age)
-        else:
-            stale = None if confirmed else problems.UNCONFIRMED
-        if not (confirmed or self._doubt):  # what was said on that clock may have been wrong too
-            self._lose_faith(stale or problems.UNCONFIRMED, now, out)
-        if confirmed and place is Place.NEWEST:
-            self.skew_seconds = time + age - reading.wall
-            return Evidence(age + behind, now + self.max_silence - age - behind, stale)
-        return Evidence(age + behind, -inf, stale)
+            behind = self.clock.age(sent, now, reading.wall, reading.stored)
+            if place is Place.NEWEST and behind >= silence and self.clock.confirmed:
+                self.clock.doubt()  # it may have been set during the outage behind this backlog
+        age, confirmed = behind + reading.age_seconds, self.clock.confirmed or self.plan.trial
+        stale = self._why_stale(reading, place, age)
+        if confirmed and place is not Place.LATE:
+            self.skew_seconds = sent - reading.wall
+            return Evidence(age, now + silence - age, stale)
+        if not (confirmed or self._doubt):
+            self.fresh_until = now  # the last evidence rested on that clock too
+        return Evidence(age, -inf, stale or problems.unconfirmed(section))
 
-    def _keep(
-        self,
-        point: TimedValue,
-        late: bool,
-        valid: bool,
-        calibrating: bool,
-        place: Place,
-        fresh: bool,
-    ) -> None:
-        if not late:
-            self.newest = point
-        if not valid:
-            self.rejected["out of range"] += 1
-            return
-        self.readings += 1
-        if not calibrating and (fresh or place is Place.NEWEST):
-            self.last = point
-            self.recent.append(point)
+    def _why_stale(self, reading: Reading, place: Place, age: float) -> Problem | None:
+        if place is not Place.LATE and age <= min(self.max_silence / 2, DELAY_SECONDS):
+            return None
+        if self.newest and reading.time == self.newest.time:
+            return problems.frozen(self.section, self.newest.time)
+        if reading.age_seconds > age / 2:
+            return problems.old(self.section, age)
+        return problems.behind(self.name, age)
 
-    def _trust(self, now: float, until: float, out: list[Message]) -> None:
-        before = self.max_silence
+    def _fault_in(self, reading: Reading, valid: bool, taken: float, late: bool) -> Problem | None:
+        value, config = reading.value, self.config
+        self.readings += valid
+        if valid and not reading.calibrating:
+            is_flat = self._flatness.add(value, taken, late) > config.max_flat
+            return problems.flat(self.section, value, config.max_flat) if is_flat else None
+        self.note_fault(None, reading.now, reading.wall)
+        if valid:
+            return problems.CALIBRATING
+        self.rejected["out of range"] += 1
+        return problems.out_of_range(self.section, value, self.plausible, bool(config.range))
+
+    def _trust(self, now: float, until: float, stale: Problem | None) -> None:
+        left = until - self.max_silence  # which the sensor's pace may change
         self._silence.hear(now)
-        self._doubt, self.fresh_until = None, until + self.max_silence - before
-        self._notice(self._silence.slowness(self.section), now, out)
+        self._doubt, self.fresh_until = None, left + self.max_silence
+        self._stale, self._stale_since = stale, inf
 
-    def _out_of_range(self, value: float) -> Problem:
-        return problems.out_of_range(self.section, value, self.plausible, bool(self.config.range))
+    def _note_stale(self, stale: Problem, now: float) -> None:
+        """It ends no evidence, but explains the lack of any, unless a recent fault does."""
+        self.heard, self._stale, self._stale_since = now, stale, min(self._stale_since, now)
+        after_fault = now + self._gained < self._fault_at + DELAY_SECONDS
+        if now >= self.fresh_until or (self._doubt and not after_fault):
+            self._explain_stale(stale, now)
 
-    def _explain_staleness(
-        self, stale: Problem, now: float, late: bool, out: list[Message]
-    ) -> None:
-        if now - self._stale_since >= max(self.max_silence, ADVICE_SECONDS):
-            self._lose_faith(problems.lasting(self.section, stale), now, out)
-        elif not late or now + self._gained > self._fault_at + self.max_silence:
-            self._lose_faith(stale, now, out)  # but a late reading says nothing of a newer fault
-
-    def _lose_faith(self, problem: Problem, now: float, out: list[Message]) -> None:
-        self.explain(problem)
-        if problem.key:
-            self._notice(problem, now, out)
-
-    def _notice(self, problem: Problem | None, now: float, out: list[Message]) -> None:
-        if problem and now >= self._noticed.get(problem.reason, -inf) + NOTICE_SECONDS:
-            self._noticed[problem.reason] = now
-            out.append(Notice(f"{self.name}: {problem}"))
+    def _explain_stale(self, stale: Problem, now: float) -> None:
+        lasting = now - self._stale_since >= max(self.max_silence, LASTING_SECONDS)
+        self.explain(problems.stale(stale, lasting))

@@ -52,5 +52,5 @@ class Silence(Stateful):
         self._stretch()
 
     def _stretch(self) -> None:
-        usual = SILENT_READINGS * self._arrivals.seconds
+        usual = SILENT_READINGS * self._arrivals.typical
         self.seconds = min(max(usual, self._shortest), self._longest)

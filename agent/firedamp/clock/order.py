@@ -75,7 +75,9 @@ class Order(Stateful):
         self._seen = np.zeros(REMEMBERED_READINGS, complex)  # time + value * 1j, as a ring
         self._count = 0
 
-    def place(self, time: float, value: float, now: float) -> tuple[Place, Turn | None]:
+    def place(
+        self, time: float, value: float, now: float, stored: bool = False
+    ) -> tuple[Place, Turn | None]:
         ahead = -inf < self._offset < time - now - self._max_jump
         reading, turn = complex(time, value), Turn.DISMISSED if self._leapt else None
         if ahead or time <= self.newest:
@@ -90,9 +92,14 @@ class Order(Stateful):
             self.period.start(inf)
         self._remember(reading)
         self.newest, self.heard, self._strays, self._leapt = time, now, _NO_STRAYS, False
-        self._offset = max(self._offset, time - now)
+        if not stored or self._offset > -inf:  # a retained first reading may be of any age
+            self._offset = max(self._offset, time - now)
         self.period.add(time)
         return Place.NEWEST, turn
+
+    def date(self, now: float) -> float:
+        """The present, going on from the newest reading. NaN before the first."""
+        return self.newest + now - self.heard
 
     def _remember(self, reading: complex) -> None:
         self._seen[self._count % REMEMBERED_READINGS] = reading

@@ -23,12 +23,11 @@ class Clock(Stateful):
     410.0 True
     """
 
-    STATE = stored(
-        offset="_offset", limit="_limit", measured="_measured", first="_first", pace="_pace"
-    )
+    STATE = stored(offset="_offset", limit="_limit", lowest="_lowest", first="_first", pace="_pace")
 
     def __init__(self) -> None:
-        self._offset = self._measured = -inf  # and when readings last bore it out
+        self._offset = -inf
+        self._lowest = -inf  # less `DRIFT * now`, the lowest to which drift can have taken it
         self._limit = -inf  # the offset at which the clock has run ahead of what was confirmed
         self._first = True
         self._pace = Pace()
@@ -40,8 +39,8 @@ class Clock(Stateful):
     def age(self, time: float, now: float, wall: float, stored: bool = False) -> float:
         """Take the timestamp of a reading or a fault. Only a confirmed clock's answer counts."""
         was_confirmed, offset = self.confirmed, time - now
-        if offset >= self._offset:
-            self._offset, self._measured = offset, now
+        self._offset = max(self._offset, offset)
+        self._lowest = max(self._lowest, offset + DRIFT * now)
         self._pace.add(now, offset)
         if (steady := self._pace.steady_offset()) is not None:
             self._follow_back(steady, now, wall)
@@ -62,8 +61,7 @@ class Clock(Stateful):
 
     def _follow_back(self, steady: float, now: float, wall: float) -> None:
         """A lower offset may be a backlog, unless drift or the gateway's date explains it."""
-        drifted, right = self._offset - DRIFT * (now - self._measured), wall - now
-        if abs(steady - right) <= DELAY_SECONDS:
-            drifted = min(drifted, right)
-        if steady >= drifted - DELAY_SECONDS:
-            self._offset, self._measured = max(steady, drifted), now
+        if abs(steady - (wall - now)) <= DELAY_SECONDS:
+            self._lowest = min(self._lowest, max(steady, wall - now) + DRIFT * now)
+        if steady >= (drifted := self._lowest - DRIFT * now) - DELAY_SECONDS:
+            self._offset = max(steady, drifted)

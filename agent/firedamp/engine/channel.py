@@ -93,8 +93,6 @@ class Channel(Stateful, ABC, Generic[Output]):
             self._close(windows, wall, out)
             if self._too_slow() != self._was_slow:
                 self._was_slow = not self._was_slow
-                if problem := self._slowness():
-                    out.append(Notice(f"forecast {self.name}: {problem}"))
                 self.explain(wall, out)
         elif not leads and (windows := grid.poll()):
             self._close(windows, wall, out)

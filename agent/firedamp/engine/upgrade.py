@@ -3,7 +3,7 @@
 It is still plain data here: `{"tuple": [...]}` is a record, and `{"float": ...}` is infinite.
 """
 
-from firedamp.clock.pace import DELAY_SECONDS
+from firedamp.clock.pace import DELAY_SECONDS, DRIFT
 from firedamp.state import State
 
 
@@ -26,7 +26,7 @@ def upgraded(sensor: State) -> State:
         new["order"] = clock | {"_heard": newest - offset}
         # An offset that was only the gateway's date would make a slow clock look like a backlog.
         if clock["_established"] and not clock.get("_assumed"):
-            new["clock"] = {"offset": offset, "measured": newest - offset}
+            new["clock"] = {"offset": offset, "lowest": offset + DRIFT * (newest - offset)}
             if clock.get("confirmed", True):
                 new["clock"]["limit"] = offset + DELAY_SECONDS
     began = sensor.get("flatness", {}).get("since", sensor.get("_flat_since"))
@@ -38,4 +38,4 @@ def upgraded(sensor: State) -> State:
 def _limit(limit: State) -> State:
     """0.1.0 kept only a doubt's reason, and kept it after the doubt had ended."""
     doubt = {"tuple": [limit.get("_reason")]} if limit["_level"] == "unknown" else None
-    return {"_doubt": doubt, "new": False} | limit
+    return {"_doubt": doubt, "new": False, "exceeded": limit["_level"] == "exceeded"} | limit

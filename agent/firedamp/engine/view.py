@@ -153,7 +153,7 @@ def _sensor(sensor: Sensor, now: float, wall: float) -> SensorView:
         unit=sensor.config.unit,
         last=last,
         newest=newest,
-        now=newest and sensor.order.newest + max(now - sensor.order.heard, 0.0),
+        now=newest and max(last.time if last else -inf, sensor.order.date(now)),
         silent_seconds=None if heard == -inf else max(now - heard, 0.0),
         max_silence_seconds=sensor.max_silence,
         trouble=trouble,

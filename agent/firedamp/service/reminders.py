@@ -24,7 +24,7 @@ class Reminders:
             self._next[key] = before.get(key, self.due)
             if now >= self._next[key]:
                 self._next[key] = now + REPEAT_SECONDS
-                log.warning("%s still has a problem: %s", subject, problem, extra=ALWAYS)
+                log.warning("%s has a lasting problem: %s", subject, problem, extra=ALWAYS)
 
 
 def problems_of(engine: Engine) -> dict[str, Problem]:

@@ -5,7 +5,7 @@ from bisect import bisect_left
 
 import pytest
 
-from firedamp.events import LinkLost, Maintenance
+from firedamp.events import ClockReset, LinkLost, Maintenance
 from rig.drive import T0, Drive
 
 SENSOR = '[sensors.ch4]\ntopic = "ch4"\nlimits.alarm = { at = 1.0, clear_below = 1.0 }\n'
@@ -28,7 +28,6 @@ def test_the_first_eight_changes_pass_and_then_the_worst_state_is_held(hovering)
     shown = hovering.shown()
     assert (shown.reason, shown.key) == ("flapping", "sensors.ch4.limits.alarm.clear_below")
     assert shown.payload()["crossings"] == 900 - 5
-    assert len(hovering.notices) == 1
     assert hovering.engine.sensors["ch4"].limits[0].changes["exceeded"] == 5
 
 
@@ -38,7 +37,8 @@ def test_a_hold_ends_after_ten_quiet_minutes_and_gives_its_count(hovering):
     assert (told.state, told.held, told.crossings, told.reason) == ("clear", False, 895, None)
 
 
-def test_a_hold_ends_on_the_readings_clock_in_a_fast_replay(hovering):
+def test_a_hold_ends_on_the_readings_clock_in_a_trial():
+    hovering = Drive("trial = true\n" + SENSOR).stream([1.01, 0.99] * 900, after=2)
     for number in range(1, 61):
         hovering.read(0.5, after=0.01, time=T0 + 3600 + 10 * number)
     assert hovering.state == "clear"
@@ -100,7 +100,7 @@ def test_no_input_changes_a_limit_more_than_twelve_times_in_ten_minutes(seed):
                 face.send(Maintenance, "ch4", chance.choice([0, 20]))
             case 3:
                 limit.take_forecast(
-                    {"name": "f", "probability": chance.choice([0, 1])}, face.now + 60
+                    {"name": "f", "probability": chance.choice([0, 1])}, face.now + 60, True
                 )
             case _:
                 value = chance.choice([0.3, 0.3, 0.99, 1.2, -127])
@@ -122,7 +122,7 @@ def test_two_devices_on_one_topic_stay_exceeded_and_say_so(values, after, skew):
     assert (told.state, told.reason, told.key) == ("exceeded", "alternating", "sensors.ch4.where")
     assert 8 < len(face.states()) <= 12
     assert face.engine.sensors["ch4"].problem.reason == "alternating"
-    assert ["two devices share a topic" in notice for notice in face.notices] == [True]
+    assert "two devices share a topic" in told.detail
     assert face.stream([0.3] * 62).state == "clear"
 
 
@@ -134,8 +134,9 @@ def test_a_reload_does_not_end_a_hold(hovering):
 
 def test_changes_from_before_a_clock_fell_back_do_not_count_again():
     face = Drive(SENSOR).stream([1.01, 0.99] * 4).stream([0.3, 0.31] * 176)
-    face.stream([0.32] * 5, skew=-3500).stream([1.2, 0.3], skew=-3500)
-    assert face.states() == ["exceeded", "clear"] * 5
+    face.send(ClockReset, "ch4")
+    face.stream([0.32] * 7, skew=-3500).stream([1.2, 0.3], skew=-3500)
+    assert face.states()[8:] == ["unknown", "clear", "exceeded", "clear"]
 
 
 def test_a_backlog_from_an_unseen_power_cut_adds_to_the_changes_before_it():

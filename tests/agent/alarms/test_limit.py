@@ -4,9 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from firedamp.alarms.flood import Instant
 from firedamp.alarms.limit import Limit
-from firedamp.config import LimitConfig
+from firedamp.config import QuantityConfig
 from firedamp.events import Maintenance
+from firedamp.messages import Problem
 from rig.drive import T0, Drive
 
 METHANE = """
@@ -75,7 +77,7 @@ def test_nothing_but_a_fresh_reading_ends_exceeded(face):
     face.restart()
     face.read(0.3, time=None, stored=True).read(0.3, skew=-3600).read(0.3, time=4.07e9)
     assert face.states() == ["clear", "exceeded"]
-    assert face.read(0.3).state == "clear"
+    assert face.stream([0.3] * 7).state == "clear"
 
 
 def test_a_value_unchanged_for_a_day_is_unknown(face):
@@ -112,8 +114,8 @@ def test_every_exceedance_in_a_backlog_is_told_with_its_own_time(face):
     for second in range(30, 3621, 10):
         face.read(values.get(second, 0.3), after=0.002, time=T0 + second)
     told = [(alarm.state, alarm.time - T0) for alarm in face.alarms()[3:]]
-    # The first reading younger than max_silence is the one that clears.
-    assert told == [("exceeded", 100), ("exceeded", 2000), ("clear", 3330)]
+    assert told == [("exceeded", 100), ("exceeded", 2000)]
+    assert face.stream([0.3] * 7).state == "clear"
 
 
 def test_exceedances_that_arrive_after_newer_readings_are_each_told(face):
@@ -127,9 +129,10 @@ def test_a_retained_reading_without_a_time_can_raise_but_not_clear():
     assert Drive(METHANE).read(1.3, time=None, stored=True).state == "exceeded"
 
 
-def test_a_reading_that_is_already_old_holds_clear_only_for_the_rest_of_max_silence():
-    face = Drive(METHANE).read(0.3, skew=-200)
-    face.wait(101)
+def test_a_reading_that_is_already_old_holds_clear_only_for_the_rest_of_max_silence(face):
+    face.read(0.3, after=250, skew=-200).wait(99)
+    assert face.states() == ["clear"]
+    face.wait(2)
     assert face.states() == ["clear", "unknown"]
 
 
@@ -162,24 +165,27 @@ def test_a_changed_threshold_is_not_clear_until_a_reading_says_so(face):
 @given(st.lists(st.tuples(st.floats(-200, 5), st.sampled_from([0, 0, -3600, 3e9])), max_size=40))
 def test_any_high_reading_raises_and_no_misdated_one_clears(readings):
     face = Drive(METHANE).stream([0.3, 0.3])
+    leapt = False  # after which the clock must keep pace for a minute
     for value, skew in readings:
-        before = face.state
+        before, leapt = face.state, leapt or skew > 0
         face.read(value, after=0.5, skew=skew)
         if value >= 1:
             assert face.state == "exceeded"
         elif before == "exceeded":
-            assert (face.state == "clear") == (skew == 0 and 0 <= value < 0.9)
+            assert (face.state == "clear") == (skew == 0 and 0 <= value < 0.9 and not leapt)
 
 
 def states_after(probabilities, **config):
-    limit = Limit("ch4", "alarm", LimitConfig(at=1, warn_probability=0.4, **config), low=False)
-    limit.read(0.8, fresh=True, late=False, maintenance=False)
-    states = []
-    for probability in probabilities:
-        limit.take_forecast({"name": "f", "probability": probability}, holds_until=600)
-        limit.announce(0, 0, 0, 0)
-        states.append(limit.message(0).state)
-    return limit, states
+    quantity = QuantityConfig(limits={"alarm": {"at": 1, "warn_probability": 0.4, **config}})
+    limit = Limit("ch4", "alarm", quantity, "sensors.ch4")
+    limit.read(0.8, came=0, taken=0, late=False, maintenance=False)
+    return limit, [forecast(limit, probability) for probability in probabilities]
+
+
+def forecast(limit, probability, current=True):
+    limit.take_forecast({"name": "f", "probability": probability}, 600, current)
+    limit.announce(0, 0, Instant(0, 0))
+    return limit.message(0).state
 
 
 def test_a_warning_starts_at_its_probability_and_ends_at_three_quarters_of_it():
@@ -194,12 +200,16 @@ def test_warnings_can_be_turned_off():
 def test_a_warning_that_loses_its_forecast_holds_and_then_ends():
     limit, _ = states_after([0.9])
     limit.tick(599)
-    assert limit.announce(0, 0, 0, 0) is None
+    assert limit.announce(0, 0, Instant(0, 0)) is None
     limit.tick(600)
-    assert limit.announce(0, 0, 0, 0).state == "clear"
+    assert limit.announce(0, 0, Instant(0, 0)).state == "clear"
 
 
-def test_doubt_turns_a_warning_unknown():
-    limit, _ = states_after([0.9])
-    limit.doubt("silent")
-    assert limit.announce(0, 0, 0, 0).state == "unknown"
+def test_a_sensor_in_doubt_may_begin_a_warning_which_carries_the_reason_and_ends_in_unknown():
+    limit, _ = states_after([0.0])
+    limit.doubt(Problem("old readings"))
+    assert forecast(limit, 0.9, current=False) == "warning"
+    assert (limit.message(0).reason, limit.message(0).value) == ("old readings", None)
+    assert forecast(limit, 0.0, current=False) == "warning"
+    limit.tick(600)
+    assert limit.announce(0, 0, Instant(0, 0)).state == "unknown"

@@ -1,6 +1,10 @@
-"""A healthy mine does not pay for the doubts: real rows are `unknown` only in their gaps."""
+"""A healthy mine does not pay for the doubts: real rows are `unknown` only in their gaps.
+
+The rows are real. Their delays, their clocks and a reboot of the gateway are simulated.
+"""
 
 import csv
+import random
 from datetime import UTC, datetime
 from itertools import islice, pairwise
 
@@ -33,15 +37,27 @@ def readings(name, column):
         ("silesia.csv", "MM31"),
     ],
 )
-def test_the_share_of_unknown_is_what_the_gaps_explain(name, column):
-    rows = readings(name, column)
-    times = [time for time, _ in rows]
-    face = Drive(SENSOR, wall=times[0])
-    for time, value in rows:
-        face.read(value, after=time - times[0] - face.now, time=time)
+@pytest.mark.parametrize(
+    ("delay", "skew", "drift"), [(0, 0, 0), (30, 0, 0), (30, 8 * 3600, 2e-3), (5, -600, -2e-3)]
+)
+def test_the_share_of_unknown_is_what_the_gaps_explain(name, column, delay, skew, drift):
+    rows, chance = readings(name, column), random.Random(0)
+    start, period = rows[0][0], min(b - a for (a, _), (b, _) in pairwise(rows))
+    face, unknown, silent, last = Drive(SENSOR, wall=start), 0.0, 0.0, 0.0
+    for number, (time, value) in enumerate(rows):
+        taken = time - start
+        if number == len(rows) // 2:
+            face.restart(reboot=True)
+        arrival = max(taken + chance.uniform(0, delay), face.now)
+        # Nothing is known from when a reading is `max_silence` old until the next has come.
+        silent += max(arrival - max(last + MAX_SILENCE, face.now), 0)
+        while face.now < arrival:
+            before, was = face.now, face.state
+            face.wait(min(max(face.engine.due, before) + 1e-3, arrival) - before)
+            unknown += (face.now - before) * (was == "unknown")
+        face.read(value, after=0, time=time + skew + drift * taken)
+        last = taken
 
-    changes = [(alarm.time, alarm.state) for alarm in face.alarms()] + [(times[-1], "the end")]
-    unknown = sum(end - start for (start, was), (end, _) in pairwise(changes) if was == "unknown")
-    silent = sum(max(later - earlier - MAX_SILENCE, 0) for earlier, later in pairwise(times))
-    span = times[-1] - times[0]
-    assert unknown / span == pytest.approx(silent / span, abs=0.001)
+    recoveries = 2 * max(300, 5 * period)  # at first contact, and after the reboot
+    gaps = sum(b - a > MAX_SILENCE - 2 * delay for (a, _), (b, _) in pairwise(rows))
+    assert silent - gaps * delay - 1 <= unknown <= silent + recoveries + gaps * (delay + 1)

@@ -70,7 +70,7 @@ def test_a_frozen_timestamp_is_named_with_its_key(first, values):
     assert face.state == ("exceeded" if first > 1 else "unknown")
     for told in face.shown(), face.forecast, face.engine.sensors["ch4"].problem:
         assert (told.reason, told.key) == named
-    assert ['time_format = "arrival"' in notice for notice in face.notices] == [True]
+    assert 'time_format = "arrival"' in face.shown().detail
     face.wait(301)
     assert face.shown().reason == "silent"
 
@@ -79,24 +79,57 @@ def test_a_frozen_timestamp_is_named_with_its_key(first, values):
 def test_a_sensor_that_is_never_current_says_why(time):
     face = Drive(FACE)
     face.wait(1000)
+    if time is None:
+        face.send(Rejection, "ch4", "unreadable time")
     face.stream([0.3 + n / 999 for n in range(40)], time=time, stored=True)
     told = face.alarms()[-1]
     assert (told.state, told.key) == ("unknown", "sensors.ch4.time_format")
     assert told.reason == face.forecast.reason == ("frozen timestamp" if time else "undated")
-    assert len(face.notices) == 1
 
 
-def test_an_exceeded_sensor_that_falls_silent_reaches_the_log():
+def test_an_exceeded_sensor_that_falls_silent_says_so():
     face = Drive(SENSOR).read(1.4)
     face.wait(301)
-    assert face.notices == ["ch4: silent. No current reading has come for 5m."]
+    assert (face.state, face.shown().reason) == ("exceeded", "silent")
+    assert face.engine.sensors["ch4"].problem.detail.startswith(
+        "No current reading has come for 5m"
+    )
+
+
+def test_a_device_that_reports_on_change_with_a_rare_heartbeat_is_told_of_max_silence():
+    face = Drive(SENSOR)
+    for _ in range(5):
+        face.stream(CALM[:6], after=20).wait(900)
+        assert (face.state, face.shown().key) == ("unknown", "sensors.ch4.max_silence")
+
+
+def test_queued_values_with_no_time_say_that_the_backlog_is_being_checked():
+    told = Drive(SENSOR).stream(CALM, after=2, time=None, stored=True).shown()
+    assert (told.state, told.reason, told.key) == ("unknown", "checking backlog", None)
+    assert "2 minutes" in told.detail
+
+
+@pytest.mark.parametrize("step", ["10m", "1h", "1d"])
+def test_a_forecasts_long_step_does_not_keep_a_fast_head_clear_after_it_dies(step):
+    face = Drive(SENSOR + FORECAST + f'step = "{step}"').stream(CALM)
+    face.read(0.3, after=3600).stream(CALM[:2]).wait(301)
+    assert face.states() == ["clear", "unknown", "clear", "unknown"]
+
+
+def test_a_rise_on_a_clock_in_doubt_is_warned_of():
+    face = Drive(FACE).stream(CALM, skew=600).stream(CALM, skew=-600)
+    assert (face.state, face.forecast.status) == ("unknown", "ok")
+    face.stream((0.3 + 0.01 * n for n in range(62)), skew=-600)
+    assert (face.state, face.alarms()[-1].reason) == ("warning", "old readings")
+    assert face.stream(CALM, skew=-600).state == "warning"
+    assert face.stream(CALM, skew=-600).states()[-2:] == ["warning", "unknown"]
 
 
 @pytest.mark.parametrize("minutes", [4, 5, 10])
 def test_a_slow_sensor_names_the_step_at_its_second_reading_and_that_settles_it(minutes):
     face = Drive(SENSOR + FORECAST).stream(CALM[:2], after=60 * minutes)
     assert face.forecast.payload()["key"] == "forecasts.ch4.step"
-    assert any(f'step = "{minutes}m"' in notice for notice in face.notices)
+    assert f'step = "{minutes}m"' in face.forecast.detail
     face.stream(CALM[:8], after=60 * minutes)
     assert face.forecast.key == "forecasts.ch4.step"
 
@@ -110,18 +143,22 @@ def test_a_slow_sensor_names_the_step_at_its_second_reading_and_that_settles_it(
 def test_a_sensor_slower_than_max_silence_names_that_key():
     face = Drive(SENSOR).stream(CALM[:2], after=600)
     assert face.engine.sensors["ch4"].problem.key == "sensors.ch4.max_silence"
-    assert 'max_silence = "30m"' in face.notices[0]
+    assert 'max_silence = "30m"' in face.engine.sensors["ch4"].problem.detail
     assert face.read(0.3, after=600).alarms()[-2].key == "sensors.ch4.max_silence"
+
+
+def reasons(face):
+    return {alarm.reason for alarm in face.alarms()[1:]} - {None}
 
 
 def test_one_outage_makes_no_slow_sensor():
     face = Drive(FACE).stream(CALM).read(0.3, after=3600).stream(CALM)
-    assert (face.notices, face.forecast.reason) == ([], None)
+    assert (reasons(face), face.forecast.reason) == ({"silent"}, None)
 
 
 def test_a_spell_of_dropouts_makes_no_slow_sensor_but_a_new_rate_does():
     face = Drive(SENSOR).stream(CALM * 2, after=120).stream(CALM, after=960)
-    assert (face.notices, face.alarms()[-2].reason) == ([], "silent")
+    assert (reasons(face), face.alarms()[-2].reason) == ({"silent"}, "silent")
     assert face.stream(CALM * 2, after=960).alarms()[-2].reason == "slow"
 
 
@@ -178,7 +215,11 @@ def test_only_a_live_reading_ends_a_queued_fault():
 
 def test_a_retained_reading_from_hours_ago_makes_no_slow_sensor():
     face = Drive(FACE).read(0.3, skew=-9000, stored=True).stream(CALM)
-    assert face.notices == []
+    assert (face.states(), face.notices, face.engine.sensors["ch4"].problem) == (
+        ["clear"],
+        [],
+        None,
+    )
 
 
 def test_a_lag_that_makes_the_alarm_lapse_between_readings_is_named():
