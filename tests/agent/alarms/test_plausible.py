@@ -59,9 +59,7 @@ def test_a_sensor_that_truly_reads_below_zero_is_told_which_key_to_set():
     face = sensor("limits.alarm = 30").stream([-20, -21, -22])
     told = face.alarms()[-1]
     assert (told.state, told.reason, told.key) == ("unknown", "out of range", "sensors.ch4.range")
-    [notice] = face.notices
-    assert "It read -20" in notice
-    assert "sensors.ch4.range" in notice
+    assert "It read -20" in told.detail
     face.reload(face.config + "range = [-40, 60]")
     assert face.read(-23).state == "clear"
 

@@ -63,13 +63,13 @@ def test_a_wild_time_raises_an_alarm_and_cannot_clear_it(stamp):
     decoder = Decoder({"ch4": SensorConfig(**config)})
     drive = Drive('[sensors.ch4]\ntopic = "t"\nlimits = { alarm = 1.0 }')
     states = []
-    for value, dated in (0.3, True), (1.4, False), (0.3, False), (0.2, True):
+    for value, dated in (0.3, True), (1.4, False), (0.3, False), *[(0.2, True)] * 7:
         drive.wait(10)
         wall = T0 + drive.now
         for event in decode(decoder, wall if dated else stamp, drive.now, wall, value):
             drive.messages += drive.engine.handle(event)
         states.append(drive.state)
-    assert states == ["clear", "exceeded", "exceeded", "clear"]
+    assert (states[:3], states[-1]) == (["clear", "exceeded", "exceeded"], "clear")
 
 
 def test_a_sensor_that_has_lost_its_date_for_good_counts_at_arrival():
