@@ -23,8 +23,10 @@ SLOWDOWN = 0.1
 """A round at this share of the fastest one is no surge either: the queue came much faster."""
 MARKER_PATIENCE_SECONDS = 10.0
 """Of waiting, after which the marker is given up. So is it after a round with no message."""
-SURGE_PATIENCE_SECONDS = 120.0
-"""Of waiting, after which a surge that goes on is taken for the sensors' new pace."""
+SURGE_PATIENCE_SECONDS = 110.0
+"""Of waiting, after which a surge that goes on is taken for the sensors' new pace. With the last
+round and the work between the waits, that is within the two minutes that an alarm's reason gives.
+"""
 PACE_SECONDS = 600.0
 """The usual pace is an average over about this long."""
 

@@ -63,7 +63,7 @@ def test_live_traffic_is_told_from_the_much_faster_queue_before_it():
 
 def test_a_surge_that_never_ends_becomes_the_usual_pace_and_the_log_says_so(caplog):
     backlog = Backlog(1.0)
-    assert sum(play(backlog, steady(20, 200), marker_at=0.01)) == pytest.approx(2400, abs=50)
+    assert sum(play(backlog, steady(20, 200), marker_at=0.01)) == pytest.approx(20 * 110, abs=50)
     assert backlog.pace(200.0) == pytest.approx(20, abs=1)
     assert "taking them as live" in caplog.text
 
