@@ -28,7 +28,7 @@ def test_new_undated_sensors_are_checked_for_at_most_two_minutes_and_need_no_key
     *before, checking, clear = changes(client)
     assert all(each["reason"] == "no reading yet" for each in before)
     assert (checking["reason"], checking["key"]) == ("checking backlog", None)
-    assert "at most 2 minutes" in checking["detail"]
+    assert "up to 2 minutes" in checking["detail"]
     assert 100 < (clear["id"] - checking["id"]) / 1000 <= 120  # an id is a time in milliseconds
     assert not any("time_format" in str(each.payload) for each in client.messages)
     assert "time_format" not in agent.log
