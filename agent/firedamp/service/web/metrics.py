@@ -7,7 +7,7 @@ has no sample, since zero would read as clean air. Labels are names from the con
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from math import ceil
-from typing import TypeAlias, get_args
+from typing import get_args
 
 from prometheus_client import Metric
 from prometheus_client.core import HistogramMetricFamily
@@ -23,11 +23,9 @@ from firedamp.service.web.samples import metric, one_of, problem
 MAX_HORIZON_SAMPLES = 60
 """A longer horizon is thinned evenly, and keeps its last step."""
 
-Views: TypeAlias = Callable[[], tuple[View, HealthReport]]
-
 
 class AgentCollector(Collector):
-    def __init__(self, views: Views) -> None:
+    def __init__(self, views: Callable[[], tuple[View, HealthReport]]) -> None:
         self._views = views
 
     def collect(self) -> Iterator[Metric]:
