@@ -25,11 +25,13 @@ def test_new_undated_sensors_are_checked_for_at_most_two_minutes_and_need_no_key
                 time.sleep(1 / 7)
         client.wait_for("status", ready=True, problems=[])
 
-    *before, checking, clear = changes(client)
-    assert all(each["reason"] == "no reading yet" for each in before)
-    assert (checking["reason"], checking["key"]) == ("checking backlog", None)
-    assert "up to 2 minutes" in checking["detail"]
-    assert 100 < (clear["id"] - checking["id"]) / 1000 <= 120  # an id is a time in milliseconds
+    # A new reason for the same `unknown` keeps its id, and goes out with the repeats.
+    doubts = [each for each in client.payloads(ALARM) if each["state"] == "unknown"]
+    assert {(each["reason"], each["key"]) for each in doubts} - {("no reading yet", None)} == {
+        ("checking backlog", None)
+    }
+    assert "up to 2 minutes" in doubts[-1]["detail"]
+    unknown, clear = changes(client)
+    assert 100 < (clear["id"] - unknown["id"]) / 1000 <= 120  # an id is a time in milliseconds
     assert not any("time_format" in str(each.payload) for each in client.messages)
     assert "time_format" not in agent.log
-    assert client.payloads(ALARM)[-1]["state"] == "clear"

@@ -2,18 +2,20 @@
 
 It is what a kill leaves: a snapshot of 40 made-up readings, 21 more in the log, and an `exceeded`
 that the broker never got. Once a format is released, its fixture must not be recorded again.
+It takes up to a minute and a half.
 """
 
 import shutil
 import signal
 import sqlite3
 import tempfile
+import time
 from contextlib import closing
 from pathlib import Path
 
 from firedamp.service.store.records import FORMAT_VERSION
 from rig.broker import Mosquitto
-from rig.gateway import Head, exported, gateway
+from rig.gateway import ALARM, Head, exported, gateway
 from rig.relay import Relay
 from rig.waiting import wait_for
 
@@ -26,11 +28,16 @@ def record(scratch, folder):
         gateway(scratch, link, config) as agent,
     ):
         head = Head(broker.client("firedamp/#"))
+        head.start -= 56 * 30
         head.wander(40)
         head.client.wait_for("forecast/ch4", origin=head.time)
         agent.stop()
         agent.start()
-        head.wander(20)
+        head.wander(17)
+        for _ in range(3):  # the store is a live gateway's, so only real pace brings a `clear`
+            time.sleep(max(head.start + 30 * head.count - time.time(), 0))
+            head.wander(1)
+        head.client.wait_for(ALARM, state="clear")
         wait_for(lambda: len(exported(agent)) == 60)
         link.swallowing = {"up"}
         head.send(1.4)
