@@ -29,7 +29,7 @@ SHORT_LIVED = (  # so that a test need not wait 90 s for a message to expire
 
 class Face(BridgedFace):
     def __init__(self, stack, folder, name, surface, command):
-        super().__init__(stack, folder, name, surface, CONFIG, command)
+        super().__init__(stack, folder, name, surface, CONFIG, command, trial=True)
         self.alarm = f"{name}/alarm/corner/alarm"
         self.date = None
 

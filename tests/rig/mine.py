@@ -149,11 +149,13 @@ class Link:
 class BridgedFace:
     """A real agent with its own broker, and a link to the surface. `stack` stops them all."""
 
-    def __init__(self, stack, folder, name, surface, config, command=FIREDAMP):
+    def __init__(self, stack, folder, name, surface, config, command=FIREDAMP, *, trial=False):
         self.name, self.link = name, stack.enter_context(Link(surface))
         self.broker = stack.enter_context(Gateway(folder / "broker").bridge(name, self.link))
         user, password = login("agent")
         env = {"FIREDAMP_MQTT__USERNAME": user, "FIREDAMP_MQTT__PASSWORD": password}
-        self.agent = stack.enter_context(Agent(folder, self.broker.url, config, name, command, env))
+        self.agent = stack.enter_context(
+            Agent(folder, self.broker.url, config, name, command, env, trial=trial)
+        )
         self.sensors = self.broker.as_user("sensors")
         self.viewer = self.broker.as_user("viewer", "firedamp/#")
