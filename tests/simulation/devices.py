@@ -158,6 +158,10 @@ class Analyser(Device):
     REPORT_SECONDS = JITTER_SECONDS + 2 * PART_SECONDS
     AIRS = ((20.4, 79.2), (12.0, 80.0))  # % of O2 and N2
 
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.samples = []
+
     def config(self, threshold, spare):
         """`spare` points the index at a second CO cell, which reports in the same message."""
         plan, name = self.plan, self.name
@@ -184,6 +188,7 @@ class Analyser(Device):
         whole = self.sample(Kind.MEASUREMENT, index)
         messages = {gas: Message(f"mine/{self.name}/{gas}", b"") for gas in values}
         whole.parts = tuple(messages.values())
+        self.samples.append(whole)
         for gas, message in messages.items():
             own_fault, part = fault if gas == faulty else None, self.sample(Kind.FAULT, None)
             sent = own_fault.sent if own_fault else values[gas]

@@ -41,7 +41,7 @@ class Exemptions:
         self._looks_live = {}  # source -> excuse, and the offset that goes with it
         self._punctual, self._has_rebooted = -inf, False
         self._flat_value, self._flat_since, self._flat_arrived = None, 0.0, 0.0
-        self._dated_values = set()
+        self._dated_values, self._booted = set(), -inf
         self._birth_revoked, self._status = -inf, None
 
     def latest_time(self, sample, message):
@@ -69,9 +69,10 @@ class Exemptions:
             return Excuse.ALIAS
         if self._is_repeat(sample):
             return Excuse.REPEAT
-        unmatched = self._is_scattered, self._is_amid_queue, self._is_amid_buffer
-        analysed = sample.parts and not facts
-        return Excuse.GASES if analysed and any(test(sample) for test in unmatched) else None
+        if not sample.parts or facts:
+            return None
+        untold = self._is_amid_queue if sample.stamp is None else self._is_off_cycle
+        return Excuse.GASES if untold(sample) else None
 
     def _is_within_max_flat(self, sample, now):
         """It counts from the first reading of that value, unless that was never stored."""
@@ -91,23 +92,29 @@ class Exemptions:
         self._dated_values.add((sample.stamp, sample.value))
         return seen
 
-    def _is_scattered(self, sample):
-        """Late gases with no date to go by are of one sample, or of several that lost the rest."""
-        end = sample.taken + self._device.REPORT_SECONDS
-        due = end + self._plan.delay_seconds
-        late = any(part.arrived > min(due, part.published) + 0.01 for part in sample.parts)
-        return late and (sample.stamp is None or self._device.clock.was_upset(sample.taken, end))
-
     def _is_amid_queue(self, sample):
-        """An undated gas comes live just after a connection, or is the last of an old queue."""
-        first = min(part.arrived for part in sample.parts)
-        return sample.stamp is None and 0 <= first - self._device.broker.connected < QUEUE_SECONDS
+        """Undated gases are of one sample, or of several whose other gases were lost.
 
-    def _is_amid_buffer(self, sample):
-        """Of two values of a gas with one frozen date, the first is the live one, or the second."""
-        start, end = (sample.taken + way * self._device.REPORT_SECONDS for way in (-1, 1))
-        upset = self._device.clock.was_upset(sample.taken, end)
-        return upset and sample.stamp is not None and self._device.uplink.uploaded > start
+        Their arrival would tell, unless one is from a queue, or may be, or a reboot lies between.
+        """
+        connected, arrivals = self._device.broker.connected, [p.arrived for p in sample.parts]
+        queued = any(part.arrived > part.published + 0.01 for part in sample.parts)
+        just_connected = any(0 <= each - connected < QUEUE_SECONDS for each in arrivals)
+        return queued or just_connected or min(arrivals) < self._booted
+
+    def _is_off_cycle(self, sample):
+        """Gases whose dates were upset are of one sample, or are live ones and a buffer's.
+
+        Their arrival would tell, if the sample before had come whole, and nothing late since.
+        """
+        device, since = self._device, sample.taken - 2 * self._plan.period
+        if not device.clock.was_upset(sample.taken, sample.taken + device.REPORT_SECONDS):
+            return False
+        follows = any(
+            since + 1 < each.taken < sample.taken and all(part.arrived for part in each.parts)
+            for each in device.samples
+        )
+        return not follows or max(device.broker.connected, device.uplink.uploaded) > since
 
     def _is_unknown(self, birth):
         """An alias whose birth was missed or revoked stands for the gas, or for something else."""
@@ -148,6 +155,7 @@ class Exemptions:
             self._flat_value = None
 
     def hear_reboot(self, unseen_seconds):
+        self._booted = self._device.timeline.now
         self._has_rebooted, self._looks_live = True, {}
         self._flat_since += unseen_seconds
         for clock in self._clocks.values():

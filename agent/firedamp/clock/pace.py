@@ -90,16 +90,6 @@ class Period(Stateful):
         """The median of the last five, which one early event does not shorten either."""
         return sorted(self._intervals)[(len(self._intervals) - 1) // 2] if self._intervals else 0.0
 
-    @property
-    def regular(self) -> bool:
-        """Whether the typical interval has come twice, so that it is no outage."""
-        typical = self.typical
-        return sum(abs(each - typical) < 0.2 * typical for each in self._intervals) > 1
-
-    def shares_interval(self, other: "Period") -> bool:
-        """Whether any recent intervals agree. Outages and clock steps may spoil all the rest."""
-        return any(abs(a - b) < 0.1 * a for a in self._intervals for b in other._intervals)
-
     def start(self, time: float) -> None:
         """Take an event whose distance from the last one means nothing."""
         self._last = time

@@ -5,8 +5,8 @@ the same messages. So a backtest shows what the gateway would publish, and the g
 recovers by replaying its journal.
 """
 
-from collections.abc import Callable, Mapping
-from math import inf
+from collections.abc import Callable, Iterable, Mapping
+from math import inf, isnan, nan
 from typing import TypeVar
 
 from firedamp.alarms import problems
@@ -32,7 +32,8 @@ from firedamp.events import (
 from firedamp.messages import Forecast, Message, Problem, Published
 from firedamp.models.manifest import Model
 from firedamp.state import State, Stateful
-from firedamp.stream.derived import Derivation, Result
+from firedamp.stream.derived import INCOMPLETE, Derivation, Result
+from firedamp.stream.inputs import InputReading
 from firedamp.units import format_time
 
 Part = TypeVar("Part", Sensor, ForecastChannel, EstimateChannel)
@@ -54,7 +55,7 @@ class Engine:
         self.forecasts = {name: ForecastChannel(name, p) for name, p in wiring.forecasts.items()}
         self.estimates = {name: EstimateChannel(name, p) for name, p in wiring.estimates.items()}
         self.derivations = {
-            name: Derivation(name, config, wiring.derived_inputs(name))
+            name: Derivation(name, config, wiring.derived_inputs(name), face.trial)
             for name, config in wiring.derived.items()
         }
         if previous:
@@ -62,13 +63,6 @@ class Engine:
             _inherit(self.forecasts, previous.forecasts)
             _inherit(self.estimates, previous.estimates)
             _restore(self.derivations, _dump(previous.derivations))
-            for name in self.derivations.keys() & previous.derivations.keys():
-                new, old = self.derivations[name], previous.derivations[name]
-                for added in set(new.config.inputs.values()) - set(old.config.inputs.values()):
-                    sensor = self.sensors[added]
-                    new.take_over(
-                        added, sensor.last, None if sensor.trouble else sensor.fresh_until
-                    )
 
         self._channels: list[AnyChannel] = [*self.forecasts.values(), *self.estimates.values()]
         self._readers: dict[str, list[tuple[AnyChannel, int]]] = {name: [] for name in self.sensors}
@@ -79,8 +73,12 @@ class Engine:
                     self._readers[source.sensor].append((channel, column))
         self._users: dict[str, list[Derivation]] = {name: [] for name in self.sensors}
         for derivation in self.derivations.values():
-            for name in set(derivation.config.inputs.values()):
+            for name, own in derivation.inputs.items():
                 self._users[name].append(derivation)
+                # A reload may add an input whose last reading is of a sample that is under way.
+                sensor = self.sensors[name]
+                if not own.recent and sensor.last and sensor.last == sensor.newest:
+                    own.read(InputReading(*sensor.last, sensor.heard))
         for forecast in self.forecasts.values():
             target = forecast.sources[0].sensor
             forecast.limits = self.sensors[target].limits if target else []
@@ -172,30 +170,30 @@ class Engine:
         sensor.doubt(problem, at.now, at.wall, out)
         for channel, column in self._readers[sensor.name]:
             channel.lose(column, at.wall, out)
-        self._lose_derived(sensor, at, out)
+        time = at.time if isinstance(at, Rejection) else None
+        self._feed_derived(sensor, Reading(at.now, at.wall, sensor.name, nan, time), None, out)
         self.due = min(self.due, sensor.due)
-
-    def _lose_derived(self, sensor: Sensor, at: Event, out: list[Message]) -> None:
-        for derivation in self._users[sensor.name]:
-            derivation.lose(sensor.name, at.now)
-            derived = self.sensors[derivation.name]
-            derived.rejected["input unknown"] += 1
-            problem = problems.input_unknown(sensor.name, sensor.problem or problems.NO_READING)
-            self._lose(derived, problem, at, out)
 
     def _doubt_derived(self, sensor: Sensor, at: Event, out: list[Message]) -> None:
         """Whatever is derived from a sensor in doubt is in doubt too. Only alarms are affected."""
-        if not (sensor.trouble and self._users[sensor.name] and (cause := sensor.problem)):
-            return
         for derivation in self._users[sensor.name]:
             derived = self.sensors[derivation.name]
-            problem = problems.input_unknown(sensor.name, cause)
-            if not derived.trouble:
+            # A cause that names a key or a command comes first, since someone must act on it.
+            problem = max(
+                self._causes(derivation),
+                key=lambda cause: bool(cause.key) or "firedamp reset" in str(cause.detail),
+                default=INCOMPLETE if derived.trouble == "input unknown" else None,
+            )
+            if problem and problem != derived.problem:
                 derived.doubt(problem, at.now, at.wall, out)
-            elif cause.key and not (derived.problem and derived.problem.key):
-                derived.explain(problem)
             self._doubt_derived(derived, at, out)
             self.due = min(self.due, derived.due)
+
+    def _causes(self, derivation: Derivation) -> list[Problem]:
+        inputs = (self.sensors[name] for name in derivation.inputs)
+        return [
+            problems.input_unknown(s.name, s.problem) for s in inputs if s.trouble and s.problem
+        ]
 
     def _read(
         self, sensor: Sensor, reading: Reading, out: list[Message], evidence: Evidence | None = None
@@ -206,7 +204,6 @@ class Engine:
         self.due = min(self.due, sensor.due)
         if self._users[sensor.name]:
             self._feed_derived(sensor, reading, checked, out)
-        if sensor.trouble:
             self._doubt_derived(sensor, reading, out)
         for channel, column in self._readers[sensor.name]:
             start = len(out)
@@ -220,35 +217,41 @@ class Engine:
     def _feed_derived(
         self, sensor: Sensor, reading: Reading, checked: CheckedReading | None, out: list[Message]
     ) -> None:
-        users = self._users[sensor.name]
-        if checked:
-            late = checked.place is Place.LATE and not checked.fresh
-            fresh_until = sensor.fresh_until if checked.fresh else -inf
-            if checked.valid:
-                for derivation in users:
-                    results = derivation.read(reading, checked.maintenance, fresh_until, late)
-                    self._derive(derivation, results, reading, out)
-            elif not late:
-                self._lose_derived(sensor, reading, out)
-        elif not reading.stored and reading.value in sensor.plausible:
-            calibrating = reading.calibrating or sensor.in_maintenance(reading.now)
-            for derivation in users:
-                self._derive(derivation, derivation.read_repeat(reading, calibrating), reading, out)
+        """A fault comes as a reading of NaN."""
+        time, valid = reading.time, reading.value in sensor.plausible
+        fault = isnan(reading.value)
+        late = (checked.place is Place.LATE and not checked.fresh) if checked else not fault
+        part = InputReading(
+            time or reading.wall,
+            reading.value if valid else nan,
+            reading.now,
+            time is not None,
+            not reading.stored,
+            checked.age_seconds if checked else 0.0,
+            sensor.fresh_until if checked and checked.fresh else -inf,
+            reading.calibrating or sensor.in_maintenance(reading.now),
+        )
+        for derivation in self._users[sensor.name]:
+            if checked or fault or (part.live and derivation.frozen):
+                results = derivation.read(derivation.inputs[sensor.name], part, late, reading)
+                self._derive(derivation, results, reading, out)
+            if not (valid or late):
+                self._derive(derivation, self._causes(derivation)[:1], reading, out)
 
     def _derive(
-        self, derivation: Derivation, results: list[Result], at: Event, out: list[Message]
+        self, derivation: Derivation, results: Iterable[Result], at: Event, out: list[Message]
     ) -> None:
         sensor = self.sensors[derivation.name]
-        inputs = [self.sensors[name] for name in derivation.config.inputs.values()]
         for result in results:
             if isinstance(result, Problem):
                 sensor.rejected[result.reason] += 1
                 self._lose(sensor, result, at, out)
             else:
-                doubted = any(each.trouble for each in inputs)
-                until = -inf if doubted else result.fresh_until
-                age = max(at.now + sensor.max_silence - until, 0.0) if until > at.now else 0.0
-                self._read(sensor, result.reading, out, Evidence(age, until))
+                reading, until = result
+                evidence = Evidence(
+                    reading.age_seconds, -inf if self._causes(derivation) else until
+                )
+                self._read(sensor, reading, out, evidence)
         self.due = min(self.due, derivation.due)
 
     def _follow(
@@ -286,7 +289,7 @@ class Engine:
         self.due = inf
         for derivation in self.derivations.values():
             if now >= derivation.due:
-                self._derive(derivation, derivation.tick(now, wall), tick, out)
+                self._derive(derivation, derivation.tick(tick), tick, out)
             self.due = min(self.due, derivation.due)
         for sensor in self.sensors.values():
             if now >= sensor.due:

@@ -1,12 +1,11 @@
 """One input of a derived sensor: its recent readings, its cycle, and what their arrival shows."""
 
-from enum import IntEnum
-from math import inf, isnan, nan
+from itertools import pairwise
+from math import inf, isnan
 from typing import NamedTuple
 
-from firedamp.clock.pace import Period
-from firedamp.events import Reading
-from firedamp.state import Records, State, Stateful, stored
+from firedamp.clock.pace import DELAY_SECONDS
+from firedamp.state import Records, Stateful, stored
 
 SAMPLE_SECONDS = 60.0
 """Inputs that are read less often than this are samples, which an older one cannot complete."""
@@ -15,113 +14,104 @@ TOLERANCE = 0.2
 RECENT_READINGS, MAX_UNMATCHED = 8, 256
 
 
-class Timing(IntEnum):
-    """How far a reading's arrival shows when it was taken."""
-
-    STORED = 0
-    """The broker had kept it, or a reboot has come since."""
-    BURST = 1
-    """It came too soon after the reading before it, as a buffer does."""
-    SHIFTED = 2
-    """Its date is not known to have moved by the time that has passed."""
-    LIVE = 3
-    PUNCTUAL = 4
-    """It came one cycle after the reading before it. If its date has shifted, a clock was set."""
-
-
 class InputReading(NamedTuple):
     time: float
     value: float
-    """NaN for a fault."""
-    dated: bool
-    """It has a date of its own, which is not frozen."""
-    calibrating: bool
+    """NaN for a fault, which takes a reading's place in its sample."""
+    arrival: float
+    """On the gateway's stopwatch."""
+    dated: bool = True
+    live: bool = True
+    """It came from no queue, nor as soon after the last one as a buffer's readings do."""
+    age_seconds: float = 0.0
+    """How old it was when it came."""
     fresh_until: float = -inf
-    arrival: float = -inf
-    """On the gateway's monotonic clock."""
-    timing: Timing = Timing.STORED
+    calibrating: bool = False
+    frozen: bool = False
+    """An earlier reading of this input had the same date."""
+    punctual: bool = False
+    """It came live, one cycle after a reading that did."""
 
 
 class Input(Stateful):
+    """Its cycle is the shortest interval that has come twice, so that no outage counts.
+
+    >>> gas = Input(max_silence=3600, on_change=False)
+    >>> for time in 0, 1800, 2400, 2410, 3010:
+    ...     reading = gas.read(InputReading(time, 0.3, arrival=time))
+    >>> gas.cycle, gas.regular
+    (600, True)
+    """
+
     STATE = stored(
-        period="period",
+        cycle="cycle",
+        regular="regular",
+        intervals="_intervals",
+        apart="dated_apart",
         recent=Records("recent", InputReading),
         unmatched=Records("unmatched", InputReading),
+        waiting=Records("waiting", InputReading),
+        standing=Records("standing", InputReading),
+        due="due",
     )
 
     def __init__(self, max_silence: float, on_change: bool) -> None:
         self.max_silence, self.on_change = max_silence, on_change
-        self.period = Period(burst_seconds=0.0)
         self.cycle, self.regular = 0.0, False
-        """The period's `typical` and `regular`, which are asked for many times a reading."""
+        """Until it is regular, the cycle is the shortest interval, or zero if there is none."""
+        self._intervals: list[float] = []
+        self.dated_apart = False
+        """In its last sample, each gas had a date of its own."""
         self.recent: list[InputReading] = []
         self.unmatched: list[InputReading] = []
         """Those that are in no sample yet. Both lists are in order of arrival."""
+        self.waiting: InputReading | None = None
+        """Its newest reading, while that waits for the rest of its sample."""
+        self.standing: InputReading | None = None
+        """Its reading in the newest whole sample."""
+        self.due = inf
+        """When the sample of the one is overdue, or the value with the other must be computed."""
 
-    def read(self, reading: Reading, calibrating: bool, fresh_until: float) -> InputReading:
-        dated = reading.time is not None and all(each.time != reading.time for each in self.recent)
-        time = reading.wall if reading.time is None else reading.time
-        part = InputReading(time, reading.value, dated, calibrating, fresh_until, reading.now)
-        last = next((each for each in reversed(self.recent) if not isnan(each.value)), None)
-        # Either is NaN where it is not known, and so fails every comparison.
-        waited = part.arrival - last.arrival if last and last.timing and not reading.stored else nan
-        advanced = time - last.time if last and last.dated and dated else nan
-        shifted = abs(waited - advanced) > TOLERANCE * min(waited, SAMPLE_SECONDS)
-        on_cycle = waited > 0 and self.is_one_cycle(part.arrival - self.recent[-1].arrival)
+    @property
+    def renewed(self) -> bool:
+        """Whether its standing reading is in no value yet."""
+        return not self.waiting and self.due < inf
 
-        # An interval counts towards the cycle where it can be trusted, or nothing better is known.
-        if last and last is self.recent[-1] and not advanced < 0:
-            paced = waited > 0 and (reading.time is None or (advanced > 0 and not shifted))
-            fresh = min(last.fresh_until, fresh_until) > -inf
-            queued = reading.stored and not (last.timing or self.regular)
-            if paced or fresh or queued or not self.cycle:
-                # A buffer shortens one and a clock that falls back the other, so the longer counts.
-                self.period.start(0.0)
-                self.period.add(max(0.0, waited, advanced))
-                self.cycle, self.regular = self.period.typical, self.period.regular
-
-        too_soon = waited < (1 - TOLERANCE) * min(self.cycle, SAMPLE_SECONDS)
-        if reading.stored:
-            timing = Timing.STORED
-        elif on_cycle and last and (not shifted or last.timing >= Timing.LIVE):
-            timing = Timing.PUNCTUAL
-        elif too_soon and reading.time is not None:
-            timing = Timing.BURST
-        else:
-            timing = Timing.SHIFTED if shifted or (dated and isnan(waited)) else Timing.LIVE
-        self.keep(part := part._replace(timing=timing))
+    def read(self, part: InputReading) -> InputReading:
+        """Returns the reading with what its arrival shows."""
+        if self.recent:
+            last = self.recent[-1]
+            waited = part.arrival - last.arrival
+            frozen = part.dated and any(each.time == part.time for each in self.recent)
+            interval = part.time - last.time if part.dated and not frozen else waited
+            # A buffer shortens the wait, and a clock's step changes the date: both must agree.
+            fresh = min(last.fresh_until, part.fresh_until) > -inf
+            sound = fresh or abs(waited - interval) <= DELAY_SECONDS
+            if frozen:  # nothing bears it out, so it counts only for want of better
+                sound = waited >= SAMPLE_SECONDS and not self.regular
+            if sound and interval > 0 and not isnan(last.value + part.value):
+                self._learn(interval)
+            live = part.live and not (part.dated and waited < self.cycle / 2)
+            punctual = live and last.live and abs(waited - self.cycle) < TOLERANCE * self.cycle
+            part = part._replace(live=live, frozen=frozen, punctual=punctual)
+        self.recent = [*self.recent, part][-RECENT_READINGS:]
+        self.unmatched = [*self.unmatched, part][-MAX_UNMATCHED:]
         return part
-
-    def keep(self, part: InputReading) -> None:
-        self.recent.append(part)
-        if not isnan(part.value):
-            self.unmatched.append(part)
-        del self.recent[:-RECENT_READINGS], self.unmatched[:-MAX_UNMATCHED]
-
-    def keep_fault(self, now: float) -> None:
-        self.keep(InputReading(-inf, nan, dated=False, calibrating=False, arrival=now))
-
-    def is_one_cycle(self, seconds: float) -> bool:
-        return abs(seconds - self.cycle) < TOLERANCE * self.cycle
 
     def keeps_up_with(self, other: "Input") -> bool:
         """Whether the two may be read at about the same rate."""
+        if self.on_change or other.on_change:
+            return self is other
         if self.regular and other.regular:
-            alike = 1 / 1.5 < self.cycle / other.cycle < 1.5
-        else:
-            alike = not (self._outruns(other) or other._outruns(self))
-        return alike or self.period.shares_interval(other.period)
+            return 1 / 1.5 < self.cycle / other.cycle < 1.5
+        return not (self._outruns(other) or other._outruns(self))
 
-    def forget_arrivals(self) -> None:
-        for parts in self.recent, self.unmatched:
-            parts[:] = [part._replace(timing=Timing.STORED) for part in parts]
-
-    def restore(self, state: State) -> None:
-        super().restore(state)
-        self.cycle, self.regular = self.period.typical, self.period.regular
+    def _learn(self, interval: float) -> None:
+        self._intervals = known = [*self._intervals, interval][-RECENT_READINGS:]
+        twice = [a for a, b in pairwise(sorted(known)) if b - a < TOLERANCE * a]
+        self.cycle, self.regular = min(twice or known), bool(twice)
 
     def _outruns(self, other: "Input") -> bool:
         """An outage lengthens an interval, so until a cycle is known only the counts can tell."""
-        since = other.recent[-2:][0].arrival if other.recent else -inf
-        live = [part for part in self.recent if part.timing]
-        return sum(part.arrival > since for part in live) > 3
+        since = min((part.arrival for part in other.recent[-2:]), default=inf)
+        return sum(part.live and part.arrival > since for part in self.recent) > 3

@@ -223,7 +223,7 @@ def test_a_sample_with_a_frozen_timestamp_still_raises():
         goaf.wait(540)
         for name, value in gases.items():
             goaf.read(value, after=20, sensor=name, time=T0 + 560)
-    assert goaf.states(sensor="graham") == ["clear", "exceeded"]
+    assert goaf.states(sensor="graham") == ["exceeded"]
 
 
 def test_a_clock_that_steps_back_within_a_sample_does_not_split_it():
@@ -261,7 +261,10 @@ def test_a_queue_that_comes_topic_by_topic_gives_each_sample_once():
         for start, gases in (1800, HEATED), (2400, FIRE), (3000, QUIET):
             goaf.read(gases[name], after=0.1, sensor=name, time=T0 + start + second, stored=True)
     assert indices(goaf) == [0.09] * 3 + [0.19, 3.0, 0.09]
-    assert goaf.states(sensor="graham")[-2:] == ["exceeded", "clear"]
+    assert goaf.states(sensor="graham")[-1] == "exceeded"  # the last was taken before that came
+    goaf.wait(500)
+    report(goaf, QUIET)
+    assert goaf.states(sensor="graham")[-1] == "clear"
 
 
 def raised(goaf):
@@ -375,3 +378,76 @@ def test_the_first_whole_sample_after_a_fault_clears(faulty):
     goaf.wait(540)
     report(goaf, QUIET)
     assert goaf.states(sensor="graham") == ["clear", "unknown", "clear"]
+
+
+def test_a_queue_in_which_the_clock_fell_back_between_two_samples_dates_gives_each_sample():
+    goaf = Drive(ANALYSER)
+    for _ in range(3):
+        report(goaf, QUIET, period=240)
+    goaf.wait(900)
+    for name, second in ("n2", 40), ("o2", 20), ("co", 0):
+        for start, gases in (720, FIRE), (960, QUIET), (840, HEATED):
+            goaf.read(gases[name], after=0.1, sensor=name, time=T0 + start + second, stored=True)
+    assert raised(goaf) == [3.0]
+
+
+def test_gases_that_fit_no_sample_end_a_clear_at_once():
+    goaf = steady()
+    goaf.wait(600)
+    for name, value in FIRE.items():
+        goaf.read(value, after=20, sensor=name, time=T0 + 2500)
+    shown = goaf.shown(sensor="graham")
+    assert (shown.state, shown.reason) == ("unknown", "incomplete sample")
+
+
+def test_an_exceedance_ends_only_on_inputs_that_were_all_read_after_it():
+    goaf = Drive(GOAF)
+    sample(goaf, co=600, o2=17.2)
+    goaf.stream([200] * 5, sensor="co").wait(5)
+    assert goaf.states(sensor="graham") == ["exceeded"]
+    sample(goaf, co=200, o2=17.2)
+    goaf.wait(5)
+    assert goaf.states(sensor="graham") == ["exceeded", "clear"]
+
+
+def test_an_index_gives_the_present_cause_and_first_the_one_that_names_a_command():
+    goaf = steady()
+    goaf.fault(sensor="co")
+    assert "co is in doubt" in goaf.shown(sensor="graham").detail
+    for _ in range(6):
+        report(goaf, QUIET, without=["co"], skews={"n2": -86400})
+    goaf.wait(5400)
+    report(goaf, QUIET, without=["co"], skews={"n2": -86400})
+    assert "firedamp reset --clock n2" in goaf.shown(sensor="graham").detail
+
+
+def test_an_index_blames_no_input_that_has_recovered():
+    goaf = steady()
+    goaf.fault(sensor="co").read(5, sensor="co")
+    assert goaf.shown(sensor="graham").reason == "incomplete sample"
+
+
+@pytest.mark.parametrize(
+    "schedule",
+    [
+        {"co": (10, 0), "o2": (10, 0), "n2": (10, 0)},
+        {"co": (600, 0), "o2": (600, 20), "n2": (600, 40)},
+        {"co": (3600, 0), "o2": (3600, 300), "n2": (3600, 600)},
+        {"co": (10, 5), "o2": (600, 0), "n2": (600, 20)},
+        {"co": (10, 0), "o2": (30, 5), "n2": (70, 3)},
+    ],
+)
+def test_a_trial_gives_the_values_of_a_backtest(schedule):
+    """The schedule gives each input's interval, and the time of its first reading."""
+    end = 8 * max(interval for interval, _ in schedule.values())
+    rows = sorted((t, n) for n, (step, first) in schedule.items() for t in range(first, end, step))
+    backtest, trial = Drive(ANALYSER), Drive("trial = true\n" + ANALYSER)
+    for time, name in rows:
+        value = HEATED[name] + time / end
+        backtest.read(value, after=time - backtest.now, sensor=name)
+        trial.read(value, after=0.001, sensor=name, time=T0 + time)
+    backtest.wait(3)
+    trial.wait(3)
+    expected, found = backtest.engine.sensors["graham"], trial.engine.sensors["graham"]
+    assert expected.readings > 5
+    assert (found.readings, found.recent) == (expected.readings, expected.recent)
