@@ -84,9 +84,9 @@ class Input(Stateful):
             waited = part.arrival - last.arrival
             frozen = part.dated and any(each.time == part.time for each in self.recent)
             interval = part.time - last.time if part.dated and not frozen else waited
-            # A buffer shortens the wait, and a clock's step changes the date: both must agree.
+            # Dates that gain on the stopwatch are a batch's if fresh, and else may have leapt.
             fresh = min(last.fresh_until, part.fresh_until) > -inf
-            sound = fresh or abs(waited - interval) <= DELAY_SECONDS
+            sound = -DELAY_SECONDS <= interval - waited <= (inf if fresh else DELAY_SECONDS)
             if frozen:  # nothing bears it out, so it counts only for want of better
                 sound = waited >= SAMPLE_SECONDS and not self.regular
             if sound and interval > 0 and not isnan(last.value + part.value):
