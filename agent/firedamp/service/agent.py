@@ -53,7 +53,7 @@ class Agent:
     ) -> None:
         settings, last_run = setup.settings, recovered.snapshot or {}
         self.uptime = uptime = resume_uptime(recovered)
-        self._mailbox, prefix = mailbox, settings.topic_prefix
+        self._mailbox = mailbox
         writer = StoreWriter(settings.state_dir, settings.store, settings.trial)
         self.journal = Journal(writer, uptime, mailbox, self._add_state)
         # A trial has a session of its own, so that neither kind gets the other's queued readings.
@@ -62,7 +62,7 @@ class Agent:
         )
         self.link = Link(settings.mqtt, client_id, self, mailbox, uptime.now)
         changes = AlarmQueue(self.journal, recovered.outbox)
-        self.outbox = Outbox(settings.gateway, prefix, self.link, changes)
+        self.outbox = Outbox(settings.gateway, settings.topic_prefix, self.link, changes)
         self.recorder = Recorder(setup, recovered, model_copies, self.journal, self.outbox.put)
         self.backlog, self._stored_pace = Backlog(recovered.pace), recovered.pace
         self.subscriptions = Subscriptions(
