@@ -178,22 +178,21 @@ class Engine:
         """Whatever is derived from a sensor in doubt is in doubt too. Only alarms are affected."""
         for derivation in self._users[sensor.name]:
             derived = self.sensors[derivation.name]
-            # A cause that names a key or a command comes first, since someone must act on it.
-            problem = max(
-                self._causes(derivation),
-                key=lambda cause: bool(cause.key) or "firedamp reset" in str(cause.detail),
-                default=INCOMPLETE if derived.trouble == "input unknown" else None,
-            )
+            recovered = INCOMPLETE if derived.trouble == "input unknown" else None
+            problem = self._cause(derivation) or recovered
             if problem and problem != derived.problem:
                 derived.doubt(problem, at.now, at.wall, out)
             self._doubt_derived(derived, at, out)
             self.due = min(self.due, derived.due)
 
-    def _causes(self, derivation: Derivation) -> list[Problem]:
+    def _cause(self, derivation: Derivation) -> Problem | None:
+        """Why an input is in doubt. One that names a key or a command for the crew comes first."""
         inputs = (self.sensors[name] for name in derivation.inputs)
-        return [
-            problems.input_unknown(s.name, s.problem) for s in inputs if s.trouble and s.problem
-        ]
+        return max(
+            (problems.input_unknown(s.name, s.problem) for s in inputs if s.trouble and s.problem),
+            key=lambda cause: bool(cause.key) or "firedamp reset" in str(cause.detail),
+            default=None,
+        )
 
     def _read(
         self, sensor: Sensor, reading: Reading, out: list[Message], evidence: Evidence | None = None
@@ -218,40 +217,36 @@ class Engine:
         self, sensor: Sensor, reading: Reading, checked: CheckedReading | None, out: list[Message]
     ) -> None:
         """A fault comes as a reading of NaN."""
-        time, valid = reading.time, reading.value in sensor.plausible
-        fault = isnan(reading.value)
-        late = (checked.place is Place.LATE and not checked.fresh) if checked else not fault
+        late = bool(checked and checked.place is Place.LATE and not checked.fresh)
         part = InputReading(
-            time or reading.wall,
-            reading.value if valid else nan,
+            reading.wall if reading.time is None else reading.time,
+            reading.value if reading.value in sensor.plausible else nan,
             reading.now,
-            time is not None,
+            reading.time is not None,
             not reading.stored,
             checked.age_seconds if checked else 0.0,
             sensor.fresh_until if checked and checked.fresh else -inf,
             reading.calibrating or sensor.in_maintenance(reading.now),
         )
         for derivation in self._users[sensor.name]:
-            if checked or fault or (part.live and derivation.frozen):
+            if checked or isnan(reading.value) or (part.live and derivation.frozen):
                 results = derivation.read(derivation.inputs[sensor.name], part, late, reading)
                 self._derive(derivation, results, reading, out)
-            if not (valid or late):
-                self._derive(derivation, self._causes(derivation)[:1], reading, out)
 
     def _derive(
         self, derivation: Derivation, results: Iterable[Result], at: Event, out: list[Message]
     ) -> None:
-        sensor = self.sensors[derivation.name]
+        sensor, cause = self.sensors[derivation.name], self._cause(derivation)
         for result in results:
             if isinstance(result, Problem):
-                sensor.rejected[result.reason] += 1
-                self._lose(sensor, result, at, out)
+                problem = cause or result
+                sensor.rejected[problem.reason] += 1
+                self._lose(sensor, problem, at, out)
             else:
                 reading, until = result
-                evidence = Evidence(
-                    reading.age_seconds, -inf if self._causes(derivation) else until
+                self._read(
+                    sensor, reading, out, Evidence(reading.age_seconds, -inf if cause else until)
                 )
-                self._read(sensor, reading, out, evidence)
         self.due = min(self.due, derivation.due)
 
     def _follow(

@@ -86,7 +86,10 @@ class Derivation(Stateful):
             if own.renewed:
                 yield from self._compute(at)
             self._wait(own, part, group)
-        for sample in group.completed_by(part):
+            if isnan(part.value):
+                own.standing = None
+                yield INCOMPLETE
+        for sample in group.completed():
             take(sample)
             yield from self._accept(sample, at)
         if group.needs_whole and group.all_unmatched:
@@ -124,8 +127,6 @@ class Derivation(Stateful):
     def _wait(self, own: Input, part: InputReading, group: Group) -> None:
         """The other gases are due one cycle after they last came."""
         own.waiting = part
-        if isnan(part.value):
-            own.standing = None
         expected = part.arrival + SAMPLE_SECONDS * group.needs_whole
         for each, last in group.newest.items():
             if not each.waiting or part.arrival - last.arrival > group.cycle / 2:
@@ -166,8 +167,8 @@ class Derivation(Stateful):
 
     def _compute(self, at: Event) -> list[Result]:
         sample = {each: each.standing for each in self._all if each.standing}
-        by_date = any(part.dated and not part.live for part in sample.values())
-        times = {each: part.time if by_date else part.arrival for each, part in sample.items()}
+        live = all(part.live for part in sample.values())
+        times = {each: part.arrival if live else part.time for each, part in sample.items()}
         for each in self._all:
             if each.renewed:
                 each.due = inf

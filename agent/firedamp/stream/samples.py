@@ -37,18 +37,18 @@ class Group:
     @property
     def all_unmatched(self) -> bool:
         """Whether each input's newest reading is in no sample."""
-        return all(each.recent and each.recent[-1] in each.unmatched for each in self.members)
+        return all(self.newest.get(each) in each.unmatched for each in self.members)
 
-    def completed_by(self, new: InputReading) -> list[Sample]:
+    def completed(self) -> list[Sample]:
         """The samples that the input's newest reading makes whole."""
-        if len(self.newest) == len(self.members) and self._are_whole(self.newest, new):
+        if len(self.newest) == len(self.members) and self._newest_are_whole():
             return [self.newest]
         # A clock that fell back may put one sample between two others, so the nearest come first.
-        return self._near(new, SAMPLE_SECONDS) or self._near(new, self._longest_pause)
+        return self._near(SAMPLE_SECONDS) or self._near(self._longest_pause)
 
-    def _near(self, new: InputReading, reach: float) -> list[Sample]:
+    def _near(self, reach: float) -> list[Sample]:
         """If a date has come twice, each input must have it twice, and they are taken in order."""
-        reach = min(reach, self.cycle / 2)
+        new, reach = self.newest[self._own], min(reach, self.cycle / 2)
         near = [
             [part for part in each.unmatched if part.dated and abs(part.time - new.time) < reach]
             for each in self.members
@@ -56,22 +56,24 @@ class Group:
         if len(set(map(len, near))) > 1:
             return []
         samples = (dict(zip(self.members, parts, strict=True)) for parts in zip(*near, strict=True))
-        return [sample for sample in samples if self._fits_by_date(sample, new)]
+        return [sample for sample in samples if self._fits_by_date(sample)]
 
-    def _are_whole(self, newest: Sample, new: InputReading) -> bool:
-        parts, came_together = newest.values(), self._fits(newest, "arrival")
+    def _newest_are_whole(self) -> bool:
+        parts, came_together = self.newest.values(), self._fits(self.newest, "arrival")
         if len(parts) == 1 or (came_together and all(part.punctual for part in parts)):
             return True
         if not (self.all_unmatched and all(part.live for part in parts)):
             return False
-        return self._fits_by_date(newest, new) if all(p.dated for p in parts) else came_together
+        return self._fits_by_date(self.newest) if all(p.dated for p in parts) else came_together
 
-    def _fits_by_date(self, sample: Sample, new: InputReading) -> bool:
+    def _fits_by_date(self, sample: Sample) -> bool:
         closed_up = self._own.dated_apart and 0 in _gaps(sample, "time")
         if closed_up or any(part.frozen for part in sample.values()):
             return False
         # A reading that keeps its cycle is of the present, though its clock may have been set back.
-        return self._fits(sample, "time") and (not new.punctual or self._fits(sample, "arrival"))
+        if self.newest[self._own].punctual and not self._fits(sample, "arrival"):
+            return False
+        return self._fits(sample, "time")
 
     def _fits(self, sample: Sample, clock: str) -> bool:
         gaps = _gaps(sample, clock)
