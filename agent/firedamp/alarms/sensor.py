@@ -212,8 +212,8 @@ class Sensor(Stateful):
         return due
 
     def tick(self, now: float, wall: float, out: list[Message]) -> None:
-        quiet = now - self.heard
-        if now >= self.fresh_until or (self._doubt and self._stale and quiet >= self.max_silence):
+        quiet, unheard = now - self.heard, now >= self.heard + self.max_silence
+        if now >= self.fresh_until or (self._doubt and self._stale and unheard):
             # One stale reading long ago does not explain a silence.
             if self._stale and quiet < self.max_silence - DELAY_SECONDS:
                 self._explain_stale(self._stale, now)
