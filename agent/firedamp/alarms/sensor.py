@@ -73,7 +73,7 @@ class Sensor(Stateful):
         newest=Records("newest", TimedValue),
         fresh_until="fresh_until",
         silence="_silence",
-        stale=Records("_stale", Problem),
+        stale=Records("stale", Problem),
         stale_since="_stale_since",
         heard="heard",
         gained="_gained",
@@ -99,7 +99,7 @@ class Sensor(Stateful):
         self.fresh_until = self._stale_since = inf
         self.heard = self._maintained_until = self._fault_at = -inf
         self._doubt: Problem | None = problems.NO_READING
-        self._stale: Problem | None = None  # as in `Evidence`, of the last reading
+        self.stale: Problem | None = None  # as in `Evidence`, of the last reading
         self._silence, self._flatness = Silence(*plan.silences), Flatness()
         self._gained = 0.0  # by the timestamps of a trial, on the stopwatch
         self._has_run = False
@@ -142,9 +142,9 @@ class Sensor(Stateful):
         age, until, stale = evidence or self._evidence(reading, place)
         if place is Place.REPEAT:
             self.rejected["repeat"] += 1
-            if self._stale:  # under a frozen date, values that change come round again
+            if self.stale:  # under a frozen date, values that change come round again
                 self._flatness.add(value, now + self._gained - age, late=True)
-                self._note_stale(self._stale, now)
+                self._note_stale(self.stale, now)
                 self.announce(reading.wall, now, reading.wall, out)
             return None
 
@@ -155,7 +155,7 @@ class Sensor(Stateful):
                 self.last = self.newest
                 self.recent.append(self.last)
         present = now + self._gained
-        self.heard, self._stale = now, None
+        self.heard, self.stale = now, None
         if problem := self._fault_in(reading, valid, present - age, late):
             self.explain(problem)
         elif until > now and present - age > self._fault_at:
@@ -175,7 +175,7 @@ class Sensor(Stateful):
         return None if undatable else checked
 
     def doubt(self, problem: Problem, now: float, wall: float, out: list[Message]) -> None:
-        self._stale, self._stale_since = None, inf
+        self.stale, self._stale_since = None, inf
         self.explain(problem)
         self.announce(wall, now, wall, out)
 
@@ -206,17 +206,17 @@ class Sensor(Stateful):
 
     @property
     def due(self) -> float:
-        due = self.heard + self.max_silence if self._doubt and self._stale else self.fresh_until
+        due = self.heard + self.max_silence if self._doubt and self.stale else self.fresh_until
         for limit in self.limits:
             due = min(due, limit.due)
         return due
 
     def tick(self, now: float, wall: float, out: list[Message]) -> None:
         quiet, unheard = now - self.heard, now >= self.heard + self.max_silence
-        if now >= self.fresh_until or (self._doubt and self._stale and unheard):
+        if now >= self.fresh_until or (self._doubt and self.stale and unheard):
             # One stale reading long ago does not explain a silence.
-            if self._stale and quiet < self.max_silence - DELAY_SECONDS:
-                self._explain_stale(self._stale, now)
+            if self.stale and quiet < self.max_silence - DELAY_SECONDS:
+                self._explain_stale(self.stale, now)
             else:
                 self.doubt(self._silence.problem(self.section), now, wall, out)
         for limit in self.limits:
@@ -318,11 +318,11 @@ class Sensor(Stateful):
         left = until - self.max_silence  # which the sensor's pace may change
         self._silence.hear(now)
         self._doubt, self.fresh_until = None, left + self.max_silence
-        self._stale, self._stale_since = stale, inf
+        self.stale, self._stale_since = stale, inf
 
     def _note_stale(self, stale: Problem, now: float) -> None:
         """It ends no evidence, but explains the lack of any, unless a recent fault does."""
-        self.heard, self._stale, self._stale_since = now, stale, min(self._stale_since, now)
+        self.heard, self.stale, self._stale_since = now, stale, min(self._stale_since, now)
         after_fault = now + self._gained < self._fault_at + DELAY_SECONDS
         if now >= self.fresh_until or (self._doubt and not after_fault):
             self._explain_stale(stale, now)

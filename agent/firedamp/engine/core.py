@@ -244,9 +244,11 @@ class Engine:
                 self._lose(sensor, problem, at, out)
             else:
                 reading, until = result
-                self._read(
-                    sensor, reading, out, Evidence(reading.age_seconds, -inf if cause else until)
-                )
+                # Inputs that are current but late will make it lapse early, and they know why.
+                late = (self.sensors[name].stale for name in derivation.inputs)
+                stale = next(filter(None, late), None) if until > at.now and not cause else None
+                evidence = Evidence(reading.age_seconds, -inf if cause else until, stale)
+                self._read(sensor, reading, out, evidence)
         self.due = min(self.due, derivation.due)
 
     def _follow(

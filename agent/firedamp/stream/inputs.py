@@ -91,11 +91,12 @@ class Input(Stateful):
                 sound = waited >= SAMPLE_SECONDS and not self.regular
             if sound and interval > 0 and not isnan(last.value + part.value):
                 self._learn(interval)
-            live = part.live and not (part.dated and waited < self.cycle / 2)
+            live = part.live and not (part.dated and waited < (self.cycle or SAMPLE_SECONDS) / 2)
             punctual = live and last.live and abs(waited - self.cycle) < TOLERANCE * self.cycle
             part = part._replace(live=live, frozen=frozen, punctual=punctual)
         self.recent = [*self.recent, part][-RECENT_READINGS:]
-        self.unmatched = [*self.unmatched, part][-MAX_UNMATCHED:]
+        if part.dated or not isnan(part.value):  # an undated fault may be a retained one
+            self.unmatched = [*self.unmatched, part][-MAX_UNMATCHED:]
         return part
 
     def keeps_up_with(self, other: "Input") -> bool:
@@ -108,7 +109,7 @@ class Input(Stateful):
 
     def _learn(self, interval: float) -> None:
         self._intervals = known = [*self._intervals, interval][-RECENT_READINGS:]
-        twice = [a for a, b in pairwise(sorted(known)) if b - a < TOLERANCE * a]
+        twice = [b for a, b in pairwise(sorted(known)) if b - a < TOLERANCE * a]
         self.cycle, self.regular = min(twice or known), bool(twice)
 
     def _outruns(self, other: "Input") -> bool:
