@@ -13,7 +13,7 @@ import orjson
 
 from simulation.devices import Analyser
 from simulation.evidence import SLACK_SECONDS, Evidence
-from simulation.exemptions import Exemptions
+from simulation.exemptions import COMMIT_SECONDS, Exemptions
 from simulation.timeline import EPOCH
 from simulation.truth import Kind
 
@@ -112,7 +112,7 @@ class Oracle:
         self._timeline, self._health = timeline, health
         self._sensors = {name: Sensor(device) for name, device in devices.items()}
         self._limits = [each for s in self._sensors.values() for each in s.limits.values()]
-        self._running, self._delivering, self._stopped, self._overstated = False, (), 0.0, -inf
+        self._running, self._delivering, self._stored, self._overstated = False, (), 0.0, -inf
         self.counts, self.needed = Counter(), set()
         """The latter holds the excuses without which a check would have failed."""
         self.crew = None
@@ -134,7 +134,7 @@ class Oracle:
             self._sensors[alarm.sensor].limits[alarm.limit].state = alarm.state
 
     def stopped(self):
-        self._running, self._stopped = False, self._timeline.now
+        self._running = False
         self.link_lost()
         for sensor in self._sensors.values():
             sensor.exemptions.hear_stop(self._timeline.now)
@@ -146,7 +146,7 @@ class Oracle:
     def rebooted(self, gained):
         """`gained` is by how many seconds the gateway's date overstates the agent's pause."""
         now = self._timeline.now
-        pause = now - self._stopped
+        pause = now - self._stored  # nothing records for how long it ran after that
         unseen = pause if gained > YEAR_SECONDS - pause else min(max(-gained, 0.0), pause)
         if gained > 0 and not unseen:
             self._overstated = now
@@ -161,6 +161,7 @@ class Oracle:
         if message.qos and not self._running:
             return  # an agent that is stopping leaves it to the next
         self.counts["messages"] += 1
+        self._stored = now - COMMIT_SECONDS
         if message.arrived is None:
             message.arrived = now
         if message.stamp is not None:

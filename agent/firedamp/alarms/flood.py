@@ -8,7 +8,7 @@ from collections import deque
 from math import inf
 from typing import NamedTuple
 
-from firedamp.state import Records, Stateful, stored
+from firedamp.state import Stateful, stored
 
 WINDOW_SECONDS = 600.0
 FREE_CHANGES = 8
@@ -24,12 +24,11 @@ class Instant(NamedTuple):
     """When a state changes."""
 
     present: float
-    """The stopwatch, which in a trial runs as fast as the timestamps do."""
-    now: float
-    date: float = 0.0
+    """The stopwatch, less any reboots. In a trial it runs as fast as the timestamps do."""
+    date: float
     """On the sensor's clock."""
     stale_age: float | None = None
-    """The age of the reading that causes it, if that is not current."""
+    """The age of the reading that causes it, if that has a date and is not current."""
 
 
 class Hold(Stateful):
@@ -38,7 +37,7 @@ class Hold(Stateful):
     STATE = stored(
         active="active",
         crossings="crossings",
-        _quiet_since=Records("_quiet_since", Instant),
+        quiet_since="_quiet_since",
         changes="_changes",
         dates="_dates",
         at_held_state="at_held_state",
@@ -47,7 +46,7 @@ class Hold(Stateful):
     def __init__(self) -> None:
         self.active = False
         self.crossings = 0
-        self._quiet_since = Instant(0.0, 0.0)
+        self._quiet_since = 0.0
         self.at_held_state = True
         self._changes: deque[float] = deque(maxlen=FREE_CHANGES)
         self._dates: deque[float] = deque(maxlen=_REMEMBERED_CHANGES)
@@ -63,19 +62,19 @@ class Hold(Stateful):
             self._changes.append(at.present)
 
     def start(self, at: Instant, at_held_state: bool, crossed: bool) -> None:
-        self.active, self.crossings, self._quiet_since = True, int(crossed), at
+        self.active, self.crossings, self._quiet_since = True, int(crossed), at.present
         self.at_held_state = at_held_state
 
     def follow(self, at: Instant, at_held_state: bool, crossed: bool) -> None:
         """A hold lasts while the true state keeps leaving the published one, or returning to it."""
         if crossed or at_held_state != self.at_held_state:
-            self._quiet_since, self.at_held_state = at, at_held_state
+            self._quiet_since, self.at_held_state = at.present, at_held_state
             self.crossings += at_held_state
-        self.active = at.now < self.due and at.present < self._quiet_since.present + WINDOW_SECONDS
+        self.active = at.present < self.due
 
     @property
     def due(self) -> float:
-        return self._quiet_since.now + WINDOW_SECONDS if self.active else inf
+        return self._quiet_since + WINDOW_SECONDS if self.active else inf
 
 
 class Alternation(Stateful):

@@ -168,11 +168,11 @@ class Limit(Stateful):
             return forecast in self._warning_until
         return self.hold.active and bool(self._last_change and self._last_change.state == "warning")
 
-    @property
-    def due(self) -> float:
+    def due(self, gained: float) -> float:
+        """On the stopwatch, on which `Instant.present` has `gained` so much."""
         if not self._last_change or self._redefined or self._doubt_is_new:
             return -inf
-        due = self.hold.due
+        due = self.hold.due - gained + 1e-6  # so that rounding cannot bring it too soon
         return min(due, *self._warning_until.values()) if self._warning_until else due
 
     def tick(self, now: float) -> None:

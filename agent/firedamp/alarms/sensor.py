@@ -77,6 +77,7 @@ class Sensor(Stateful):
         stale_since="_stale_since",
         heard="heard",
         gained="_gained",
+        present="_present",
         flatness="_flatness",
         _fault_at="_fault_at",
         _maintained_until="_maintained_until",
@@ -96,12 +97,12 @@ class Sensor(Stateful):
         """The newest valid reading."""
         self.newest: TimedValue | None = None
         """The same, but of any reading that was not late, even one out of range."""
-        self.fresh_until = self._stale_since = inf
+        self.fresh_until = self._stale_since = self._present = inf
         self.heard = self._maintained_until = self._fault_at = -inf
         self._doubt: Problem | None = problems.NO_READING
         self.stale: Problem | None = None  # as in `Evidence`, of the last reading
         self._silence, self._flatness = Silence(*plan.silences), Flatness()
-        self._gained = 0.0  # by the timestamps of a trial, on the stopwatch
+        self._gained = 0.0  # by `Instant.present`, on the stopwatch
         self._has_run = False
         self.skew_seconds: float | None = None
         self.readings = 0
@@ -143,7 +144,7 @@ class Sensor(Stateful):
         if place is Place.REPEAT:
             self.rejected["repeat"] += 1
             if self.stale:  # under a frozen date, values that change come round again
-                self._flatness.add(value, now + self._gained - age, late=True)
+                self._flatness.add(value, self.order.elapsed(now))
                 self._note_stale(self.stale, now)
                 self.announce(reading.wall, now, reading.wall, out)
             return None
@@ -156,7 +157,7 @@ class Sensor(Stateful):
                 self.recent.append(self.last)
         present = now + self._gained
         self.heard, self.stale = now, None
-        if problem := self._fault_in(reading, valid, present - age, late):
+        if problem := self._fault_in(reading, valid, late and time < self.order.newest):
             self.explain(problem)
         elif until > now and present - age > self._fault_at:
             self._trust(now, until, stale)
@@ -168,9 +169,8 @@ class Sensor(Stateful):
         for limit in self.limits:
             if valid or limit.reached_by(value):
                 limit.read(value, present, present - age if fresh else -inf, late, maintenance)
-        self.announce(
-            time, now, reading.wall, out, Instant(present, now, time, None if until > now else age)
-        )
+        at = Instant(present, time, None if until > now or undatable else age)
+        self.announce(time, now, reading.wall, out, at)
         checked = CheckedReading(time, place, turn, valid, maintenance, fresh, age)
         return None if undatable else checked
 
@@ -186,9 +186,11 @@ class Sensor(Stateful):
             self.clock.age(time, now, wall)
 
     def resume(self, start: Started, out: list[Message]) -> None:
-        """A reboot may hide a power cut, which would make a device's buffer look new."""
+        """A reboot's length is not known. If it seems too short, a device's buffer looks new."""
         if self._has_run and not start.same_boot:
             self.clock.doubt()
+            # And if it seems too long, a flood looks over.
+            self._gained = min(self._gained, self._present - start.now)
         self._has_run = True
         problem = problems.RESTARTED if self.last else problems.NO_READING
         self.doubt(problem, start.now, start.wall, out)
@@ -206,16 +208,15 @@ class Sensor(Stateful):
 
     @property
     def due(self) -> float:
-        due = self.heard + self.max_silence if self._doubt and self.stale else self.fresh_until
+        due = self._lapse
         for limit in self.limits:
-            due = min(due, limit.due)
+            due = min(due, limit.due(self._gained))
         return due
 
     def tick(self, now: float, wall: float, out: list[Message]) -> None:
-        quiet, unheard = now - self.heard, now >= self.heard + self.max_silence
-        if now >= self.fresh_until or (self._doubt and self.stale and unheard):
+        if now >= self._lapse:
             # One stale reading long ago does not explain a silence.
-            if self.stale and quiet < self.max_silence - DELAY_SECONDS:
+            if self.stale and now - self.heard < self.max_silence - DELAY_SECONDS:
                 self._explain_stale(self.stale, now)
             else:
                 self.doubt(self._silence.problem(self.section), now, wall, out)
@@ -226,7 +227,8 @@ class Sensor(Stateful):
     def announce(
         self, time: float, now: float, wall: float, out: list[Message], at: Instant | None = None
     ) -> None:
-        at = at or Instant(now + self._gained, now, self.order.date(now))
+        at = at or Instant(now + self._gained, self.order.date(now))
+        self._present = at.present
         for limit in self.limits:
             if change := limit.announce(time, wall, at):
                 out.append(change)
@@ -256,6 +258,11 @@ class Sensor(Stateful):
         for limit in self.limits:
             if limit.name in state["limits"]:
                 limit.restore(state["limits"][limit.name])
+
+    @property
+    def _lapse(self) -> float:
+        """When its evidence ends, or else when the stale readings that explain its doubt have."""
+        return self.heard + self.max_silence if self._doubt and self.stale else self.fresh_until
 
     def _place(
         self, reading: Reading, time: float, out: list[Message]
@@ -302,13 +309,14 @@ class Sensor(Stateful):
             return problems.old(self.section, age)
         return problems.behind(self.name, age)
 
-    def _fault_in(self, reading: Reading, valid: bool, taken: float, late: bool) -> Problem | None:
-        value, config = reading.value, self.config
+    def _fault_in(self, reading: Reading, valid: bool, older: bool) -> Problem | None:
+        value, now, config = reading.value, reading.now, self.config
         self.readings += valid
         if valid and not reading.calibrating:
-            is_flat = self._flatness.add(value, taken, late) > config.max_flat
-            return problems.flat(self.section, value, config.max_flat) if is_flat else None
-        self.note_fault(None, reading.now, reading.wall)
+            elapsed = self.order.elapsed(now)
+            flat = not older and self._flatness.add(value, elapsed) > config.max_flat
+            return problems.flat(self.section, value, config.max_flat) if flat else None
+        self.note_fault(None, now, reading.wall)
         if valid:
             return problems.CALIBRATING
         self.rejected["out of range"] += 1

@@ -34,6 +34,8 @@ class Strays(NamedTuple):
 
     ahead: bool = False
     since: float = inf
+    """When the first came."""
+    first: float = inf
     newest: float = inf
     readings: int = 0
 
@@ -55,6 +57,7 @@ class Order(Stateful):
     STATE = stored(
         newest="newest",
         offset="_offset",
+        elapsed="_elapsed",
         period="period",
         _heard="heard",
         _seen="_seen",
@@ -67,6 +70,7 @@ class Order(Stateful):
         self._max_jump = max_jump
         self.newest = self.heard = -inf
         """The timestamp of the newest reading, and when it came."""
+        self._elapsed = 0.0  # up to the newest
         self.period = Period(burst_seconds=0.0)
         """Between timestamps."""
         self._offset = -inf  # the highest among the readings in order
@@ -89,7 +93,9 @@ class Order(Stateful):
                 self._leapt |= ahead
                 return Place.AHEAD if ahead else Place.LATE, None
             turn, self._offset = Turn.FORWARD if ahead else Turn.BACK, -inf
-            self.period.start(inf)
+            self.newest = self._strays.first - (self._strays.since - self.heard)  # on their clock
+        if self.newest > -inf:
+            self._elapsed += time - self.newest
         self._remember(reading)
         self.newest, self.heard, self._strays, self._leapt = time, now, _NO_STRAYS, False
         if not stored or self._offset > -inf:  # a retained first reading may be of any age
@@ -101,6 +107,10 @@ class Order(Stateful):
         """The present, going on from the newest reading. NaN before the first."""
         return self.newest + now - self.heard
 
+    def elapsed(self, now: float) -> float:
+        """Seconds by the timestamps, with the stopwatch standing in where they stop or turn."""
+        return self._elapsed + now - self.heard
+
     def _remember(self, reading: complex) -> None:
         self._seen[self._count % REMEMBERED_READINGS] = reading
         self._count += 1
@@ -108,9 +118,9 @@ class Order(Stateful):
     def _turns_to(self, time: float, now: float, ahead: bool) -> bool:
         strays = self._strays
         if ahead != strays.ahead or time < strays.newest - DELAY_SECONDS:
-            strays = Strays(ahead, now, -inf)
+            strays = Strays(ahead, now, time, -inf)
         if is_new := time > strays.newest:
-            strays = Strays(ahead, strays.since, time, strays.readings + 1)
+            strays = strays._replace(newest=time, readings=strays.readings + 1)
         self._strays = strays
         lasting = ahead or now - strays.since >= PACE_SECONDS
         return is_new and lasting and strays.readings >= PACE_ARRIVALS

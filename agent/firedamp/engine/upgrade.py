@@ -31,11 +31,14 @@ def upgraded(sensor: State) -> State:
                 new["clock"]["limit"] = offset + DELAY_SECONDS
     began = sensor.get("flatness", {}).get("since", sensor.get("_flat_since"))
     if last and type(began) in (int, float):
-        new["flatness"] = {"value": last["tuple"][1], "began": began - offset}
+        new["flatness"] = {"value": last["tuple"][1], "began": began - newest}
     return new
 
 
 def _limit(limit: State) -> State:
     """0.1.0 kept only a doubt's reason, and kept it after the doubt had ended."""
     doubt = {"tuple": [limit.get("_reason")]} if limit["_level"] == "unknown" else None
-    return {"_doubt": doubt, "new": False, "exceeded": limit["_level"] == "exceeded"} | limit
+    new = {"_doubt": doubt, "new": False, "exceeded": limit["_level"] == "exceeded"} | limit
+    if hold := limit.get("hold"):
+        new["hold"] = hold | {"quiet_since": hold["_quiet_since"]["tuple"][1]}
+    return new
