@@ -13,8 +13,8 @@ from firedamp.decode.sparkplug.wire import Metric
 
 DEVICE_BIRTH_SECONDS = 5.0
 """How long after a node's birth those of its devices may come."""
-CONFIRMATIONS, CONFIRMATION_SECONDS = 3, 16.0
-"""A clock is believed once three readings over 30 s agree, and a steady value comes only once."""
+CONFIRMATIONS, CONFIRMATION_SECONDS = 3, 31.0
+"""A clock is confirmed by three readings over a minute, and a steady value comes only once."""
 
 
 @dataclass(slots=True)
