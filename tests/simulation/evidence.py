@@ -62,7 +62,9 @@ class Evidence:
             self._truly_newest = sample
         # An older sample takes the newest one's place only if it is excused for looking newer.
         harmless = sample.stamp is None or sample.kind is Kind.MEASUREMENT
-        looks_newer = excuse is not Excuse.DELAY and time > max(self._latest_time, sample.taken)
+        looks_newer = excuse not in (Excuse.DELAY, Excuse.DRIFT) and time > max(
+            self._latest_time, sample.taken
+        )
         if newest or (harmless and looks_newer):
             self._value_excuse = exemptions.passes_for_measurement(sample, facts, now)
             self._measured = sample.kind is Kind.MEASUREMENT or bool(self._value_excuse)

@@ -25,6 +25,7 @@ class Excuse(StrEnum):
     FIRST = "clear: a first reading is old, and agrees with a gateway's date that is wrong"
     PACE = "clear: a backlog near real pace looks like live readings on another clock"
     STEP = "clear: a reading is as late as its clock was set forward"
+    DRIFT = "clear: a reading is as late as its fast clock has gained"
     STUCK = "clear: a stuck head looks like steady air, until max_flat"
     FLAG = "clear: a quality flag changed in a message that was lost"
     ALIAS = "missed: a Sparkplug value has an alias or a flag from a message that was lost"
@@ -54,7 +55,12 @@ class Exemptions:
         excuse, _ = self._looks_live.get(first.source, (None, None))
         if excuse and latest > sample.taken + LONGEST_DELAY_SECONDS:
             return latest, excuse
-        return min(latest, sample.taken + LONGEST_DELAY_SECONDS), Excuse.DELAY
+        gained = max(self._plan.drift, 0) * max(sample.taken - max(self._punctual, 0), 0)
+        latest = min(latest, sample.taken + LONGEST_DELAY_SECONDS + gained)
+        return (
+            latest,
+            Excuse.DRIFT if latest > sample.taken + LONGEST_DELAY_SECONDS else Excuse.DELAY,
+        )
 
     def passes_for_measurement(self, sample, facts, now):
         if self._is_within_max_flat(sample, now) and sample.kind is Kind.STUCK:

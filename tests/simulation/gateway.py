@@ -127,6 +127,10 @@ class Gateway:
         ]
         _, command, name = (alarm.detail or "").partition(COMMAND)
         key = (alarm.key or "").rpartition(".")[2]
+        if self._devices[sensor].plan.kind == "sparkplug" and "rebirth = true" in (
+            alarm.detail or ""
+        ):
+            key = "rebirth"
         if command:
             order = {"clock": shlex.split(name)[0]}
             self._mailbox.append(partial(running.apply_request, order, Future()))

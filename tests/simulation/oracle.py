@@ -67,8 +67,8 @@ class Limit:
         self.sensor, self.name, self.low = sensor, name, sensor.device.plan.measures.low
         self.threshold = self.state = self.announced_threshold = None
         self.changes = deque(maxlen=MAX_CHANGES + 1)
-        self.unsettled_changes = 0
-        """Since the world was last calm for long enough to end a hold."""
+        self.all_changes = self.unsettled_changes = 0
+        """The latter since the world was last calm for long enough to end a hold."""
         self.reached = -inf
         """When a value past the threshold last came, be it a fault code."""
         self.owed = None
@@ -183,6 +183,7 @@ class Oracle:
         self._timeline.note("alarm", alarm)
         self.counts["changes"] += 1
         limit.unsettled_changes += 1
+        limit.all_changes += 1
         was, announced_threshold = limit.state, limit.announced_threshold
         limit.state, limit.announced_threshold = alarm.state, alarm.threshold
         if alarm.state == "exceeded":
@@ -250,7 +251,9 @@ class Oracle:
         overdue = now - max(since, sensor.remedied) - sensor.recovery_seconds
         if overdue <= 0 or not (right := limit.right_state(device.gas)):
             return
-        if limit.unsettled_changes >= FREE_CHANGES and overdue <= HOLD_SECONDS:
+        # The dates of earlier changes come again on a clock that was set back.
+        changes = limit.all_changes if device.clock.set_back > -inf else limit.unsettled_changes
+        if limit.state != right and changes >= FREE_CHANGES and overdue <= HOLD_SECONDS:
             return
         if limit.state == right or (limit.state == "warning" and right == "clear"):
             self.counts["checks of a recovered state"] += 1

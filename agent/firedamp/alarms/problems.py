@@ -28,7 +28,8 @@ _REMEDIES = {
     "unclear comma": ("decimal", 'Set decimal = "comma", or "point" if commas group thousands.'),
     "bad quality": (
         "good",
-        "If that quality is sound, name its flag in quality and list it in good.",
+        "If that quality is sound, name its flag in quality and list it in good. "
+        "If a Sparkplug node's better flag may have been missed, set rebirth = true.",
     ),
     "not sparkplug": ("format", "If the device sends JSON, set format."),
     "no birth": _REBIRTH,
