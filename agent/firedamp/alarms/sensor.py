@@ -154,7 +154,7 @@ class Sensor(Stateful):
             self.newest = TimedValue(time, value)
             if valid and not reading.calibrating and (place is Place.NEWEST or until > now):
                 self.last = self.newest
-                self.recent.append(self.last)
+                self.recent.append((time, value))
         present = now + self._gained
         self.heard, self.stale = now, None
         if problem := self._fault_in(reading, valid, late and time < self.order.newest):

@@ -62,7 +62,7 @@ def _sensor(sensor: SensorView, forecasts: Sequence[ForecastView]) -> Payload:
         "test_gas": bool(exceeded) and all(alarm.maintenance for alarm in exceeded),
         "now": sensor.now,
         "max_silence_seconds": sensor.max_silence_seconds,
-        "readings": list(map(tuple, sensor.recent)),  # orjson takes no named tuple
+        "readings": sensor.recent,
         "limits": [_limit(alarm) for alarm in sensor.alarms],
         "forecasts": [_forecast(forecast) for forecast in forecasts],
     }
