@@ -115,4 +115,5 @@ class Input(Stateful):
     def _outruns(self, other: "Input") -> bool:
         """An outage lengthens an interval, so until a cycle is known only the counts can tell."""
         since = min((part.arrival for part in other.recent[-2:]), default=inf)
-        return sum(part.live and part.arrival > since for part in self.recent) > 3
+        # Nothing shows whether a fault came from a queue, so none counts.
+        return sum(p.live and p.arrival > since for p in self.recent if not isnan(p.value)) > 3
