@@ -23,41 +23,43 @@ class Clock(Stateful):
     410.0 True
     """
 
-    STATE = stored(offset="_offset", limit="_limit", lowest="_lowest", first="_first", pace="_pace")
+    STATE = stored(
+        offset="_offset", lowest="_lowest", highest="_highest", first="_first", pace="_pace"
+    )
 
     def __init__(self) -> None:
         self._offset = -inf
-        self._lowest = -inf  # less `DRIFT * now`, the lowest to which drift can have taken it
-        self._limit = -inf  # the offset at which the clock has run ahead of what was confirmed
+        # Drift widens the bounds on the offset, so these two are kept as they were at time zero.
+        self._lowest = self._highest = -inf
         self._first = True
         self._pace = Pace()
 
     @property
     def confirmed(self) -> bool:
-        return self._offset < self._limit
+        return self._highest > -inf
 
     def age(self, time: float, now: float, wall: float, stored: bool = False) -> float:
         """Take the timestamp of a reading or a fault. Only a confirmed clock's answer counts."""
-        was_confirmed, offset = self.confirmed, time - now
+        offset = time - now
         self._offset = max(self._offset, offset)
         self._lowest = max(self._lowest, offset + DRIFT * now)
         self._pace.add(now, offset)
         if (steady := self._pace.steady_offset()) is not None:
             self._follow_back(steady, now, wall)
-            self._confirm()
+            self._confirm(now)
         elif self._first and abs(time - wall) <= DELAY_SECONDS and offset == self._offset:
-            self._confirm()
-        elif was_confirmed and not self.confirmed:
+            self._confirm(now)
+        elif self.confirmed and offset > self._highest + DRIFT * now:
             self.doubt()
         self._first &= stored  # a retained reading comes before the first live one
         return float(self._offset - offset)
 
     def doubt(self) -> None:
         """Its timestamps must keep pace again, from now on."""
-        self._limit, self._first, self._pace = -inf, False, Pace()
+        self._highest, self._first, self._pace = -inf, False, Pace()
 
-    def _confirm(self) -> None:
-        self._limit, self._first = self._offset + DELAY_SECONDS, False
+    def _confirm(self, now: float) -> None:
+        self._highest, self._first = self._offset + DELAY_SECONDS - DRIFT * now, False
 
     def _follow_back(self, steady: float, now: float, wall: float) -> None:
         """A lower offset may be a backlog, unless drift or the gateway's date explains it."""

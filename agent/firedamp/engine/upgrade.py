@@ -26,9 +26,10 @@ def upgraded(sensor: State) -> State:
         new["order"] = clock | {"_heard": newest - offset}
         # An offset that was only the gateway's date would make a slow clock look like a backlog.
         if clock["_established"] and not clock.get("_assumed"):
-            new["clock"] = {"offset": offset, "lowest": offset + DRIFT * (newest - offset)}
+            drift = DRIFT * (newest - offset)
+            new["clock"] = {"offset": offset, "lowest": offset + drift}
             if clock.get("confirmed", True):
-                new["clock"]["limit"] = offset + DELAY_SECONDS
+                new["clock"]["highest"] = offset + DELAY_SECONDS - drift
     began = sensor.get("flatness", {}).get("since", sensor.get("_flat_since"))
     if last and type(began) in (int, float):
         new["flatness"] = {"value": last["tuple"][1], "began": began - newest}
