@@ -81,7 +81,7 @@ def _device(random, name, period):
         drift=random.choice((0, 0, 0, 0, 1e-4, -1e-4, 2e-3, -2e-3, FASTEST_DRIFT, -FASTEST_DRIFT)),
         delay_seconds=delay,
         upload=random.choice((None, "oldest first", "oldest first", "newest first", "behind live")),
-        pace=random.choice((1.0, 1.05, 1.1, 2, 10, 50, 50, 1000)),
+        pace=random.choice((1.0, 1.05, 1.1, 1.3, 2, 10, 50, 50, 1000)),
         aliases=sparkplug and random.random() < 0.6,
         steady=steady,
         max_silence=silence,

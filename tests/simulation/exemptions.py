@@ -11,7 +11,7 @@ from math import inf
 
 from simulation.devices import JITTER_SECONDS
 from simulation.ordinary import AGREEMENT_SECONDS, OrdinaryClock
-from simulation.scenario import LONGEST_DELAY_SECONDS
+from simulation.scenario import FASTEST_DRIFT, LONGEST_DELAY_SECONDS
 from simulation.truth import Kind
 
 COMMIT_SECONDS = 2
@@ -39,7 +39,7 @@ class Exemptions:
     def __init__(self, device):
         self._device, self._plan = device, device.plan
         self._clocks = defaultdict(OrdinaryClock)  # by source
-        self._looks_live = {}  # source -> excuse, and the offset that goes with it
+        self._looks_live = {}  # source -> excuse, and the offset that went with it, and when
         self._punctual, self._has_rebooted = -inf, False
         self._flat_value, self._flat_since, self._flat_arrived = None, 0.0, 0.0
         self._dated_values, self._booted = set(), -inf
@@ -52,7 +52,7 @@ class Exemptions:
         analysed = sample.parts and not message.sparkplug
         first = sample.parts[0] if analysed else message
         latest = max(sample.stamp - first.lowest_offset, sample.taken)
-        excuse, _ = self._looks_live.get(first.source, (None, None))
+        excuse, *_ = self._looks_live.get(first.source, [None])
         if excuse and latest > sample.taken + LONGEST_DELAY_SECONDS:
             return latest, excuse
         gained = max(self._plan.drift, 0) * max(sample.taken - max(self._punctual, 0), 0)
@@ -134,8 +134,10 @@ class Exemptions:
         first = self._punctual == -inf and not self._has_rebooted and stamp - now >= clock.offset
         clock.hear(stamp, now, date)
         message.lowest_offset = clock.offset
-        excuse, offset = self._looks_live.get(source, (None, inf))
-        if clock.offset > offset + AGREEMENT_SECONDS:  # they have shown that they were late
+        excuse, offset, since = self._looks_live.get(source, (None, inf, now))
+        if clock.offset > offset + AGREEMENT_SECONDS + FASTEST_DRIFT * (
+            now - since
+        ):  # they have shown that they were late
             del self._looks_live[source]
             excuse = None
         changes = self._device.clock.changes
@@ -143,14 +145,14 @@ class Exemptions:
             abs(stamp - self._device.clock.date(now))
             <= self._plan.delay_seconds + 2 * JITTER_SECONDS
         ):
-            self._punctual, self._looks_live[source] = now, (None, clock.offset)
+            self._punctual, self._looks_live[source] = now, (None, clock.offset, now)
         elif clock.looks_live:
-            self._looks_live[source] = excuse or Excuse.PACE, clock.offset
+            self._looks_live[source] = excuse or Excuse.PACE, clock.offset, now
         elif source in self._looks_live:
             if any(each.at > self._punctual and each.seconds > 0 for each in changes):
-                self._looks_live[source] = excuse or Excuse.STEP, offset
+                self._looks_live[source] = excuse or Excuse.STEP, offset, since
         elif first and abs(stamp - date) <= AGREEMENT_SECONDS:
-            self._looks_live[source] = Excuse.FIRST, clock.offset
+            self._looks_live[source] = Excuse.FIRST, clock.offset, now
 
     def hear_reset(self, source):
         """The crew has said that this clock was set back, and it was."""

@@ -10,8 +10,10 @@ from math import inf
 
 from simulation.scenario import FASTEST_DRIFT, LONGEST_DELAY_SECONDS
 
-AGREEMENT_SECONDS = 2 * LONGEST_DELAY_SECONDS
-"""Two dates agree if they do so to the minute."""
+AGREEMENT_SECONDS = LONGEST_DELAY_SECONDS + 2
+"""Two dates agree if they differ by a delay, and each is right to the second."""
+HINDSIGHT_SECONDS = 150.0
+"""An ordinary world must be believed within 5 minutes, so half of that is surely there to see."""
 
 
 class OrdinaryClock:
@@ -28,16 +30,18 @@ class OrdinaryClock:
 
     def __init__(self):
         self.offset, self._heard = -inf, 0.0
-        self._arrivals = deque()  # since the last reboot: when, and date less arrival time
+        self._arrivals = deque()  # since the last reboot or step: when, and `offset` by then
 
     def hear(self, stamp, now, date):
         self.offset -= FASTEST_DRIFT * (now - self._heard)
         if abs(stamp - date) <= AGREEMENT_SECONDS:  # it may have been set right
             self.offset = min(self.offset, date - now)
+        if stamp - now > self.offset + AGREEMENT_SECONDS:  # or stepped forward
+            self._arrivals.clear()
         self.offset, self._heard = max(self.offset, stamp - now), now
         arrivals = self._arrivals
-        arrivals.append((now, stamp - now))
-        while len(arrivals) > 3 and now - arrivals[1][0] > LONGEST_DELAY_SECONDS:
+        arrivals.append((now, self.offset))
+        while len(arrivals) > 3 and now - arrivals[1][0] > HINDSIGHT_SECONDS:
             arrivals.popleft()
 
     def reboot(self, unseen_seconds):
@@ -47,8 +51,9 @@ class OrdinaryClock:
 
     @property
     def looks_live(self):
-        """Whether three or more messages, over more than a delay, could all have been live."""
-        times, offsets = zip(*self._arrivals, strict=True)
-        seconds, spread = times[-1] - times[0], max(offsets) - min(offsets)
-        enough = len(times) >= 3 and seconds > LONGEST_DELAY_SECONDS
-        return enough and spread <= AGREEMENT_SECONDS + FASTEST_DRIFT * seconds
+        """Whether the last messages, three or more, have gained no more than live ones can."""
+        first, now = self._arrivals[0][0], self._heard
+        # The first of them may be a batch, which takes a delay to show its newest date.
+        before = max(offset for at, offset in self._arrivals if at <= first + AGREEMENT_SECONDS)
+        enough = len(self._arrivals) >= 3 and now - first > LONGEST_DELAY_SECONDS
+        return enough and self.offset - before <= AGREEMENT_SECONDS + FASTEST_DRIFT * (now - first)

@@ -9,6 +9,7 @@ from firedamp.engine import Engine, wiring
 from firedamp.events import LinkLost, Reading, Rejection
 from firedamp.service import recorder
 from simulation.oracle import Property
+from simulation.ordinary import OrdinaryClock
 from simulation.report import describe, shrink
 from simulation.scenario import DevicePlan, Scenario, Trouble
 from simulation.world import simulate
@@ -105,6 +106,14 @@ def test_a_fault_in_the_agent_is_found(fault, monkeypatch):
     assert simulate(scenario).violation is None
     inject(monkeypatch)
     assert simulate(scenario).violation.property is broken
+
+
+@pytest.mark.parametrize(("pace", "excused"), [(1.0, True), (1.1, True), (1.5, False), (2, False)])
+def test_only_a_backlog_near_real_pace_passes_for_live_readings(pace, excused):
+    clock = OrdinaryClock()
+    for message in range(200):
+        clock.hear(stamp=10 * message, now=10 * message / pace, date=1e9)
+    assert clock.looks_live is excused
 
 
 def test_a_failure_is_cut_down_to_its_cause_and_told(monkeypatch):

@@ -80,7 +80,7 @@ class Sensor(Stateful):
         present="_present",
         flatness="_flatness",
         _fault_at="_fault_at",
-        _maintained_until="_maintained_until",
+        _maintained_until="maintained_until",
     )
 
     def __init__(self, name: str, plan: SensorPlan) -> None:
@@ -98,7 +98,7 @@ class Sensor(Stateful):
         self.newest: TimedValue | None = None
         """The same, but of any reading that was not late, even one out of range."""
         self.fresh_until = self._stale_since = self._present = inf
-        self.heard = self._maintained_until = self._fault_at = -inf
+        self.heard = self.maintained_until = self._fault_at = -inf
         self._doubt: Problem | None = problems.NO_READING
         self.stale: Problem | None = None  # as in `Evidence`, of the last reading
         self._silence, self._flatness = Silence(*plan.silences), Flatness()
@@ -160,7 +160,7 @@ class Sensor(Stateful):
         if problem := self._fault_in(reading, valid, late and time < self.order.newest):
             self.explain(problem)
         elif until > now and present - age > self._fault_at:
-            self._trust(now, until, stale)
+            self._doubt, self.fresh_until, self.stale, self._stale_since = None, until, stale, inf
         elif stale:
             self._note_stale(stale, now)
 
@@ -195,16 +195,8 @@ class Sensor(Stateful):
         problem = problems.RESTARTED if self.last else problems.NO_READING
         self.doubt(problem, start.now, start.wall, out)
 
-    def reset_clock(self) -> None:
-        """Someone has found that the sensor's clock was set back, and its readings are live."""
-        self.clock = Clock()
-        self.clock.doubt()
-
-    def maintain(self, until: float) -> None:
-        self._maintained_until = until
-
     def in_maintenance(self, now: float) -> bool:
-        return now < self._maintained_until
+        return now < self.maintained_until
 
     @property
     def due(self) -> float:
@@ -216,10 +208,11 @@ class Sensor(Stateful):
     def tick(self, now: float, wall: float, out: list[Message]) -> None:
         if now >= self._lapse:
             # One stale reading long ago does not explain a silence.
-            if self.stale and now - self.heard < self.max_silence - DELAY_SECONDS:
+            if self.stale and (self.current or now - self.heard < self.max_silence / 2):
                 self._explain_stale(self.stale, now)
             else:
-                self.doubt(self._silence.problem(self.section), now, wall, out)
+                silent = problems.silent(self.section, self.max_silence)
+                self.doubt(self._silence.slowness(self.section) or silent, now, wall, out)
         for limit in self.limits:
             limit.tick(now)
         self.announce(wall, now, wall, out)
@@ -273,6 +266,8 @@ class Sensor(Stateful):
             way = turn.name.lower()
             out.append(Notice(f"{self.name}: clock reset {way}, to {format_time(time)}"))
             self.recent.clear()
+        if place is Place.NEWEST and not reading.stored:
+            self._silence.hear(reading.now)
         if self.plan.trial and gain > 0:
             self._gained += gain
         return Place.LATE if place is Place.REPEAT and reading.time is None else place, turn
@@ -289,7 +284,8 @@ class Sensor(Stateful):
         sent, behind = time + reading.age_seconds, 0.0
         if not self.plan.trial:
             behind = self.clock.age(sent, now, reading.wall, reading.stored)
-            if place is Place.NEWEST and behind >= silence and self.clock.confirmed:
+            backlog = behind >= silence + self._silence.usual_gap  # and no mere batch
+            if backlog and place is Place.NEWEST and self.clock.confirmed:
                 self.clock.doubt()  # it may have been set during the outage behind this backlog
         age, confirmed = behind + reading.age_seconds, self.clock.confirmed or self.plan.trial
         stale = self._why_stale(reading, place, age)
@@ -301,7 +297,7 @@ class Sensor(Stateful):
         return Evidence(age, -inf, stale or problems.unconfirmed(section))
 
     def _why_stale(self, reading: Reading, place: Place, age: float) -> Problem | None:
-        if place is not Place.LATE and age <= min(self.max_silence / 2, DELAY_SECONDS):
+        if place is not Place.LATE and age <= min(self.max_silence / 4, DELAY_SECONDS):
             return None
         if self.newest and reading.time == self.newest.time:
             return problems.frozen(self.section, self.newest.time)
@@ -321,12 +317,6 @@ class Sensor(Stateful):
             return problems.CALIBRATING
         self.rejected["out of range"] += 1
         return problems.out_of_range(self.section, value, self.plausible, bool(config.range))
-
-    def _trust(self, now: float, until: float, stale: Problem | None) -> None:
-        left = until - self.max_silence  # which the sensor's pace may change
-        self._silence.hear(now)
-        self._doubt, self.fresh_until = None, left + self.max_silence
-        self.stale, self._stale_since = stale, inf
 
     def _note_stale(self, stale: Problem, now: float) -> None:
         """It ends no evidence, but explains the lack of any, unless a recent fault does."""

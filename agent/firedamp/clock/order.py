@@ -67,11 +67,12 @@ class Order(Stateful):
     )
 
     def __init__(self, max_jump: float) -> None:
-        self._max_jump = max_jump
+        """A trial has no `max_jump`, and no need to wait before it turns back."""
+        self._max_jump, self._patience = max_jump, PACE_SECONDS * (max_jump < inf)
         self.newest = self.heard = -inf
         """The timestamp of the newest reading, and when it came."""
         self._elapsed = 0.0  # up to the newest
-        self.period = Period(burst_seconds=0.0)
+        self.period = Period()
         """Between timestamps."""
         self._offset = -inf  # the highest among the readings in order
         self._strays = _NO_STRAYS
@@ -122,5 +123,5 @@ class Order(Stateful):
         if is_new := time > strays.newest:
             strays = strays._replace(newest=time, readings=strays.readings + 1)
         self._strays = strays
-        lasting = ahead or now - strays.since >= PACE_SECONDS
+        lasting = ahead or now - strays.since >= self._patience
         return is_new and lasting and strays.readings >= PACE_ARRIVALS

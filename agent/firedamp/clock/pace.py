@@ -1,22 +1,28 @@
 """How far apart a sensor's readings are, and whether their timestamps keep pace with real time."""
 
 from math import inf
+from statistics import correlation
 from typing import NamedTuple
 
 from firedamp.state import Records, Stateful, stored
 
-DELAY_SECONDS = 35.0
-"""How late a live reading may be: 30 s on its way, and a few for clocks of whole seconds."""
+DELAY_SECONDS = 31.0
+"""How late a live reading may be: 30 s on its way, and one for a clock of whole seconds."""
 DRIFT = 0.01
 """The share of the time that a sound clock may gain or lose."""
 PACE_SECONDS, PACE_ARRIVALS = 60.0, 3
 """Timestamps must keep pace for this long, and over this many arrivals."""
-BATCH_SECONDS = 5.0
-"""Readings that come within this time are one arrival."""
+MEMORY_SECONDS = 180.0
+"""They are judged over this long, and one arrival more, once there have been so many."""
+PAUSE_SECONDS = 5.0
+"""Readings with no such pause between them are one arrival, for up to `DELAY_SECONDS`."""
+STEADY_GAIN = 12.0
+"""A gain is steady if it is this many times its standard error."""
 
 
 class Arrival(NamedTuple):
-    now: float
+    began: float
+    ended: float
     offset: float
     """The highest among its readings, of timestamp less arrival time."""
     readings: int
@@ -26,51 +32,51 @@ class Pace(Stateful):
     """Live readings keep their offset, give or take their delay. A backlog gains on it.
 
     >>> live, backlog = Pace(), Pace()
-    >>> for now, delay in (0, 20), (40, 5), (80, 25):
+    >>> for now, delay in (0, 20.0), (40, 5.0), (80, 25.0):
     ...     live.add(now, offset=-delay)
     ...     backlog.add(now, offset=0.1 * now)
     >>> live.steady_offset(), backlog.steady_offset()
     (-5.0, None)
     """
 
-    STATE = stored(arrivals=Records("arrivals", Arrival))
+    STATE = stored(arrivals=Records("_arrivals", Arrival))
 
     def __init__(self) -> None:
-        self.arrivals: list[Arrival] = []
-        """The last ones, and no more than it takes to judge."""
+        self._arrivals: list[Arrival] = []
 
     def add(self, now: float, offset: float) -> None:
-        arrivals = self.arrivals
-        if arrivals and now - (last := arrivals[-1]).now < BATCH_SECONDS:
-            arrivals[-1] = Arrival(last.now, max(last.offset, offset), last.readings + 1)
-            return
-        arrivals.append(Arrival(now, offset, 1))
-        while len(arrivals) > PACE_ARRIVALS and now - arrivals[1].now >= PACE_SECONDS:
+        arrivals, new = self._arrivals, Arrival(now, now, offset, 1)
+        for last in arrivals[-1:]:
+            if now - last.ended < PAUSE_SECONDS and now - last.began < DELAY_SECONDS:
+                new = Arrival(
+                    arrivals.pop().began, now, max(last.offset, offset), last.readings + 1
+                )
+        arrivals.append(new)
+        while len(arrivals) > PACE_ARRIVALS + 1 and now - arrivals[1].ended >= MEMORY_SECONDS:
             del arrivals[0]
 
     def steady_offset(self) -> float | None:
         """The highest offset of the last arrivals, if they have kept pace."""
-        if len(self.arrivals) < PACE_ARRIVALS:
-            return None
-        times, offsets, readings = zip(*self.arrivals, strict=True)
+        arrivals = self._arrivals
+        if len(arrivals) < PACE_ARRIVALS or arrivals[-1].readings < arrivals[-2].readings:
+            return None  # the last may be a batch that is not over
+        _, times, offsets, _ = zip(*arrivals, strict=True)
         seconds, highest = times[-1] - times[0], max(offsets)
-        if seconds < PACE_SECONDS or readings[-1] < readings[-2]:  # a batch may not be over
+        if seconds < PACE_SECONDS or highest - min(offsets) > DELAY_SECONDS + DRIFT * seconds:
             return None
         # A slow backlog gains no more than delays vary, but it gains along a straight line.
-        rate = (offsets[-1] - offsets[0]) / seconds
-        gains = rate > 2 * DRIFT and all(
-            abs(offsets[0] + rate * (now - times[0]) - offset) < 1
-            for now, offset, _ in self.arrivals
-        )
-        scattered = highest - min(offsets) > DELAY_SECONDS + DRIFT * seconds
-        return None if gains or scattered else float(highest)
+        if offsets[-1] - offsets[0] > 2 * DRIFT * seconds:
+            fit = correlation(times, offsets) ** 2
+            if fit * (len(times) - 2) > STEADY_GAIN**2 * (1 - fit):
+                return None
+        return float(highest)
 
 
 class Period(Stateful):
     """The usual time between events: the shortest of the last three, so that no outage counts.
 
     >>> period = Period()
-    >>> for time in 0, 600, 600.5, 4000:
+    >>> for time in 0, 600, 4000:
     ...     period.add(time)
     >>> period.seconds
     600
@@ -78,26 +84,12 @@ class Period(Stateful):
 
     STATE = stored(seconds="seconds", _last="_last", _intervals="_intervals")
 
-    def __init__(self, burst_seconds: float = 1.0) -> None:
-        self._burst_seconds = burst_seconds
-        self.seconds = 0.0
-        """Zero until there have been two."""
-        self._last = inf
+    def __init__(self) -> None:
+        self.seconds, self._last = 0.0, inf
         self._intervals: list[float] = []
 
-    @property
-    def typical(self) -> float:
-        """The median of the last five, which one early event does not shorten either."""
-        return sorted(self._intervals)[(len(self._intervals) - 1) // 2] if self._intervals else 0.0
-
-    def start(self, time: float) -> None:
-        """Take an event whose distance from the last one means nothing."""
-        self._last = time
-
     def add(self, time: float) -> None:
-        interval, self._last = abs(time - self._last), time
-        if self._burst_seconds < interval < inf:
-            intervals = self._intervals
-            intervals.append(interval)
-            del intervals[:-5]
-            self.seconds = min(intervals[-3:])
+        interval, self._last = time - self._last, time
+        if interval > 0:
+            self._intervals = [*self._intervals[-2:], interval]
+            self.seconds = min(self._intervals)

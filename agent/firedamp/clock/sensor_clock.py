@@ -24,11 +24,16 @@ class Clock(Stateful):
     """
 
     STATE = stored(
-        offset="_offset", lowest="_lowest", highest="_highest", first="_first", pace="_pace"
+        offset="_offset",
+        lowest="_lowest",
+        highest="_highest",
+        first="_first",
+        time="_time",
+        pace="_pace",
     )
 
     def __init__(self) -> None:
-        self._offset = -inf
+        self._offset = self._time = -inf
         # Drift widens the bounds on the offset, so these two are kept as they were at time zero.
         self._lowest = self._highest = -inf
         self._first = True
@@ -43,23 +48,32 @@ class Clock(Stateful):
         offset = time - now
         self._offset = max(self._offset, offset)
         self._lowest = max(self._lowest, offset + DRIFT * now)
-        self._pace.add(now, offset)
+        if time != self._time:  # one that is sent again says nothing of the pace
+            self._pace.add(now, offset)
+        if offset > self._highest + DRIFT * now:
+            self._highest = -inf
         if (steady := self._pace.steady_offset()) is not None:
             self._follow_back(steady, now, wall)
             self._confirm(now)
         elif self._first and abs(time - wall) <= DELAY_SECONDS and offset == self._offset:
             self._confirm(now)
-        elif self.confirmed and offset > self._highest + DRIFT * now:
-            self.doubt()
-        self._first &= stored  # a retained reading comes before the first live one
+        # A retained reading comes before the first live one.
+        self._first, self._time = self._first and stored and not self.confirmed, time
         return float(self._offset - offset)
 
     def doubt(self) -> None:
         """Its timestamps must keep pace again, from now on."""
         self._highest, self._first, self._pace = -inf, False, Pace()
 
+    def forget(self) -> None:
+        """Someone has found that it was set back, and that its readings are live."""
+        self._offset = self._lowest = -inf
+        self.doubt()
+
     def _confirm(self, now: float) -> None:
-        self._highest, self._first = self._offset + DELAY_SECONDS - DRIFT * now, False
+        """The bound does not rise with the offset, or a backlog could creep up under it."""
+        highest = self._offset + DELAY_SECONDS - DRIFT * now
+        self._highest = min(self._highest, highest) if self.confirmed else highest
 
     def _follow_back(self, steady: float, now: float, wall: float) -> None:
         """A lower offset may be a backlog, unless drift or the gateway's date explains it."""
@@ -67,3 +81,5 @@ class Clock(Stateful):
             self._lowest = min(self._lowest, max(steady, wall - now) + DRIFT * now)
         if steady >= (drifted := self._lowest - DRIFT * now) - DELAY_SECONDS:
             self._offset = max(steady, drifted)
+        else:  # and waiting does not make drift the cause
+            self._lowest = self._offset + DRIFT * now

@@ -23,6 +23,6 @@ def run(arguments: argparse.Namespace) -> int:
     caveat = send_request(state_dir, reset=arguments.forecast, clock=sensor)
     done = f"{arguments.forecast} has forgotten what it learned on this gateway."
     if sensor:
-        done = f"{sensor} can be clear once its timestamps have kept pace for a minute."
+        done = f"{sensor} can be clear once its timestamps have kept pace again."
     print(done + caveat)
     return 0

@@ -116,9 +116,9 @@ class Engine:
                 for sensor in lost:
                     self._doubt_derived(sensor, event, out)
             case Maintenance() if event.sensor in self.sensors:
-                self.sensors[event.sensor].maintain(event.now + event.seconds)
+                self.sensors[event.sensor].maintained_until = event.now + event.seconds
             case ClockReset() if event.sensor in self.sensors:
-                self.sensors[event.sensor].reset_clock()
+                self.sensors[event.sensor].clock.forget()
             case Reset() if event.forecast in self.forecasts:
                 self.forecasts[event.forecast].reset()
             case Overload():

@@ -14,14 +14,12 @@ def upgraded(sensor: State) -> State:
     offset, advice = clock["offset"], sensor.get("_advice", {"tuple": []})["tuple"]
     new = sensor | {
         "doubt": trouble and {"tuple": [trouble, *advice]},
-        "silence": {"timely": sensor.get("timely", 0)},
+        "silence": {"usual": sensor.get("_arrivals", {}).get("seconds", 0.0)},
         "limits": {name: _limit(limit) for name, limit in sensor["limits"].items()},
         "clock": {},
         "order": {},
         "flatness": {},
     }
-    if "_arrivals" in sensor:
-        new["silence"]["arrivals"] = sensor["_arrivals"]
     if type(newest := clock["newest"]) is not dict:
         new["order"] = clock | {"_heard": newest - offset}
         # An offset that was only the gateway's date would make a slow clock look like a backlog.

@@ -77,7 +77,7 @@ def test_nothing_but_a_fresh_reading_ends_exceeded(face):
     face.restart()
     face.read(0.3, time=None, stored=True).read(0.3, skew=-3600).read(0.3, time=4.07e9)
     assert face.states() == ["clear", "exceeded"]
-    assert face.stream([0.3] * 7).state == "clear"
+    assert face.stream([0.3] * 20).state == "clear"
 
 
 def test_a_value_unchanged_for_a_day_is_unknown(face):
@@ -115,7 +115,7 @@ def test_every_exceedance_in_a_backlog_is_told_with_its_own_time(face):
         face.read(values.get(second, 0.3), after=0.002, time=T0 + second)
     told = [(alarm.state, alarm.time - T0) for alarm in face.alarms()[3:]]
     assert told == [("exceeded", 100), ("exceeded", 2000)]
-    assert face.stream([0.3] * 7).state == "clear"
+    assert face.stream([0.3] * 20).state == "clear"
 
 
 def test_exceedances_that_arrive_after_newer_readings_are_each_told(face):

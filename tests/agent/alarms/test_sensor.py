@@ -156,10 +156,20 @@ def test_one_outage_makes_no_slow_sensor():
     assert (reasons(face), face.forecast.reason) == ({"silent"}, None)
 
 
-def test_a_spell_of_dropouts_makes_no_slow_sensor_but_a_new_rate_does():
-    face = Drive(SENSOR).stream(CALM * 2, after=120).stream(CALM, after=960)
-    assert (reasons(face), face.alarms()[-2].reason) == ({"silent"}, "silent")
-    assert face.stream(CALM * 2, after=960).alarms()[-2].reason == "slow"
+def test_a_sensor_is_slow_from_its_second_gap_in_a_row_until_it_is_steady_again():
+    face = Drive(SENSOR).stream(CALM, after=120).stream(CALM[:3], after=960)
+    assert [alarm.reason for alarm in face.alarms()[2::2]] == ["silent", "silent", "slow"]
+    assert face.stream(CALM[:3], after=120).engine.sensors["ch4"].problem is None
+
+
+@pytest.mark.parametrize(("readings", "age"), [(1, 0), (3, 0), (40, 0), (1, 600), (1, 3600)])
+def test_a_step_of_an_hour_settles_an_hourly_sensor(readings, age):
+    face = Drive(SENSOR + FORECAST + 'step = "1h"')
+    for hour in range(1, 9):
+        face.wait(3600 * hour - face.now)
+        face.stream(CALM[hour : hour + readings], after=2, skew=-age, age_seconds=age)
+    assert face.state == "clear"
+    assert face.alarms()[-1].time <= T0 + 2 * 3600 + 2
 
 
 def test_a_late_reading_that_raises_is_marked():

@@ -27,14 +27,14 @@ def test_one_wild_date_can_raise_but_moves_no_time():
     face = Drive(FACE).stream(CALM).read(1.4, after=1, time=YEAR_2099)
     assert face.read(0.3, after=1, time=YEAR_2099 + 10).state == "exceeded"
     assert origins(face.read(0.3, after=8))[-2:] == [600, 610]
-    assert face.stream(CALM[:7]).state == "clear"
+    assert face.stream(CALM[:20]).state == "clear"
 
 
 @pytest.mark.parametrize("wild", [YEAR_2099, 1e9])
 def test_a_wild_first_date_does_not_become_the_clock(wild):
-    face = Drive(FACE).read(0.3, time=wild).stream(CALM[:8])
+    face = Drive(FACE).read(0.3, time=wild).stream(CALM[:20])
     assert face.state == "clear"
-    assert origins(face.stream(CALM))[-1] == 690
+    assert origins(face.stream(CALM))[-1] == 810
 
 
 @pytest.mark.parametrize("skew", [-3e8, -8 * 3600, 8 * 3600, 3e8])
@@ -42,6 +42,13 @@ def test_a_clock_that_is_reset_and_stays_so_is_forecast_from_and_logged_once(ske
     face = Drive(FACE).stream(CALM).stream(CALM, skew=skew)
     assert origins(face)[-1] == 1200 + skew
     assert len(face.notices) == 1
+
+
+def test_one_wild_date_does_not_stop_a_trial():
+    face = Drive("trial = true" + FACE)
+    for number, value in enumerate(CALM * 2):
+        face.read(value, after=0.001, time=YEAR_2099 if number == 30 else T0 + 10 * number)
+    assert (origins(face)[-1], face.state) == (1190, "clear")
 
 
 def test_a_fast_replay_is_forecast_from_though_it_clears_nothing():

@@ -11,6 +11,8 @@ SENSOR = '[sensors.ch4]\ntopic = "ch4"\nlimits = { alarm = 1.0 }\n'
 CALM = [0.3, 0.31, 0.32, 0.31] * 15
 MINUTE = CALM[:7]
 """Readings 10 s apart, which span the minute in which a clock is confirmed."""
+SETTLING = CALM[:20]
+"""So many show that earlier timestamps, which did not keep pace, are over."""
 YEAR_2099, DECADES_AGO = 4_070_908_800.0, -25 * 365 * 86400
 
 
@@ -70,17 +72,17 @@ def test_a_clock_that_drifts_never_looks_silent(drift, period):
 def test_a_slow_clock_is_followed_after_an_outage_in_which_it_lost_an_hour():
     face = exceeded()
     face.wait(3600 / 0.005)
-    assert face.stream(CALM[:14], skew=-3600).state == "clear"
+    assert face.stream(SETTLING, skew=-3600).state == "clear"
 
 
 @pytest.mark.parametrize(("before", "after"), [(0, 3600), (DECADES_AGO, 0), (3600, 0), (3e8, 0)])
 def test_a_clock_that_is_stepped_forward_or_set_right_is_followed(before, after):
-    assert exceeded(before).stream(CALM[:14], skew=after).state == "clear"
+    assert exceeded(before).stream(SETTLING, skew=after).state == "clear"
 
 
 def test_a_clock_that_is_set_right_in_steady_gas_is_not_taken_for_repeats():
     face = Drive(SENSOR).stream([0.3] * 100, skew=600).read(1.4, skew=600)
-    assert face.stream([0.3] * 8).state == "clear"
+    assert face.stream([0.3] * 20).state == "clear"
 
 
 @pytest.mark.parametrize("period", [2, 10, 60, 120])
@@ -99,11 +101,30 @@ def test_after_a_reboot_delays_of_up_to_30_s_clear_within_five_minutes_or_messag
 @pytest.mark.parametrize(("history", "skew"), [([], -600), (CALM, 3600)])
 def test_a_batch_is_judged_by_its_newest_reading(each, history, skew):
     face = Drive(SENSOR).stream(history).read(1.4, skew=skew * (not history))
-    for _ in range(max(3, 14 // each)):
+    for _ in range(max(4, 40 // each)):
         face.wait(5 * each)
         for back in reversed(range(each)):
             face.read(0.3, after=0, skew=skew - 5 * back)
     assert face.state == "clear"
+
+
+@pytest.mark.parametrize(("measured", "sent"), [(60, 10), (240, 60)])
+def test_a_reading_that_is_sent_again_does_not_spoil_the_pace(measured, sent):
+    face = exceeded()
+    face.restart(down=30, reboot=True)
+    for _ in range(4 * measured // sent):
+        face.read(0.3, after=sent, time=T0 + (face.now + sent) // measured * measured)
+    assert face.state == "clear"
+
+
+@pytest.mark.parametrize(("every", "apart"), [(240, 0.5), (120, 1), (600, 0)])
+def test_a_batch_may_come_as_many_messages_and_may_outlast_max_silence(every, apart):
+    face = Drive(SENSOR)
+    for batch in range(1, 9):
+        face.wait(batch * every - face.now)
+        for taken in range((batch - 1) * every + 10, batch * every + 1, 10):
+            face.read(0.3 + taken / 1e5, after=apart, time=T0 + taken)
+        assert face.state == "clear" or batch < 3
 
 
 def test_a_plain_restart_keeps_the_clock_and_a_reboot_does_not():
@@ -123,7 +144,7 @@ def test_a_reboot_that_overstates_the_pause_is_no_backlog():
 
 def test_a_leap_of_decades_is_no_flat_spell():
     face = Drive(SENSOR).stream([0.3] * 9, skew=DECADES_AGO)
-    assert face.stream([0.3] * 9).states() == ["clear", "unknown", "clear"]
+    assert face.stream([0.3] * 20).states() == ["clear", "unknown", "clear"]
 
 
 # No backlog clears anything.
@@ -140,7 +161,24 @@ def test_a_buffer_clears_nothing_after_a_power_cut_that_the_gateway_did_not_see(
     face.restart()
     upload(face, T0 + 4210, 360, after, each)
     assert never_cleared(face)
-    assert face.stream(CALM[:10], skew=7810 - face.now).state == "clear"
+    assert face.stream(SETTLING, skew=7810 - face.now).state == "clear"
+
+
+@pytest.mark.parametrize("pace", [1.2, 1.5, 2])
+@pytest.mark.parametrize("seed", range(5))
+def test_nor_does_a_slow_buffer_whose_delay_varies(pace, seed):
+    chance, face = random.Random(seed), exceeded()
+    face.restart(down=30, reboot=True)
+    for number in range(1, 600):
+        arrival = 640 + 10 * number / pace + chance.uniform(0, 2)
+        face.read(0.3, after=arrival - face.now, time=T0 + 610 + 10 * number)
+    assert never_cleared(face)
+
+
+def test_a_lag_does_not_become_drift_by_lasting():
+    face = exceeded()
+    face.wait(330)
+    assert never_cleared(face.stream(CALM * 20, after=60, skew=-330))
 
 
 @pytest.mark.parametrize("wall", [0, T0, T0 - 1800])
@@ -156,7 +194,7 @@ def test_a_backlog_that_drains_slowly_clears_nothing_and_says_why(speed):
     face.wait(3600)
     assert never_cleared(upload(face, T0 + 610, 720, after=10 / speed))
     assert face.shown().reason == "old readings"
-    assert face.stream(CALM[:10]).state == "clear"
+    assert face.stream(SETTLING).state == "clear"
 
 
 @pytest.mark.parametrize("first", [{}, {"time": YEAR_2099}, {"time": T0 + 800}, {"skew": 3600}])
@@ -194,7 +232,7 @@ def test_a_buffer_that_fits_the_gateways_date_is_not_fresh_behind_a_newer_date(f
     face = Drive(SENSOR)  # its date is 15 minutes behind
     face.read(0.3, skew=900) if first == "reading" else send_faults(face, 1, skew=900)
     assert face.read(0.3, after=0.1).state == "unknown"
-    assert face.stream(CALM[:8], skew=900).state == "clear"
+    assert face.stream(SETTLING, skew=900).state == "clear"
 
 
 @pytest.mark.parametrize("faults", [0, 1])
@@ -202,7 +240,7 @@ def test_a_queued_first_reading_clears_nothing_after_a_reboot(faults):
     face = send_faults(Drive(SENSOR), faults, skew=0)
     face.restart(down=10, reboot=True)  # it was off for an hour longer
     assert face.read(0.3, after=0, stored=True).state == "unknown"
-    assert face.stream(CALM[:8], skew=3600).state == "clear"
+    assert face.stream(SETTLING, skew=3600).state == "clear"
 
 
 @pytest.mark.parametrize(("value", "state"), [(1.4, "exceeded"), (-9999, "unknown")])

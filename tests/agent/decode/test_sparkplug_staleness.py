@@ -204,9 +204,9 @@ def test_a_value_that_is_never_believed_is_asked_for_early_only_three_times():
     host = Host(rebirth=True)
     for _ in range(6):
         host.decoder.judged("ch4", False, host.now)
-        host.wait(16)
+        host.wait(31)
         host.be_born()
-    assert host.asked == [0, 16, 32, 48]
+    assert host.asked == [0, 31, 62, 93]
 
 
 def test_no_timer_stays_due_for_a_sensor_that_has_sent_only_its_history():

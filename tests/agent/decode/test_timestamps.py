@@ -63,7 +63,7 @@ def test_a_wild_time_raises_an_alarm_and_cannot_clear_it(stamp):
     decoder = Decoder({"ch4": SensorConfig(**config)})
     drive = Drive('[sensors.ch4]\ntopic = "t"\nlimits = { alarm = 1.0 }')
     states = []
-    for value, dated in (0.3, True), (1.4, False), (0.3, False), *[(0.2, True)] * 7:
+    for value, dated in (0.3, True), (1.4, False), (0.3, False), *[(0.2, True)] * 20:
         drive.wait(10)
         wall = T0 + drive.now
         for event in decode(decoder, wall if dated else stamp, drive.now, wall, value):
