@@ -83,6 +83,7 @@ class Limit(Stateful):
         hold="hold",
         _alternation="_alternation",
         why="why",
+        new="_redefined",
     )
 
     def __init__(self, sensor: str, name: str, quantity: QuantityConfig, section: str) -> None:
@@ -259,13 +260,12 @@ class Limit(Stateful):
         )
 
     def dump(self) -> State:
-        return super().dump() | {"limit": [self.config.at, self.low], "new": self._redefined}
+        return super().dump() | {"limit": [self.config.at, self.low]}
 
     def restore(self, state: State) -> None:
         super().restore(state)
         if not self.config.warn:
             self._warning_until = {}
-        self._redefined = state["new"]
         if self._last_change:
             threshold, low = state.get("limit", (self._last_change.threshold, self.low))
             if (threshold, low) != (self.config.at, self.low):

@@ -37,7 +37,7 @@ def upgraded(sensor: State) -> State:
 def _limit(limit: State) -> State:
     """0.1.0 kept only a doubt's reason, and kept it after the doubt had ended."""
     doubt = {"tuple": [limit.get("_reason")]} if limit["_level"] == "unknown" else None
-    new = {"_doubt": doubt, "new": False, "exceeded": limit["_level"] == "exceeded"} | limit
+    new = {"_doubt": doubt, "exceeded": limit["_level"] == "exceeded"} | limit
     if hold := limit.get("hold"):
         new["hold"] = hold | {"quiet_since": hold["_quiet_since"]["tuple"][1]}
     return new
