@@ -38,6 +38,10 @@ def _steps(path: str | None) -> Steps | None:
     return None if path is None else split_path(path)
 
 
+def _way_to(path: Steps) -> list[Steps]:
+    return [path[:n] for n in range(len(path) + 1)]
+
+
 def inherited(record: Any, message: Any, steps: Steps | None) -> Any:
     """A record's value, or its message's if the record has none."""
     if steps is None:
@@ -52,12 +56,6 @@ def _usual_stamp(node: Any) -> Any:
             if key in node:
                 return node[key]
     return None
-
-
-def _short_stamp(record: Any) -> Any:
-    """A record's `t`, if that is a date and not a temperature."""
-    stamp = look_up(record, ("t",))
-    return stamp if type(stamp) in (int, float) and stamp >= SMALLEST_DATE else None
 
 
 def _error_paths(value: Steps) -> list[Steps]:
@@ -81,7 +79,7 @@ class _SensorReader:
         self.registers = Registers(config, self.value) if config.registers else None
         path = self.value or ("value",)
         self.errors = _error_paths(path)
-        self._scopes = [] if convention_of(path[-1]) else [path[:n] for n in range(len(path) + 1)]
+        self._scopes = [] if convention_of(path[-1]) else _way_to(tuple(map(str.lower, path)))
         """Where a usual flag describes its value, which it cannot if that is a flag itself."""
         self.where = {
             split_path(path): code_of(code, any_case=False)
@@ -114,14 +112,13 @@ class _SensorReader:
         quality = inherited(record, message, self.quality)
         # A message that lacks a named value may be another sensor's.
         if doubts and (raw is not ABSENT or not self.value) and self.converter.measures(quality):
-            quality = self._usual_quality(doubts)
+            flags = (doubts[scope] for scope in self._scopes if scope in doubts)
+            # Once the config names a flag, another counts only if it says Bad or Uncertain.
+            quality = next(
+                (f for f in flags if not self.quality or NOT_GOOD.search(str(f))), ABSENT
+            )
         calibration = inherited(record, message, self.calibration)
         self.converter.read(raw, stamp, arrival, found, quality, calibration, True, sent)
-
-    def _usual_quality(self, doubts: Doubts) -> Any:
-        """Once the config names a flag, another counts only if it says Bad or Uncertain."""
-        flags = (doubts[scope] for scope in self._scopes if scope in doubts)
-        return next((f for f in flags if not self.quality or NOT_GOOD.search(str(f))), ABSENT)
 
     def _stamps(self, record: Any, message: Any) -> tuple[Any, Any]:
         """The value's time, and the message's if that is another."""
@@ -133,7 +130,8 @@ class _SensorReader:
         if self.time is not None:
             stamp = inherited(record, message, self.time)
         elif stamp is None and record is not message:
-            stamp = _short_stamp(record) or sent
+            t = look_up(record, ("t",))  # which may be a date or a temperature
+            stamp = t if type(t) in (int, float) and t >= SMALLEST_DATE else sent
         return stamp, None if sent == stamp else sent
 
 
@@ -141,7 +139,7 @@ class _SensorGroup:
     """The sensors that read the same records."""
 
     def __init__(self, sensors: Sequence[_SensorReader]) -> None:
-        self._all, self._few = sensors, len(sensors) <= _FEW_SENSORS
+        self._all = sensors
         self._index = PathIndex[_SensorReader]()
         for sensor in sensors:
             value = sensor.registers.block if sensor.registers else sensor.value
@@ -151,7 +149,7 @@ class _SensorGroup:
                 self._index.add(sensor.quality, sensor)
 
     def concerned_by(self, record: Any, message: Any) -> Iterable[_SensorReader]:
-        if self._few or type(record) not in (dict, list):
+        if len(self._all) <= _FEW_SENSORS or type(record) not in (dict, list):
             return self._all
         of_message = [] if record is message or type(message) is list else self._index.find(message)
         return dict.fromkeys(self._index.find(record) + of_message)
@@ -163,7 +161,8 @@ class _Selection:
     def __init__(self, sensors: Sequence[_SensorReader]) -> None:
         self._sensors = sensors
         self.records, self._where = sensors[0].records, tuple(sensors[0].where)
-        by_codes: dict[tuple[Hashable, ...], list[_SensorReader]] = {}
+        self._around = _way_to(self.records or ())[:-1]
+        by_codes: dict[Hashable, list[_SensorReader]] = {}
         for sensor in sensors:
             by_codes.setdefault(tuple(sensor.where.values()), []).append(sensor)
         self._groups = {codes: _SensorGroup(listed) for codes, listed in by_codes.items()}
@@ -178,44 +177,22 @@ class _Selection:
         ):
             records = (records,)
         elif len(records) > MAX_RECORDS:
-            _reject(self._sensors, Reason.TOO_MANY_RECORDS, ABSENT, arrival, found)
+            for sensor in self._sensors:
+                sensor.converter.reject(Reason.TOO_MANY_RECORDS, arrival, found)
             return
-        codes: tuple[Hashable, ...] = ()
-        of_message = doubts_in(message, deep=False) if self.records else {}
+        codes: Hashable = ()
+        around: Doubts = {}
+        for path in self._around:
+            around |= doubts_in(look_up(message, path), deep=False)
         for record in records:
             if self._where:
                 ids = [inherited(record, message, key) for key in self._where]
                 # An id that is missing or null is the same as an empty one.
                 codes = tuple(["" if i in (ABSENT, None) else code_of(i, False) for i in ids])
             if group := self._groups.get(codes):
-                doubts = of_message | doubts_in(record)
+                doubts = around | doubts_in(record)
                 for sensor in group.concerned_by(record, message):
                     sensor.read(record, message, doubts, arrival, found)
-
-
-def _reject(
-    sensors: Iterable[_SensorReader], reason: Reason, sent: object, arrival: Arrival, found: Found
-) -> None:
-    for sensor in sensors:
-        sensor.converter.reject(reason, arrival, found, sent=sent)
-
-
-def _limit_doubt(
-    found: Found, topic: str, document: bool, document_topics: Mapping[str, set[str]]
-) -> Iterator[tuple[float, Decoded]]:
-    """One message's events, with no doubt from a topic that is not the sensor's own.
-
-    Of all the topics that a wildcard matches, its own are those that have carried its documents.
-    A word or a bare number on another, such as a device's "Online", says nothing of it.
-    """
-    for time, event in found:
-        own = document_topics.get(event.sensor or "")
-        if own is not None and len(own) < _REMEMBERED_TOPICS:
-            if document or isinstance(event, Reading):
-                own.add(topic)
-            elif own and topic not in own and isinstance(event, Rejection) and event.unreadable:
-                event = replace(event, fault=False, unreadable=False)
-        yield time, event
 
 
 class JsonFormat(Format):
@@ -255,15 +232,33 @@ class JsonFormat(Format):
             try:
                 message = self.parse(payload)
             except Unreadable as error:
-                _reject(sensors, error.reason, payload, arrival, found)
+                for sensor in sensors:
+                    sensor.converter.reject(error.reason, arrival, found, sent=payload)
             else:
                 for selection in index.find(message):
                     selection.read(message, arrival, found)
             if self._document_topics:
                 document = type(message) in (dict, list)
-                found[start:] = _limit_doubt(found[start:], topic, document, self._document_topics)
+                found[start:] = self._limit_doubt(found[start:], topic, document)
 
         return read
+
+    def _limit_doubt(
+        self, found: Found, topic: str, document: bool
+    ) -> Iterator[tuple[float, Decoded]]:
+        """One message's events, with no doubt from a topic that is not the sensor's own.
+
+        Of all the topics that a wildcard matches, its own are those that have carried its
+        documents. A word or a bare number on another, such as "Online", says nothing of it.
+        """
+        for time, event in found:
+            own = self._document_topics.get(event.sensor or "")
+            if own is not None and len(own) < _REMEMBERED_TOPICS:
+                if document or isinstance(event, Reading):
+                    own.add(topic)
+                elif own and topic not in own and isinstance(event, Rejection) and event.unreadable:
+                    event = replace(event, fault=False, unreadable=False)
+            yield time, event
 
 
 class NamedRecordsFormat(JsonFormat):

@@ -65,7 +65,7 @@ class TimestampParser:
             return AT_ARRIVAL
         try:
             if type(stamp) is RelativeTime:
-                return self._dated(wall - stamp.age_seconds) if stamp.age_seconds else AT_ARRIVAL
+                return _dated(wall - stamp.age_seconds) if stamp.age_seconds else AT_ARRIVAL
             if self._pattern:
                 time = self._local(datetime.strptime(str(stamp).strip(), self._pattern), now, wall)  # noqa: DTZ007
             elif type(stamp) is int or type(stamp) is float:
@@ -83,7 +83,7 @@ class TimestampParser:
 
     def _number(self, number: float, now: float, wall: float) -> float:
         if self._per_second:
-            return self._dated(number / self._per_second)
+            return _dated(number / self._per_second)
         if not 0 <= number < 1e20:
             return UNDATABLE
         # A counter of milliseconds passes 1e9 after twelve days, and is a counter still.
@@ -126,19 +126,19 @@ class TimestampParser:
 
     def _local(self, moment: datetime, now: float, wall: float) -> float:
         if moment.tzinfo:
-            return self._dated(moment.timestamp())
+            return _dated(moment.timestamp())
         self.assumes_utc = self._zone is UTC
         first = moment.replace(tzinfo=self._zone).timestamp()
         second = moment.replace(tzinfo=self._zone, fold=1).timestamp()
         if second <= first:
-            return self._dated(first)
+            return _dated(first)
         # The clocks go back, and this hour comes twice.
         if abs(first - self._last) > 86400:
             return second if abs(second - wall) < _LIVE_SECONDS else first
         on_time = abs(self._last + now - self._last_now - second) < _LIVE_SECONDS
         return second if on_time or self._last > (first + second) / 2 else first
 
-    @staticmethod
-    def _dated(time: float) -> float:
-        """So that no date, however wild, is taken for the mark of a reading that has none."""
-        return time if _EARLIEST <= time < _LATEST else UNDATABLE
+
+def _dated(time: float) -> float:
+    """So that no date, however wild, is taken for the mark of a reading that has none."""
+    return time if _EARLIEST <= time < _LATEST else UNDATABLE

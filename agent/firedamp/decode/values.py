@@ -122,19 +122,21 @@ class Converter:
             found.append(self._rejection(Reason.BAD_QUALITY, time, arrival, current, quality))
         elif flaw:
             found.append(self._rejection(flaw, time, arrival, current, raw))
-        elif time < AT_ARRIVAL:
-            date: float | None = time
-            age = 0.0 if message_stamp is None else self._age(time, message_stamp, arrival)
-            if type(stamp) is RelativeTime:  # it counts from the sending, which storage hides
-                date, age = (None, 0.0) if stored else (time, stamp.age_seconds)
-            reading = Reading(now, wall, self.name, value, date, stored, calibrating, age)
-            found.append((time, reading))
         else:
+            date, age = None, 0.0
             if time == UNDATABLE:
                 # Its value can still raise an alarm. Being `stored`, it cannot clear one.
                 found.append(self._rejection(Reason.UNREADABLE_TIME, time, arrival, False, stamp))
                 stored = True
-            found.append((time, Reading(now, wall, self.name, value, None, stored, calibrating)))
+            elif time < AT_ARRIVAL:
+                if type(stamp) is not RelativeTime:
+                    date = time
+                    if message_stamp is not None:
+                        age = self._age(time, message_stamp, arrival)
+                elif not stored:  # it counts from the sending, which storage hides
+                    date, age = time, stamp.age_seconds
+            reading = Reading(now, wall, self.name, value, date, stored, calibrating, age)
+            found.append((time, reading))
 
     def measures(self, quality: object, calibration: object = ABSENT) -> bool:
         """Whether a value that comes with these flags is a measurement."""

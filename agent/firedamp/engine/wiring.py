@@ -9,6 +9,7 @@ from typing import NamedTuple
 from firedamp.alarms.sensor import SensorPlan
 from firedamp.config import DerivedConfig, EstimateConfig, Face, ForecastConfig, QuantityConfig
 from firedamp.config.face import DEFAULT_MAX_GAP
+from firedamp.config.measures import Measure, measure_of
 from firedamp.config.names import SensorNames
 from firedamp.engine.plans import EstimatePlan, ForecastPlan, Source
 from firedamp.errors import UserError, did_you_mean
@@ -194,7 +195,7 @@ class Wiring:
         except CycleError as error:
             self._problems.append(f"derived: {' -> '.join(error.args[1])} is a circle")
             return {}
-        in_ppm = {n for n, c in self._configs.items() if (c.unit or "").casefold() == "ppm"}
+        in_ppm = {n for n, c in self._configs.items() if measure_of(c.unit) is Measure.PPM}
         for name, config in derived.items():
             if config.ppm is None:
                 ppm = tuple(role for role, sensor in config.inputs.items() if sensor in in_ppm)

@@ -47,8 +47,9 @@ def sample(goaf, co, o2):
     return goaf.alarms(sensor="graham")[-1]
 
 
-def test_an_index_carries_limits_and_takes_ppm_from_the_sensors_unit():
-    alarm = sample(Drive(GOAF), co=600, o2=17.2)
+@pytest.mark.parametrize("unit", ["ppm", "PPMv", "ppm CO"])
+def test_an_index_carries_limits_and_takes_ppm_from_the_sensors_unit(unit):
+    alarm = sample(Drive(GOAF.replace('unit = "ppm"', f'unit = "{unit}"')), co=600, o2=17.2)
     assert (alarm.state, alarm.value) == ("exceeded", pytest.approx(1.5))
 
 
