@@ -39,7 +39,7 @@ from firedamp_trainer.commands.arguments import (
 from firedamp_trainer.history import History, parse_time
 from firedamp_trainer.history.words import find_names
 from firedamp_trainer.reports.findings import EstimateFindings, ForecastFindings
-from firedamp_trainer.reports.html import write_backtest_report, write_training_report
+from firedamp_trainer.reports.html import backtest_report, training_report
 
 ONLINE = "online"
 
@@ -108,7 +108,7 @@ def _test_forecasts(
     with _message_file(arguments.messages, setup.topic_prefix) as publish:
         record = backtest(setup, history, scored_from, publish, publish_from=start)
     findings = ForecastFindings(record, setup.model, arguments.false_a_week, history.timezone)
-    write_backtest_report(report, findings, history)
+    report.write_text(backtest_report(findings, history), encoding="utf-8")
     print(f"report: {report}", file=sys.stderr)
     return findings
 
@@ -126,7 +126,9 @@ def _test_estimates(
             publish(message)
     findings = EstimateFindings(record, model, len(history))
     if findings.outcome:
-        write_training_report(report, findings.outcome, model, history, findings.held_out)
+        report.write_text(
+            training_report(findings.outcome, model, history, findings.held_out), encoding="utf-8"
+        )
         print(f"report: {report}", file=sys.stderr)
     return findings
 

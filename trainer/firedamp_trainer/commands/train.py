@@ -122,13 +122,13 @@ def _train_one(
         print(text, file=sys.stderr)
 
     # matplotlib takes seconds to import, which a mistake above should not wait for.
-    from firedamp_trainer.reports.html import write_training_report
+    from firedamp_trainer.reports.html import training_report
 
     jobs, scheduler = arguments.jobs, arguments.scheduler
     with trained_draft(history, recipe, out, jobs, scheduler) as (outcome, draft):
         kept = install(draft, out)
     model = read_model(out)
-    write_training_report(report, outcome, model, history)
+    report.write_text(training_report(outcome, model, history), encoding="utf-8")
     print(f"Wrote the model {out} ({model.id}) and the report {report}.")
     if kept:
         print(f"The replaced model is kept as {kept}, for `firedamp compare`.")

@@ -18,7 +18,7 @@ from firedamp_trainer.face.heads import Head
 from firedamp_trainer.history import History
 from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.reports.face import Failure, HeadFindings
-from firedamp_trainer.reports.html import write_training_report
+from firedamp_trainer.reports.html import training_report
 from firedamp_trainer.search.workers import process_pool
 from firedamp_trainer.training.retraining import draft_of, install, trained_draft
 
@@ -88,7 +88,7 @@ def _train(job: Job, jobs: int | None, scheduler: str | None) -> HeadFindings | 
         with trained_draft(history, job.recipe, head.out, jobs, scheduler) as (outcome, draft):
             model = read_model(draft)
             findings = HeadFindings.of(head.name, outcome, model, history, head.report, job.notes)
-            write_training_report(head.report, outcome, model, history)
+            head.report.write_text(training_report(outcome, model, history), encoding="utf-8")
             kept = install(draft, head.out)
             return replace(findings, previous=head.served_elsewhere or kept)
     except (UserError, OSError) as error:

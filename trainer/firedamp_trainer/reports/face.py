@@ -11,7 +11,7 @@ from firedamp.text import counted
 from firedamp_trainer.backtest.warnings import WarningTable, warning_tables
 from firedamp_trainer.history import History
 from firedamp_trainer.reports import verdict, wording
-from firedamp_trainer.reports.page import write_page
+from firedamp_trainer.reports.page import render
 from firedamp_trainer.reports.tables import aligned
 from firedamp_trainer.reports.verdict import Verdict
 from firedamp_trainer.training.outcome import Outcome
@@ -119,8 +119,7 @@ def write_face_report(
     path: Path, gateway: str, results: Sequence[HeadFindings | Failure], history: History
 ) -> None:
     trained = [each for each in results if isinstance(each, HeadFindings)]
-    write_page(
-        path,
+    page = render(
         "face.html",
         history.timezone,
         title=f"Forecasts for {gateway}",
@@ -130,6 +129,7 @@ def write_face_report(
         links={each.name: _link(each.report, path) for each in trained},
         history=history,
     )
+    path.write_text(page, encoding="utf-8")
 
 
 def _link(report: Path, page: Path) -> str:

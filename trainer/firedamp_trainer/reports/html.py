@@ -1,7 +1,6 @@
 """One self-contained HTML page that says whether to trust a model."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,16 +13,15 @@ from firedamp_trainer.backtest.warnings import DrillResult, WarningTable, warnin
 from firedamp_trainer.history import History
 from firedamp_trainer.reports import verdict
 from firedamp_trainer.reports.findings import ForecastFindings
-from firedamp_trainer.reports.page import write_page
+from firedamp_trainer.reports.page import render
 from firedamp_trainer.training.outcome import Outcome
 
 MOST_GAPS = 8
 
 
-def write_backtest_report(path: Path, findings: ForecastFindings, history: History) -> None:
+def backtest_report(findings: ForecastFindings, history: History) -> str:
     accuracy = findings.accuracy
-    write_page(
-        path,
+    return render(
         "report.html",
         history.timezone,
         title=f"Backtest of {accuracy.record.task.columns[0]}",
@@ -37,14 +35,11 @@ def write_backtest_report(path: Path, findings: ForecastFindings, history: Histo
     )
 
 
-def write_training_report(
-    path: Path, outcome: Outcome, model: Model, history: History, held_out: bool = True
-) -> None:
+def training_report(outcome: Outcome, model: Model, history: History, held_out: bool = True) -> str:
     accuracy = outcome.backtest
     tables = warning_tables(accuracy.record) if accuracy else []
     verdicts = [verdict.judge_outcome(outcome), *map(verdict.judge_warnings, tables)]
-    write_page(
-        path,
+    return render(
         "report.html",
         history.timezone,
         title=f"{outcome.job.capitalize()} of {model.spec.target}",

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -13,7 +12,7 @@ from firedamp.units import zone_label
 from firedamp_trainer.reports import plots, warning_plots, wording
 
 
-def write_page(path: Path, template: str, timezone: str | None, **content: Any) -> None:
+def render(template: str, timezone: str | None, **content: Any) -> str:
     pages = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -28,10 +27,9 @@ def write_page(path: Path, template: str, timezone: str | None, **content: Any) 
         "duration": wording.duration,
     }
     pages.globals |= {"plots": plots, "warning_plots": warning_plots, "words": wording}
-    page = pages.get_template(template).render(
+    return pages.get_template(template).render(
         version=__version__, timezone=timezone, zone_label=zone_label(timezone), **content
     )
-    path.write_text(page, encoding="utf-8")
 
 
 def wall_clock(seconds: float, timezone: str | None) -> str:

@@ -15,7 +15,7 @@ from firedamp_trainer.reports.canvas import (
     as_svg,
     dated_axes,
 )
-from firedamp_trainer.reports.page import write_page
+from firedamp_trainer.reports.page import render
 from firedamp_trainer.review import states
 from firedamp_trainer.review.findings import Exceedance, LimitReview, Review
 from firedamp_trainer.review.record import Period
@@ -24,8 +24,7 @@ from firedamp_trainer.review.record import Period
 def write_review(path: Path, review: Review, timezone: str | None) -> None:
     episodes = [(limit, episode) for limit in review.limits for episode in limit.episodes]
     names = ", ".join(face.gateway for face in review.faces)
-    write_page(
-        path,
+    page = render(
         "review.html",
         timezone,
         title="Review of the mine" if len(review.faces) > 1 else f"Review of {names}",
@@ -34,6 +33,7 @@ def write_review(path: Path, review: Review, timezone: str | None) -> None:
         say=words,
         plot=plot,
     )
+    path.write_text(page, encoding="utf-8")
 
 
 def plot(limit: LimitReview, episode: list[Exceedance], end: float, timezone: str | None) -> str:
