@@ -6,11 +6,13 @@ the manifest's test input, on this machine's LiteRT.
 
 import hashlib
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 import orjson
@@ -25,6 +27,21 @@ MAX_MODEL_BYTES = 64 * 2**20
 """Packed or unpacked. The largest of the papers' networks needs about 1 MB."""
 GRAPH, MANIFEST = "model.tflite", "manifest.json"
 SELF_TEST_TOLERANCE = 1e-3
+_NOT_IN_FILE_NAMES = re.compile(r'^\.|[/\\:*?"<>|%\x00-\x1f\x7f-\x9f]')
+_LONGEST_STEM_BYTES = 180
+"""A file's name holds 255, and the suffixes and a replaced model's id need the rest."""
+
+
+def file_stem(name: str) -> str:
+    """A forecast's name as a file's, on any system and on the USB stick that takes it underground.
+
+    >>> file_stem("FACE7:CO/CO2"), file_stem("上隅角 T0"), file_stem("..")
+    ('FACE7%3ACO%2FCO2', '上隅角 T0', '%2E.')
+    """
+    stem = _NOT_IN_FILE_NAMES.sub(lambda c: quote(c[0], safe="").replace(".", "%2E"), name).encode()
+    if len(stem) > _LONGEST_STEM_BYTES:
+        stem = stem[:_LONGEST_STEM_BYTES] + b"-%08x" % zlib.crc32(stem)
+    return stem.decode(errors="ignore")
 
 
 def write_model(path: Path, spec: Spec, graph: bytes, test_input: NDArray[np.floating]) -> Model:

@@ -1,12 +1,9 @@
 """Turn each forecast of a config into a recipe, whose model that same config will serve."""
 
-import re
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 
@@ -15,6 +12,7 @@ from firedamp.config import Face, ForecastConfig
 from firedamp.config.names import SensorNames
 from firedamp.engine.wiring import Wiring
 from firedamp.errors import UserError
+from firedamp.models.file import file_stem
 from firedamp.models.manifest import Model, Spec
 from firedamp_trainer.history import History, Note
 from firedamp_trainer.history.words import quoted
@@ -25,9 +23,6 @@ from firedamp_trainer.training.retraining import Predecessor, read_predecessor, 
 from firedamp_trainer.training.suitability import check_suitability
 
 PAGE = "face.html"
-_NOT_IN_FILE_NAMES = re.compile(r'^\.|[/\\:*?"<>|%\x00-\x1f\x7f-\x9f]')
-_LONGEST_STEM_BYTES = 180
-"""A file's name holds 255, and the suffixes and a replaced model's id need the rest."""
 
 
 @dataclass(frozen=True)
@@ -65,18 +60,6 @@ class Head:
                     raise UserError(f"{path} is no model of a forecast; move it away")
                 return found
         return None
-
-
-def file_stem(name: str) -> str:
-    """A forecast's name as a file's, on any system and on the USB stick that takes it underground.
-
-    >>> file_stem("FACE7:CO/CO2"), file_stem("上隅角 T0"), file_stem("..")
-    ('FACE7%3ACO%2FCO2', '上隅角 T0', '%2E.')
-    """
-    stem = _NOT_IN_FILE_NAMES.sub(lambda c: quote(c[0], safe="").replace(".", "%2E"), name).encode()
-    if len(stem) > _LONGEST_STEM_BYTES:
-        stem = stem[:_LONGEST_STEM_BYTES] + b"-%08x" % zlib.crc32(stem)
-    return stem.decode(errors="ignore")
 
 
 def plan(
