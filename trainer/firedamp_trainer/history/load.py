@@ -4,34 +4,38 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import permutations
 from math import inf, nextafter
-from pathlib import Path
 
 import numpy as np
 
 from firedamp.config import Face
-from firedamp.text import counted
-from firedamp.units import format_duration, format_local, zone_label
+from firedamp.errors import UserError
 from firedamp_trainer.history.names import aliases_of, rename, with_sensors
 from firedamp_trainer.history.quality.exclusions import exclude, read_periods
 from firedamp_trainer.history.quality.flags import flags
 from firedamp_trainer.history.read.files import errors_naming, read_files
+from firedamp_trainer.history.read.frames import Source, opened
 from firedamp_trainer.history.read.layout import Export
 from firedamp_trainer.history.read.merge import merge
 from firedamp_trainer.history.read.options import ReadOptions
+from firedamp_trainer.history.read.sheets import Sheet
 from firedamp_trainer.history.read.times.zones import zone_name
 from firedamp_trainer.history.table import ExcludedPeriod, History, Note
 from firedamp_trainer.history.words import find_names, fold
 
 
 def read_history(
-    paths: Path | Sequence[Path],
+    data: Source | Sequence[Source],
     options: ReadOptions | None = None,
     *,
     need_times: bool = True,
     face: Face | None = None,
 ) -> History:
-    """Read one export or several as one history, with one column for each sensor of `face`."""
-    files = [paths] if isinstance(paths, Path) else list(paths)
+    """Read exports or frames as one history, with one column for each sensor of `face`."""
+    if isinstance(data, str) or not isinstance(data, Sequence):
+        data = [data]
+    if not data:
+        raise UserError("there is no file to read")
+    files = [opened(source, f"frame {number}") for number, source in enumerate(data, 1)]
     options = options or ReadOptions()
     if options.timezone is not None:
         options = replace(options, timezone=zone_name(options.timezone))
@@ -45,7 +49,8 @@ def read_history(
 
     notes += _apart(exports, history)
     if history.times is not None and not options.time_unit:
-        zone = options.timezone or ("UTC" if all(export.zoned for export in exports) else None)
+        kept_in = next((file.zone for file in files if isinstance(file, Sheet)), None) or "UTC"
+        zone = options.timezone or (kept_in if all(export.zoned for export in exports) else None)
         history = replace(history, timezone=zone)
         if zone is None:
             text = "times with no zone as UTC; pass --timezone, and a model can use the time of day"
@@ -58,9 +63,9 @@ def read_history(
             periods += read_periods(path, history, named, options, notes)
     if periods or options.exclude:
         history = exclude(history, periods, notes)
-    notes = [Note("read", _summary(history)), *notes, *flags(history)]
+    notes = [Note("read", history.summary()), *notes, *flags(history)]
     notes.sort(key=lambda note: ("read", "skipped", "flag").index(note.kind))
-    return replace(history, notes=tuple(dict.fromkeys(notes)))
+    return replace(history, notes=tuple(dict.fromkeys(notes)), options=options)
 
 
 def _apart(exports: list[Export], history: History) -> list[Note]:
@@ -95,15 +100,3 @@ def _on_change(listed: Sequence[str], history: History) -> frozenset[str]:
     known = dict.fromkeys([*history.columns, *history.aliases])
     named = (name for names in listed for name in find_names(names, known))
     return history.on_change.union(map(history.resolve, named))
-
-
-def _summary(history: History) -> str:
-    text = f"{counted(len(history), 'row')} of {counted(len(history.columns), 'column')}"
-    if history.times is not None:
-        first, last = (format_local(time, history.timezone) for time in history.times[[0, -1]])
-        text += f", {first} to {last}"
-        if history.timezone not in (None, "UTC"):
-            text += f" ({zone_label(history.timezone)})"
-    if history.step_seconds:
-        text += f", usually {format_duration(history.step_seconds)} apart"
-    return text

@@ -10,12 +10,15 @@ from math import isnan
 from typing import Literal
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from firedamp.config import QuantityConfig
 from firedamp.errors import UserError
-from firedamp.units import Floats, Mask, format_time
-from firedamp_trainer.history.words import find_name, known_as
+from firedamp.text import counted
+from firedamp.units import Floats, Mask, format_duration, format_local, format_time, zone_label
+from firedamp_trainer.history.read.options import ReadOptions
+from firedamp_trainer.history.words import find_name, known_as, quoted
 
 # A sensor counts as dead when it is silent or constant in this last share of the rows. That
 # period is clipped to these bounds, so that it suits both short and long histories.
@@ -72,9 +75,39 @@ class History:
     """Each name that a config has for a column -> that column."""
     configs: Mapping[str, QuantityConfig] = field(default_factory=dict)
     """By column: its sensor in that config."""
+    options: ReadOptions = field(default_factory=ReadOptions)
+    """Those that it was read with."""
+    unsettled: tuple[str, ...] = ()
+    """Sentences that forbid training, each naming the option that settles it."""
+
+    def __repr__(self) -> str:
+        notes = (f"\n{note}" for note in self.notes[1:])  # the first is the summary, as read
+        return f"History of {self.summary()}: {quoted(self.columns)}{''.join(notes)}"
 
     def __len__(self) -> int:
         return len(self.times if self.times is not None else next(iter(self.columns.values())))
+
+    def summary(self) -> str:
+        """Its size, period and step."""
+        text = f"{counted(len(self), 'row')} of {counted(len(self.columns), 'column')}"
+        if self.times is not None and len(self):
+            first, last = (format_local(time, self.timezone) for time in self.times[[0, -1]])
+            text += f", {first} to {last}"
+            if self.timezone not in (None, "UTC"):
+                text += f" ({zone_label(self.timezone)})"
+        if self.step_seconds:
+            text += f", usually {format_duration(self.step_seconds)} apart"
+        return text
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        """`time`, in the history's zone or else UTC, and each sensor, null where it has nothing."""
+        frame = pl.DataFrame(self.columns, nan_to_null=True)
+        if self.times is None:
+            return frame
+        milliseconds = pl.Series("time", np.round(self.times * 1000), pl.Int64)
+        time = milliseconds.cast(pl.Datetime("ms", self.timezone or "UTC"))
+        return frame.rename({"time": "time (2)"}, strict=False).insert_column(0, time)
 
     def require_times(self) -> Floats:
         """The times, for work that makes no sense without them."""

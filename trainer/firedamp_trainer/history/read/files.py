@@ -10,27 +10,28 @@ from firedamp_trainer.history.read.header import NoTableError
 from firedamp_trainer.history.read.layout import Export, read_export
 from firedamp_trainer.history.read.limits import check_size
 from firedamp_trainer.history.read.options import ReadOptions
-from firedamp_trainer.history.read.sheets import read_sheets
+from firedamp_trainer.history.read.sheets import Sheet, read_sheets
 from firedamp_trainer.history.read.times.dates import DateOrderError
 from firedamp_trainer.history.table import Note
 from firedamp_trainer.history.words import tidy
 
 
 @contextmanager
-def errors_naming(path: Path) -> Iterator[None]:
+def errors_naming(path: Path | Sheet) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        raise type(error)(f"{tidy(str(path))}: {error}") from None
+        name = path.name if isinstance(path, Sheet) else tidy(str(path))
+        raise type(error)(f"{name}: {error}") from None
 
 
 def read_files(
-    files: list[Path], options: ReadOptions, need_times: bool, notes: list[Note]
+    files: list[Path | Sheet], options: ReadOptions, need_times: bool, notes: list[Note]
 ) -> list[Export]:
-    read: dict[Path, list[Export]] = {}
-    ambiguous: dict[Path, DateOrderError] = {}
+    read: dict[Path | Sheet, list[Export]] = {}
+    ambiguous: dict[Path | Sheet, DateOrderError] = {}
 
-    def read_file(path: Path, options: ReadOptions) -> None:
+    def read_file(path: Path | Sheet, options: ReadOptions) -> None:
         own: list[Note] = []
         with errors_naming(path):
             read[path] = _read_file(path, options, need_times, own)
@@ -54,10 +55,10 @@ def read_files(
 
 
 def _read_file(
-    path: Path, options: ReadOptions, need_times: bool, notes: list[Note]
+    path: Path | Sheet, options: ReadOptions, need_times: bool, notes: list[Note]
 ) -> list[Export]:
     """Every sheet that holds a table. Beside one with times, one without is a summary."""
-    sheets = read_sheets(path, options, notes)
+    sheets = [path] if isinstance(path, Sheet) else read_sheets(path, options, notes)
     if len(sheets) == 1:
         return [read_export(sheets[0], options, need_times, notes)]
     exports: list[tuple[Export, list[Note]]] = []

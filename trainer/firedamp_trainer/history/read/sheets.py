@@ -19,7 +19,7 @@ from firedamp_trainer.history.words import fold, quoted
 _PADDING = " \t\r\n\0\u00a0\u3000\ufeff\u200b"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sheet:
     """The rows that hold anything. An empty cell is null."""
 
@@ -31,6 +31,8 @@ class Sheet:
     """The file stored numbers as numbers, so a point in one is a decimal point."""
     header_row: int | None = None
     """Known where the format keeps the names apart from the rows."""
+    zone: str | None = None
+    """The zone that a frame keeps its times in."""
 
 
 def read_sheets(path: Path, options: ReadOptions, notes: list[Note]) -> list[Sheet]:
@@ -42,7 +44,8 @@ def read_sheets(path: Path, options: ReadOptions, notes: list[Note]) -> list[She
         with path.open("rb") as file:
             magic = file.read(4)
         if magic == b"PAR1":
-            return [_parquet(path)]
+            scan = pl.scan_parquet(path.resolve(), glob=False)
+            return [typed_sheet(path.stem, scan, scan.collect_schema().names())]
         if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             return _workbook(path, options.sheet, notes)
         if magic.startswith((b"\x1f\x8b", b"Rar!", b"7z\xbc\xaf")):
@@ -67,21 +70,20 @@ def _sheet(name: str, frame: pl.DataFrame, typed: bool = False, header: int | No
     return Sheet(name, frame.drop("line"), frame["line"], typed, header)
 
 
-def _parquet(path: Path) -> Sheet:
-    scan = pl.scan_parquet(path.resolve(), glob=False)
-    schema = scan.collect_schema()
-    check_size(rows=scan.select(pl.len()).collect().item(), columns=len(schema))
+def typed_sheet(name: str, table: pl.LazyFrame, names: list[str]) -> Sheet:
+    """A Parquet file or a frame, whose columns have these names."""
+    check_size(rows=table.select(pl.len()).collect().item(), columns=len(names))
 
-    def text(name: str, kind: pl.DataType) -> pl.Expr:
-        column = pl.nth(schema.names().index(name))
+    def text(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
         if kind.is_nested() or kind in (pl.Binary, pl.Duration, pl.Object):
             return pl.lit(kind.base_type().__name__)
-        return column.cast(pl.String)
+        return (column.fill_nan(None) if kind.is_float() else column).cast(pl.String)
 
-    columns = {str(i): text(name, kind) for i, (name, kind) in enumerate(schema.items())}
-    names = pl.DataFrame([schema.names()], schema=list(columns), orient="row")
-    frame = pl.concat([names, scan.select(**columns).collect()])
-    return _sheet(path.stem, frame.with_row_index("line", 1), typed=True, header=1)
+    kinds = table.collect_schema().dtypes()
+    columns = {str(i): text(pl.nth(i), kind) for i, kind in enumerate(kinds)}
+    header = pl.DataFrame([names], schema=list(columns), orient="row")
+    frame = pl.concat([header, table.select(**columns).collect()])
+    return _sheet(name, frame.with_row_index("line", 1), typed=True, header=1)
 
 
 def _workbook(path: Path, chosen: str | None, notes: list[Note]) -> list[Sheet]:

@@ -1,0 +1,60 @@
+"""What a history is read from: paths, and the polars or pandas frames of a notebook."""
+
+from contextlib import suppress
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+import polars as pl
+
+from firedamp.errors import UserError
+from firedamp_trainer.history.read.sheets import Sheet, typed_sheet
+from firedamp_trainer.history.read.times.zones import zone_name
+
+
+class PandasFrame(Protocol):
+    """Named by its shape, since pandas need not be installed."""
+
+    def items(self) -> Any: ...
+
+
+Source: TypeAlias = str | PathLike[str] | pl.DataFrame | PandasFrame
+
+
+def opened(source: Source, name: str) -> Path | Sheet:
+    """A path, or a frame as a sheet of this name."""
+    if isinstance(source, str | PathLike):
+        return Path(source)
+    if isinstance(source, pl.DataFrame):
+        return _in_its_zone(name, source.get_columns())
+    if not hasattr(source, "reset_index"):
+        raise UserError(f"a history is read from paths or frames, not {type(source).__name__}")
+    return _in_its_zone(name, _pandas_columns(source))
+
+
+def _in_its_zone(name: str, columns: list[pl.Series]) -> Sheet:
+    frame = pl.LazyFrame({str(i): column for i, column in enumerate(columns)})
+    zones = (getattr(column.dtype, "time_zone", None) for column in columns)
+    sheet = typed_sheet(name, frame, [column.name for column in columns])
+    return replace(sheet, zone=next(filter(None, zones), None))
+
+
+def _pandas_columns(frame: Any) -> list[pl.Series]:
+    """By way of NumPy, since polars' own conversion needs pyarrow."""
+    if frame.index.dtype.kind == "M":
+        frame = frame.rename_axis(frame.index.name or "time")
+    # Any other index without a name only numbers the rows.
+    frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
+    columns = []
+    for name, column in frame.items():
+        if column.dtype.kind == "M":
+            cells = pl.Series(column.to_numpy("datetime64[us]"))
+            if column.dt.tz:
+                cells = cells.dt.replace_time_zone("UTC")
+                with suppress(UserError):  # the instants are right in UTC too
+                    cells = cells.dt.convert_time_zone(zone_name(str(column.dt.tz)))
+        else:
+            cells = pl.Series(column.astype("string").to_numpy(na_value=None).tolist(), dtype=str)
+        columns.append(cells.alias(" ".join(map(str, name)) if type(name) is tuple else str(name)))
+    return columns
