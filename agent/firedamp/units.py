@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 from zoneinfo import ZoneInfo
@@ -81,9 +81,8 @@ def format_local(seconds: float, timezone: str | None) -> str:
     return moment.isoformat(" ", "milliseconds" if moment.microsecond else "seconds")
 
 
-def typed_to_utc(wall: float, zone: str) -> float:
+def typed_to_utc(clock: datetime, zone: str) -> float:
     """Epoch seconds of one local time, which has no neighbours to place it in a repeated hour."""
-    clock = datetime.fromtimestamp(wall, UTC)
     first, second = (clock.replace(tzinfo=ZoneInfo(zone), fold=fold) for fold in (0, 1))
     if first.timestamp() < second.timestamp():
         raise UserError(

@@ -9,10 +9,10 @@ from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from firedamp.commands.times import typed_time
 from firedamp.errors import UserError
 from firedamp.service.reload.last_good_config import running_settings
 from firedamp.service.store.reader import FILE_NAME, STORE_ERRORS, StoreReader, is_damage
+from firedamp.times import parse_time
 from firedamp.units import format_local
 
 
@@ -77,8 +77,8 @@ def stored_timezone(reader: StoreReader) -> str | None:
 
 
 def typed_period(arguments: argparse.Namespace, timezone: str | None) -> tuple[float, float]:
-    start = -inf if arguments.start is None else typed_time("--from", arguments.start, timezone)
-    end = inf if arguments.until is None else typed_time("--until", arguments.until, timezone)
+    start = -inf if arguments.start is None else parse_time(arguments.start, timezone, "--from")
+    end = inf if arguments.until is None else parse_time(arguments.until, timezone, "--until")
     if start >= end:
         raise UserError(
             f"--from ({format_local(start, timezone)}) must be before --until "

@@ -5,13 +5,12 @@ import json
 import os
 import shutil
 from contextlib import closing
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 
 import pytest
 
 from firedamp.cli import main
-from firedamp.commands.times import typed_time
 from firedamp.config.service import StoreConfig
 from firedamp.errors import UserError
 from firedamp.events import Reading
@@ -20,7 +19,7 @@ from firedamp.service.store.reader import StoreReader
 from firedamp.service.store.records import QueuedAlarm, Remark, WriteBatch
 from firedamp.service.store.writer import StoreWriter
 from firedamp.service.uptime import Moment
-from firedamp_trainer.history.read.times.cells import parse_time
+from firedamp.times import parse_time
 
 MIDNIGHT = datetime.fromisoformat("2026-03-13T00:00+01:00").timestamp()
 ZONE = "Europe/Warsaw"
@@ -104,16 +103,26 @@ def test_an_empty_period_is_a_mistake_that_overwrites_nothing(store, tmp_path, c
         "2026-03-14 05:00 UTC+8",
         "2026-03-13 15:30:00-05:30",
         "20260313T2200",
+        "13-Mar-2026 22:00",
+        "March 13, 2026 10 PM",
+        datetime.fromisoformat("2026-03-13 22:00"),
+        datetime.fromisoformat("2026-03-14 05:00+08:00"),
     ],
 )
-def test_a_typed_time_means_what_it_does_to_the_trainer(text):
-    assert typed_time("--from", text, ZONE) == MIDNIGHT + 22 * 3600 == parse_time(text, ZONE)
+def test_every_spelling_of_a_time_is_the_same_instant(text):
+    assert parse_time(text, ZONE) == MIDNIGHT + 22 * 3600
+
+
+@pytest.mark.parametrize("day", [date(2026, 3, 13), "2026-03-13", "20260313", "13 Mar 2026"])
+def test_a_date_is_the_midnight_that_begins_it(day):
+    assert parse_time(day, ZONE) == MIDNIGHT
 
 
 @pytest.mark.parametrize(
     ("text", "words"),
     [
         *[(text, "no clear time") for text in ("", "22:00", "yesterday", "2026-02-30", "1/2/26")],
+        *[(text, "no clear time") for text in ("2026031322", "20260313220000", "13 Moo 2026")],
         ("03/04/2026", "no clear time"),
         ("9999-12-31 23:00-12", "no clear time"),
         ("2026-03-13-22", "no clear time"),
@@ -123,7 +132,7 @@ def test_a_typed_time_means_what_it_does_to_the_trainer(text):
 )
 def test_a_time_that_is_not_clear_is_refused(text, words):
     with pytest.raises(UserError, match=f"--until: .*{words}"):
-        typed_time("--until", text, ZONE)
+        parse_time(text, ZONE, "--until")
 
 
 def test_pruning_keeps_the_state_of_each_limit_at_the_cut(tmp_path, capsys):

@@ -1,8 +1,8 @@
 """A monitoring system's exports, read as they are into one table."""
 
+from firedamp.times import parse_time
 from firedamp_trainer.history.load import read_history
 from firedamp_trainer.history.read.options import ReadOptions
-from firedamp_trainer.history.read.times.cells import parse_time
 from firedamp_trainer.history.table import ExcludedPeriod, History, Note
 
 __all__ = ["ExcludedPeriod", "History", "Note", "ReadOptions", "parse_time", "read_history"]

@@ -7,13 +7,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from firedamp.errors import UserError
-from firedamp.units import Floats, parse_duration, typed_to_utc, zone_label
+from firedamp.units import Floats, parse_duration
 from firedamp_trainer.history.read.options import ReadOptions
-from firedamp_trainer.history.read.times.dates import DateOrderError, WrittenTimes, read_dates
+from firedamp_trainer.history.read.times.dates import WrittenTimes, read_dates
 from firedamp_trainer.history.read.times.zones import (
     flag_clock_going_back,
     to_utc,
-    zone_name,
 )
 from firedamp_trainer.history.table import Note
 
@@ -30,24 +29,6 @@ class Times:
     zoned: bool
     """The file gives its times' offset from UTC."""
     date_order: str | None
-
-
-def parse_time(text: str, timezone: str | None = None) -> float:
-    """Epoch seconds of a time that the user typed, in `timezone` unless it names its own.
-
-    >>> parse_time("1970-01-02 08:00", "Asia/Shanghai"), parse_time("1970-01-02T00:00:00Z")
-    (86400.0, 86400.0)
-    """
-    zone = zone_name(timezone or "UTC")
-    try:
-        typed = read_times(pl.Series([text.strip()]), ReadOptions(), None, [])
-    except DateOrderError:
-        typed = None
-    if typed is None or np.isnan(typed.seconds[0]):
-        example = f"'2026-03-13 22:00' in {zone_label(zone)}, or as " if zone != "UTC" else ""
-        raise UserError(f"{text!r} is no clear time; write it as {example}2026-03-13T22:00:00Z")
-    seconds = float(typed.seconds[0])
-    return seconds if typed.zoned else typed_to_utc(seconds, zone)
 
 
 def read_times(
