@@ -15,7 +15,7 @@ from zipfile import ZipFile
 import numpy as np
 import psutil
 
-from firedamp.models.file import GRAPH, MANIFEST, read_model, write_model
+from firedamp.models.file import GRAPH, MANIFEST, pack_model, read_model
 from firedamp.units import format_time
 from firedamp_trainer.demo.longwall import simulate, write_csv
 from measuring import cpu_seconds
@@ -157,5 +157,5 @@ def _own_copy(model: Path, path: Path) -> Path:
     """Equal files would share an interpreter."""
     spec = read_model(model).spec.model_copy(update={"scores": {"copy": path.stem}})
     graph, test_input = graph_and_input(model)
-    write_model(path, spec, graph, np.array(test_input))
+    path.write_bytes(pack_model(spec, graph, np.array(test_input)))
     return path

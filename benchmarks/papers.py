@@ -6,7 +6,6 @@ The real data comes from the folder in FIREDAMP_DATA. Without it, only the simul
 import argparse
 import os
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from math import nan
 from pathlib import Path
@@ -24,7 +23,7 @@ from firedamp_trainer.training.forecast.levels import LevelsScaling, errors_of, 
 from firedamp_trainer.training.forecast.pipeline import ForecastPipeline
 from firedamp_trainer.training.outcome import Outcome
 from firedamp_trainer.training.preparation import prepare
-from firedamp_trainer.training.train import pipeline_for, train
+from firedamp_trainer.training.train import pipeline_for, search_and_fit
 from firedamp_trainer.training.tuning import tune
 
 REAL = {"silesia.csv": "MM116", "w15117.csv": "044A02"}
@@ -47,8 +46,7 @@ def tables(recipe: str) -> Iterator[tuple[str, History, str]]:
 
 def show(title: str, history: History, recipe: Recipe, jobs: int | None) -> Outcome:
     """What `firedamp train` does and prints."""
-    with tempfile.TemporaryDirectory() as folder:
-        outcome = train(*prepare(history, recipe), Path(folder, "model.firedamp"), jobs)
+    outcome = search_and_fit(*prepare(history, recipe), jobs, None, None)[1]
     print(f"\n## {title}", *terminal.lines(outcome, None), sep="\n", flush=True)
     return outcome
 

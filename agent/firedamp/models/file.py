@@ -44,8 +44,10 @@ def file_stem(name: str) -> str:
     return stem.decode(errors="ignore")
 
 
-def write_model(path: Path, spec: Spec, graph: bytes, test_input: NDArray[np.floating]) -> Model:
-    """Write the file whole or not at all, since an agent may be watching it."""
+def pack_model(
+    spec: Spec, graph: bytes, test_input: NDArray[np.floating], notes: Mapping[str, Any] = {}
+) -> bytes:
+    """A model file's content. Each of the `notes` is a member in JSON, which no agent reads."""
     test_input = np.ravel(test_input).astype(np.float32)
     manifest: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
@@ -56,13 +58,10 @@ def write_model(path: Path, spec: Spec, graph: bytes, test_input: NDArray[np.flo
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         # A bare ZipInfo has a fixed date, so the same model is the same bytes.
-        for name, content in (MANIFEST, orjson.dumps(manifest)), (GRAPH, graph):
+        members = {name: orjson.dumps(each) for name, each in {MANIFEST: manifest, **notes}.items()}
+        for name, content in (members | {GRAPH: graph}).items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-    model = open_model(packed.getvalue(), path)
-    draft = path.with_name(f".{path.name}.part")
-    draft.write_bytes(packed.getvalue())
-    draft.replace(path)
-    return model
+    return packed.getvalue()
 
 
 def read_model(path: Path) -> Model:

@@ -8,11 +8,11 @@ import pytest
 
 from firedamp.cli import main
 from firedamp.models.file import read_model
+from firedamp_trainer.api.trainings import Plan, train
 from firedamp_trainer.demo.longwall import simulate
 from firedamp_trainer.history import History, parse_time, read_history
 from firedamp_trainer.recipes import load_recipe
 from firedamp_trainer.training.preparation import prepare
-from firedamp_trainer.training.train import train
 from rig.model_files import repacked
 
 FORMATS = Path(__file__).parents[2] / "agent/models/formats"
@@ -54,7 +54,7 @@ def retrained(longwall, tmp_path_factory):
 
     def run(name, **changed):
         recipe = load_recipe(None, keys | {"learner": {"updates": 400}} | changed)
-        train(*prepare(history, recipe, parse_time(longwall.split)), folder / name, 1)
+        Plan(*prepare(history, recipe, parse_time(longwall.split))).fit(1).save(folder / name)
         return folder / name
 
     return run
@@ -181,11 +181,7 @@ def test_estimates_are_compared_on_the_rows_that_neither_learned_from(compare, d
     for name, inputs, rows in ("old", "a", slice(50)), ("new", "a,b", slice(40, 100)):
         Path(f"{name}.csv").write_text(table.rows(rows).as_csv())
         keys = {"job": "estimate", "target": "t", "model": "linear", "inputs": inputs}
-        train(
-            *prepare(read_history(Path(f"{name}.csv"), need_times=False), load_recipe(None, keys)),
-            Path(name),
-            1,
-        )
+        train(f"{name}.csv", **keys).save(name)
     Path("all.csv").write_text(table.as_csv())
     found = compare("old", "new", "all.csv")
     assert (found["verdict"], found["scored"]) == ("better", 50)

@@ -5,14 +5,15 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from firedamp.cli import main
 from firedamp.config.settings import load_settings
 from firedamp.engine.wiring import Wiring
 from firedamp.models.file import load_models, read_model
+from firedamp_trainer.api.models import load
 from firedamp_trainer.history import History
-from firedamp_trainer.training.retraining import read_predecessor
 from rig.agent import FIREDAMP
 from rig.backtests import T0, wander
 from rig.model_files import repacked
@@ -117,14 +118,16 @@ def test_retraining_keeps_the_settings_and_the_old_file_and_a_failure_stops_no_o
     (folder / "face.toml").write_text(CONFIG + UNTRAINABLE)
     shutil.copy("models/face.firedamp", "models/intake.firedamp")
     before = files_in(folder)
-    assert train("export.csv --out models --jobs 1 --until 2026-03-02T10:00 --seed 3") == 2
+    assert (
+        train("export.csv --out models --replace --jobs 1 --until 2026-03-02T10:00 --seed 3") == 2
+    )
     out, err = capsys.readouterr()
 
     after, path = files_in(folder), folder / "models/corner.firedamp"
     assert after[folder / "models/previous/corner.firedamp"] == before[path] != after[path]
     assert after[folder / "models/intake.firedamp"] == before[folder / "models/intake.firedamp"]
-    new = read_predecessor(path)
-    assert (new.model.spec.learner, new.model.spec.trained_until) == ("bp", T0 + 18 * 3600 - 60)
+    new = load(path)
+    assert (new.spec.learner, new.spec.trained_until) == ("bp", T0 + 18 * 3600 - 60)
     assert (new.settings["learner"], new.settings["seed"]) == ({"units": 5, "updates": 20}, 3)
     assert "corner: retraining with the settings of bp-" in err
     assert (
@@ -147,7 +150,7 @@ def test_a_file_with_no_recipe_passes_on_what_its_manifest_shows(folder, capsys)
 
 def test_a_retraining_leaves_out_what_the_last_did_until_a_list_says_otherwise(folder, capsys):
     def highest(exclude):
-        assert train("export.csv --out models/corner.firedamp", exclude) == 0
+        assert train("export.csv --out models/corner.firedamp --replace", exclude) == 0
         return read_model(folder / "models/corner.firedamp").spec.ranges["044A02"][1]
 
     assert highest("") < 0.5
@@ -158,7 +161,7 @@ def test_a_retraining_leaves_out_what_the_last_did_until_a_list_says_otherwise(f
 
 
 def test_remembered_periods_move_with_their_rows_to_a_corrected_zone(folder):
-    earlier = read_predecessor(folder / "models/corner.firedamp")
+    earlier = load(folder / "models/corner.firedamp")
     history = History(np.array([T0]), {"044a02": np.ones(1)}, timezone="Asia/Tokyo")
     (period,) = earlier.excluded_from(history)
     assert (period.column, period.start) == ("044a02", T0 + 300 * 60 - 3600)
@@ -197,7 +200,7 @@ def test_names_that_differ_only_in_case_would_overwrite_one_another(folder, caps
 
 def test_a_training_that_is_killed_stops_its_workers_and_replaces_nothing(folder):
     before = files_in(folder)
-    options = "train history.csv --config face.toml --out models --jobs 2 --seed 1"
+    options = "train history.csv --config face.toml --out models --replace --jobs 2 --seed 1"
     with subprocess.Popen([*FIREDAMP, *options.split()], stderr=subprocess.PIPE) as training:
         children = Path(f"/proc/{training.pid}/task/{training.pid}/children")
 
@@ -211,15 +214,35 @@ def test_a_training_that_is_killed_stops_its_workers_and_replaces_nothing(folder
     assert (training.returncode, files_in(folder)) == (130, before)
 
 
+def test_a_worker_that_dies_fails_its_own_head_only(folder):
+    (folder / "face.toml").write_text(CONFIG + '[forecasts.third]\nsensor = "corner"')
+    command = [
+        *FIREDAMP,
+        *f"train history.csv --config face.toml --out new --jobs 2 {QUICK}".split(),
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as training:
+
+        def workers():
+            children = psutil.Process(training.pid).children()
+            return [c for c in children if "tensorflow" in Path(f"/proc/{c.pid}/maps").read_text()]
+
+        wait_for(workers, 120)[0].kill()
+        out, _ = training.communicate(timeout=300)
+    assert (training.returncode, out.count("its process died")) == (2, 1)
+    assert len(list(folder.glob("new/*.firedamp"))) == 2
+
+
 def test_a_forgotten_column_is_pointed_out(folder, capsys):
     (folder / "face.toml").write_text(CONFIG.replace('column = "044A03"', ""))
-    assert train("export.csv --out models --rows 9 --jobs 1") == 2
+    assert train("export.csv --out models --replace --rows 9 --jobs 1") == 2
     assert "the columns '044A03', which are no sensor's name" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ("--out models", "face.toml serves 'models/corner.firedamp', so an agent would"),
+        ("--out models/../models/corner.firedamp --target corner", "serves 'models/../models"),
         ("--out history.csv", "that is a file; name a folder"),
         ("--out new.firedamp", "--target, or give --out a folder"),
         ("--out models --job estimate", "an estimate is trained by itself"),
@@ -232,6 +255,6 @@ def test_a_forgotten_column_is_pointed_out(folder, capsys):
 )
 def test_a_mistake_changes_no_file(folder, capsys, options, message):
     before = files_in(folder)
-    assert train(options) == 2
+    assert train(options + " --replace" * ("serves" not in message)) == 2
     assert message in capsys.readouterr().err.splitlines()[-1]
     assert files_in(folder) == before

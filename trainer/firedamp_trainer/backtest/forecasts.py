@@ -17,7 +17,7 @@ from firedamp_trainer.backtest.drills import (
     Onset,
     onset_times,
 )
-from firedamp_trainer.backtest.driver import Driver, TimeSeries, whole_run
+from firedamp_trainer.backtest.driver import Driver, PublishedAlarm, TimeSeries, whole_run
 from firedamp_trainer.backtest.setups import BacktestSetup
 from firedamp_trainer.backtest.timeline import LimitStates
 from firedamp_trainer.history import History
@@ -30,6 +30,7 @@ class LimitRecord:
     states: LimitStates
     """Over the real rows, from the record's start."""
     drills: Drills
+    changes: list[PublishedAlarm]
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,7 @@ def backtest(
             runner.repeat(limit, onsets, given[limit.name])
             if given
             else runner.drill(limit, onsets),
+            trace.changes[limit.name],
         )
         for limit, probabilities in zip(channel.limits, trace.probabilities.T, strict=True)
         if runner

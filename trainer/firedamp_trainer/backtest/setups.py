@@ -51,6 +51,14 @@ class BacktestSetup:
         return {part for name in derived[sensor].inputs.values() for part in self.parts_of(name)}
 
 
+def limits_of(limit: float | None, low_limit: float | None) -> dict[str, dict[str, float]]:
+    """As the keys of a sensor."""
+    return {
+        "limits": {} if limit is None else {"alarm": float(limit)},
+        "low_limits": {} if low_limit is None else {"low": float(low_limit)},
+    }
+
+
 def setup_for_model(
     model: Model, history: History, limits: Mapping[str, Any], step: float | None = None
 ) -> BacktestSetup:
@@ -149,10 +157,12 @@ def setup_from_config(
 
 def _choose_forecast(settings: Settings, model: Model | None, path: Path | None) -> str:
     forecasts = settings.forecasts
-    if model and path:
+    if model:
         names, target = SensorNames(settings), model.spec.target
         fitting = [
-            n for n, f in forecasts.items() if f.model and f.model.resolve() == path.resolve()
+            n
+            for n, f in forecasts.items()
+            if path and f.model and f.model.resolve() == path.resolve()
         ]
         fitting = fitting or [
             name

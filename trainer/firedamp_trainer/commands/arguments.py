@@ -2,18 +2,16 @@
 
 import argparse
 import os
-import sys
-from collections.abc import Iterable, Mapping
-from dataclasses import fields, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from math import isfinite
 from pathlib import Path
-from typing import Any
 
 from firedamp.config.settings import Settings
 from firedamp.errors import UserError
-from firedamp.models.manifest import Model
-from firedamp_trainer.backtest.learned import training_zone
-from firedamp_trainer.history import History, ReadOptions, read_history
+from firedamp_trainer.api.histories import CHOICES, read
+from firedamp_trainer.api.models import Model
+from firedamp_trainer.history import History, ReadOptions
 
 
 def add_history_options(parser: argparse.ArgumentParser, metavar: str = "DATA") -> None:
@@ -29,7 +27,7 @@ def add_history_options(parser: argparse.ArgumentParser, metavar: str = "DATA") 
     add("--time", metavar="COL", help="the time column, or two as DATE,TIME")
     add(
         "--time-unit",
-        choices=["ms", "s", "m", "h", "d"],
+        choices=CHOICES["time_unit"],
         help="for a time column that counts from a start, such as the day of an experiment",
     )
     add(
@@ -41,13 +39,13 @@ def add_history_options(parser: argparse.ArgumentParser, metavar: str = "DATA") 
     add(
         "--date-order",
         type=str.lower,
-        choices=["dmy", "mdy", "ymd"],
+        choices=CHOICES["date_order"],
         help="whether 03/04/2026 is in April (dmy) or March (mdy)",
     )
     add(
         "--decimal",
         type=lambda mark: {".": "point", ",": "comma"}.get(mark, mark.lower()),
-        choices=["point", "comma"],
+        choices=CHOICES["decimal"],
         help="whether 1,234 is above a thousand (point) or below two (comma)",
     )
     add(
@@ -83,48 +81,29 @@ def add_history_options(parser: argparse.ArgumentParser, metavar: str = "DATA") 
     )
 
 
-def read_options(arguments: argparse.Namespace) -> ReadOptions:
-    """The options on a command line that `add_history_options` set up."""
-    given: dict[str, Any] = {}
-    for option in fields(ReadOptions):
-        if (value := getattr(arguments, option.name, None)) is not None:
-            given[option.name] = tuple(value) if isinstance(value, list) else value
-    return ReadOptions(**given)
-
-
 def read_from(
     arguments: argparse.Namespace,
     *,
     need_times: bool = True,
     settings: Settings | None = None,
-    models: Iterable[Model] = (),
+    models: Sequence[Model] = (),
+    verbose: bool = True,
 ) -> History:
-    """Read the history that a command line names, and print its notes.
-
-    Its zone is `--timezone`, or else the config's, or else the first that a model keeps. With a
-    config, both names of a sensor are one column.
-    """
-    # A model keeps "UTC" whenever its history's times had offsets, which says nothing of the mine.
-    kept = [zone for zone in map(training_zone, models) if zone != "UTC"]
-    zones = [arguments.timezone, settings.timezone if settings else None, *kept]
-    zone = next((zone for zone in zones if zone is not None), None)
-    options = replace(read_options(arguments), timezone=zone)
-    history = read_history(arguments.data, options, need_times=need_times, face=settings)
-    print(*history.notes, sep="\n", file=sys.stderr)
-    return history
+    """Read the history that a command line names, with the options of `add_history_options`."""
+    options = {each.name: getattr(arguments, each.name) for each in fields(ReadOptions)}
+    return read(
+        arguments.data,
+        config=settings,
+        like=models,
+        need_times=need_times,
+        verbose=verbose,
+        **options,
+    )
 
 
 def add_limit_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--limit", type=finite, metavar="X", help="a high limit for the target")
     parser.add_argument("--low-limit", type=finite, metavar="X", help="a low limit for the target")
-
-
-def limits_from(arguments: argparse.Namespace) -> dict[str, dict[str, float]]:
-    """Those options, as the keys of a sensor."""
-    return {
-        "limits": {} if arguments.limit is None else {"alarm": arguments.limit},
-        "low_limits": {} if arguments.low_limit is None else {"low": arguments.low_limit},
-    }
 
 
 def finite(text: str) -> float:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from firedamp.config.settings import load_settings
 from firedamp.errors import UserError
-from firedamp.models.file import read_model
 from firedamp.models.manifest import Model
 from firedamp.text import counted
 from firedamp.units import format_local
+from firedamp_trainer.api.histories import settled
+from firedamp_trainer.api.models import load
 from firedamp_trainer.backtest.comparison.pairs import compare_estimates, compare_forecasts
 from firedamp_trainer.backtest.comparison.setups import (
     check_targets,
@@ -22,11 +23,10 @@ from firedamp_trainer.backtest.comparison.setups import (
     with_limit,
 )
 from firedamp_trainer.backtest.comparison.unseen import TooFewRows, first_unseen_by_all
-from firedamp_trainer.backtest.setups import BacktestSetup
+from firedamp_trainer.backtest.setups import BacktestSetup, limits_of
 from firedamp_trainer.commands.arguments import (
     add_history_options,
     add_limit_options,
-    limits_from,
     read_from,
 )
 from firedamp_trainer.history import History, Note, parse_time
@@ -54,19 +54,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    old, new = read_model(arguments.old), read_model(arguments.new)
+    files = [load(arguments.new), load(arguments.old)]
+    new, old = (each.served for each in files)
     settings = load_settings(arguments.config) if arguments.config else None
     check_targets(old, new, settings)
     forecasts = old.spec.job == "forecast"
     _check_options(arguments, forecasts)
     need_times = forecasts or bool(arguments.start)
-    history = read_from(arguments, need_times=need_times, settings=settings, models=[new, old])
+    history = settled(read_from(arguments, need_times=need_times, settings=settings, models=files))
     try:
         start = _start(arguments, old, new, history)
         unseen = history if start is None else history.since(start)
         if forecasts and start is not None:
             models = [(arguments.old, old), (arguments.new, new)]
-            limits = limits_from(arguments)
+            limits = limits_of(arguments.limit, arguments.low_limit)
             setups = setups_for(models, history, limits, settings, arguments.forecast)
             before, after = _with_a_limit(setups, unseen)
             history = _without_calibrations(history, target_column(before), start)
@@ -92,7 +93,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check_options(arguments: argparse.Namespace, forecasts: bool) -> None:
-    limited = any(limits_from(arguments).values())
+    limited = any(limits_of(arguments.limit, arguments.low_limit).values())
     if limited and arguments.config:
         raise UserError("give a limit or --config, not both")
     if not forecasts and (limited or arguments.forecast):

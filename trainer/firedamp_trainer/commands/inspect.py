@@ -11,8 +11,8 @@ from firedamp.config.settings import load_settings
 from firedamp.errors import UserError
 from firedamp.text import counted
 from firedamp_trainer.backtest.learned import training_zone
-from firedamp_trainer.commands.arguments import add_history_options, check_outputs, read_options
-from firedamp_trainer.history import History, read_history
+from firedamp_trainer.commands.arguments import add_history_options, check_outputs, read_from
+from firedamp_trainer.history import History
 from firedamp_trainer.history.quality.calibrations import find_calibrations
 from firedamp_trainer.history.quality.exclusions import write_periods
 from firedamp_trainer.history.read.numbers import code_values
@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(json.dumps(facts, indent=2) if arguments.json else model_text(model, zone))
         return 0
 
-    history = read_history(arguments.data, read_options(arguments), need_times=False, face=settings)
+    history = read_from(arguments, need_times=False, settings=settings, verbose=False)
     periods = find_calibrations(history)
     listing = arguments.calibrations or Path(f"{arguments.data[0].stem}.calibrations.csv")
     notes = list(history.notes)

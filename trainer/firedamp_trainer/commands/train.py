@@ -1,31 +1,31 @@
-"""`firedamp train`: a history in; a model file, a report and the model's error out."""
+"""`firedamp train`: a history in; a model file and a report for each head out."""
 
 import argparse
+import re
 import sys
+import tomllib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from firedamp.config.settings import Settings, load_settings
 from firedamp.errors import UserError
-from firedamp.models.file import read_model
-from firedamp_trainer.commands.arguments import add_history_options, check_outputs
-from firedamp_trainer.commands.train_face import train_face
-from firedamp_trainer.commands.training_arguments import (
-    announce,
-    by_its_option,
-    check_derived_are_read,
-    recipe_overrides,
-    rows_to_learn,
-)
-from firedamp_trainer.history import History
+from firedamp.text import counted
+from firedamp_trainer.api.models import Model
+from firedamp_trainer.api.trainings import OPTIONS, overrides_of, recipe_of, rows_to_learn
+from firedamp_trainer.commands.arguments import add_history_options, check_outputs, read_from
+from firedamp_trainer.face.heads import PAGE, Head
+from firedamp_trainer.face.next_steps import next_steps
+from firedamp_trainer.history import History, Note
 from firedamp_trainer.history.derived import SPELLING
+from firedamp_trainer.history.words import quoted
 from firedamp_trainer.learners.catalogue import LEARNERS
-from firedamp_trainer.recipes import OverrideError, Recipe, load_recipe, shipped_recipes
-from firedamp_trainer.reports import terminal
-from firedamp_trainer.training.configured import formulas_in_config
-from firedamp_trainer.training.preparation import prepare
-from firedamp_trainer.training.retraining import install, read_predecessor, trained_draft
-from firedamp_trainer.training.suitability import check_suitability
+from firedamp_trainer.recipes import shipped_recipes
+
+if TYPE_CHECKING:
+    from firedamp_trainer.face.workers import Job
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +43,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         metavar="FILE",
         help="train every forecast of this config; with --target, only use its sensors and zone",
+    )
+    add(
+        "--replace", action="store_true", help="even if the config serves the file that it replaces"
     )
     add("--report", type=Path, metavar="FILE", help="the report (default: NAME.html beside it)")
     add("--recipe", metavar="FILE", help=f"settings in TOML, or: {', '.join(shipped_recipes())}")
@@ -83,76 +86,169 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     settings = load_settings(arguments.config) if arguments.config else None
-    overrides = recipe_overrides(arguments)
-    recipe = _load(arguments.recipe, overrides)
-    _check_options(arguments, recipe)
-    if settings and "target" not in overrides and arguments.out.suffix != ".firedamp":
-        if recipe.job != "forecast":
-            raise UserError(
-                "an estimate is trained by itself: give --target and --out NAME.firedamp"
-            )
-        return train_face(arguments, settings, overrides)
-    return _train_one(arguments, settings, overrides, recipe)
+    options = {key: value for key in (*OPTIONS, "derive") if (value := getattr(arguments, key))}
+    given = dict(map(_assignment, arguments.set)) | options
+    overrides = overrides_of(given, arguments.jobs, arguments.scheduler, arguments.recipe)
+    heads = _heads(arguments, settings, overrides)
+    _check_files(arguments, heads, settings)
+    earlier: list[Model] = []
+    for head in heads:
+        with suppress(UserError):  # it is reported as that head's failure
+            earlier += filter(None, [head.predecessor()])
+    kept = earlier[0].settings if earlier else None
+    need_times = recipe_of(arguments.recipe or kept, overrides).job == "forecast"
+    history = read_from(arguments, need_times=need_times, settings=settings, models=earlier)
+    history = rows_to_learn(history, arguments.until, earlier)
+    if settings and heads[0].config:
+        return _train_face(arguments, settings, overrides, heads, history)
 
-
-def _train_one(
-    arguments: argparse.Namespace,
-    settings: Settings | None,
-    overrides: dict[str, Any],
-    recipe: Recipe,
-) -> int:
-    out, earlier = arguments.out, None
-    if not recipe.target and not arguments.recipe and out.is_file():
-        earlier = read_predecessor(out)
-        recipe = _load(earlier.settings, overrides)
-    if not recipe.target:
-        whole_face = ", or give --out a folder for every forecast" if settings else ""
-        raise UserError(f"name the column to learn with --target{whole_face}")
-    report = arguments.report or out.parent / f"{out.stem}.html"
-    read = [*arguments.data, *(arguments.exclude or ()), arguments.recipe, arguments.config]
-    check_outputs({"--out": out, "--report": report}, read)
-    check_suitability(recipe)
-    replaced = [earlier] if earlier else []
-    whole = rows_to_learn(arguments, settings, replaced, need_times=recipe.job == "forecast")
-    history, recipe = prepare(whole, _for_history(recipe, whole, arguments.inputs))
-    check_derived_are_read(overrides, recipe)
-    announce(recipe, history.notes[len(whole.notes) :], earlier)
-    if out.is_file() and not earlier:
-        text = f"replacing {out}; without --target and --recipe, its settings would be kept"
-        print(text, file=sys.stderr)
-
-    # matplotlib takes seconds to import, which a mistake above should not wait for.
-    from firedamp_trainer.reports.html import training_report
-
-    jobs, scheduler = arguments.jobs, arguments.scheduler
-    with trained_draft(history, recipe, out, jobs, scheduler) as (outcome, draft):
-        kept = install(draft, out)
-    model = read_model(out)
-    report.write_text(training_report(outcome, model, history), encoding="utf-8")
-    print(f"Wrote the model {out} ({model.id}) and the report {report}.")
-    if kept:
-        print(f"The replaced model is kept as {kept}, for `firedamp compare`.")
-    print(*terminal.lines(outcome, model.spec.unit), sep="\n")
+    [head] = heads
+    job = _job(head, settings or Settings(), history, arguments.recipe, overrides)
+    model, previous = job.run(arguments.jobs, arguments.scheduler)
+    print(f"Wrote the model {head.out} ({model.id}) and the report {head.report}.")
+    if previous:
+        print(f"The replaced model is kept as {previous}, for `firedamp compare`.")
+    print(model.summary)
     return 0
 
 
-def _load(source: str | dict[str, Any] | None, overrides: dict[str, Any]) -> Recipe:
+def _heads(
+    arguments: argparse.Namespace, settings: Settings | None, overrides: Mapping[str, Any]
+) -> list[Head]:
+    """One for each forecast of the config, or a face of one."""
+    out, recipe = arguments.out, recipe_of(arguments.recipe, overrides)
+    if not settings or "target" in overrides or out.suffix == ".firedamp":
+        retrains = not (recipe.target or arguments.recipe) and out.is_file()
+        if not (recipe.target or retrains):
+            whole_face = ", or give --out a folder for every forecast" if settings else ""
+            raise UserError(f"name the column to learn with --target{whole_face}")
+        return [Head("", out, arguments.report or out.parent / f"{out.stem}.html", None, retrains)]
+    if recipe.job != "forecast":
+        raise UserError("an estimate is trained by itself: give --target and --out NAME.firedamp")
+    if not settings.forecasts:
+        raise UserError(f'{arguments.config} has no forecast; add [forecasts.NAME] sensor = "NAME"')
+    if out.is_file():
+        raise UserError(f"--out {out}: that is a file; name a folder, or give --target")
+    out.mkdir(parents=True, exist_ok=True)
+    return [Head.in_folder(out, name, config) for name, config in settings.forecasts.items()]
+
+
+def _check_files(
+    arguments: argparse.Namespace, heads: Sequence[Head], settings: Settings | None
+) -> None:
+    outputs: dict[str, Path | None] = {"--out": heads[0].out, "--report": heads[0].report}
+    if heads[0].config:
+        outputs = {f"the model of {head.name},": head.out for head in heads}
+        outputs |= {f"the report of {head.name},": head.report for head in heads}
+        outputs["--report"] = arguments.report or arguments.out / PAGE
+    check_outputs(
+        outputs, [*arguments.data, *(arguments.exclude or ()), arguments.recipe, arguments.config]
+    )
+    by_file: dict[str, str] = {}
+    for head in heads:
+        if (other := by_file.setdefault(head.out.name.casefold(), head.name)) != head.name:
+            raise UserError(
+                f"the forecasts {quoted([other, head.name])} would share a file on a disk that "
+                "ignores case; rename one"
+            )
+    served = {path.resolve() for path in settings.model_files().values()} if settings else set()
+    in_service = [str(h.out) for h in heads if h.out.is_file() and h.out.resolve() in served]
+    if in_service and not arguments.replace:
+        raise UserError(
+            f"{arguments.config} serves {quoted(in_service)}, so an agent would take up the new "
+            "model unchecked; give --out another place and compare the two, or add --replace"
+        )
+
+
+def _job(
+    head: Head, settings: Settings, whole: History, recipe: str | None, overrides: Mapping[str, Any]
+) -> "Job":
+    earlier = head.predecessor()
+    plan = head.plan(settings, whole, earlier, recipe, overrides)
+    own = plan.history.notes[len(whole.notes) :]
+    lines = [*own, plan]
+    notes = [f"{note.kind.capitalize()} {note.text}." for note in own if note.kind == "skipped"]
+    if earlier:
+        notes.append(f"It is a retraining of {earlier.id}.")
+    if earlier and not recipe:
+        lines.append(f"retraining with the settings of {earlier.origin}, unless overridden")
+    elif not head.retrains and head.out.is_file():
+        lines.append(
+            f"replacing {head.out}; without --target and --recipe, its settings would be kept"
+        )
+    for line in lines:
+        print(f"{head.name}: {line}" if head.name else line, file=sys.stderr, flush=True)
+    # matplotlib takes seconds to import, which a mistake above should not wait for.
+    from firedamp_trainer.face.workers import Job
+
+    return Job(head, plan, notes)
+
+
+def _train_face(
+    arguments: argparse.Namespace,
+    settings: Settings,
+    overrides: Mapping[str, Any],
+    heads: Sequence[Head],
+    history: History,
+) -> int:
+    from firedamp_trainer.face.workers import failure, train_heads
+    from firedamp_trainer.reports.face import Failure, HeadFindings, lines, write_face_report
+
+    history = _with_unused_noted(history, settings)
+    jobs, by_name = [], dict[str, HeadFindings | Failure]()
+    for head in heads:
+        try:
+            jobs.append(_job(head, settings, history, arguments.recipe, overrides))
+        except UserError as error:
+            by_name[head.name] = failure(head, _by_config_key(str(error), overrides))
+            print(by_name[head.name], file=sys.stderr)
+    for result in train_heads(jobs, arguments.jobs, arguments.scheduler):
+        by_name[result.name] = result
+        done = "trained" if isinstance(result, HeadFindings) else "failed"
+        print(f"{result.name}: {done} ({len(by_name)} of {len(heads)})", file=sys.stderr)
+
+    results, page = [by_name[head.name] for head in heads], arguments.report or arguments.out / PAGE
+    trained = [(h, e.previous) for h in heads if isinstance(e := by_name[h.name], HeadFindings)]
+    if not trained:
+        raise UserError(" ".join(map(str, results)))
+    write_face_report(page, settings.gateway, results, history)
+    print(f"Wrote {counted(len(trained), 'model')} to {arguments.out}, and the report {page}.\n")
+    steps = next_steps(trained, arguments.config, arguments.data, arguments.exclude or ())
+    print(*steps, *lines(results), sep="\n")
+    if failed := [each.name for each in results if isinstance(each, Failure)]:
+        raise UserError(f"{quoted(failed)} could not be trained; the reason is above")
+    return 0
+
+
+def _with_unused_noted(history: History, settings: Settings) -> History:
+    """A forgotten `column` would otherwise leave a head with only the export's rows, unnoticed."""
+    notes = []
+    if unknown := [name for name in history.columns if name not in history.configs]:
+        text = f"the columns {quoted(unknown)}, which are no sensor's name or `column`"
+        notes.append(Note("skipped", text))
+    if settings.estimates:
+        text = f"the estimates {quoted(settings.estimates)}; train each with --target"
+        notes.append(Note("skipped", text))
+    for note in notes:
+        print(note, file=sys.stderr)
+    return replace(history, notes=(*history.notes, *notes))
+
+
+def _by_config_key(problem: str, overrides: Mapping[str, Any]) -> str:
+    """
+    >>> _by_config_key("--step 30s is too short for --horizon 1s", {"horizon": "1s"})
+    'step 30s is too short for --horizon 1s'
+    """
+    option = r"--(step|horizon|inputs)\b"
+    return re.sub(option, lambda found: found[0 if found[1] in overrides else 1], problem)
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    """A value is as in TOML, but a word needs no quotes."""
+    key, equals, value = map(str.strip, text.partition("="))
+    if not equals:
+        raise UserError(f"--set {text}: write KEY=VALUE, such as units=32")
     try:
-        return load_recipe(source, overrides)
-    except OverrideError as error:
-        raise UserError(*map(by_its_option, error.problems)) from None
-
-
-def _check_options(arguments: argparse.Namespace, recipe: Recipe) -> None:
-    if arguments.jobs is not None and arguments.jobs < 1:
-        raise UserError("--jobs must be at least 1")
-    for option in ("trials", "tune_for", "scheduler"):
-        if getattr(arguments, option) and not recipe.search.method and not arguments.tune:
-            raise UserError(f"--{option.replace('_', '-')} is for a search: add --tune pso")
-
-
-def _for_history(recipe: Recipe, history: History, listed: str | None) -> Recipe:
-    inputs = (listed,) if listed and history.has(listed) else recipe.inputs  # commas and all
-    formulas = formulas_in_config(history, [str(recipe.target), *inputs])
-    derived = Recipe(derived=formulas).derived | recipe.derived
-    return recipe.model_copy(update={"inputs": inputs, "derived": derived})
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value

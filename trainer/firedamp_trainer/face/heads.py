@@ -1,9 +1,9 @@
-"""Turn each forecast of a config into a recipe, whose model that same config will serve."""
+"""A head is one model to train, with its files. A config has one for each of its forecasts."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,101 +12,112 @@ from firedamp.config import Face, ForecastConfig
 from firedamp.config.names import SensorNames
 from firedamp.engine.wiring import Wiring
 from firedamp.errors import UserError
+from firedamp.models import manifest
 from firedamp.models.file import file_stem
-from firedamp.models.manifest import Model, Spec
+from firedamp_trainer.api.models import Model, load
+from firedamp_trainer.api.trainings import Plan, plan
 from firedamp_trainer.history import History, Note
 from firedamp_trainer.history.words import quoted
-from firedamp_trainer.recipes import Recipe, load_recipe
+from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.configured import formulas_in_config
-from firedamp_trainer.training.preparation import prepare
-from firedamp_trainer.training.retraining import Predecessor, read_predecessor, renamed
-from firedamp_trainer.training.suitability import check_suitability
 
 PAGE = "face.html"
 
 
 @dataclass(frozen=True)
 class Head:
-    """One forecast of a config, with its files in the output folder."""
-
     name: str
-    config: ForecastConfig
-    folder: Path
+    out: Path
+    report: Path
+    config: ForecastConfig | None = None
+    """None for the one model that `--target` or a recipe describes."""
+    retrains: bool = True
+    """It starts from the settings of the model that it replaces."""
 
-    @property
-    def out(self) -> Path:
-        return self.folder / f"{file_stem(self.name)}.firedamp"
-
-    @property
-    def report(self) -> Path:
-        path = self.out.with_suffix(".html")
-        return path.with_suffix(".forecast.html") if path.name.casefold() == PAGE else path
+    @classmethod
+    def in_folder(cls, folder: Path, name: str, config: ForecastConfig) -> Self:
+        out = folder / f"{file_stem(name)}.firedamp"
+        clashes = out.with_suffix(".html").name.casefold() == PAGE
+        return cls(name, out, out.with_suffix(".forecast" * clashes + ".html"), config)
 
     @property
     def served_elsewhere(self) -> Path | None:
         """The model that the config names, unless that is the one in the output folder."""
-        path = self.config.model
+        path = self.config.model if self.config else None
         return path if path and path.is_file() and path.resolve() != self.out.resolve() else None
 
-    def predecessor(self) -> Predecessor | None:
-        """The model in the output folder, or else the one that the config names."""
-        for path in self.out, self.config.model:
-            if path and path.is_file():
-                try:
-                    found = read_predecessor(path)
-                except UserError as error:
-                    raise UserError(f"{error}; or delete it, to train with the defaults") from None
-                if found.model.spec.job != "forecast":
-                    raise UserError(f"{path} is no model of a forecast; move it away")
-                return found
-        return None
+    def predecessor(self) -> Model | None:
+        """The model that it replaces, or else the one that the config names."""
+        path = self.out if self.out.is_file() else self.served_elsewhere
+        if not (path and self.retrains):
+            return None
+        try:
+            found = load(path)
+        except UserError as error:
+            raise UserError(f"{error}; or delete it, to train with the defaults") from None
+        if self.config and found.spec.job != "forecast":
+            raise UserError(f"{path} is no model of a forecast; move it away")
+        return found
+
+    def plan(
+        self,
+        face: Face,
+        history: History,
+        earlier: Model | None,
+        recipe: str | None,
+        overrides: Mapping[str, Any],
+    ) -> Plan:
+        """The command line wins over the config, and that over the recipe file or, without one,
+        over the settings of the model that is replaced.
+        """
+        kept = earlier.settings if earlier else {}
+        if not (config := self.config):
+            return plan(history, recipe or kept, overrides)
+        names, mapping = SensorNames(face), dict(config.inputs)
+        if earlier:
+            mapping |= {earlier.spec.target: config.sensor} if config.sensor else {}
+            kept = _renamed(kept, lambda name: names.column(mapping.get(name, name)))
+        target = names.column(config.sensor or kept.get("target") or self.name)
+        if names.sensor(target) not in face.quantities:
+            raise UserError(
+                f'there is no sensor {target!r}; say which to forecast with sensor = "NAME"'
+            )
+
+        inputs = _inputs(config, names, target, kept.get("inputs"))
+        derived = kept.get("derived", {}) | formulas_in_config(history, [target, *inputs])
+        absent = [name for name in (target, *inputs) if not _can_read(history, name, derived)]
+        if target in absent:
+            raise UserError(
+                f"the history has no readings of {target!r} among {quoted(history.columns)}; "
+                "if it is one of those, give the sensor that `column`"
+            )
+        if absent and "inputs" not in overrides:
+            text = f"{quoted(absent)} as inputs: the history has no readings of them"
+            history = replace(history, notes=(*history.notes, Note("skipped", text)))
+        given = {
+            "target": target,
+            "inputs": [n for n in inputs if n not in absent],
+            **_shape(config),
+        }
+        given["derived"] = {
+            n: each for n, each in derived.items() if _can_read(history, n, derived)
+        }
+        if (quantity := history.configs[target]).limits or quantity.low_limits:
+            given["limit"] = None
+        planned = plan(history, recipe or kept, overrides, given)
+        _check_served(self.name, face, *planned)
+        return planned
 
 
-def plan(
-    head: Head,
-    face: Face,
-    history: History,
-    predecessor: Predecessor | None,
-    recipe_source: str | None,
-    overrides: Mapping[str, Any],
-) -> tuple[History, Recipe]:
-    """The rows and the recipe. The command line wins over the config, and that over the recipe
-    file or, without one, over the settings of the model that is replaced.
-    """
-    names, config = SensorNames(face), head.config
-    mapping = dict(config.inputs)
-    if predecessor and config.sensor:
-        mapping[predecessor.model.spec.target] = config.sensor
-    earlier = {}
-    if predecessor:
-        earlier = renamed(predecessor.settings, lambda name: names.column(mapping.get(name, name)))
-    target = names.column(config.sensor or earlier.get("target") or head.name)
-    if names.sensor(target) not in face.quantities:
-        raise UserError(
-            f'there is no sensor {target!r}; say which to forecast with sensor = "NAME"'
-        )
-
-    inputs = _inputs(config, names, target, earlier.get("inputs"))
-    derived = earlier.get("derived", {}) | formulas_in_config(history, [target, *inputs])
-    absent = [name for name in (target, *inputs) if not _can_read(history, name, derived)]
-    if target in absent:
-        raise UserError(
-            f"the history has no readings of {target!r} among {quoted(history.columns)}; "
-            "if it is one of those, give the sensor that `column`"
-        )
-    if absent and "inputs" not in overrides:
-        text = f"{quoted(absent)} as inputs: the history has no readings of them"
-        history = replace(history, notes=(*history.notes, Note("skipped", text)))
-    given = {"target": target, "inputs": [n for n in inputs if n not in absent], **_shape(config)}
-    used = {name: each for name, each in derived.items() if _can_read(history, name, derived)}
-    given |= {**overrides, "derived": used | overrides.get("derived", {})}
-    if (quantity := history.configs[target]).limits or quantity.low_limits:
-        given.setdefault("limit", None)
-    recipe = load_recipe(recipe_source or earlier, given)
-    check_suitability(recipe)
-    history, recipe = prepare(history, recipe)
-    _check_served(head, face, history, recipe)
-    return history, recipe
+def _renamed(settings: dict[str, Any], column_of: Callable[[str], str]) -> dict[str, Any]:
+    """A recipe's keys, with each column under the name that it has now."""
+    lists = {key: list(map(column_of, settings.get(key, ()))) for key in ("inputs", "log")}
+    derived = {
+        column_of(name): formula
+        | {"inputs": {role: column_of(part) for role, part in formula["inputs"].items()}}
+        for name, formula in settings.get("derived", {}).items()
+    }
+    return settings | lists | {"target": column_of(settings["target"]), "derived": derived}
 
 
 def _inputs(
@@ -134,7 +145,7 @@ def _can_read(history: History, name: str, derived: Mapping[str, Any]) -> bool:
     )
 
 
-def _check_served(head: Head, face: Face, history: History, recipe: Recipe) -> None:
+def _check_served(name: str, face: Face, history: History, recipe: Recipe) -> None:
     """Refuse, before the training, a model that the gateway would refuse or misread."""
     outline: dict[str, Any] = {
         "job": recipe.job,
@@ -146,10 +157,10 @@ def _check_served(head: Head, face: Face, history: History, recipe: Recipe) -> N
         "horizon": recipe.horizon_steps,
         "max_gap": recipe.max_gap,
     }
-    model = Model("", Spec.model_construct(**outline), predict=np.asarray)
-    alone = Face(sensors=face.sensors, derived=face.derived, forecasts={head.name: head.config})
+    model = manifest.Model("", manifest.Spec.model_construct(**outline), predict=np.asarray)
+    alone = Face(sensors=face.sensors, derived=face.derived, forecasts={name: face.forecasts[name]})
     try:
-        wiring = Wiring(alone, {f"forecasts.{head.name}": model})
+        wiring = Wiring(alone, {f"forecasts.{name}": model})
         problems = list(unit_mismatches(wiring))
     except UserError as error:
         problems = list(error.problems)
@@ -157,7 +168,7 @@ def _check_served(head: Head, face: Face, history: History, recipe: Recipe) -> N
         names = SensorNames(face)
         problems += [
             f"its inputs would read {source.column!r} from {source.sensor!r}; remove that entry"
-            for source in wiring.forecasts[head.name].sources
+            for source in wiring.forecasts[name].sources
             if source.sensor in face.sensors and source.sensor != names.sensor(source.column)
         ]
     if problems:

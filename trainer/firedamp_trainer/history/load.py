@@ -16,7 +16,7 @@ from firedamp_trainer.history.read.files import errors_naming, read_files
 from firedamp_trainer.history.read.frames import Source, opened
 from firedamp_trainer.history.read.layout import Export
 from firedamp_trainer.history.read.merge import merge
-from firedamp_trainer.history.read.options import ReadOptions
+from firedamp_trainer.history.read.options import Earlier, ReadOptions
 from firedamp_trainer.history.read.sheets import Sheet
 from firedamp_trainer.history.read.times.zones import zone_name
 from firedamp_trainer.history.table import ExcludedPeriod, History, Note
@@ -29,6 +29,7 @@ def read_history(
     *,
     need_times: bool = True,
     face: Face | None = None,
+    earlier: Earlier = Earlier(),  # noqa: B008
 ) -> History:
     """Read exports or frames as one history, with one column for each sensor of `face`."""
     if isinstance(data, str) or not isinstance(data, Sequence):
@@ -39,10 +40,15 @@ def read_history(
     options = options or ReadOptions()
     if options.timezone is not None:
         options = replace(options, timezone=zone_name(options.timezone))
-    notes: list[Note] = []
+    kept = {k: v for k, v in earlier.options.given().items() if k not in options.given()}
+    listed = ", ".join(f"--{key.replace('_', '-')}" for key in kept)
+    notes = [Note("read", f"with the model's {listed}")] if kept else []
+    # These two are true of the sensors, whatever file their readings are in.
+    whole = replace(options, **kept)
+    options = replace(options, missing=whole.missing, on_change=whole.on_change)
     face = face or Face()
     aliases = aliases_of(face)
-    exports = read_files(files, options, need_times, notes)
+    exports = read_files(files, options, earlier, need_times, notes)
     for export in exports:
         rename(export, aliases, notes)
     history = with_sensors(merge(exports, notes, options.timezone, aliases), face, aliases)
@@ -55,7 +61,8 @@ def read_history(
         if zone is None:
             text = "times with no zone as UTC; pass --timezone, and a model can use the time of day"
             notes.append(Note("read", text))
-    history = replace(history, on_change=_on_change(options.on_change, history))
+    held = [name for name in options.on_change if "on_change" not in kept or history.has(name)]
+    history = replace(history, on_change=_on_change(held, history))
     periods = _declared_elsewhere(exports, history)
     named = {fold(name) for export in exports for name in export.names}
     for path in options.exclude:
@@ -65,7 +72,7 @@ def read_history(
         history = exclude(history, periods, notes)
     notes = [Note("read", history.summary()), *notes, *flags(history)]
     notes.sort(key=lambda note: ("read", "skipped", "flag").index(note.kind))
-    return replace(history, notes=tuple(dict.fromkeys(notes)), options=options)
+    return replace(history, notes=tuple(dict.fromkeys(notes)), options=whole)
 
 
 def _apart(exports: list[Export], history: History) -> list[Note]:

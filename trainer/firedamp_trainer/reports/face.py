@@ -51,7 +51,7 @@ class HeadFindings:
     warnings: list[tuple[WarningTable, Verdict]]
     report: Path
     notes: Sequence[str]
-    previous: Path | None = None
+    previous: Path | None
     """Where the model that it replaces can be found."""
 
     @classmethod
@@ -63,6 +63,7 @@ class HeadFindings:
         history: History,
         report: Path,
         notes: Sequence[str],
+        previous: Path | None,
     ) -> Self:
         assert outcome.backtest, "a forecast is always backtested"
         record = outcome.backtest.record
@@ -81,6 +82,7 @@ class HeadFindings:
             warnings=[(table, verdict.judge_warnings(table)) for table in warning_tables(record)],
             report=report,
             notes=(*notes, *outcome.notes),
+            previous=previous,
         )
 
     @property

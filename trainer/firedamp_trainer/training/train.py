@@ -1,9 +1,8 @@
-"""The one way to train, once `preparation.prepare` has run: search, fit and score, then write."""
+"""The one way to train, once `preparation.prepare` has run: search, and then fit and score."""
 
 from dataclasses import replace
 from pathlib import Path
 
-from firedamp.models.file import write_model
 from firedamp_trainer.history import History
 from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.estimate.pipeline import EstimatePipeline
@@ -11,7 +10,7 @@ from firedamp_trainer.training.forecast.changes import ChangesScaling
 from firedamp_trainer.training.forecast.levels import LevelsScaling
 from firedamp_trainer.training.forecast.pipeline import ForecastPipeline
 from firedamp_trainer.training.outcome import Outcome
-from firedamp_trainer.training.pipeline import Pipeline
+from firedamp_trainer.training.pipeline import Fit, Pipeline
 from firedamp_trainer.training.tuning import tune
 
 
@@ -23,20 +22,17 @@ def pipeline_for(recipe: Recipe) -> Pipeline:
     return ForecastPipeline(ChangesScaling)
 
 
-def train(
+def search_and_fit(
     history: History,
     recipe: Recipe,
-    out: Path,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-) -> Outcome:
+    jobs: int | None,
+    scheduler: str | None,
+    trial_log: Path | None,
+) -> tuple[Fit, Outcome, Recipe]:
+    """The recipe comes back with what the search found."""
     pipeline, search = pipeline_for(recipe), None
-    trial_log = out.with_suffix(".trials.jsonl")  # kept until the model is written
     if recipe.search.method:
         search = tune(pipeline, history, recipe, trial_log, jobs, scheduler)
         recipe = recipe.tuned(search.best.settings)
     fit, outcome = pipeline.fit(history, recipe)
-    write_model(out, fit.spec, fit.graph, fit.test_input)
-    if search:
-        trial_log.unlink(missing_ok=True)
-    return replace(outcome, search=search)
+    return fit, replace(outcome, search=search), recipe

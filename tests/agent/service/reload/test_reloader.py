@@ -10,8 +10,9 @@ import pytest
 
 from firedamp.config.settings import load_settings
 from firedamp.errors import UserError
-from firedamp.models.file import read_model, write_model
+from firedamp.models.file import pack_model, read_model
 from firedamp.service.reload.last_good_models import LastGoodModels
+from firedamp_trainer.api.models import Model
 from rig.agent import Agent, firedamp
 from rig.gateway import (
     ALARM,
@@ -39,7 +40,8 @@ def variant(source, path, **changes):
     with zipfile.ZipFile(source) as archive:
         graph, test = archive.read("model.tflite"), json.loads(archive.read("manifest.json"))
     spec = read_model(source).spec.model_copy(update=changes)
-    return write_model(path, spec, graph, test["self_test"]["input"]).id
+    Model(pack_model(spec, graph, test["self_test"]["input"])).save(path)
+    return read_model(path).id
 
 
 def of_an_unknown_scaler(source, path):

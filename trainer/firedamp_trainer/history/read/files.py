@@ -1,7 +1,7 @@
 """Read every sheet of every file, and name the file or sheet in each error and note."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,11 +9,11 @@ from firedamp.errors import UserError
 from firedamp_trainer.history.read.header import NoTableError
 from firedamp_trainer.history.read.layout import Export, read_export
 from firedamp_trainer.history.read.limits import check_size
-from firedamp_trainer.history.read.options import ReadOptions
+from firedamp_trainer.history.read.options import Earlier, ReadOptions
 from firedamp_trainer.history.read.sheets import Sheet, read_sheets
 from firedamp_trainer.history.read.times.dates import DateOrderError
 from firedamp_trainer.history.table import Note
-from firedamp_trainer.history.words import tidy
+from firedamp_trainer.history.words import fold, tidy
 
 
 @contextmanager
@@ -26,7 +26,11 @@ def errors_naming(path: Path | Sheet) -> Iterator[None]:
 
 
 def read_files(
-    files: list[Path | Sheet], options: ReadOptions, need_times: bool, notes: list[Note]
+    files: list[Path | Sheet],
+    options: ReadOptions,
+    earlier: Earlier,
+    need_times: bool,
+    notes: list[Note],
 ) -> list[Export]:
     read: dict[Path | Sheet, list[Export]] = {}
     ambiguous: dict[Path | Sheet, DateOrderError] = {}
@@ -34,7 +38,7 @@ def read_files(
     def read_file(path: Path | Sheet, options: ReadOptions) -> None:
         own: list[Note] = []
         with errors_naming(path):
-            read[path] = _read_file(path, options, need_times, own)
+            read[path] = _read_as_before(path, options, earlier, need_times, own)
         for note in own:  # notes that are the same for every file are shown once
             alike = len(files) == 1 or note.kind == "read"
             notes.append(note if alike else Note(note.kind, f"{tidy(path.name)}: {note.text}"))
@@ -52,6 +56,22 @@ def read_files(
             raise refusal
         read_file(path, replace(options, date_order=next(iter(orders))))
     return [export for path in dict.fromkeys(files) for export in read[path]]
+
+
+def _read_as_before(
+    path: Path | Sheet, options: ReadOptions, earlier: Earlier, need_times: bool, notes: list[Note]
+) -> list[Export]:
+    """Earlier options are for files of the earlier form: those in which they find its columns."""
+    if (before := replace(earlier.options, **options.given())) != options:
+        with suppress(UserError):
+            exports = _read_file(path, before, need_times, own := list[Note]())
+            if earlier.columns & {fold(each.name) for e in exports for each in e.sensors}:
+                notes += own
+                return exports
+        notes.append(
+            Note("skipped", "the model's options for the form of a file, which do not fit")
+        )
+    return _read_file(path, options, need_times, notes)
 
 
 def _read_file(

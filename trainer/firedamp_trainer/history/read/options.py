@@ -1,7 +1,8 @@
 """The options that settle what a file leaves open, shared by every command that reads DATA."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -23,3 +24,13 @@ class ReadOptions:
     good: tuple[str, ...] = ()
     exclude: tuple[Path, ...] = ()
     on_change: tuple[str, ...] = ()
+
+    def given(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value not in (None, ())}
+
+
+class Earlier(NamedTuple):
+    """How the history of an earlier model was read, and the columns that the model took from it."""
+
+    options: ReadOptions = ReadOptions()
+    columns: frozenset[str] = frozenset()

@@ -1,0 +1,1 @@
+"""`read`, `train`, `load` and `backtest`, which Python programs and the commands both call."""
