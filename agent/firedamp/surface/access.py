@@ -13,8 +13,7 @@ from collections.abc import Iterable
 from http import HTTPStatus
 from ipaddress import ip_address
 from urllib.parse import urlsplit
-
-from firedamp.service.web.server import Request
+from wsgiref.types import WSGIEnvironment
 
 GUESSES, GUESS_SECONDS = 10, 60.0
 MAX_GUESSERS = 1000
@@ -35,7 +34,7 @@ class Access:
         self.operators = "password" if password else "open" if _is_loopback(listen_host) else "none"
         """What acknowledging takes."""
 
-    def check_host(self, request: Request) -> None:
+    def check_host(self, request: WSGIEnvironment) -> None:
         """An address, or a name without a dot, is nothing that another site can have."""
         host = _host(request)
         if "." in host and host not in self._names and not _is_address(host):
@@ -45,19 +44,18 @@ class Access:
                 "and the name that you used.",
             )
 
-    def check_sender(self, request: Request) -> None:
-        headers = request.headers
-        origin = headers.get("Origin")
-        foreign = origin is not None and origin.partition("://")[2] != headers.get("Host")
-        if foreign or headers.get("Sec-Fetch-Site", "same-origin") != "same-origin":
+    def check_sender(self, request: WSGIEnvironment) -> None:
+        origin = request.get("HTTP_ORIGIN")
+        foreign = origin is not None and origin.partition("://")[2] != request.get("HTTP_HOST")
+        if foreign or request.get("HTTP_SEC_FETCH_SITE", "same-origin") != "same-origin":
             raise Refusal(HTTPStatus.FORBIDDEN, "Only the mine's own page may send this.")
-        if headers.get_content_type() != "application/json":
+        if request.get("CONTENT_TYPE", "").partition(";")[0].strip().lower() != "application/json":
             raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "Send application/json.")
 
-    def check_operator(self, request: Request, password: str, now: float) -> None:
+    def check_operator(self, request: WSGIEnvironment, password: str, now: float) -> None:
         if not self._password:
             # A proxy on this machine would make everyone look local.
-            proxied = any(name in request.headers for name in ("Forwarded", "X-Forwarded-For"))
+            proxied = "HTTP_FORWARDED" in request or "HTTP_X_FORWARDED_FOR" in request
             if self.operators == "open" and _is_loopback(_host(request)) and not proxied:
                 return
             raise Refusal(
@@ -65,21 +63,21 @@ class Access:
                 "Off loopback this needs a password: start firedamp watch with "
                 "--operator-password-file.",
             )
-        since, count = self._guesses.get(request.client, (now, 0))
+        since, count = self._guesses.get(request["REMOTE_ADDR"], (now, 0))
         if abs(now - since) >= GUESS_SECONDS:
             since, count = now, 0
         if count >= GUESSES:
             raise Refusal(HTTPStatus.TOO_MANY_REQUESTS, "Too many wrong passwords. Wait a minute.")
         if not hmac.compare_digest(password.strip().encode(), self._password.encode()):
-            self._guesses[request.client] = since, count + 1
+            self._guesses[request["REMOTE_ADDR"]] = since, count + 1
             if len(self._guesses) > MAX_GUESSERS:
                 del self._guesses[next(iter(self._guesses))]
             raise Refusal(HTTPStatus.FORBIDDEN, "The password is wrong.")
 
 
-def _host(request: Request) -> str:
+def _host(request: WSGIEnvironment) -> str:
     try:
-        return (urlsplit("//" + request.headers.get("Host", "")).hostname or "").rstrip(".")
+        return (urlsplit("//" + request.get("HTTP_HOST", "")).hostname or "").rstrip(".")
     except ValueError:
         raise Refusal(HTTPStatus.BAD_REQUEST, "The Host header is malformed.") from None
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Annotated, TypeVar
 from urllib.parse import parse_qs
+from wsgiref.types import WSGIEnvironment
 
 import orjson
 from prometheus_client import Metric
@@ -15,7 +16,7 @@ from firedamp.errors import UserError
 from firedamp.service.logs import log
 from firedamp.service.web.page_files import page_files
 from firedamp.service.web.samples import scraper
-from firedamp.service.web.server import Reply, Request, Server
+from firedamp.service.web.server import Reply, Server
 from firedamp.surface import metrics
 from firedamp.surface.access import Access, Refusal
 from firedamp.surface.board import board
@@ -63,30 +64,33 @@ class _Answers:
     def __init__(self, desk: Desk, access: Access) -> None:
         self._desk, self._access = desk, access
 
-    def __call__(self, request: Request) -> Reply | None:
+    def __call__(self, request: WSGIEnvironment) -> Reply | None:
         try:
             self._access.check_host(request)
-            if request.method != "POST":
-                return self._mine(request) if request.path == "/mine.json" else None
-            if request.path == "/acknowledge":
-                return self._acknowledge(self._order(request, _Acknowledge))
-            return self._remove(self._order(request, _Order)) if request.path == "/remove" else None
+            match request["REQUEST_METHOD"], request["PATH_INFO"]:
+                case "GET" | "HEAD", "/mine.json":
+                    return self._mine(request)
+                case "POST", "/acknowledge":
+                    return self._acknowledge(self._order(request, _Acknowledge))
+                case "POST", "/remove":
+                    return self._remove(self._order(request, _Order))
+            return None
         except Refusal as refusal:
             return Reply(f"{refusal}\n".encode(), status=refusal.status)
         except UserError as error:
             return Reply(f"{error}\n".encode(), status=HTTPStatus.CONFLICT)
 
-    def _mine(self, request: Request) -> Reply:
-        desk, chosen = self._desk, parse_qs(request.query).get("face", [None])[0]
+    def _mine(self, request: WSGIEnvironment) -> Reply:
+        desk, chosen = self._desk, parse_qs(request["QUERY_STRING"]).get("face", [None])[0]
         with desk.lock:
             whole = board(desk.mine, desk.views(), chosen, desk.clock())
             whole |= {"problems": desk.problems, "operators": self._access.operators}
             return Reply(orjson.dumps(whole), "application/json")
 
-    def _order(self, request: Request, kind: type[Order]) -> Order:
+    def _order(self, request: WSGIEnvironment, kind: type[Order]) -> Order:
         self._access.check_sender(request)
         try:
-            order = kind.model_validate_json(request.body, strict=True)
+            order = kind.model_validate_json(request["wsgi.input"].read(), strict=True)
         except ValidationError as error:
             first = error.errors()[0]
             said = ": ".join([*map(str, first["loc"]), first["msg"]])

@@ -1,25 +1,25 @@
 """An HTTP server that no client can tie up. It is read-only unless it is given an `answer`.
 
-Each connection gets a thread, one request and a deadline. At `MAX_CONNECTIONS` the oldest
-connection is closed, so slow clients cannot lock a health check out.
+Each connection gets one request and a deadline. At `MAX_CONNECTIONS` the oldest connection is
+closed, so slow clients cannot lock a health check out. waitress speaks HTTP, but has neither rule:
+it times only silence, and stops accepting when it is full. So this module runs its loop.
 """
 
-import io
 import logging
 import socket
-import socketserver
-import sys
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from email.message import Message
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
 from typing import Any, NamedTuple, TypeAlias
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from waitress import create_server, wasyncore
+from waitress.task import ThreadedTaskDispatcher
 
 from firedamp.config.service import HttpConfig
 from firedamp.errors import UserError
+from firedamp.service.logs import log
 
 MAX_CONNECTIONS = 32
 MAX_REQUEST_BYTES = 32 * 1024
@@ -28,6 +28,7 @@ DEADLINE_SECONDS = 20.0
 METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _HEADERS = {
+    "Allow": "GET, HEAD",
     "Cache-Control": "no-store",
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -37,8 +38,6 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 
-log = logging.getLogger(__name__)
-
 
 class Reply(NamedTuple):
     body: bytes
@@ -46,151 +45,86 @@ class Reply(NamedTuple):
     status: HTTPStatus = HTTPStatus.OK
 
 
-_READ_ONLY = Reply(b"read-only\n", status=HTTPStatus.METHOD_NOT_ALLOWED)
-
-
-class Request(NamedTuple):
-    method: str
-    path: str
-    query: str
-    headers: Message
-    body: bytes
-    client: str
-    """Its address."""
-
-
 Routes: TypeAlias = Mapping[str, Callable[[], Reply]]
-Answer: TypeAlias = Callable[[Request], Reply | None]
-"""Sees each GET and POST first. None leaves it to the routes."""
 
 
-class Server(socketserver.ThreadingTCPServer):
-    """Serves from a thread of its own, from construction until `close`."""
+class Server:
+    """Serves from construction until `close`.
 
-    # Not http.server's class, which looks its own name up in a DNS that a mine may not have.
-    allow_reuse_address = True
-    daemon_threads = True
-    request_queue_size = 2 * MAX_CONNECTIONS
+    `answer` sees each request first, and returns None to leave it to the routes.
+    """
 
     def __init__(
         self,
         config: HttpConfig,
         routes: Routes,
-        deadline_seconds: float = DEADLINE_SECONDS,
-        answer: Answer | None = None,
+        answer: Callable[[WSGIEnvironment], Reply | None] = lambda _: None,
         setting: str = "http.listen",
     ) -> None:
-        host, port = config.address
-        self.routes, self.answer, self._deadline_seconds = routes, answer, deadline_seconds
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self.one_at_a_time = threading.Lock()
-        """Held while a reply is made, so that many clients slow each other and not the engine."""
-        self.one_scrape_at_a_time = threading.Lock()
-        """The same for metrics, which take long enough to make a page late."""
-        self.deadlines: dict[socket.socket, float] = {}
-        """Of the connections that are still wanted, oldest first."""
+        ipv6 = ":" in config.address[0]
+        family = socket.AF_INET6 if ipv6 else socket.AF_INET
         try:
-            super().__init__((host, port), _Handler)
-        except (OSError, TypeError) as error:
+            listener = socket.create_server(config.address, family=family, dualstack_ipv6=ipv6)
+        except (OSError, TypeError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
             raise UserError(f"{setting}: cannot listen on {config.listen}: {reason}") from None
-        self.port: int = self.server_address[1]
-        threading.Thread(target=self.serve_forever, name="http", daemon=True).start()
+        # Its remarks on clients are not logged: a page that polls would wear the gateway's card.
+        logging.getLogger("waitress").setLevel(logging.ERROR)
+        self.port: int = listener.getsockname()[1]
+        self._routes, self._answer = routes, answer
+        self._waitress = create_server(
+            self._application,
+            sockets=[listener],
+            threads=1,  # so that many clients slow each other and not the engine
+            max_request_header_size=MAX_REQUEST_BYTES,
+            max_request_body_size=MAX_BODY_BYTES,
+            outbuf_overflow=2**30,  # or a large reply would wait in a file, and the disk may fail
+            clear_untrusted_proxy_headers=False,  # `watch` must see that a proxy is in between
+            log_socket_errors=False,
+        )
+        self._waitress.add_task = self._queue
+        self._scrapes = ThreadedTaskDispatcher()
+        """A thread of their own for metrics, which take long enough to make a page late."""
+        self._scrapes.set_thread_count(1)
+        self._loop = threading.Thread(target=self._serve, name="http", daemon=True)
+        self._loop.start()
 
     def close(self) -> None:
-        with suppress(OSError):  # wakes the thread now, not at its next poll
-            self.socket.shutdown(socket.SHUT_RDWR)
-        self.shutdown()
-        self.server_close()
-        for connection in list(self.deadlines):
-            self._hang_up(connection)
+        self._waitress.accepting = False
+        self._waitress.pull_trigger()
+        self._loop.join()
+        self._scrapes.shutdown()
+        self._waitress.task_dispatcher.shutdown()
+        wasyncore.close_all(self._waitress._map)
 
-    def process_request(self, request: Any, client_address: Any) -> None:
-        for connection in list(self.deadlines)[: 1 - MAX_CONNECTIONS]:
-            self._hang_up(connection)
-        self.deadlines[request] = time.monotonic() + self._deadline_seconds
-        super().process_request(request, client_address)
+    def _serve(self) -> None:
+        while self._waitress.accepting:
+            wasyncore.poll2(0.5, self._waitress._map)
+            for newer, each in enumerate([*self._waitress.active_channels.values()][::-1]):
+                age = abs(time.time() - each.creation_time)  # the date may be set back
+                if newer >= MAX_CONNECTIONS or age > DEADLINE_SECONDS:
+                    each.handle_close()
 
-    def service_actions(self) -> None:
-        for connection, deadline in self.deadlines.copy().items():
-            if time.monotonic() > deadline:
-                self._hang_up(connection)
+    def _queue(self, connection: Any) -> None:
+        request = connection.requests[0]
+        request.headers["CONNECTION"] = "close"  # a second request could meet the deadline
+        scrape = not request.error and request.path == "/metrics"
+        (self._scrapes if scrape else self._waitress.task_dispatcher).add_task(connection)
 
-    def shutdown_request(self, request: Any) -> None:
-        self.deadlines.pop(request, None)
-        super().shutdown_request(request)
+    def _application(self, request: WSGIEnvironment, start: StartResponse) -> list[bytes]:
+        method, path = request["REQUEST_METHOD"], request["PATH_INFO"]
+        try:
+            body, kind, status = self._answer(request) or self._route(method, path)
+        except Exception:
+            log.exception("could not answer %s", path)
+            body, kind, status = Reply(b"see the log\n", status=HTTPStatus.INTERNAL_SERVER_ERROR)
+        headers = _HEADERS | {"Content-Type": kind, "Content-Length": str(len(body))}
+        start(f"{status} {status.phrase}", list(headers.items()))
+        return [] if method == "HEAD" else [body]
 
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), OSError):  # which is a client that went away
-            log.exception("an HTTP request failed")
-
-    def _hang_up(self, connection: socket.socket) -> None:
-        self.deadlines.pop(connection, None)
-        with suppress(OSError):
-            connection.shutdown(socket.SHUT_RDWR)
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: Server
-    disable_nagle_algorithm = True
-    error_content_type = "text/plain; charset=utf-8"
-    error_message_format = "%(code)d %(explain)s\n"
-
-    def handle(self) -> None:
-        # Left to itself, the base class would hold 6 MB of headers for each client.
-        head = bytearray()
-        while line := self.rfile.readline(MAX_REQUEST_BYTES - len(head)):
-            head += line
-            if not line.strip():
-                with self.rfile as self._rest:
-                    self.rfile = io.BytesIO(head)
-                    super().handle()
-                return
-
-    def do_GET(self, body: bytes = b"") -> None:
-        path, _, query = self.path.partition("?")
-        request = Request(self.command, path, query, self.headers, body, self.client_address[0])
-        server = self.server
-        with server.one_scrape_at_a_time if path == "/metrics" else server.one_at_a_time:
-            if self.connection not in server.deadlines:
-                return
-            try:
-                reply = self._reply(request)
-            except Exception:
-                log.exception("could not answer %s", path)
-                reply = Reply(b"see the log\n", status=HTTPStatus.INTERNAL_SERVER_ERROR)
-        self._send(reply)
-
-    def do_POST(self) -> None:
-        length = self.headers.get("Content-Length", "0")
-        if not self.server.answer:
-            self._refuse()
-        elif length.isdecimal() and len(length) < 10 and int(length) <= MAX_BODY_BYTES:
-            self.do_GET(self._rest.read(int(length)))
-        else:
-            self._send(Reply(b"too large\n", status=HTTPStatus.REQUEST_ENTITY_TOO_LARGE))
-
-    def _reply(self, request: Request) -> Reply:
-        if self.server.answer and (reply := self.server.answer(request)):
-            return reply
-        if not (route := self.server.routes.get(request.path)):
+    def _route(self, method: str, path: str) -> Reply:
+        if path not in self._routes:
             return Reply(b"not found\n", status=HTTPStatus.NOT_FOUND)
-        return _READ_ONLY if request.method == "POST" else route()
-
-    def _refuse(self) -> None:
-        self._send(_READ_ONLY)
-
-    do_HEAD = do_GET
-    do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _refuse
-
-    def _send(self, reply: Reply) -> None:
-        self.send_response_only(reply.status)
-        about = {"Content-Type": reply.content_type, "Content-Length": str(len(reply.body))}
-        for name, value in (about | _HEADERS | {"Allow": "GET, HEAD"}).items():
-            self.send_header(name, value)
-        self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(reply.body)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Requests are not logged: a page that polls would wear the gateway's card."""
+        if method not in ("GET", "HEAD"):
+            return Reply(b"read-only\n", status=HTTPStatus.METHOD_NOT_ALLOWED)
+        return self._routes[path]()

@@ -1,4 +1,5 @@
 import socket
+import threading
 from contextlib import ExitStack, closing, suppress
 
 import pytest
@@ -26,6 +27,10 @@ def face():
 
 def connect(server):
     return socket.create_connection(("127.0.0.1", server.port), timeout=60)
+
+
+def open_connections(server):
+    return server._waitress.active_channels
 
 
 def exchange(server, request):
@@ -87,7 +92,7 @@ def test_a_bad_request_gets_nothing_and_harms_nothing(server, nonsense, caplog):
 
 def test_a_bug_is_logged_and_not_shown(server, caplog):
     reply = exchange(server, b"GET /bug HTTP/1.1\r\n\r\n")
-    assert reply.startswith(b"HTTP/1.0 500")
+    assert reply.startswith(b"HTTP/1.1 500")
     assert b"ZeroDivision" not in reply
     assert "ZeroDivisionError" in caplog.text
 
@@ -96,23 +101,24 @@ def test_idle_clients_give_way_to_a_new_one(server):
     with ExitStack() as clients:
         idle = [clients.enter_context(connect(server)) for _ in range(MAX_CONNECTIONS + 10)]
         assert exchange(server, b"GET / HTTP/1.1\r\n\r\n").endswith(b"hello")
-        assert len(server.deadlines) <= MAX_CONNECTIONS
+        assert len(open_connections(server)) <= MAX_CONNECTIONS
         assert [client.recv(1) for client in idle[:10]] == [b""] * 10
 
 
-def test_a_client_that_trickles_or_never_reads_meets_the_deadline():
+def test_a_client_that_trickles_or_never_reads_meets_the_deadline(monkeypatch):
     def hung_up(client):
         try:
             client.sendall(b"a")
         except OSError:
             return True
 
-    server = Server(HttpConfig(listen="127.0.0.1:0"), ROUTES, deadline_seconds=0.3)
+    monkeypatch.setattr("firedamp.service.web.server.DEADLINE_SECONDS", 0.3)
+    server = Server(HttpConfig(listen="127.0.0.1:0"), ROUTES)
     with closing(server), connect(server) as deaf, connect(server) as trickling:
         with suppress(ConnectionError):
             deaf.sendall(b"GET /big HTTP/1.1\r\n\r\n")
         wait_for(lambda: hung_up(trickling))
-        wait_for(lambda: not server.deadlines)
+        wait_for(lambda: not open_connections(server))
         with deaf.makefile("rb") as reply, suppress(ConnectionError):
             assert len(reply.read()) < 2**25
 
@@ -122,3 +128,31 @@ def test_a_taken_address_is_named_and_closing_frees_it():
     with closing(first), pytest.raises(UserError, match=f"{first.port}: Address already in use"):
         Server(HttpConfig(listen=f"127.0.0.1:{first.port}"), ROUTES)
     assert not listening(first.port)
+
+
+def test_slow_scrapes_hold_up_no_page():
+    scraped = threading.Event()
+    routes = ROUTES | {"/metrics": lambda: Reply(b"%d" % scraped.wait(60))}
+    with closing(Server(HttpConfig(listen="127.0.0.1:0"), routes)) as server, ExitStack() as stack:
+        scrapers = [stack.enter_context(connect(server)) for _ in range(8)]
+        for client in scrapers:
+            client.sendall(b"GET /metrics HTTP/1.1\r\n\r\n")
+        assert exchange(server, b"GET / HTTP/1.1\r\n\r\n").endswith(b"hello")
+        scraped.set()
+        assert [stack.enter_context(c.makefile("rb")).read()[-1:] for c in scrapers] == [b"1"] * 8
+
+
+def test_a_connection_carries_one_request(server):
+    reply = exchange(server, b"GET / HTTP/1.1\r\nConnection: keep-alive\r\n\r\n" * 2)
+    assert (reply.count(b"hello"), reply.count(b"Connection: close")) == (1, 1)
+
+
+@pytest.mark.skipif(not socket.has_dualstack_ipv6(), reason="this machine has no IPv6")
+def test_it_listens_on_ipv6():
+    with (
+        closing(Server(HttpConfig(listen="[::1]:0"), ROUTES)) as server,
+        socket.create_connection(("::1", server.port), timeout=60) as client,
+        client.makefile("rb") as reply,
+    ):
+        client.sendall(b"GET / HTTP/1.1\r\n\r\n")
+        assert reply.read().endswith(b"hello")
