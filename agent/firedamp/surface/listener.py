@@ -7,12 +7,9 @@ broker keeps the alarm changes for it, and none of the messages that perish.
 import secrets
 import threading
 import time
-from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import MQTTErrorCode
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from firedamp.config.service import MqttConfig
@@ -85,16 +82,12 @@ class Listener:
         return connection.explain_refusal(refusal, config), pause
 
     def _connect(self) -> Client:
-        config, more = self._config, dict[str, Any]()
+        config = self._config
         self._answer, self._denied, self._unacknowledged = None, None, []
         client = connection.new_client(config, self._client_id, v5=self._policy.v5, persistent=True)
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_message = self._on_message
-        if self._policy.v5:
-            properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-            properties.SessionExpiryInterval = SESSION_SECONDS
-            more = {"clean_start": False, "properties": properties}
-        client.connect(config.host, config.port, int(config.keepalive), **more)
+        connection.resume_session(client, config, SESSION_SECONDS)
         return client
 
     def _read(self, client: Client) -> bool:

@@ -2,8 +2,8 @@
 
 paho hangs up on a packet that it cannot parse, and the broker then sends that message again on
 every connection. It refuses more than MQTT does, such as U+FEFF in a property, and brokers pass on
-properties that they have not checked. firedamp uses no property of a message, so they are removed
-before paho parses them.
+properties that they have not checked. firedamp uses no property of a message, so they are skipped.
+That is also cheaper, since paho builds a table of all MQTT's properties for each message.
 
 paho has no public hook between reading a packet and parsing it. This is the only module that uses
 its private names, and they are why pyproject.toml holds it to one minor version.
@@ -30,19 +30,29 @@ _UNSPECIFIED_ERROR = 0x80
 
 
 class TolerantClient(Client):
+    read_ahead_bytes = 0
+    """paho asks the system three times for each packet, which reading ahead saves. A loop that sets
+    this must call `loop_read` without waiting while bytes are `unread`."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.unread = bytearray()
+
     def _sock_recv(self, bufsize: int) -> bytes:
-        del self._in_packet["packet"][MAX_KEPT_BYTES:]
-        return super()._sock_recv(min(bufsize, MAX_PAYLOAD_BYTES))
+        if not (unread := self.unread):
+            del self._in_packet["packet"][MAX_KEPT_BYTES:]
+            wanted = max(bufsize, self.read_ahead_bytes)
+            unread += super()._sock_recv(min(wanted, MAX_PAYLOAD_BYTES))
+        taken = bytes(unread[:bufsize])
+        del unread[:bufsize]
+        return taken
 
     def _packet_handle(self) -> MQTTErrorCode:
-        packet = self._in_packet
-        kind, body = packet["command"] & 0xF0, packet["packet"]
+        header, body = self._in_packet["command"], self._in_packet["packet"]
+        kind = header & 0xF0
         if kind == MessageType.PUBLISH:
-            whole = len(body) == packet["remaining_length"]
-            _simplify_publish(body, bool(packet["command"] & 0x06), self.protocol == MQTTv5, whole)
-            if self._deliver(packet["command"], body):
-                return MQTTErrorCode.MQTT_ERR_SUCCESS
-        elif kind == MessageType.PUBACK and len(body) > 2:
+            return self._deliver(header, body)
+        if kind == MessageType.PUBACK and len(body) > 2:
             # Mosquitto answers a payload over its message_size_limit with a code that is not one.
             body[2:] = [body[2] if body[2] in _PUBACK_REASONS else _UNSPECIFIED_ERROR]
         elif kind == MessageType.CONNACK and len(body) > 3:
@@ -52,63 +62,31 @@ class TolerantClient(Client):
                 body[2:] = limits.pack()  # type: ignore[no-untyped-call]
         return super()._packet_handle()
 
-    def _deliver(self, header: int, body: bytearray) -> bool:
-        """Take a simplified PUBLISH off paho's hands, or return false."""
-        return False
-
-
-class LinkClient(TolerantClient):
-    """For a loop of its own that acknowledges by hand. It reads a message more cheaply.
-
-    paho asks the system three times for each packet, and builds a table of all MQTT's properties
-    for each message. While bytes are `unread`, the loop must call `loop_read` without waiting.
-    """
-
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self.unread = bytearray()
-
-    def _sock_recv(self, bufsize: int) -> bytes:
-        if not (unread := self.unread):
-            unread += super()._sock_recv(max(bufsize, READ_AHEAD_BYTES))
-        taken = bytes(unread[:bufsize])
-        del unread[:bufsize]
-        return taken
-
-    def _deliver(self, header: int, body: bytearray) -> bool:
+    def _deliver(self, header: int, body: bytearray) -> MQTTErrorCode:
+        """A PUBLISH holds a topic, an id unless its QoS is 0, MQTT 5's properties and a payload."""
         qos, topic_end = header >> 1 & 3, 2 + int.from_bytes(body[:2])
-        id_end = topic_end + 2 * qos
-        start = id_end + (self.protocol == MQTTv5)
-        if qos > 1 or start > len(body) or not self.on_message:
-            return False
-        message = MQTTMessage(int.from_bytes(body[topic_end:id_end]), bytes(body[2:topic_end]))
+        start = id_end = topic_end + 2 * bool(qos)
+        if qos > 2 or id_end > len(body):
+            return MQTTErrorCode.MQTT_ERR_PROTOCOL
+        if self._protocol == MQTTv5:  # the properties' length, and the bytes that say it
+            start += sum(VariableByteIntegers.decode(body[start : start + 4]))  # type: ignore[no-untyped-call]
+        topic = bytes(body[2:topic_end]) or b"$"  # no filter that begins with a wildcard matches $
+        message = MQTTMessage(int.from_bytes(body[topic_end:id_end]), topic)
         message.qos, message.dup, message.retain = qos, bool(header & 8), bool(header & 1)
-        message.payload = bytes(body[start:])
-        self.on_message(self, None, message)
-        return True
+        # A part must not pass as the payload. The decoder counts its stand-in as too large.
+        whole = len(body) == self._in_packet["remaining_length"]
+        message.payload = bytes(body[start:] if whole else MAX_PAYLOAD_BYTES + 1)
+        if qos == 2:  # paho hands it over when the broker releases it
+            self._in_messages[message.mid] = message
+            return self._send_pubrec(message.mid)
+        if self._on_message:
+            self._on_message(self, self._userdata, message)
+        if qos and not self._manual_ack:
+            return self._send_puback(message.mid)
+        return MQTTErrorCode.MQTT_ERR_SUCCESS
 
 
 class _CappedLimits(Properties):
     def __setattr__(self, name: str, value: Any) -> None:
         capped = min(value, MAX_PACKET_BYTES) if name == "Maximum Packet Size" else value
         super().__setattr__(name, capped)  # type: ignore[no-untyped-call]
-
-
-def _simplify_publish(body: bytearray, has_id: bool, has_properties: bool, whole: bool) -> None:
-    r"""Leave a topic, the message's id and the payload.
-
-    >>> body = bytearray(b"\0\3ch4" b"\0\7" b"\6\3\0\3\xef\xbb\xbf" b"1.4")
-    >>> _simplify_publish(body, has_id=True, has_properties=True, whole=True)
-    >>> bytes(body)
-    b'\x00\x03ch4\x00\x07\x001.4'
-    """
-    topic_bytes = int.from_bytes(body[:2])
-    start = 2 + topic_bytes + 2 * has_id
-    if not whole:
-        # A part must not pass as the payload. The decoder counts this one as too large.
-        body[start:] = bytes(has_properties + MAX_PAYLOAD_BYTES + 1)
-    elif has_properties and start < len(body) and body[start]:
-        length, length_bytes = VariableByteIntegers.decode(body[start : start + 4])  # type: ignore[no-untyped-call]
-        body[start : start + length_bytes + length] = b"\0"
-    if not topic_bytes:
-        body[:2] = b"\0\1$"  # no filter that begins with a wildcard matches this topic

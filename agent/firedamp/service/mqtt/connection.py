@@ -5,11 +5,11 @@ import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from paho.mqtt.client import Client, MQTTv5, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -20,6 +20,9 @@ from firedamp.service.mqtt.reconnect import ReconnectPolicy
 from firedamp.units import format_time
 
 CONNECT_SECONDS = 10.0
+USUAL_WINDOW = 20
+"""Messages in flight, each way, by Mosquitto's default. Only MQTT 5 can agree on another number."""
+MAX_WINDOW = 100
 FILTERS_PER_PACKET = 8
 """Some brokers take no more in one subscription."""
 NEEDS_RETAIN = "the agent needs retained messages (in Mosquitto, retain_available true)"
@@ -28,23 +31,15 @@ _FIXES = {0x9A: NEEDS_RETAIN, 0x9B: NEEDS_QOS_1}
 _BAD_LOGIN, _NOT_AUTHORIZED = 0x86, 0x87
 _NOT_YET_VALID, _EXPIRED = 9, 10  # OpenSSL's X509_V_ERR codes
 
-Kind = TypeVar("Kind", bound=TolerantClient)
-
 
 def new_client(
     config: MqttConfig, client_id: str = "", *, v5: bool = True, persistent: bool = False
-) -> Client:
+) -> TolerantClient:
     """A client with the login and TLS set up, not yet connected.
 
     A `persistent` one keeps its session, and leaves acknowledging and reconnecting to the caller.
     """
-    return client_of(TolerantClient, config, client_id, v5=v5, persistent=persistent)
-
-
-def client_of(
-    kind: type[Kind], config: MqttConfig, client_id: str, *, v5: bool, persistent: bool
-) -> Kind:
-    client = kind(
+    client = TolerantClient(
         CallbackAPIVersion.VERSION2,
         client_id,
         clean_session=None if v5 else not persistent,
@@ -59,6 +54,18 @@ def client_of(
     if config.tls:
         client.tls_set_context(_tls(config))
     return client
+
+
+def resume_session(client: Client, config: MqttConfig, expiry_seconds: float) -> None:
+    """Connect a `persistent` client. The broker's answer comes to its `on_connect`."""
+    more = dict[str, Any]()
+    if client.protocol == MQTTv5:
+        properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+        properties.SessionExpiryInterval = int(expiry_seconds)
+        properties.ReceiveMaximum = MAX_WINDOW
+        properties.RequestProblemInformation = 0  # text that paho might refuse to parse
+        more = {"clean_start": False, "properties": properties}
+    client.connect(config.host, config.port, int(config.keepalive), **more)
 
 
 @contextmanager
@@ -158,9 +165,14 @@ def _disable_nagle(_client: Client, _data: object, connection: Any) -> None:
 
 
 def _password(config: MqttConfig) -> str | None:
-    if config.password_file:
-        return _read("password_file", config.password_file).rstrip("\r\n")
-    return config.password.get_secret_value() if config.password else None
+    if not (path := config.password_file):
+        return config.password.get_secret_value() if config.password else None
+    try:
+        return path.read_text(encoding="utf-8-sig").rstrip("\r\n")
+    except OSError as error:
+        raise UserError(f"mqtt.password_file: {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UserError(f"mqtt.password_file: {path}: not UTF-8 text") from None
 
 
 def _tls(config: MqttConfig) -> ssl.SSLContext:
@@ -178,12 +190,3 @@ def _tls(config: MqttConfig) -> ssl.SSLContext:
     except OSError as error:
         raise UserError(f"mqtt.{key}: {error.strerror}") from None
     return context
-
-
-def _read(key: str, path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise UserError(f"mqtt.{key}: {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UserError(f"mqtt.{key}: {path}: not UTF-8 text") from None

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from itertools import count
 from math import inf
-from typing import Any, Protocol
+from typing import Protocol
 
 from paho.mqtt.client import ConnectFlags, DisconnectFlags, MQTTMessage
 from paho.mqtt.enums import MQTTErrorCode
@@ -22,12 +22,10 @@ from firedamp.errors import UserError
 from firedamp.service.logs import about, log
 from firedamp.service.mailbox import Mailbox
 from firedamp.service.mqtt import connection
-from firedamp.service.mqtt.client import MAX_PACKET_BYTES, LinkClient
+from firedamp.service.mqtt.client import MAX_PACKET_BYTES, READ_AHEAD_BYTES, TolerantClient
+from firedamp.service.mqtt.connection import MAX_WINDOW, USUAL_WINDOW
 from firedamp.service.mqtt.reconnect import SETTLED_SECONDS, ReconnectPolicy
 
-USUAL_WINDOW = 20
-"""Messages in flight, each way, by Mosquitto's default. Only MQTT 5 can agree on another number."""
-MAX_WINDOW = 100
 MAX_PACKETS_A_READ = 40
 """Packets. In a burst it costs a tenth less to read many, handle them, and only then publish."""
 _CACHED_EXPIRIES = 64
@@ -57,7 +55,7 @@ class Link:
         self._config, self._client_id, self._tls = config, client_id, config.tls
         self._handler, self._mailbox, self._clock = handler, mailbox, clock
         self._policy = ReconnectPolicy(config)
-        self.client: LinkClient | None = None
+        self.client: TolerantClient | None = None
         self.connected = False
         self.trouble = f"not yet connected to the broker at {config.url}"
         """Why it is not connected."""
@@ -143,20 +141,13 @@ class Link:
             self.client.disconnect()
 
     def _connect(self, will_topic: str, will: bytes) -> None:
-        config, more = self._config, dict[str, Any]()
+        config = self._config
         try:
-            client = connection.client_of(
-                LinkClient, config, self._client_id, v5=self._v5, persistent=True
-            )
+            client = connection.new_client(config, self._client_id, v5=self._v5, persistent=True)
+            client.read_ahead_bytes = READ_AHEAD_BYTES
             client.max_inflight_messages = 0  # the outbox does the counting
             client.will_set(will_topic, will, qos=1, retain=True)
-            if self._v5:
-                properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-                properties.SessionExpiryInterval = int(config.session_expiry)
-                properties.ReceiveMaximum = MAX_WINDOW
-                properties.RequestProblemInformation = 0  # text that paho might refuse to parse
-                more = {"clean_start": False, "properties": properties}
-            client.connect(config.host, config.port, int(config.keepalive), **more)
+            connection.resume_session(client, config, config.session_expiry)
         except Exception as error:
             why = str(error) if isinstance(error, UserError) else f"cannot connect: {error!r}"
             if isinstance(error, OSError):
@@ -165,7 +156,7 @@ class Link:
         else:
             self._mailbox.post(partial(self._attach, client))
 
-    def _attach(self, client: LinkClient) -> None:
+    def _attach(self, client: TolerantClient) -> None:
         self.client, handler = client, self._handler
         self._unanswered, self._unparsed = {}, False
         self.due = self._clock() + connection.CONNECT_SECONDS
@@ -203,7 +194,7 @@ class Link:
         self._handler.on_subscribed(mid, reasons)
 
     def _on_disconnect(
-        self, client: LinkClient, flags: DisconnectFlags, reason: ReasonCode, _more: Properties
+        self, client: TolerantClient, flags: DisconnectFlags, reason: ReasonCode, _more: Properties
     ) -> None:
         if client is self.client:  # paho can report one ending twice
             informative = flags.is_disconnect_packet_from_server or reason != "Unspecified error"

@@ -121,7 +121,7 @@ Engine.handle = lambda self, event: [][0] if getattr(event, "value", 0) == 0.13 
 
 
 def test_a_failure_in_the_network_code_ends_the_process(tmp_path, mosquitto):
-    bug = "import firedamp.service.mqtt.client as it\nit.LinkClient._deliver = lambda *_: 1 / 0"
+    bug = "import firedamp.service.mqtt.client as it\nit.TolerantClient._deliver = lambda *_: 1 / 0"
     with gateway(tmp_path, mosquitto, command=patched(bug)) as agent:
         client = mosquitto.client("firedamp/#")
         client.publish("mine/ch4", "0.3")

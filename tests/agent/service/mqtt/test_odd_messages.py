@@ -9,12 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties, VariableByteIntegers
 
 from firedamp.config.service import MqttConfig
-from firedamp.service.mqtt.client import LinkClient
-from firedamp.service.mqtt.connection import client_of, new_client
+from firedamp.service.mqtt.client import READ_AHEAD_BYTES
+from firedamp.service.mqtt.connection import new_client
 from rig.broker import Mosquitto
 from rig.gateway import ALARM, SENSOR, exported, gateway, wait_for_log
 from rig.scripted import ScriptedBroker, packet
@@ -82,8 +83,10 @@ def test_the_links_client_reads_what_paho_reads_however_the_bytes_are_cut(v5):
 
     with socket.create_server(("127.0.0.1", 0)) as listener, ExitStack() as stack:
         ends = []
-        for kind in Client, LinkClient:
-            client = client_of(kind, MqttConfig(), "reader", v5=v5, persistent=True)
+        tolerant = new_client(MqttConfig(), "reader", v5=v5, persistent=True)
+        tolerant.read_ahead_bytes = READ_AHEAD_BYTES
+        plain = Client(CallbackAPIVersion.VERSION2, protocol=tolerant.protocol, manual_ack=True)
+        for client in plain, tolerant:
             client.connect(*listener.getsockname())
             far = stack.enter_context(listener.accept()[0])
             far.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
