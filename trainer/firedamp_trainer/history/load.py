@@ -62,7 +62,9 @@ def read_history(
             text = "times with no zone as UTC; pass --timezone, and a model can use the time of day"
             notes.append(Note("read", text))
     held = [name for name in options.on_change if "on_change" not in kept or history.has(name)]
-    history = replace(history, on_change=_on_change(held, history))
+    unsettled = tuple(dict.fromkeys(text for export in exports for text in export.unsettled))
+    notes += [Note("flag", text) for text in unsettled]
+    history = replace(history, on_change=_on_change(held, history), unsettled=unsettled)
     periods = _declared_elsewhere(exports, history)
     named = {fold(name) for export in exports for name in export.names}
     for path in options.exclude:

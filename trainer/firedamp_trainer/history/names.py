@@ -74,8 +74,6 @@ def rename(export: Export, aliases: dict[str, str], notes: list[Note]) -> None:
 
 
 def _differ(one: Readings, other: Readings) -> bool:
-    if one.times is None or other.times is None:
-        return True
     _, here, there = np.intersect1d(one.times, other.times, return_indices=True)
     return bool((np.abs(one.values[here] - other.values[there]) > 0).any())
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from string import digits
 
 from firedamp.errors import UserError, did_you_mean
@@ -72,6 +72,11 @@ def word(name: str) -> str:
     return re.sub(r"[\W_]", "", _BRACKETED.sub("", fold(name)))
 
 
+def called(listed: Container[str], names: Iterable[str]) -> list[str]:
+    """The names that one of the lists above has."""
+    return [name for name in names if word(name) in listed]
+
+
 def tidy(name: str) -> str:
     """A name on one line, with no control characters, however the file stored its accents."""
     name = re.sub(r"\x1b\[[\d;]*m", "", unicodedata.normalize("NFC", name))
@@ -134,8 +139,10 @@ def find_name(name: str, names: Iterable[str]) -> str:
     raise UserError(f"there is no column {name!r}{hint}")
 
 
-def find_names(listed: str, names: Iterable[str]) -> list[str]:
+def find_names(listed: str | None, names: Iterable[str]) -> list[str]:
     """The names in a comma-separated list, or the one name that holds a comma itself."""
+    if not listed:
+        return []
     known = list(names)
     whole = any(fold(each) == fold(listed) for each in known)
     return [find_name(name, known) for name in ([listed] if whole else listed.split(","))]

@@ -94,7 +94,7 @@ def _read_file(
     if not exports:
         told = [f"sheet {name!r}: {reason}" for name, reason in reasons.items()]
         raise UserError(*told or ["every sheet is hidden; name one with --sheet"])
-    dated = [(export, own) for export, own in exports if export.sensors[0].times is not None]
+    dated = [(export, own) for export, own in exports if export.dated]
     for export, own in dated or exports:
         notes.append(Note("read", f"the sheet {export.name!r}"))
         notes += [

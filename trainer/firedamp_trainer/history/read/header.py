@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import polars as pl
 
 from firedamp.errors import UserError
 from firedamp.text import counted
+from firedamp.units import Mask
 from firedamp_trainer.history import words
 from firedamp_trainer.history.read.numbers import looks_like_number
 from firedamp_trainer.history.read.sheets import Sheet
@@ -29,7 +31,7 @@ class Body:
     unnamed: frozenset[str]
     """The columns that the file gave no name, so that theirs is made up."""
 
-    def filter(self, keep: pl.Series) -> "Body":
+    def filter(self, keep: pl.Series | Mask) -> "Body":
         """The rows where `keep` is true."""
         cells = {name: column.filter(keep) for name, column in self.cells.items()}
         return Body(cells, self.lines.filter(keep), self.units, self.unnamed)
@@ -47,8 +49,8 @@ class Body:
 
     def show(self, row: int) -> str:
         """A row for a message: its line, and how it starts."""
-        text = ", ".join(filter(None, (column[row] for column in self.cells.values())))
-        return f"line {self.lines[row]} ({text[:50]!r})"
+        text = ", ".join(filter(None, (column[int(row)] for column in self.cells.values())))
+        return f"line {self.lines[int(row)]} ({text[:50]!r})"
 
 
 class NoTableError(UserError):
@@ -61,6 +63,9 @@ class CellKinds:
     def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
         self.kinds = [[_kind_of(cell) for cell in row] for row in rows]
+        self.time_names = [
+            {words.word(cell) for cell in row if cell} & words.TIME - {"utc"} for row in rows
+        ]
         valued = [row for row in self.kinds if "number" in row or "time" in row]
         self.columns: dict[int, str] = {}
         for i, column in enumerate(zip(*valued, strict=True)):
@@ -74,12 +79,10 @@ class CellKinds:
         data = [i for i in range(len(self.rows)) if self._is_data(i)]
         if not data:
             raise NoTableError("there are no rows of readings")
-        for previous, first in zip([-1, *data], data, strict=False):
-            above = [i for i in range(previous + 1, first) if self._could_name(i)]
-            # A title such as "From, 2026-03-13" looks like data, so allow a few such rows.
-            if above and data.index(first) < 10:
-                named = [i for i in above if not self.is_unit_row(i)] or above
-                return max(named, key=self._header_score), first
+        # A title such as "From, 2026-03-13" looks like data, so allow a few such rows.
+        for previous, first in pairwise([-1, *data[:10]]):
+            if above := [i for i in range(previous + 1, first) if self._could_name(i)]:
+                return max(above, key=self._header_score), first
         return None, data[0]
 
     def _is_data(self, row: int) -> bool:
@@ -91,44 +94,42 @@ class CellKinds:
             labelled = self.kinds[row][0] == "text" and self.columns.get(0) == "number"
             labelled &= "number" not in numbers
             return "time" in times and "text" not in times and not labelled
-        return numbers.count("number") > len(numbers) / 2 and not self._names_time(row)
+        return numbers.count("number") > len(numbers) / 2 and not self.time_names[row]
 
     def _could_name(self, row: int) -> bool:
         filled = sum(self.rows[row][i] is not None for i in self.columns)
         return filled >= max(min(2, len(self.columns) - 1), 0.5 * len(self.columns), 1)
 
-    def _names_time(self, row: int) -> bool:
-        return any(words.word(cell) in words.TIME for cell in self.rows[row] if cell)
+    def _header_score(self, row: int) -> tuple[int, int, int]:
+        """The header has the most names. In a row that names the time, any cell is one.
 
-    def _header_score(self, row: int) -> tuple[int, bool, int]:
-        """The header has the most names. In a row that names the time, numbers count too."""
-        timed = self._names_time(row)
+        Of two such rows that word the time differently, the later gives units or types.
+        """
+        timed = self.time_names[row]
         named = sum(
-            self.rows[row][i] not in (None, "-") and (timed or self.kinds[row][i] == "text")
+            1 if timed or (self.kinds[row][i] == "text" and not _is_unit(cell)) else -1
             for i, kind in self.columns.items()
-            if kind != "time"
+            if kind != "time" and (cell := self.rows[row][i])
         )
-        return named, timed, row
+        return named, len(self.rows) - self.time_names.index(timed) if timed else 0, row
 
     def is_unit_row(self, row: int) -> bool:
         """Whether the cells over the numbers are mostly units, or the time's own cell is one."""
-        for i in (i for i, kind in self.columns.items() if kind == "time" and row):
-            name, unit = (words.word(self.rows[at][i] or "") for at in (row - 1, row))
-            named_above = all(self.rows[row - 1][column] for column in self.columns)
-            if named_above and name in words.TIME - {unit} and _TIME_UNIT.fullmatch(unit):
-                return True
-        cells = [self.rows[row][i] for i, kind in self.columns.items() if kind == "number"]
-        units = [words.is_unit(c) or c[0] + c[-1] in ("[]", "()") for c in cells if c and c != "-"]
-        named = {words.word(cell or "") for cell in self.rows[row]} - {"utc", "ts"}
-        timed = "time" in self.kinds[row] or named & words.TIME
-        if not units:
-            return "-" in cells and not timed
-        return any(units) and sum(units) >= len(units) / 2 and not timed
+        cells = self.rows[row]
+        units = [
+            _is_unit(c) for i, kind in self.columns.items() if kind == "number" and (c := cells[i])
+        ]
+        clock = any(_TIME_UNIT.fullmatch(words.word(cell)) for cell in cells if cell)
+        return "time" not in self.kinds[row] and (clock or 2 * sum(units) >= max(len(units), 1))
 
     def is_group_row(self, row: int, names: list[str]) -> bool:
         """Whether the names need the row above them, as merged cells leave it."""
         own = [names[i] for i in self.columns]
         return len(set(own) - {""}) < len(own) and sum(map(bool, self.rows[row])) > 1
+
+
+def _is_unit(cell: str) -> bool:
+    return words.is_unit(cell) or cell[0] + cell[-1] in ("[]", "()", "--")
 
 
 def _kind_of(cell: str | None) -> str | None:
@@ -166,6 +167,15 @@ def find_body(sheet: Sheet, header_row: int | None, notes: list[Note]) -> Body:
         if header and kinds.is_group_row(header - 1, names):
             names = _with_groups(names, rows[header - 1])
             used.add(header - 1)
+        for i, kind in kinds.columns.items():
+            # A historian's add-in writes each tag above its times, and nothing above its values.
+            if (
+                kind == "time"
+                and names[i + 1 : i + 2] == [""]
+                and kinds.columns.get(i + 1) == "number"
+                and words.word(names[i]) not in words.TIME
+            ):
+                names[i : i + 2] = "time", names[i]
         if (
             sum(map(looks_like_time, names)) > max(2, len(names) / 2)
             and "time" not in kinds.columns.values()
@@ -218,10 +228,8 @@ def _named(
         if not name:
             unnamed.add(name := f"column {i + 1}")
         if name in cells:
-            twin, name = (
-                name,
-                next(n for k in range(2, i + 3) if (n := f"{name} ({k})") not in cells),
-            )
+            twin = name
+            name = next(n for k in range(2, i + 3) if (n := f"{twin} ({k})") not in cells)
             if words.word(twin) not in words.TIME and not words.is_status(twin):
                 text = f"two columns are named {twin!r}; the later is {name!r}"
                 notes.append(Note("flag", text))
@@ -247,11 +255,12 @@ def _without_repeated_headers(body: Body, header: Row, notes: list[Note]) -> Bod
     """Drop the header where pages or joined files repeat it, provided that it is the same."""
     names = [cell for cell in header if cell and _kind_of(cell) == "text"]
     frame = pl.DataFrame(list(body.cells.values()))
-    timed = [name for name in names if words.word(name) in words.TIME]
-    hits = frame.select(pl.sum_horizontal(pl.all().is_in(names))).to_series()
-    again = hits >= 2
-    if timed:
-        again |= frame.select(pl.any_horizontal(pl.all().is_in(timed))).to_series().fill_null(False)
+    timed = pl.any_horizontal(pl.all().is_in(words.called(words.TIME, names)))
+    again = (
+        frame.select(timed | (pl.sum_horizontal(pl.all().is_in(names)) >= 2))
+        .to_series()
+        .fill_null(False)
+    )
     if not again.any():
         return body
     # With a date in it, a row is a footer, or the reading of a sensor that is called "time".

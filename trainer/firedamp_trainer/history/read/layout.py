@@ -1,7 +1,7 @@
 """One sheet: which rows hold readings, and when each was taken."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -12,15 +12,10 @@ from firedamp.units import Floats
 from firedamp_trainer.history import words
 from firedamp_trainer.history.read.header import Body, NoTableError, find_body
 from firedamp_trainer.history.read.influx import as_one_table
-from firedamp_trainer.history.read.numbers import NumberFormat, looks_like_number
+from firedamp_trainer.history.read.labels import find_labels, find_turns
+from firedamp_trainer.history.read.numbers import NumberFormat
 from firedamp_trainer.history.read.options import ReadOptions
-from firedamp_trainer.history.read.sensors import (
-    Labels,
-    Readings,
-    find_labels,
-    read_long,
-    read_wide,
-)
+from firedamp_trainer.history.read.sensors import Readings, by_label, read_columns
 from firedamp_trainer.history.read.sheets import Sheet
 from firedamp_trainer.history.read.status import screen
 from firedamp_trainer.history.read.times.columns import (
@@ -42,86 +37,82 @@ class Export:
     name: str
     rows: int
     sensors: list[Readings] = field(default_factory=list)
+    dated: bool = True
     zoned: bool = True
     date_order: str | None = None
     names: list[str] = field(default_factory=list)
     """Every column and sensor that the sheet names, even if it has no reading."""
     calibrations: list[ExcludedPeriod] = field(default_factory=list)
     """Those that the gateway marked, in a sheet from `firedamp export --all`."""
+    unsettled: list[str] = field(default_factory=list)
 
 
 def read_export(sheet: Sheet, options: ReadOptions, need_times: bool, notes: list[Note]) -> Export:
     """Read one sheet."""
     if options.header_row is None and not (options.sensor_column or options.value_column):
         sheet = as_one_table(sheet)
-    body = _without_markers(find_body(sheet, options.header_row, notes), notes)
+    body = find_body(sheet, options.header_row, notes)
     export = Export(sheet.name, len(body.lines), names=list(body.cells))
+    spelling = NumberFormat.of(body.cells.values(), options.decimal, sheet.typed, options.missing)
     any_marked = False
     for clock, part in _by_time_column(body, options, need_times, notes):
-        spelling = NumberFormat.of(
-            part.cells.values(), options.decimal, sheet.typed, options.missing
-        )
         if clock is None:
+            export.dated = False
             part = _without_summaries(part, notes)
+            marked = part.filled([])
             if options.good or options.quality_column:
-                part = screen(part, None, options, notes).body
-            export.sensors += read_wide(part, None, None, spelling, notes)
+                part, marked = screen(part, None, options, notes)
+            export.sensors += read_columns(part, None, marked, spelling, notes)
             continue
         labels = find_labels(part, clock.cells, options)
-        skipped_before = len(notes)
-        times = clock.read(options, labels.codes if labels else None, notes)
+        told: list[Note] = []
+        owners = labels.codes.to_physical().fill_null(0).to_numpy() if labels else None
+        times = clock.read(options, owners, told)
+        notes += told
         export.zoned &= times.zoned
         export.date_order = times.date_order
-        dated = np.isfinite(times.seconds)
-        dated[-1] &= not _ends_with_print_date(part, times.seconds)
-        explained = any(note.kind == "skipped" for note in notes[skipped_before:])
-        _account_for_undated(body, part, clock, pl.Series(~dated), explained, notes)
-        screened = screen(part, labels.values if labels else None, options, notes)
-        any_marked |= screened.marked.any()
-        if labels is None:
-            part, marked = screened.body.filter(pl.Series(dated)), screened.marked.filter(dated)
-            export.sensors += read_wide(part, times.seconds[dated], marked, spelling, notes)
-            continue
-        export.calibrations += _marked_calibrations(part, labels, times.seconds)
-        labels = replace(labels, values=[n for n in labels.values if n in screened.body.cells])
-        kept = dated & (~screened.marked | screened.body.filled(labels.values)).to_numpy()
-        part, seconds = screened.body.filter(pl.Series(kept)), times.seconds[kept]
-        export.sensors += read_long(part, seconds, labels, labels.codes[kept], spelling, notes)
-        export.names += labels.names
-        export.names += [f"{name} {column}" for name in labels.names for column in labels.values]
+        dated = pl.Series(np.isfinite(times.seconds))
+        explained = any(note.kind == "skipped" for note in told)
+        _account_for_undated(body, part, clock, ~dated, explained, notes)
+        part, marked = screen(part, labels, options, notes)
+        any_marked |= marked.any()
+        if not labels and not options.sensor_column and (turns := find_turns(part)):
+            export.unsettled.append(
+                f"{turns!r} goes round in turn, and the readings leap with it, as when one "
+                f"analyser serves several tubes; pass --sensor-column {turns!r} to keep them "
+                "apart, or --sensor-column none if it is a reading itself"
+            )
+        for rows, own in (
+            by_label(part, labels, dated, notes)
+            if labels
+            else [(dated.arg_true(), part.filter(dated))]
+        ):
+            seconds = times.seconds[rows.to_numpy()]
+            export.sensors += read_columns(own, seconds, marked.gather(rows), spelling, notes)
+            export.names += own.cells
+            if labels and "remark" in part.cells:
+                export.calibrations += _marked_calibrations(
+                    own, part.cells["remark"].gather(rows), seconds
+                )
     if not any(np.isfinite(sensor.values).any() for sensor in export.sensors):
         if any_marked:
             raise NoTableError("its status marks every reading as bad; --good names the good codes")
         raise NoTableError(f"no column holds numbers; there are {words.quoted(body.cells)}")
     for sensor in export.sensors:
-        if sensor.times is not None and runs_backwards(sensor.times):
+        if runs_backwards(sensor.times):
             sensor.times, sensor.values = sensor.times[::-1], sensor.values[::-1]
     return export
 
 
-def _marked_calibrations(body: Body, labels: Labels, times: Floats) -> Iterator[ExcludedPeriod]:
+def _marked_calibrations(own: Body, remarks: pl.Series, times: Floats) -> Iterator[ExcludedPeriod]:
     """Each run of a sensor's readings whose remark says that it was being calibrated."""
-    if "remark" not in body.cells:
-        return
-    marked = body.cells["remark"].is_in(_CALIBRATION_REMARKS).fill_null(False).to_numpy()
-    for code in np.unique(labels.codes[marked & (labels.codes >= 0)]):
-        rows = np.flatnonzero((labels.codes == code) & np.isfinite(times))
-        rows = rows[np.argsort(times[rows], kind="stable")]
-        edges = np.flatnonzero(np.diff(marked[rows], prepend=False, append=False))
-        for first, last in zip(rows[edges[::2]], rows[edges[1::2] - 1], strict=True):
-            start, end = float(times[first]), float(times[last])
-            yield ExcludedPeriod(labels.names[code], start, end, "declared on the gateway")
-
-
-def _without_markers(body: Body, notes: list[Note]) -> Body:
-    """Drop the rows in which an HMI logs its own events as a sensor, such as WinCC's $RT_OFF$."""
-    for name in [name for name in body.cells if words.word(name) in words.SENSOR]:
-        marker = body.cells[name].str.contains(r"^\$\w+\$$").fill_null(False)
-        if marker.any() and not marker.all():
-            shown = words.quoted(body.cells[name].filter(marker).unique(maintain_order=True), 3)
-            notes.append(Note("skipped", f"{counted(int(marker.sum()), 'marker row')}: {shown}"))
-            body = body.filter(~marker)
-    return body
+    order = np.argsort(times, kind="stable")
+    marked = remarks.is_in(_CALIBRATION_REMARKS).fill_null(False).to_numpy()[order]
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
+    for start, end in times[order[edges - [0, 1]]].tolist():
+        yield from (
+            ExcludedPeriod(name, start, end, "declared on the gateway") for name in own.cells
+        )
 
 
 def _by_time_column(
@@ -157,13 +148,6 @@ def _by_time_column(
     yield chosen, body.select([n for n in names if n not in timed])
 
 
-def _ends_with_print_date(body: Body, times: Floats) -> bool:
-    """Whether the last row is a footer that starts with a time: no numbers, and out of step."""
-    if len(times) < 4 or any(looks_like_number(cells[-1] or "") for cells in body.cells.values()):
-        return False
-    return bool(abs(times[-1] - times[-2]) > 2 * np.abs(np.diff(times[-20:-1])).max())
-
-
 def _account_for_undated(
     body: Body, part: Body, clock: TimeColumn, undated: pl.Series, told: bool, notes: list[Note]
 ) -> None:
@@ -187,13 +171,12 @@ def _account_for_undated(
 
 
 def _without_summaries(body: Body, notes: list[Note]) -> Body:
-    """Drop the footer of a table without times: rows labelled as totals, or with no number."""
+    """Drop the totals at the foot of a table without times."""
     tail = range(max(len(body.lines) - 10, 1), len(body.lines))
     rows = [
         row
         for row in tail
         if any(words.word(cells[row] or "") in words.SUMMARY for cells in body.cells.values())
-        or not any(looks_like_number(cells[row] or "") for cells in body.cells.values())
     ]
     if not rows:
         return body

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -32,22 +32,23 @@ def merge(
 
     A name that is `configured` is one sensor in every file.
     """
+    dated = exports[0].dated
+    if any(export.dated != dated for export in exports):
+        raise UserError("some of the tables have a time column and some have none")
+    if not dated:  # one below the other
+        for above, export in pairwise(exports):
+            for sensor in export.sensors:
+                sensor.times = sensor.times + above.sensors[0].times[-1] + 1
     sensors = _by_name(exports, notes, zone, configured)
     units = {name: unit for name, parts in sensors.items() if (unit := _one_unit(name, parts))}
-    _align([sensor for export in exports for sensor in export.sensors], notes)
-    clocks = {id(s.times): s.times for export in exports for s in export.sensors}
-    dated = [times for times in clocks.values() if times is not None]
-    if not dated:
-        return History(None, _stacked(exports, sensors), units=units)
-    if len(dated) < len(clocks):
-        raise UserError("some of the tables have a time column and some have none")
-
-    times = _without_strays(np.unique(np.concatenate(dated)), notes, zone)
+    times = _without_strays(
+        _aligned([s for export in exports for s in export.sensors], notes), notes, zone
+    )
     check_size(rows=len(times), columns=len(sensors))
     readings, repeats, seconds = {}, 0, 0
     depth = np.ones(len(times), np.int64)
     for name, parts in sensors.items():
-        when = np.concatenate([part.times for part in parts if part.times is not None])
+        when = np.concatenate([part.times for part in parts])
         values = np.concatenate([part.values for part in parts])
         row = np.searchsorted(times, when).clip(max=len(times) - 1)
         kept = (times[row] == when) & ~np.isnan(values)
@@ -76,25 +77,28 @@ def merge(
         columns[name][first_row[row] + rank] = values
         if len(own := times[row[rank == 0]]) > 1:
             steps.append(_lower_median(np.diff(own)))
+    if not dated:
+        return History(None, columns, units=units)
     step = _rounded(_lower_median(np.array(steps))) if steps else None
     return History(np.repeat(times, depth), columns, step, units=units)
 
 
-def _align(sensors: list[Readings], notes: list[Note]) -> None:
-    """Give one time to the readings of one poll, which a logger stamps one after another."""
-    clocks = {id(s.times): np.unique(s.times) for s in sensors if s.times is not None}
-    steps = [_lower_median(np.diff(own)) for own in clocks.values() if len(own) > 1]
-    if len(steps) < 2:
-        return
-    within = min(_POLL_SECONDS, min(steps) / 20)
-    times = np.unique(np.concatenate(list(clocks.values())))
+def _aligned(sensors: list[Readings], notes: list[Note]) -> Floats:
+    """Give one time to the readings of one poll, which a logger stamps one after another.
+
+    Returns every time that is left.
+    """
+    clocks = [np.unique(own) for own in {id(s.times): s.times for s in sensors}.values()]
+    steps = [_lower_median(np.diff(own)) / 20 for own in clocks if len(own) > 1]
+    times = np.unique(np.concatenate(clocks))
+    within = min([_POLL_SECONDS, *steps])
     opens = np.append(True, np.diff(times) > within)
-    if opens.all():
-        return
+    if len(steps) < 2 or opens.all():
+        return times
     poll, first = np.cumsum(opens) - 1, times[opens]
     # A run of times that is too long, or that holds a sensor twice, is no poll.
     is_poll = times[np.append(opens[1:], True)] - first <= within
-    for own in clocks.values():
+    for own in clocks:
         polls = poll[np.searchsorted(times, own)]
         is_poll[polls[1:][np.diff(polls) == 0]] = False
     aligned = np.where(is_poll[poll], first[poll], times)
@@ -102,8 +106,8 @@ def _align(sensors: list[Readings], notes: list[Note]) -> None:
         text = f"different sensors' readings as one row where they are at most {shift:.3g} s apart"
         notes.append(Note("read", text))
         for sensor in sensors:
-            if sensor.times is not None:
-                sensor.times = aligned[np.searchsorted(times, sensor.times)]
+            sensor.times = aligned[np.searchsorted(times, sensor.times)]
+    return np.unique(aligned)
 
 
 def _by_name(
@@ -143,14 +147,13 @@ def _by_name(
 
 def _meet(one: Readings, other: Readings) -> bool:
     """Whether the periods of two columns overlap."""
-    if one.times is None or other.times is None or min(len(one.times), len(other.times)) < 3:
+    if min(len(one.times), len(other.times)) < 3:
         return False
     return bool(one.times[-1] >= other.times[0] and other.times[-1] >= one.times[0])
 
 
 def _disagree(one: Readings, other: Readings) -> bool:
     """Whether two columns of one name cover the same period with other readings: two sensors."""
-    assert one.times is not None and other.times is not None
     (a0, a1), (b0, b1) = (np.quantile(times, [0.01, 0.99]) for times in (one.times, other.times))
     if min(a1, b1) - max(a0, b0) <= 0.5 * max(a1 - a0, b1 - b0):
         return False
@@ -167,19 +170,6 @@ def _one_unit(name: str, parts: list[Readings]) -> str | None:
         listed = words.quoted(units.values())
         raise UserError(f"the files give {name!r} in the units {listed}; export them in one")
     return next(iter(units.values()), None)
-
-
-def _stacked(exports: list[Export], sensors: dict[str, list[Readings]]) -> dict[str, Floats]:
-    """Tables without times, one below the other."""
-    lengths = [len(export.sensors[0].values) for export in exports]
-    check_size(rows=sum(lengths), columns=len(sensors))
-    starts = np.cumsum([0, *lengths])
-    start = {id(s): at for export, at in zip(exports, starts, strict=False) for s in export.sensors}
-    columns = {name: np.full(sum(lengths), np.nan) for name in sensors}
-    for name, parts in sensors.items():
-        for part in parts:
-            columns[name][start[id(part)] :][: len(part.values)] = part.values
-    return columns
 
 
 def _without_strays(times: Floats, notes: list[Note], zone: str | None) -> Floats:

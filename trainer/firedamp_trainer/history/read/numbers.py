@@ -13,7 +13,7 @@ import polars as pl
 from firedamp.errors import UserError
 from firedamp.text import counted
 from firedamp.units import Floats
-from firedamp_trainer.history.read.times.cells import mostly, sample_of
+from firedamp_trainer.history.read.times.cells import as_numbers, mostly, sample_of
 from firedamp_trainer.history.table import Note
 from firedamp_trainer.history.words import fold, is_unit, quoted
 
@@ -64,6 +64,15 @@ def looks_like_number(cell: str) -> bool:
 def holds_numbers(cells: pl.Series) -> bool:
     """Whether most of a column's filled cells are numbers."""
     return mostly([looks_like_number(cell) for cell in sample_of(cells)])
+
+
+def has_fractions(cells: pl.Series) -> bool:
+    return bool((as_numbers(sample_of(cells)) % 1 != 0).any())
+
+
+def holds_codes(cells: pl.Series, most: int = 24) -> bool:
+    """Whether a column has a few words or whole numbers. More are a measurement."""
+    return 0 < sample_of(cells).n_unique() <= most and not has_fractions(cells)
 
 
 def read_numbers(

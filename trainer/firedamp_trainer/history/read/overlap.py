@@ -58,8 +58,6 @@ def mismatches(one: Readings, other: Readings, shifts: Floats) -> Floats:
 
 
 def _measured(readings: Readings) -> tuple[Floats, Floats]:
-    if readings.times is None:
-        return np.empty(0), np.empty(0)
     measured = ~np.isnan(readings.values)
     times, first = np.unique(readings.times[measured], return_index=True)
     return times, readings.values[measured][first]

@@ -1,7 +1,10 @@
-"""Status columns: which readings the file itself marks as no measurement."""
+"""Status columns: which readings the file itself marks as no measurement.
+
+A status is applied if both its sensor and its codes are known, and otherwise it is flagged.
+"""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from string import digits
 
@@ -11,196 +14,159 @@ from firedamp.errors import UserError
 from firedamp.text import counted
 from firedamp_trainer.history import words
 from firedamp_trainer.history.read.header import Body
+from firedamp_trainer.history.read.labels import Labels
+from firedamp_trainer.history.read.numbers import holds_codes
 from firedamp_trainer.history.read.options import ReadOptions
-from firedamp_trainer.history.read.times.cells import as_numbers, mostly, sample_of
+from firedamp_trainer.history.read.times.cells import mostly, sample_of
 from firedamp_trainer.history.table import Note
 
 _OPC_GOOD = range(192, 220)  # in the low byte; the bytes above it are the vendor's
-_OPC_UNDEFINED = (range(128, 192), range(196, 216))
+_OPC_UNDEFINED = {*range(128, 192), *range(196, 216)}
 _OPC_UA_UNCERTAIN = 0x4000_0000  # the top two of 32 bits are 00 for good
 _TRUTH = {"true": 1, "yes": 1, "false": 0, "no": 0}
 _LAST_PART = re.compile(r"[ ._/:-][^\W\d_]+$")
-_MOST_CODES = 24  # more are a measurement, such as an index of air quality
-
-
-@dataclass(frozen=True)
-class Screened:
-    """A table without the readings that its status columns mark."""
-
-    body: Body
-    """Those readings' cells are empty, and the columns of known numeric codes are gone."""
-    marked: pl.Series
-    """The rows that lost a reading."""
 
 
 def screen(
-    body: Body, values: list[str] | None, options: ReadOptions, notes: list[Note]
-) -> Screened:
-    """Apply the status columns. `values` names the readings' columns if a row is one sensor's."""
-    subjects = _status_columns(body, values, options)
-    verdicts = {name: _bad_codes(name, body.cells[name], options.good) for name in subjects}
-    understood = [subjects[name] for name, bad in verdicts.items() if bad is not None]
-    cells, marked = dict(body.cells), pl.repeat(False, len(body.lines), eager=True)
-    for name, bad in verdicts.items():
-        status, columns = body.cells[name], subjects[name]
-        if bad is None:
-            if columns and columns not in understood:
-                notes.append(_unknown_codes(name, status))
-            continue
-        flagged = status.is_in(bad).fill_null(False)
-        said = f"{name!r} says {words.quoted(bad, 3)}"
-        count = counted(int(flagged.sum()), "row")
-        # A quality is the whole row's, but a status may be one machine's.
-        general = options.quality_column or options.good or _rates_readings(name, status)
-        if not columns or (values is None and len(columns) > 1 and not general):
-            if bad:
-                text = f"{said} in {count}, but not of which sensor; they are kept"
-                notes.append(Note("flag", f"{text} unless --quality-column names it"))
-            continue
-        if not options.good and _keeps_unknown_codes(name, status, bad):
-            notes.append(_unknown_codes(name, status.filter(~flagged)))
-        if any(isinstance(_code(cell), int) for cell in sample_of(status)):
-            del cells[name]  # or it would be read as a sensor
-            notes.append(Note("read", f"{name!r} as the readings' status"))
-        if not bad:
-            continue
-        notes.append(Note("skipped", f"the readings of {count} in which {said}"))
-        cells |= {column: cells[column].set(flagged, None) for column in columns if column in cells}
-        marked |= flagged
-    return Screened(replace(body, cells=cells), marked)
+    body: Body, labels: Labels | None, options: ReadOptions, notes: list[Note]
+) -> tuple[Body, pl.Series]:
+    """Empty the cells that a status marks, and tell which rows lost a reading."""
+    cells, marked = dict(body.cells), body.filled([])
+    doubted, settled = {}, []
+    for name, columns in _status_columns(body, labels, options).items():
+        status = body.cells[name]
+        bad, understood = _bad_codes(name, status.drop_nulls(), options.good)
+        if not understood or (bad and not columns):
+            doubted[name] = columns
+        elif columns:
+            settled.append(columns)
+            if any(isinstance(_code(cell), int) for cell in sample_of(status)):
+                del cells[name]  # or it would be read as a sensor
+                notes.append(Note("read", f"{name!r} as the readings' status"))
+        if bad and columns:
+            flagged = status.is_in(bad).fill_null(False)
+            said = f"{counted(int(flagged.sum()), 'row')} in which {name!r} says"
+            notes.append(Note("skipped", f"the readings of {said} {words.quoted(bad, 3)}"))
+            cells |= {each: cells[each].set(flagged, None) for each in columns if each in cells}
+            marked |= flagged
+    notes += [_doubt(name, body.cells[name]) for name in doubted if doubted[name] not in settled]
+    return replace(body, cells=cells), marked
 
 
 def _status_columns(
-    body: Body, values: list[str] | None, options: ReadOptions
+    body: Body, labels: Labels | None, options: ReadOptions
 ) -> dict[str, list[str]]:
     """Each status column, with the columns that it speaks for: none if that cannot be told."""
     names = list(body.cells)
+    values = labels.values if labels else names
     if options.quality_column:
-        found = general = words.find_names(options.quality_column, names)
+        found = plain = words.find_names(options.quality_column, names)
     else:
-        found = [name for name in names if _may_be_status(name, body) and values != [name]]
-        general = [name for name in found if words.is_status(name) and name not in (values or ())]
-        if values and "remark" in names:  # `firedamp export --all`
-            general.append("remark")
-    subjects = {
-        name: [sensor]
-        for name in found
-        if not (values and name in general) and (sensor := _sensor_named_by(name, body, general))
-    }
-    shared = [name for name in general if name not in subjects]
-    others = [name for name in values or names if name not in (*subjects, *shared)]
-    if others:
-        subjects |= dict.fromkeys(shared, others)
-        subjects |= {} if values else _one_beside_each(shared, names, others)
-    if options.good and not subjects:
+        coded = [name for name in names if values != [name] and _is_coded(name, body)]
+        found = [name for name in coded if words.status_stems(name)]
+        plain = [name for name in found if words.is_status(name)]
+        if labels and "remark" in names:  # `firedamp export --all`
+            plain.append("remark")
+        if labels and not plain:
+            coded = [name for name in coded if _marks_a_few(name, body, labels)]
+            found += coded
+            plain = coded if options.good and len(coded) == 1 else []
+    sensors = [name for name in values if name not in plain]
+    subjects = _one_beside_each(plain, names) if not labels else {}
+    for name in dict.fromkeys(found + plain):
+        rates = _rates_readings(name, body.cells[name])
+        if own := _named_by(name, sensors, rates):
+            subjects[name] = own
+        elif name in plain:
+            # A quality is the whole row's, but a status may be one machine's.
+            whole = rates or labels or options.good or options.quality_column or len(sensors) == 1
+            subjects.setdefault(name, sensors if whole else [])
+        elif rates or (labels and _marks_a_few(name, body, labels)):
+            subjects[name] = []
+    if options.good and not any(subjects.values()):
         raise UserError("--good needs a status column; name it with --quality-column")
-    unplaced = [name for name in found if name not in subjects]
-    return subjects | {
-        name: []
-        for name in unplaced
-        if _rates_readings(name, body.cells[name]) or (values and words.word(name) == "q")
-    }
+    return subjects
 
 
-def _may_be_status(name: str, body: Body) -> bool:
-    """Whether a column is named as a status is, and has neither a unit nor mostly fractions."""
-    if not (words.is_status(name) or words.status_stems(name)):
-        return False
+def _is_coded(name: str, body: Body) -> bool:
+    return not words.is_unit(body.units.get(name, "")) and holds_codes(body.cells[name])
+
+
+def _marks_a_few(name: str, body: Body, labels: Labels) -> bool:
+    """Whether a column mostly holds one code, and another in some of a sensor's rows."""
     sample = sample_of(body.cells[name])
-    measured = words.is_unit(body.units.get(name, "")) or mostly(as_numbers(sample) % 1 != 0)
-    return len(sample) > 0 and not measured
+    if words.word(name) in words.REMARK or not mostly(sample == sample.mode()[0]):
+        return False
+    pairs = pl.DataFrame({"sensor": labels.codes, "code": body.cells[name]}).drop_nulls().unique()
+    return bool(pairs["sensor"].is_duplicated().any())
 
 
-def _sensor_named_by(status: str, body: Body, general: list[str]) -> str | None:
+def _named_by(status: str, sensors: list[str], rates: bool) -> list[str]:
     """The column "CH4" for "CH4 status". A quality also finds a lone "CH4.PV" or "CH4_pct"."""
     stems = set(words.status_stems(status)) - {""}
-    names = [name for name in body.cells if name != status and name not in general]
-    sensors = [name for name in names if re.sub("valuey?$", "", words.word(name)) in stems]
-    if not sensors and _rates_readings(status, body.cells[status]):
-        sensors = [name for name in names if words.word(_LAST_PART.sub("", name)) in stems]
-    return sensors[0] if len(sensors) == 1 else None
+    others = [name for name in sensors if name != status]
+    found = [name for name in others if re.sub("valuey?$", "", words.word(name)) in stems]
+    if rates and not found:
+        found = [name for name in others if words.word(_LAST_PART.sub("", name)) in stems]
+    return found if len(found) == 1 else []
 
 
-def _one_beside_each(
-    statuses: list[str], names: list[str], sensors: list[str]
-) -> dict[str, list[str]]:
+def _one_beside_each(statuses: list[str], names: list[str]) -> dict[str, list[str]]:
     """Status columns of one name, if each stands after a sensor, or each before one."""
     if len(statuses) < 2 or len({words.word(name).rstrip(digits) for name in statuses}) > 1:
         return {}
     pairs = pairwise(names if names[0] in statuses else reversed(names))
-    found = {name: [beside] for name, beside in pairs if name in statuses and beside in sensors}
+    found = {name: [other] for name, other in pairs if name in statuses and other not in statuses}
     return found if len(found) == len(statuses) else {}
 
 
 def _rates_readings(name: str, status: pl.Series) -> bool:
     """Whether a column says how good readings are, and not what a machine is doing."""
-    return _is_quality(name) or status.str.contains("(?i)^good").any()
+    return bool(words.QUALITY.search(words.word(name)) or status.str.contains("(?i)^good").any())
 
 
-def _keeps_unknown_codes(name: str, status: pl.Series, bad: list[str]) -> bool:
-    """Whether the kept readings have several codes, of which some may not mean good."""
-    codes = {cell: _code(cell) for cell in status.drop_nulls().unique()}
-    numbers = {cell: code for cell, code in codes.items() if isinstance(code, int)}
-    if name != "remark" and len(set(numbers.values())) > 1:
-        return _standard_bad_codes(name, numbers, status) is None
-    worded = {code for cell, code in codes.items() if isinstance(code, str) and cell not in bad}
-    usual = all(code.startswith(("good", "ok")) for code in worded)
-    return _is_quality(name) and len(worded) > 1 and not usual
-
-
-def _is_quality(name: str) -> bool:
-    return words.QUALITY.search(words.word(name)) is not None
-
-
-def _bad_codes(name: str, status: pl.Series, good: tuple[str, ...]) -> list[str] | None:
-    """The cells of a status column that mark a reading, or `None` if its codes are not known.
+def _bad_codes(name: str, status: pl.Series, good: tuple[str, ...]) -> tuple[list[str], bool]:
+    """The cells of a status column that mark a reading, and whether all others mean good.
 
     >>> _bad_codes("Quality", pl.Series(["192", "216", "24", "0"]), ())
-    ['0', '24']
-    >>> _bad_codes("Status", pl.Series(["0", "1"]), ()) is None
-    True
+    (['0', '24'], True)
+    >>> _bad_codes("Status", pl.Series(["0", "1", "Bad"]), ())
+    (['Bad'], False)
     """
-    distinct = status.drop_nulls().unique().sort()
-    worded = distinct.filter(distinct.str.contains(words.NO_MEASUREMENT)).to_list()
+    codes = {cell: _code(cell) for cell in status.unique().sort()}
+    worded = [cell for cell in codes if re.match(words.NO_MEASUREMENT, cell)]
     if name == "remark":
-        return worded
-    codes = {cell: _code(cell) for cell in distinct}
-    numbers = {cell: code for cell, code in codes.items() if isinstance(code, int)}
-    standard: list[str] | None = worded
-    if numbers:
-        numbered = _standard_bad_codes(name, numbers, status)
-        standard = None if numbered is None else numbered + worded
-        if standard is None and len(numbers) < len(codes) and worded:
-            standard = worded
-    elif not worded and all(re.fullmatch(r"[A-Za-z]|-?[\d.,]+", cell) for cell in codes):
-        standard = None
+        return worded, True
+    numbers = {code for code in codes.values() if isinstance(code, int)}
+    standard = _standard_bad_codes(words.word(name), numbers, status) if numbers else None
     given = {_code(code) for listed in good for code in listed.split(",")}
-    if given and (standard is None or given & set(codes.values()) or not numbers):
-        return [cell for cell, code in codes.items() if code not in given]
-    return standard
+    if given and (standard is None or given & numbers):
+        return [cell for cell, code in codes.items() if code not in given], True
+    if standard is not None:
+        return [cell for cell, code in codes.items() if code in standard] + worded, True
+    # Numbers and letters differ by vendor, and so does a quality's second word for good.
+    kept = {words.fold(cell) for cell in codes if cell not in worded}
+    odd = r"(?!good|ok)" if words.QUALITY.search(words.word(name)) and len(kept) > 1 else "[a-z]$"
+    return worded, not numbers and not any(re.match(odd, code) for code in kept)
 
 
-def _standard_bad_codes(name: str, codes: dict[str, int], status: pl.Series) -> list[str] | None:
+def _standard_bad_codes(word: str, codes: set[int], status: pl.Series) -> set[int] | None:
     """The codes that are not good in OPC, in OPC UA or as a validity, if they fit one of these."""
-    if len(codes) > _MOST_CODES:
-        return None
+    quality = words.QUALITY.search(word)
     # OPC UA's codes have their meaning in the upper 16 bits, and may be written with a sign.
-    bad = [cell for cell, code in codes.items() if code % 2**32 >= _OPC_UA_UNCERTAIN]
-    if bad and all(code == 0 or abs(code) > 0xFFFF for code in codes.values()):
+    bad = {code for code in codes if code % 2**32 >= _OPC_UA_UNCERTAIN}
+    if bad and all(abs(code) > 0xFFFF for code in codes - {0}):
         return bad
-    undefined = any(code in span for code in codes.values() for span in _OPC_UNDEFINED)
-    if any(code % 2**16 in (192, 216) for code in codes.values()) and not undefined:
-        bad = [cell for cell, code in codes.items() if code < 0 or code % 256 not in _OPC_GOOD]
+    if {code % 2**16 for code in codes} & {192, 216} and not codes & _OPC_UNDEFINED:
+        bad = {code for code in codes if code < 0 or code % 256 not in _OPC_GOOD}
         # In a status word of a vendor's own, 192 is two bits that are seldom set.
-        if _is_quality(name) or status.is_in(bad).sum() < status.count() / 2:
+        if quality or not mostly([_code(cell) in bad for cell in sample_of(status)]):
             return bad
-    if not {-1, 0, 1} & set(codes.values()):
-        return None
-    if words.INVALIDITY.search(words.word(name)):
-        return [cell for cell, code in codes.items() if code != 0]
-    truths = _is_quality(name) and all(cell.lower() in _TRUTH for cell in codes)
-    if truths or words.VALIDITY.search(words.word(name)):
-        return [cell for cell, code in codes.items() if code == 0]
+    if codes & {-1, 0, 1}:
+        if words.INVALIDITY.search(word):
+            return codes - {0}
+        if words.VALIDITY.search(word) or (quality and status[0].lower() in _TRUTH):
+            return {0}
     return None
 
 
@@ -210,20 +176,19 @@ def _code(cell: str) -> int | str:
     >>> [_code(cell) for cell in ("192", "1,92E+02", "0xC0", "TRUE", " Good")]
     [192, 192, 192, 1, 'good']
     """
-    text = words.fold(cell)
-    decimal = re.fullmatch(r"-?[0-9]{1,20}(?:[.,][0-9]*)?(?:e[-+]?[0-9]{1,2})?", text)
-    if decimal and (number := float(text.replace(",", "."))).is_integer():
-        return int(number)
-    if hexadecimal := re.fullmatch(r"(?:0x|16#)([0-9a-f]{1,16})", text):
-        return int(hexadecimal[1], 16)
-    return _TRUTH.get(text, text)
+    text = words.fold(cell).replace("16#", "0x")
+    try:
+        return int(text, 16) if text.startswith("0x") else int(float(text.replace(",", ".")))
+    except (ValueError, OverflowError):
+        return _TRUTH.get(text, text)
 
 
-def _unknown_codes(name: str, status: pl.Series) -> Note:
-    counts = status.drop_nulls().alias("code").value_counts().sort("count", "code", descending=True)
+def _doubt(name: str, status: pl.Series) -> Note:
+    counts = status.drop_nulls().sort().alias("code").value_counts(sort=True)
     shown = ", ".join(f"{code[:20]!r} in {counted(n, 'row')}" for code, n in counts[:5].rows())
     return Note(
         "flag",
-        f"{name!r} looks like a status, but its codes are not standard ({shown}), so those "
-        "readings are kept; name the codes of a good reading with --good",
+        f"{name!r} looks like a status ({shown}), but its meaning is not certain, so readings in "
+        "doubt are kept; name the codes of a good reading with --good, and the column with "
+        "--quality-column",
     )

@@ -1,8 +1,9 @@
 """Which columns hold the time, and how several make one."""
 
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
@@ -35,13 +36,15 @@ _FRACTION_NAMES = ("millitm", "msec", "millisecond", "milliseconds", "毫秒")
 # From nanoseconds to days. Windows counts in 100 ns, and WinCC in millionths of a day.
 _TICK_SECONDS = (1e-9, 1e-7, 1e-6, 1e-3, 0.0864, 1, 60, 3600, 86_400)
 _FARTHEST_ZONE = 14 * 3600
+_HALF_OF_DAY = r"(?i)^(?:[ap]\.?m\.?|[上下]午)$"
+_PAST_TWELVE = r"(?:^|[ T])(?:1[3-9]|2\d)[:.]\d\d(?:[:.]\d\d)?(?:[.,]\d+)?$"
 _CALENDAR = (
     "year rok 年", "month miesiąc 月", "day dzień 日",
     "hour godzina 时", "minute minuta 分", "second sekunda 秒",
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TimeColumn:
     """One column, or the several that make up a time between them."""
 
@@ -63,62 +66,53 @@ class TimeColumn:
 
 def find_time_columns(body: Body, options: ReadOptions) -> list[TimeColumn]:
     """The columns that hold times, in the sheet's order."""
+    halves = _matching(body, _HALF_OF_DAY)
     found = []
-    for column in _time_columns(body, options):
-        heading = " ".join(f"{name} {body.units.get(name, '')}" for name in column.names)
-        found.append(replace(column, zone=zone_in(heading)))
+    for names in _time_columns(body, options):
+        cells = _joined([body.cells[name] for name in names if name not in halves])
+        # Beside a 24-hour clock, AM and PM are shifts.
+        if halves and not cells.str.contains(_PAST_TWELVE).any():
+            names.append(_nearest(names[-1], halves, body))
+            cells += " " + body.cells[names[-1]].fill_null("")
+        heading = " ".join(f"{name} {body.units.get(name, '')}" for name in names)
+        found.append(TimeColumn(tuple(dict.fromkeys(names)), cells, zone_in(heading)))
     return found
 
 
 def choose_time_column(columns: list[TimeColumn], options: ReadOptions) -> TimeColumn:
-    """The readings' own time. Of two spellings of it, the one that has a zone."""
-    columns = [c for c in columns if not any(_is_day_of(c, other, options) for other in columns)]
+    """The readings' own time, in its fullest spelling."""
     plain = [c for c in columns if words.word(c.names[0].replace(c.zone or "", "")) in words.TIME]
-    first, *rivals = plain or columns
-    if any(_respelling(first, rival, options) is None for rival in rivals):
-        choices = words.quoted(column.names[0] for column in columns)
-        raise UserError(f"{choices} all hold times; name the reading's own with --time")
-    others = (column for column in columns if column is not first)
-    return next((c for c in others if _respelling(first, c, options) is c), first)
+    chosen, *rivals = plain or columns
+    for other in [column for column in columns if column is not chosen]:
+        if _says_all_of(chosen, other, options):
+            continue
+        if _says_all_of(other, chosen, options):
+            chosen = other
+        elif other in rivals:
+            choices = words.quoted(column.names[0] for column in columns)
+            raise UserError(f"{choices} all hold times; name the reading's own with --time")
+    return chosen
 
 
-def _is_day_of(days: TimeColumn, other: TimeColumn, options: ReadOptions) -> bool:
-    """Whether a column holds only the dates, in some zone, of the other's finer times."""
-    if other is days or not _is_date_alone(days.cells) or _is_date_alone(other.cells):
-        return False
-    return other.cells.n_unique() > days.cells.n_unique() and any(
-        apart.min() >= -_FARTHEST_ZONE and apart.max() <= 86_400 + _FARTHEST_ZONE
-        for _, _, apart in _compared(other, days, options)
-    )
-
-
-def _compared(
-    one: TimeColumn, other: TimeColumn, options: ReadOptions
-) -> Iterator[tuple[Times, Times, Floats]]:
-    """A sample of each column and their differences, for each date order that reads both."""
-    every = len(one.cells) // 200 + 1
-    samples = [replace(c, cells=c.cells.gather_every(every)) for c in (one, other)]
-    for order in [options.date_order] if options.date_order else ["dmy", "mdy"]:
-        try:
-            a, b = (c.read(replace(options, date_order=order), None, []) for c in samples)
-        except UserError:
-            return
-        apart = (a.seconds - b.seconds)[np.isfinite(a.seconds - b.seconds)]
-        if len(apart) and len(apart) >= 0.9 * np.isfinite(a.seconds).sum():
-            yield a, b, apart
-
-
-def _respelling(one: TimeColumn, other: TimeColumn, options: ReadOptions) -> TimeColumn | None:
-    """The better of two columns if they give the same instants, and otherwise `None`."""
-    if one.cells.equals(other.cells):
-        return one
-    for a, b, apart in _compared(one, other, options):
-        # Zones are whole quarters of an hour from UTC, and daylight saving adds an hour.
-        zones = 900 * np.round(apart / 900) if a.zoned != b.zoned else np.zeros(1)
-        one_zone = np.abs(zones).max() <= _FARTHEST_ZONE and set(zones - zones.min()) <= {0, 3600}
-        if one_zone and np.abs(apart - zones).max() < 1:
-            return other if b.zoned and not a.zoned else one
-    return None
+def _says_all_of(full: TimeColumn, part: TimeColumn, options: ReadOptions) -> bool:
+    """Whether `part` is the same time again, perhaps without its zone or its time of day."""
+    samples = [
+        replace(c, cells=c.cells.gather_every(len(c.cells) // 200 + 1)) for c in (full, part)
+    ]
+    for order in "dmy", "mdy":
+        with suppress(UserError):
+            tried = replace(options, date_order=options.date_order or order)
+            a, b = (sample.read(tried, None, []) for sample in samples)
+            apart = a.seconds - b.seconds
+            if _is_date_alone(part.cells) > _is_date_alone(full.cells):
+                same = np.abs(apart - 43_200) <= 43_200 + _FARTHEST_ZONE
+            else:
+                # Zones are whole quarters of an hour from UTC.
+                zone = 900 * np.round(apart.clip(-_FARTHEST_ZONE, _FARTHEST_ZONE) / 900)
+                same = (np.abs(apart - zone * (a.zoned > b.zoned)) < 1) & (a.zoned >= b.zoned)
+            if same.sum() > 0.9 * np.isfinite(b.seconds).sum():
+                return True
+    return False
 
 
 def spells_time(name: str, values: Floats, times: Floats) -> bool:
@@ -136,31 +130,44 @@ def spells_time(name: str, values: Floats, times: Floats) -> bool:
     )
 
 
-def _time_columns(body: Body, options: ReadOptions) -> list[TimeColumn]:
-    if options.time is not None:
-        names = words.find_names(options.time, body.cells)
-        if len(names) > 1:
-            return [_joined(body, names)]
-    else:
-        names = [name for name in body.cells if _holds_times(name, body, options)]
-    clocks = [name for name in body.cells if _is_clock(body.cells[name])]
-    dates = [name for name in names if name not in clocks]
-    if options.time and not dates:  # --time named the time of day, and the date stands beside it
+def _time_columns(body: Body, options: ReadOptions) -> list[list[str]]:
+    """The names of the columns that make up each time. A date takes the clock nearest to it."""
+    named = words.find_names(options.time, body.cells)
+    if len(named) > 1:
+        return [named]
+    clocks = [name for name, cells in body.cells.items() if _is_clock(cells)]
+    dates = [name for name in named if name not in clocks]
+    if not dates:  # --time may have named the time of day, with the date beside it
         dates = [n for n in body.cells if n not in clocks and _holds_times(n, body, options)]
-    if len(dates) == 2 and mostly(sample_of(body.cells[dates[1]]).str.contains(CLOCK_ALONE)):
+        clocks = named or clocks
+    if len(dates) == 2 and dates[1] in _matching(body, CLOCK_ALONE):
         clocks = [dates.pop()]  # 18.05.00 could be a date, but not beside one
-    days = [name for name in dates if _is_date_alone(body.cells[name])]
-    if len(days) == 1 and not clocks:
-        clocks = [n for n in body.cells if words.word(n) in _CLOCK_NAMES and n not in dates]
-        clocks = [n for n in clocks if mostly(as_numbers(sample_of(body.cells[n])).is_not_null())]
-    if days and len(days) == len(clocks):
-        joined = {day: _joined(body, [day, clock]) for day, clock in zip(days, clocks, strict=True)}
-        return [joined.get(name) or TimeColumn((name,), body.cells[name]) for name in dates]
-    if not options.time and len(parts := _calendar_columns(body)) >= 3 and not dates:
-        return [_joined(body, parts)]
     if clocks and not dates:
         raise UserError(f"{clocks[0]!r} has times of day but no dates; export the date as well")
-    return [TimeColumn((name,), body.cells[name]) for name in dates]
+    if not dates:
+        parts = list(
+            takewhile(bool, (words.called(each.split(), body.cells) for each in _CALENDAR))
+        )
+        return [[names[0] for names in parts]] if len(parts) >= 3 else []
+    clocks = clocks or [
+        n for n in words.called(_CLOCK_NAMES, _matching(body, r"\d")) if n not in dates
+    ]
+    return [
+        [name, _nearest(name, clocks, body)]
+        if clocks and _is_date_alone(body.cells[name])
+        else [name]
+        for name in dates
+    ]
+
+
+def _matching(body: Body, pattern: str) -> list[str]:
+    return [n for n, cells in body.cells.items() if mostly(sample_of(cells).str.contains(pattern))]
+
+
+def _nearest(name: str, others: list[str], body: Body) -> str:
+    """Of two that are as near, the one on the right."""
+    place = list(body.cells).index
+    return min(reversed(others), key=lambda other: abs(place(other) - place(name)))
 
 
 def _is_clock(cells: pl.Series) -> bool:
@@ -193,45 +200,28 @@ def _holds_times(name: str, body: Body, options: ReadOptions) -> bool:
     return from_numbers(sample, None) is not None or looks_like_time(sample[0])
 
 
-def _calendar_columns(body: Body) -> list[str]:
-    """Columns called year, month, day and so on, for as far as the sheet has them."""
-    found: list[str] = []
-    for spellings in _CALENDAR:
-        names = [name for name in body.cells if words.word(name) in spellings.split()]
-        if not names:
-            break
-        found.append(names[0])
-    return found
-
-
-def _joined(body: Body, names: list[str]) -> TimeColumn:
-    columns = [body.cells[name] for name in names]
-    if len(columns) == 2:
-        date, clock = reversed(columns) if _is_clock(columns[0]) else columns
-        if mostly(sample_of(date).str.contains(r"^\d{5}$")):
-            date = (
-                (date.cast(pl.Int32, strict=False) - SPREADSHEET_1970).cast(pl.Date).cast(pl.String)
-            )
-        # A report may give each date only once, on its first row.
-        date = date.str.replace(r"[ T]00:00(:00)?$", "").forward_fill()
-        return TimeColumn(tuple(names), date + " " + _clock_text(clock))
-    parts = [column.str.zfill(2) for column in columns] + ["00"] * (6 - len(columns))
-    text = parts[0]
-    for mark, part in zip("-- ::", parts[1:], strict=False):
-        text = text + mark + part
-    return TimeColumn(tuple(names), pl.Series(text))
+def _joined(columns: list[pl.Series]) -> pl.Series:
+    """One column, a date and a clock, or a year, a month and so on, as the text of a time."""
+    if len(columns) > 2:
+        parts = [*(column.str.zfill(2) for column in columns), *[pl.lit("00")] * 3]
+        return pl.select(pl.format("{}-{}-{} {}:{}:{}", *parts[:6])).to_series()
+    if len(columns) == 1:
+        return columns[0]
+    date, clock = sorted(columns, key=_is_clock)
+    days = date.str.extract(r"^(\d{5})$").cast(pl.Int32) - SPREADSHEET_1970
+    date = days.cast(pl.Date).cast(pl.String).fill_null(date.str.replace(r"[ T]00:00(:00)?$", ""))
+    # A report may give each date only once, on its first row.
+    return date.forward_fill() + " " + _clock_text(clock)
 
 
 def _clock_text(cells: pl.Series) -> pl.Series:
     """Times of day, also from a day's fraction, whole hours, or digits such as 220500."""
-    if not mostly(as_numbers(sample_of(cells)).is_not_null()):
+    sample = as_numbers(sample_of(cells))
+    if not mostly(sample.is_not_null()):
         return cells.str.extract(CLOCK_ALONE)
-    numbers = as_numbers(cells)
-    digits = int(np.nanmedian(cells.str.len_chars().top_k(len(cells) // 2 + 1).to_numpy()))
-    if mostly((numbers > 0) & (numbers < 1)):
-        seconds = (numbers * 86_400).round().cast(pl.Int32, strict=False)
-        packed = seconds // 3600 * 10_000 + seconds // 60 % 60 * 100 + seconds % 60
-        return packed.cast(pl.String).str.zfill(6)
-    if cells.str.contains(r"^\d\d?[.,]\d").any():
-        return cells.str.extract(r"^(\d\d?\.\d\d)$")  # 22.05, where 22.5 would be unclear
-    return cells + ":00" if digits <= 2 else cells.str.zfill(4 if digits <= 4 else 6)
+    if mostly((sample > 0) & (sample < 1)):
+        nanoseconds = (as_numbers(cells) * 86_400).round() * 1e9
+        return nanoseconds.cast(pl.Int64, strict=False).cast(pl.Time, strict=False).cast(pl.String)
+    if (typical := sample.quantile(0.9) or 0) <= 24:
+        return cells + ":00"  # 22 or 22.05, where 22.5 would be unclear
+    return cells.str.zfill(4 if typical <= 2400 and (cells.str.len_chars() < 6).all() else 6)

@@ -36,22 +36,23 @@ _RESPELLINGS = (
     (r"^['=]?\x22?|\x22$| ?\[[a-z_/]+\]$", ""),
     (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |(?:星期|周).", ""),
     (r" ?[年月] ?", "-"),
-    (r"日| r\.|\s+", " "),
+    (r"日| r\.", " "),
     (r"([0-9])[时点]$", "${1}:00"),
     (r"[分秒]$", ""),
     (r"[时点分]", ":"),
-    (r"上午 ?(.*)", " ${1} am"),
-    (r"下午 ?(.*)", " ${1} pm"),
-    (r"([ap])\.m\.", "${1}m"),
+    (r"上午|a\.m\.?", " am "),
+    (r"下午|p\.m\.?", " pm "),
+    (r"\b([ap]m) *([0-9]+:[0-9:.]+)", "${2} ${1}"),
+    (r"\s+", " "),
+    (r"^ | $", ""),
     (r"([0-9])(?:st|nd|rd|th)\b| at\b", "${1}"),
     (rf"^({_ANY_CLOCK}),? (.*)", "${2} ${1}"),
     (rf"^({_NAME} +[0-9]+) ({_ANY_CLOCK}) ([a-z]+ )?([0-9]{{4}})$", "${1} ${4} ${2} ${3}"),
     (r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[t ]([0-9]{2})$", "${1} ${2}:00"),
-    (r"^ | $", ""),
 )
 CLOCK_ALONE = (
     r"(?i)^(?:1899-12-3[01] |1904-01-01 )?"  # the day that a spreadsheet gives a bare time
-    r"([0-9]{1,2}(?::[0-9]{2}|[.:][0-9]{2}[.:][0-9]{2}).{0,14})$"
+    r"((?:[上下]午 ?|[ap]m ?)?[0-9]{1,2}(?::[0-9]{2}|[.:][0-9]{2}[.:][0-9]{2}).{0,14})$"
 )
 _LOOKS = re.compile(
     rf"(?i)\b\d{{1,4}}(?:[-/年]|\. ?)\d{{1,2}}(?:[-/月]|\. ?)(?:\d{{4}}|\d\d?)(?!\d)|\d:\d\d"
@@ -183,10 +184,9 @@ def _settle_order(parts: pl.DataFrame, cells: pl.Series) -> str:
     """The one order that the dates allow, or a refusal."""
     example = cells.filter(parts["open"])[0]
     parts = parts.filter("open")
-    if parts["dotted"].all():  # no country writes the month first with points
-        walls = {"dmy": _wall(parts, "dmy")}
-        if not np.isnan(walls["dmy"]).any():
-            return "dmy"
+    # No country writes the month first with points.
+    if parts["dotted"].all() and not np.isnan(_wall(parts, "dmy")).any():
+        return "dmy"
     walls = {order: _wall(parts, order) for order in ("dmy", "mdy", "ymd")}
     valid = {order: int(np.isfinite(wall).sum()) for order, wall in walls.items()}
     # A date or two that only the other order can read may be typing errors.

@@ -20,7 +20,7 @@ _OFFSET = re.compile(
     r"(?: ?(?P<sign>[-+−]) ?(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?)?"
 )
 # What shows that "UTC" or "UTC+5" was not the whole zone: "UTC+5.5", "UTC offset 8", "GMT/BST".
-_MORE_OF_A_ZONE = re.compile(r"[.,_]?\d|[\W_]*(?i:offset|plus|minus)|/[A-Z]{3}")
+_MORE_OF_A_ZONE = re.compile(r"[ .,_:]*\d|[\W_]*(?i:offset|plus|minus)|/[A-Z]{3}")
 
 
 def zone_in(heading: str) -> str | None:
@@ -29,7 +29,9 @@ def zone_in(heading: str) -> str | None:
     >>> zone_in("Date Time, GMT+08:00"), zone_in("Time (Europe/Warsaw)"), zone_in("Date/Time")
     ('GMT+08:00', 'Europe/Warsaw', None)
     """
-    heading = re.sub(r"[\u2010-\u2015]", "-", unicodedata.normalize("NFKC", heading))
+    heading = re.sub(r"[\u2010-\u2015\u2212]", "-", unicodedata.normalize("NFKC", heading))
+    if minutes := re.search(r"(?i)(?:utc|gmt) ?([-+]?) ?(\d+) ?min", heading):
+        return "UTC{}{}:{:02}".format(minutes[1] or "+", *divmod(int(minutes[2]), 60))
     for name in re.findall(r"[A-Z][A-Za-z]+(?:/[\w+-]+)+", heading):
         if name in available_timezones():
             return str(name)
