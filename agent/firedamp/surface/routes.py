@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from http import HTTPStatus
-from typing import Annotated, TypeVar
+from typing import Annotated
 from urllib.parse import parse_qs
 from wsgiref.types import WSGIEnvironment
 
@@ -16,7 +16,7 @@ from firedamp.errors import UserError
 from firedamp.service.logs import log
 from firedamp.service.web.page_files import page_files
 from firedamp.service.web.samples import scraper
-from firedamp.service.web.server import Reply, Server
+from firedamp.service.web.server import Reply, Server, verdict
 from firedamp.surface import metrics
 from firedamp.surface.access import Access, Refusal
 from firedamp.surface.board import board
@@ -37,82 +37,70 @@ class _Acknowledge(_Order):
     id: int
 
 
-Order = TypeVar("Order", bound=_Order)
+_ORDERS = {"/acknowledge": _Acknowledge, "/remove": _Order}
 
 
 def start_http(config: HttpConfig, desk: Desk, access: Access) -> Server:
     """Serve until `close()`."""
 
-    def healthz() -> Reply:
-        stalled = Reply(b"stalled\n", status=HTTPStatus.SERVICE_UNAVAILABLE)
-        return stalled if desk.stalled else Reply(b"ok\n")
-
     def readyz() -> Reply:
         status = HTTPStatus.OK if desk.mine.listening else HTTPStatus.SERVICE_UNAVAILABLE
         return Reply("\n".join([*(desk.problems or ["ok"]), ""]).encode(), status=status)
 
+    def answer(request: WSGIEnvironment) -> Reply | None:
+        try:
+            access.check_host(request)
+            match request["REQUEST_METHOD"], request["PATH_INFO"]:
+                case "GET" | "HEAD", "/mine.json":
+                    return _mine(request, desk, access)
+                case "POST", path if path in _ORDERS:
+                    access.check_sender(request)
+                    body = request["wsgi.input"].read()
+                    order = _ORDERS[path].model_validate_json(body, strict=True)
+                    access.check_operator(request, order.password, desk.clock())
+                    return _carry_out(order, desk)
+            return None
+        except ValidationError as error:
+            first = error.errors()[0]
+            said, status = (
+                ": ".join(map(str, [*first["loc"], first["msg"]])),
+                HTTPStatus.BAD_REQUEST,
+            )
+        except Refusal as refusal:
+            said, status = str(refusal), refusal.status
+        except UserError as error:
+            said, status = str(error), HTTPStatus.CONFLICT
+        return Reply(f"{said}\n".encode(), status=status)
+
     routes = {
         **page_files("mine"),
         "/metrics": scraper(_Collector(desk)),
-        "/healthz": healthz,
+        "/healthz": lambda: verdict(["stalled"] if desk.stalled else []),
         "/readyz": readyz,
     }
-    return Server(config, routes, answer=_Answers(desk, access), setting="--listen")
+    return Server(config, routes, answer, setting="--listen")
 
 
-class _Answers:
-    def __init__(self, desk: Desk, access: Access) -> None:
-        self._desk, self._access = desk, access
+def _mine(request: WSGIEnvironment, desk: Desk, access: Access) -> Reply:
+    chosen = parse_qs(request["QUERY_STRING"]).get("face", [None])[0]
+    with desk.lock:
+        whole = board(desk.mine, desk.views(), chosen, desk.clock())
+        whole |= {"problems": desk.problems, "operators": access.operators}
+        return Reply(orjson.dumps(whole), "application/json")
 
-    def __call__(self, request: WSGIEnvironment) -> Reply | None:
-        try:
-            self._access.check_host(request)
-            match request["REQUEST_METHOD"], request["PATH_INFO"]:
-                case "GET" | "HEAD", "/mine.json":
-                    return self._mine(request)
-                case "POST", "/acknowledge":
-                    return self._acknowledge(self._order(request, _Acknowledge))
-                case "POST", "/remove":
-                    return self._remove(self._order(request, _Order))
-            return None
-        except Refusal as refusal:
-            return Reply(f"{refusal}\n".encode(), status=refusal.status)
-        except UserError as error:
-            return Reply(f"{error}\n".encode(), status=HTTPStatus.CONFLICT)
 
-    def _mine(self, request: WSGIEnvironment) -> Reply:
-        desk, chosen = self._desk, parse_qs(request["QUERY_STRING"]).get("face", [None])[0]
-        with desk.lock:
-            whole = board(desk.mine, desk.views(), chosen, desk.clock())
-            whole |= {"problems": desk.problems, "operators": self._access.operators}
-            return Reply(orjson.dumps(whole), "application/json")
-
-    def _order(self, request: WSGIEnvironment, kind: type[Order]) -> Order:
-        self._access.check_sender(request)
-        try:
-            order = kind.model_validate_json(request["wsgi.input"].read(), strict=True)
-        except ValidationError as error:
-            first = error.errors()[0]
-            said = ": ".join([*map(str, first["loc"]), first["msg"]])
-            raise Refusal(HTTPStatus.BAD_REQUEST, said) from None
-        self._access.check_operator(request, order.password, self._desk.clock())
-        return order
-
-    def _acknowledge(self, order: _Acknowledge) -> Reply:
-        alarm = order.face, order.sensor, order.limit, order.id
-        with self._desk.lock:
-            given = Acknowledgement(*alarm, self._desk.clock(), order.name, order.note)
-            self._desk.mine.acknowledge(given)
-            self._desk.save()
-        log.info("%r acknowledged %s at %s", order.name, order.sensor, order.face)
-        return Reply(b"acknowledged\n")
-
-    def _remove(self, order: _Order) -> Reply:
-        with self._desk.lock:
-            self._desk.mine.remove(order.face, order.name, order.note, self._desk.clock())
-            self._desk.save()
-        log.info("%r removed %s", order.name, order.face)
-        return Reply(b"removed\n")
+def _carry_out(order: _Order, desk: Desk) -> Reply:
+    with desk.lock:
+        if isinstance(order, _Acknowledge):
+            alarm = order.face, order.sensor, order.limit, order.id
+            desk.mine.acknowledge(Acknowledgement(*alarm, desk.clock(), order.name, order.note))
+            done, what = "acknowledged", f"{order.sensor} at {order.face}"
+        else:
+            desk.mine.remove(order.face, order.name, order.note, desk.clock())
+            done, what = "removed", order.face
+        desk.save()
+    log.info("%r %s %s", order.name, done, what)
+    return Reply(f"{done}\n".encode())
 
 
 class _Collector(Collector):

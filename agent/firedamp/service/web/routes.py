@@ -1,7 +1,6 @@
 """The agent's HTTP side: metrics, health checks and the live page. All of it is read-only."""
 
-from collections.abc import Callable, Sequence
-from http import HTTPStatus
+from collections.abc import Callable
 
 import orjson
 
@@ -12,7 +11,7 @@ from firedamp.service.web.metrics import AgentCollector
 from firedamp.service.web.page_files import page_files
 from firedamp.service.web.report import HealthReport
 from firedamp.service.web.samples import scraper
-from firedamp.service.web.server import Reply, Routes, Server
+from firedamp.service.web.server import Reply, Routes, Server, verdict
 
 
 def start_http(
@@ -28,11 +27,11 @@ def start_http(
 
     def healthz() -> Reply:
         health = report()
-        return _verdict(health.unhealthy, health.degraded)
+        return verdict(health.unhealthy, health.degraded)
 
     def readyz() -> Reply:
         health = report()
-        return _verdict(health.unready, health.degraded)
+        return verdict(health.unready, health.degraded)
 
     routes: Routes = {
         **page_files("face"),
@@ -44,9 +43,3 @@ def start_http(
         "/readyz": readyz,
     }
     return Server(config, routes)
-
-
-def _verdict(failures: Sequence[str], degraded: Sequence[str]) -> Reply:
-    lines = [*(failures or ["ok"]), *(f"degraded: {reason}" for reason in degraded), ""]
-    status = HTTPStatus.SERVICE_UNAVAILABLE if failures else HTTPStatus.OK
-    return Reply("\n".join(lines).encode(errors="replace"), status=status)

@@ -9,7 +9,7 @@ import logging
 import socket
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from http import HTTPStatus
 from typing import Any, NamedTuple, TypeAlias
 from wsgiref.types import StartResponse, WSGIEnvironment
@@ -46,6 +46,13 @@ class Reply(NamedTuple):
 
 
 Routes: TypeAlias = Mapping[str, Callable[[], Reply]]
+
+
+def verdict(failures: Sequence[str], degraded: Sequence[str] = ()) -> Reply:
+    """The answer to a health check."""
+    lines = [*(failures or ["ok"]), *(f"degraded: {reason}" for reason in degraded), ""]
+    status = HTTPStatus.SERVICE_UNAVAILABLE if failures else HTTPStatus.OK
+    return Reply("\n".join(lines).encode(errors="replace"), status=status)
 
 
 class Server:
