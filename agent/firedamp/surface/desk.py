@@ -21,7 +21,6 @@ TICK_SECONDS = 0.5
 COMMIT_SECONDS = 5.0
 """Of readings, and of the proof that `watch` was listening. An alarm does not wait."""
 STALL_SECONDS = 60.0
-"""Longer than any try to reach the broker."""
 VIEW_SECONDS = 1.0
 """However many pages are open, a view is made this often, or when an alarm changes."""
 

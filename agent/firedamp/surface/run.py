@@ -31,11 +31,11 @@ def serve(
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     start_logging()
     with closing(Desk(folder, timezone, max_bytes)) as desk:
-        listener = Listener(mqtt, desk, stop)
+        listener = Listener(mqtt, desk)
         with closing(start_http(http, desk, access)):
             log.info("firedamp %s shows the mine at http://%s/", __version__, http.listen)
             if access.operators == "none":
                 log.warning("nobody can acknowledge an alarm without --operator-password-file")
             gc.freeze()  # or each full collection would walk every imported module
-            listener.run()
+            listener.run(stop)
     log.info("stopped")

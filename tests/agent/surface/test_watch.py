@@ -16,6 +16,7 @@ from rig.agent import Agent
 from rig.browser import card, headline, tab
 from rig.needs import ROOT
 from rig.prometheus import Prometheus
+from rig.scripted import ScriptedBroker
 from rig.waiting import free_port, wait_for
 from rig.watch import T0, Sender, ServedMine, Watch
 
@@ -171,3 +172,14 @@ def test_a_wrong_option_is_named(tmp_path, capsys, options, said):
     url = f"mqtt://127.0.0.1:{free_port()}"
     assert main(["watch", "--url", url, "--state-dir", str(tmp_path), *options]) == 2
     assert said in capsys.readouterr().err
+
+
+def test_a_refused_subscription_is_named_and_watch_is_not_ready(tmp_path):
+    with (
+        ScriptedBroker(granted_qos=0x87) as broker,
+        Watch(tmp_path / "watch", broker.url).running(ready=False) as watch,
+    ):
+        wait_for(lambda: "refuses a subscription to firedamp/" in watch.get("/readyz")[1])
+        assert watch.get("/readyz")[0] == 503
+        broker._granted_qos = 1
+        watch.wait_until_ready()

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from paho.mqtt.client import Client
 
-from firedamp.service.mqtt.connection import MAX_WINDOW, USUAL_WINDOW
+from firedamp.service.mqtt.link import MAX_WINDOW, USUAL_WINDOW
 from firedamp.service.store.journal import COMMIT_SECONDS, Journal
 
 PAUSE_SECONDS = 0.25

@@ -9,7 +9,6 @@ from typing import Any
 
 from paho.mqtt.client import Client, MQTTv5, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
-from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -20,9 +19,6 @@ from firedamp.service.mqtt.reconnect import ReconnectPolicy
 from firedamp.units import format_time
 
 CONNECT_SECONDS = 10.0
-USUAL_WINDOW = 20
-"""Messages in flight, each way, by Mosquitto's default. Only MQTT 5 can agree on another number."""
-MAX_WINDOW = 100
 FILTERS_PER_PACKET = 8
 """Some brokers take no more in one subscription."""
 NEEDS_RETAIN = "the agent needs retained messages (in Mosquitto, retain_available true)"
@@ -56,18 +52,6 @@ def new_client(
     return client
 
 
-def resume_session(client: Client, config: MqttConfig, expiry_seconds: float) -> None:
-    """Connect a `persistent` client. The broker's answer comes to its `on_connect`."""
-    more = dict[str, Any]()
-    if client.protocol == MQTTv5:
-        properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-        properties.SessionExpiryInterval = int(expiry_seconds)
-        properties.ReceiveMaximum = MAX_WINDOW
-        properties.RequestProblemInformation = 0  # text that paho might refuse to parse
-        more = {"clean_start": False, "properties": properties}
-    client.connect(config.host, config.port, int(config.keepalive), **more)
-
-
 @contextmanager
 def connected(config: MqttConfig) -> Iterator[Client]:
     """For a command: a client that the broker has accepted, its network thread running.
@@ -75,7 +59,14 @@ def connected(config: MqttConfig) -> Iterator[Client]:
     It has a session of its own, so it never disturbs a running agent. Its user data are the
     properties of the broker's answer. Raises a `UserError`.
     """
-    client = _accepted(config)
+    policy = ReconnectPolicy(config)
+    while True:
+        client = new_client(config, v5=policy.v5)
+        reason = _try_to_connect(client, config)
+        if client.is_connected():
+            break
+        if not policy.fall_back(reason):
+            raise UserError(explain_refusal(reason, config))
     client.loop_start()
     try:
         yield client
@@ -124,17 +115,6 @@ def explain_downgrade(topic_filter: str) -> str:
 
 def max_packet_bytes(answer: Properties) -> int:
     return getattr(answer, "MaximumPacketSize", MAX_PACKET_BYTES)
-
-
-def _accepted(config: MqttConfig) -> Client:
-    policy = ReconnectPolicy(config)
-    while True:
-        client = new_client(config, v5=policy.v5)
-        reason = _try_to_connect(client, config)
-        if client.is_connected():
-            return client
-        if not policy.fall_back(reason):
-            raise UserError(explain_refusal(reason, config))
 
 
 def _try_to_connect(client: Client, config: MqttConfig) -> ReasonCode | None:

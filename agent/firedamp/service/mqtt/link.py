@@ -1,7 +1,8 @@
-"""The agent's persistent MQTT session, driven by the loop: paho starts no thread here.
+"""The persistent MQTT session of the agent or of `watch`, driven by its loop.
 
-Each connection gets a new paho client. An old one would send its whole queue again, stale
-forecasts and all, and would go on with the password and certificates that it first read.
+paho starts no thread here. Each connection gets a new paho client. An old one would send its whole
+queue again, stale forecasts and all, and would go on with the password and certificates that it
+first read.
 """
 
 import threading
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from itertools import count
 from math import inf
-from typing import Protocol
+from typing import Any
 
 from paho.mqtt.client import ConnectFlags, DisconnectFlags, MQTTMessage
 from paho.mqtt.enums import MQTTErrorCode
@@ -23,9 +24,11 @@ from firedamp.service.logs import about, log
 from firedamp.service.mailbox import Mailbox
 from firedamp.service.mqtt import connection
 from firedamp.service.mqtt.client import MAX_PACKET_BYTES, READ_AHEAD_BYTES, TolerantClient
-from firedamp.service.mqtt.connection import MAX_WINDOW, USUAL_WINDOW
 from firedamp.service.mqtt.reconnect import SETTLED_SECONDS, ReconnectPolicy
 
+USUAL_WINDOW = 20
+"""Messages in flight, each way, by Mosquitto's default. Only MQTT 5 can agree on another number."""
+MAX_WINDOW = 100
 MAX_PACKETS_A_READ = 40
 """Packets. In a burst it costs a tenth less to read many, handle them, and only then publish."""
 _CACHED_EXPIRIES = 64
@@ -34,8 +37,13 @@ _PUBLISH_OVERHEAD_BYTES = 15
 _TAKEN_OVER = 0x8E
 
 
-class LinkHandler(Protocol):
-    def will(self) -> tuple[str, bytes]: ...
+class LinkHandler:
+    """What a `Link` reports to, always from the loop's thread."""
+
+    own_id = "agent its own gateway or mqtt.client_id"
+    """The remedy for two clients with one id, after "give each"."""
+
+    def will(self) -> tuple[str, bytes] | None: ...
     def on_up(self, resumed: bool) -> None: ...
     def on_down(self) -> None: ...
     def on_message(self, message: MQTTMessage) -> None: ...
@@ -79,7 +87,7 @@ class Link:
             self.due, self._v5, self._refusal = inf, self._policy.v5, None
             # Name lookup, TCP and TLS can each block for many seconds.
             will = self._handler.will()
-            threading.Thread(target=self._connect, args=will, name="connect", daemon=True).start()
+            threading.Thread(target=self._connect, args=[will], name="connect", daemon=True).start()
         elif self.connected:
             self.due = now + min(self.client.keepalive / 4 or 1.0, 1.0)
             self.client.loop_misc()
@@ -140,14 +148,21 @@ class Link:
         if self.client:
             self.client.disconnect()
 
-    def _connect(self, will_topic: str, will: bytes) -> None:
-        config = self._config
+    def _connect(self, will: tuple[str, bytes] | None) -> None:
+        config, more = self._config, dict[str, Any]()
         try:
             client = connection.new_client(config, self._client_id, v5=self._v5, persistent=True)
             client.read_ahead_bytes = READ_AHEAD_BYTES
             client.max_inflight_messages = 0  # the outbox does the counting
-            client.will_set(will_topic, will, qos=1, retain=True)
-            connection.resume_session(client, config, config.session_expiry)
+            if will:
+                client.will_set(*will, qos=1, retain=True)
+            if self._v5:
+                properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+                properties.SessionExpiryInterval = int(config.session_expiry)
+                properties.ReceiveMaximum = MAX_WINDOW
+                properties.RequestProblemInformation = 0  # text that paho might refuse to parse
+                more = {"clean_start": False, "properties": properties}
+            client.connect(config.host, config.port, int(config.keepalive), **more)
         except Exception as error:
             why = str(error) if isinstance(error, UserError) else f"cannot connect: {error!r}"
             if isinstance(error, OSError):
@@ -213,7 +228,7 @@ class Link:
             other_cause = self._cause_other_than_a_rival(reason)
             self._drop_cause = other_cause or (
                 f"most likely another client uses the client id {self._client_id!r}; "
-                "give each agent its own gateway or mqtt.client_id"
+                f"give each {self._handler.own_id}"
             )
             self.due = now + self._policy.dropped(now - self._since, rival=not other_cause)
             if instability := self.instability(now):

@@ -1,7 +1,7 @@
 from math import inf
 
 from firedamp.service.mqtt.acks import Acks
-from firedamp.service.mqtt.connection import MAX_WINDOW
+from firedamp.service.mqtt.link import MAX_WINDOW
 
 
 class Journal:
