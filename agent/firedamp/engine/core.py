@@ -64,9 +64,9 @@ class Engine:
             _inherit(self.estimates, previous.estimates)
             _restore(self.derivations, _dump(previous.derivations))
 
-        self._channels: list[AnyChannel] = [*self.forecasts.values(), *self.estimates.values()]
+        self.channels: list[AnyChannel] = [*self.forecasts.values(), *self.estimates.values()]
         self._readers: dict[str, list[tuple[AnyChannel, int]]] = {name: [] for name in self.sensors}
-        for channel in self._channels:
+        for channel in self.channels:
             channel.lead = self.sensors.get(channel.sources[channel.grid.layout.lead].sensor or "")
             for column, source in enumerate(channel.sources):
                 if source.sensor:
@@ -104,7 +104,7 @@ class Engine:
                     sensor.resume(event, out)
                 for derivation in self.derivations.values():
                     derivation.resume(event.same_boot)
-                for channel in self._channels:
+                for channel in self.channels:
                     channel.resume(event.now)
                 self._tick(Tick(event.now, event.wall), out)
             case LinkLost():
@@ -122,7 +122,7 @@ class Engine:
             case Reset() if event.forecast in self.forecasts:
                 self.forecasts[event.forecast].reset()
             case Overload():
-                for channel in self._channels:
+                for channel in self.channels:
                     start = len(out)
                     channel.shed_load(event.shedding, event.wall, out)
                     self._follow(channel, out[start:], event.now, event.wall, out)
@@ -131,7 +131,7 @@ class Engine:
     def current(self, wall: float) -> list[Published]:
         """The newest message of every topic. The alarms' `expires` count from `wall`."""
         alarms = [each.message(wall) for sensor in self.sensors.values() for each in sensor.limits]
-        outputs = [channel.message for channel in self._channels]
+        outputs = [channel.message for channel in self.channels]
         return [message for message in (*alarms, *outputs) if message]
 
     def dump(self) -> State:
@@ -293,7 +293,7 @@ class Engine:
                 sensor.tick(now, wall, out)
             self._doubt_derived(sensor, tick, out)
             self.due = min(self.due, sensor.due)
-        for channel in self._channels:
+        for channel in self.channels:
             start = len(out)
             if now >= channel.due:
                 channel.tick(now, wall, tick.listening, out)

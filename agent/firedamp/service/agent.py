@@ -16,7 +16,7 @@ from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
 from firedamp.errors import UserError
-from firedamp.events import Started
+from firedamp.events import LinkLost, Started
 from firedamp.service.control import ControlReply, ControlRequest
 from firedamp.service.load import Latencies, Load
 from firedamp.service.logs import about, log
@@ -24,12 +24,13 @@ from firedamp.service.mailbox import Mailbox
 from firedamp.service.mqtt.acks import Acks
 from firedamp.service.mqtt.alarm_queue import AlarmQueue
 from firedamp.service.mqtt.backlog import Backlog
-from firedamp.service.mqtt.link import Link
+from firedamp.service.mqtt.link import Link, LinkHandler
 from firedamp.service.mqtt.outbox import Outbox
 from firedamp.service.mqtt.subscriptions import Subscriptions
+from firedamp.service.orders import carry_out
 from firedamp.service.recorder import Recorder
 from firedamp.service.reload.last_good_models import AgentSetup, LastGoodModels
-from firedamp.service.snapshot import resume_uptime
+from firedamp.service.snapshot import resume_uptime, take_snapshot
 from firedamp.service.store.journal import Journal
 from firedamp.service.store.records import WriteBatch
 from firedamp.service.store.recovery import Recovered
@@ -43,7 +44,7 @@ PACE_TOLERANCE = 0.1
 """The message rate is stored again once it has changed by this share."""
 
 
-class Agent:
+class Agent(LinkHandler):
     def __init__(
         self,
         setup: AgentSetup,
@@ -74,7 +75,10 @@ class Agent:
         self._replies: deque[tuple[int, ControlReply]] = deque()
         self._hold_acks_until = inf
         self._stopping = self._caught_up = False
-        self._follow_setup(set(last_run.get("topics", ())))
+        self._stored_revision: int | None = None
+        self._topics = set(last_run.get("topics", ()))
+        """All that it retains on the broker."""
+        self._follow_setup()
         self.recorder.record(Started(uptime.now(), uptime.wall(), uptime.same_boot))
 
     def turn(self, deadline: float) -> None:
@@ -125,16 +129,16 @@ class Agent:
             journal.writer.close()
 
     def adopt(self, setup: AgentSetup) -> None:
-        topics, decoder = self.recorder.topics(), self.recorder.decoder
+        decoder = self.recorder.decoder
         self.recorder.adopt(setup, self.uptime.now(), self.uptime.wall())
-        self._follow_setup(topics)
+        self._follow_setup()
         self.outbox.repeat_now(self.uptime.now())
         self._caught_up &= decoder is self.recorder.decoder
 
     def apply_request(self, request: ControlRequest, reply: ControlReply) -> None:
         now = self.uptime.now()
         try:
-            self.recorder.apply_request(request, now, self.uptime.wall())
+            carry_out(request, self.recorder, now, self.uptime.wall())
         except UserError as error:
             reply.set_result({"error": str(error)})
         else:
@@ -155,7 +159,8 @@ class Agent:
         self._acks.forget()
         self.backlog.disconnect(self.uptime.now())
         self._caught_up = False
-        self.recorder.lose_link(self.uptime.now(), self.uptime.wall())
+        self.recorder.decoder.disconnect()
+        self.recorder.record(LinkLost(self.uptime.now(), self.uptime.wall()))
 
     def on_published(self, mid: int, refusal: str | None) -> None:
         self.outbox.acknowledged(mid, refusal, self.uptime.now())
@@ -178,6 +183,8 @@ class Agent:
                     self.outbox.go_live()
                 stored = bool(message.retain or message.dup or backlog.doubtful)
                 recorder.receive(topic, bytes(message.payload), now, wall, stored, message.retain)
+                if recorder.decoder.revision != self._stored_revision:
+                    self.journal.commit_by(now)  # no broker sends a birth again
                 self._send_requests()
                 self.latencies.add(time.perf_counter() - started)
         except Exception as error:
@@ -239,20 +246,33 @@ class Agent:
         if now >= self.outbox.readings.due:
             self.outbox.check_readings(now)
 
-    def _follow_setup(self, earlier_topics: set[str]) -> None:
+    def _follow_setup(self) -> None:
         engine, readings = self.recorder.engine, self.outbox.readings
         readings.follow(engine.sensors, self.uptime.now())
         engine.observer = readings.add
         self.subscriptions.follow(self.recorder.decoder.filters)
-        for topic in sorted(earlier_topics - self.recorder.topics()):
+        earlier, self._topics = self._topics, self.outbox.retained_topics(engine)
+        for topic in sorted(earlier - self._topics):
             self.outbox.clear(topic, self.uptime.now(), self.uptime.wall())
 
     def _add_state(self, batch: WriteBatch, snapshot: bool) -> None:
+        recorder, states = self.recorder, {}
         try:
-            filters = sorted(self.subscriptions.held) if snapshot else None
-            batch.states = self.recorder.states(self.uptime, filters)
+            if snapshot:
+                states["snapshot"] = take_snapshot(
+                    recorder.engine,
+                    recorder.setup,
+                    self.uptime,
+                    shedding=recorder.shedding,
+                    topics=sorted(self._topics),
+                    filters=sorted(self.subscriptions.held),
+                )
+            if snapshot or recorder.decoder.revision != self._stored_revision:
+                self._stored_revision = recorder.decoder.revision
+                states["decoder"] = orjson.dumps(recorder.decoder.dump())
+            batch.states = states
         except Exception:  # the log alone still leads from the last snapshot to the present
-            self.recorder.errors += 1
+            recorder.errors += 1
             log.exception("the state could not be saved", extra=about("state"))
         pace = self.backlog.pace(batch.moment.now)
         if abs(pace - self._stored_pace) > PACE_TOLERANCE * (self._stored_pace + 1) or snapshot:

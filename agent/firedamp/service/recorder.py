@@ -1,35 +1,27 @@
-"""The engine with its journal: each event is stored, and each message is published or logged."""
+"""Give each event to the engine and to the journal, so that a replay meets the same events."""
 
 from collections.abc import Callable
 
-import orjson
-
 from firedamp.decode import Decoder
-from firedamp.engine.core import AnyChannel, Engine
-from firedamp.errors import UserError, did_you_mean
+from firedamp.engine.core import Engine
 from firedamp.events import (
-    ClockReset,
     Event,
     LinkLost,
-    Maintenance,
     Overload,
     Reading,
     Rejection,
-    Reset,
     Tick,
 )
-from firedamp.messages import Alarm, Notice, Published, topic_of
-from firedamp.service.control import ControlRequest
-from firedamp.service.logs import ALWAYS, about, log
+from firedamp.messages import Alarm, Notice, Published
+from firedamp.service.logs import about, log
+from firedamp.service.message_log import log_alarm, log_notice
 from firedamp.service.reload.last_good_models import AgentSetup, LastGoodModels
 from firedamp.service.reminders import Reminders
-from firedamp.service.snapshot import handle, resume_engine, take_snapshot
+from firedamp.service.snapshot import handle, resume_engine
 from firedamp.service.store.journal import SNAPSHOT_ENTRIES, Journal
 from firedamp.service.store.records import Remark
 from firedamp.service.store.recovery import Recovered
-from firedamp.service.uptime import Uptime
 
-NOTICES_A_PERIOD = 5
 ENTRIES_A_CHANNEL = 200
 """Snapshots grow with the number of forecasts, so the log between them may too."""
 
@@ -49,17 +41,11 @@ class Recorder:
         self.shedding = False
         self.errors = 0
         self._reminders = Reminders()
-        self._stored_revision: int | None = None
         try:
             self.decoder.restore(recovered.decoder or {})
         except Exception as error:
             log.error("the decoder starts afresh: its state does not fit (%r)", error)
             self.decoder = Decoder(setup.settings.sensors)
-        for sensor in self.engine.sensors.values():  # the replay is not this process's work
-            sensor.readings = 0
-            sensor.rejected.clear()
-        for channel in self.channels():
-            channel.published = channel.shed = channel.failures = channel.imputed_slots = 0
         self._tune_journal()
 
     def receive(
@@ -82,12 +68,6 @@ class Recorder:
                 "%s: %s on %s: %s%s", sensor, what, topic, reason, sent, extra=about(sensor, reason)
             )
             self.record(event)
-        if self.decoder.revision != self._stored_revision:  # no broker sends a birth again
-            self._journal.commit_by(now)
-
-    def lose_link(self, now: float, wall: float) -> None:
-        self.decoder.disconnect()
-        self.record(LinkLost(now, wall))
 
     def catch_up(self, now: float) -> None:
         """The subscriptions stand, and the broker's backlog has been worked through."""
@@ -117,24 +97,6 @@ class Recorder:
         self.record(Overload(now, wall, shedding))
         log.warning("overloaded: shedding forecasts" if shedding else "no longer overloaded")
 
-    def apply_request(self, request: ControlRequest, now: float, wall: float) -> None:
-        """Raises a `UserError` for a request that cannot be carried out."""
-        match request:
-            case {"maintain": str(name), "seconds": int(seconds) | float(seconds)}:
-                _require("sensor", name, list(self.engine.sensors))
-                self.record(Maintenance(now, wall, name, seconds))
-                log.info("%s: maintenance %s", name, f"for {seconds:g} s" if seconds else "ended")
-            case {"reset": str(name)}:
-                _require("forecast", name, list(self.engine.forecasts))
-                self.record(Reset(now, wall, name))
-                log.info("%s: reset; it has forgotten what it learned", name)
-            case {"clock": str(name)}:
-                _require("sensor", name, list(self.setup.settings.sensors))
-                self.record(ClockReset(now, wall, name))
-                log.info("%s: its clock is forgotten, and is learned anew", name)
-            case _:
-                raise UserError("the running agent does not know this order")
-
     def adopt(self, setup: AgentSetup, now: float, wall: float) -> None:
         """Go on under another config or other models, between two events."""
         old, decoder = self.setup, self.decoder
@@ -153,36 +115,11 @@ class Recorder:
             if setup.digests[key] != old.digests.get(key):
                 log.info("%s: now running model %s", key, model.id)
 
-    def channels(self) -> list[AnyChannel]:
-        engine = self.engine
-        return [*engine.forecasts.values(), *engine.estimates.values()]
-
-    def topics(self) -> set[str]:
-        """All that it retains on the broker."""
-        engine = self.engine
-        topics = [topic_of("forecast", name) for name in engine.forecasts]
-        topics += [topic_of("estimate", name) for name in engine.estimates]
-        topics += [topic_of("reading", name) for name in engine.sensors]
-        for name, sensor in engine.sensors.items():
-            topics += [topic_of("alarm", name, limit.name) for limit in sensor.limits]
-        return {self.setup.settings.topic_prefix + topic for topic in ("status", *topics)}
-
-    def states(self, uptime: Uptime, filters: list[str] | None) -> dict[str, bytes]:
-        """For the next commit: the decoder's if it changed, and with `filters` a snapshot."""
-        states = {}
-        if filters is not None:
-            more = {"shedding": self.shedding, "topics": sorted(self.topics()), "filters": filters}
-            states["snapshot"] = take_snapshot(self.engine, self.setup, uptime, **more)
-        if states or self.decoder.revision != self._stored_revision:
-            self._stored_revision = self.decoder.revision
-            states["decoder"] = orjson.dumps(self.decoder.dump())
-        return states
-
     def _max_silence(self) -> dict[str, float]:
         return {name: sensor.plan.silences[0] for name, sensor in self.engine.sensors.items()}
 
     def _tune_journal(self) -> None:
-        channels = len(self.channels())
+        channels = len(self.engine.channels)
         self._journal.snapshot_entries = max(SNAPSHOT_ENTRIES, ENTRIES_A_CHANNEL * channels)
         self._journal.writer.limits = self.setup.settings.store
 
@@ -210,35 +147,10 @@ class Recorder:
 
     def _handle(self, event: Event) -> None:
         for message in handle(self.engine, event):
-            if not isinstance(message, Notice):
-                self._publish(message, event.now, event.wall)
-                if isinstance(message, Alarm) and message.reason != "no reading yet":
-                    # The flood bound limits these, and a flood is when the log is most needed.
-                    log.info("%s", _describe(message), extra=ALWAYS)
-            elif message.error:
-                self.errors += 1
-                kind = type(message.error).__name__
-                log.error("%s", message.text, exc_info=message.error, extra=about(kind))
+            if isinstance(message, Notice):
+                self.errors += bool(message.error)
+                log_notice(message)
             else:
-                # Many sensors may be in trouble at once, and none must crowd out another.
-                subject = message.text.partition(": ")[0]
-                log.warning("%s", message.text, extra=about(subject, lines=NOTICES_A_PERIOD))
-
-
-def _describe(alarm: Alarm) -> str:
-    facts = [
-        None if alarm.value is None else str(alarm.value),
-        alarm.why,
-        alarm.reason,
-        alarm.detail,
-        alarm.key and f"see {alarm.key}",
-        "a late reading" if alarm.late else None,
-        "calibration" if alarm.maintenance else None,
-        f"held; crossings meanwhile: {alarm.crossings}" if alarm.held else None,
-    ]
-    return f"{alarm.sensor}/{alarm.limit}: {alarm.state} ({'; '.join(filter(None, facts))})"
-
-
-def _require(kind: str, name: str, known: list[str]) -> None:
-    if name not in known:
-        raise UserError(f"the running agent has no {kind} {name!r}{did_you_mean(name, known)}")
+                self._publish(message, event.now, event.wall)
+                if isinstance(message, Alarm):
+                    log_alarm(message)

@@ -91,8 +91,14 @@ def _resume_counts(engine: Engine, counted: State | None) -> None:
 
     Prometheus takes a counter that falls for one that began again at zero, and all that it then
     holds for new exceedances. So a count goes on where it was, or truly begins at zero.
+
+    Every other count begins at zero, since the replay is not this process's work.
     """
+    for channel in engine.channels:
+        channel.published = channel.shed = channel.failures = channel.imputed_slots = 0
     for name, sensor in engine.sensors.items():
+        sensor.readings = 0
+        sensor.rejected.clear()
         for limit in sensor.limits:
             if counted is None:
                 limit.changes.clear()

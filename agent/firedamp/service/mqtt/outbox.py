@@ -12,6 +12,7 @@ from math import inf
 import orjson
 
 from firedamp import __version__
+from firedamp.engine import Engine
 from firedamp.messages import (
     LIFETIME_SECONDS,
     SCHEMA,
@@ -21,6 +22,7 @@ from firedamp.messages import (
     Forecast,
     LatestReading,
     Published,
+    topic_of,
 )
 from firedamp.service.logs import about, log
 from firedamp.service.mqtt.alarm_queue import AlarmQueue, shortened_to_fit
@@ -102,6 +104,14 @@ class Outbox:
             newest = {waiting.topic: (waiting, made) for waiting, made in self.forecasts}
             self.dropped += len(self.forecasts) - len(newest)
             self.forecasts = deque(newest.values())
+
+    def retained_topics(self, engine: Engine) -> set[str]:
+        topics = [topic_of("forecast", name) for name in engine.forecasts]
+        topics += [topic_of("estimate", name) for name in engine.estimates]
+        for name, sensor in engine.sensors.items():
+            topics += [topic_of("alarm", name, limit.name) for limit in sensor.limits]
+            topics.append(topic_of("reading", name))
+        return {self._prefix + topic for topic in ("status", *topics)}
 
     def clear(self, topic: str, now: float, wall: float) -> None:
         """Delete a retained message from the broker. `topic` includes the prefix."""

@@ -36,7 +36,7 @@ class Health:
             reasons = reasons or ["catching up with the broker"]
         return reasons + [
             f"the model of {channel.name} fails"
-            for channel in agent.recorder.channels()
+            for channel in agent.recorder.engine.channels
             if (message := channel.message) and message.status == "failed"
         ]
 
