@@ -164,6 +164,7 @@ groups:
           unless on (instance) (
             firedamp_ready == 0 or firedamp_refused_files > 0
             or firedamp_sensor_problem{key!=""} or firedamp_forecast_problem{key!=""}
+            or firedamp_estimate_problem{key!=""}
           )
         for: 15m
         labels:

@@ -72,8 +72,9 @@ class ServedFace(Drive):
         self.url = f"http://127.0.0.1:{self.server.port}/"
         self.history, self.row = simulate(days=2, seed=1, dropouts=False), 0
 
-    def look(self):
-        return look(self.engine, self.now, self.wall_offset + self.now)
+    def look(self, report):
+        doubts = {"linked": report.connected, "stalled": bool(report.unhealthy)}
+        return look(self.engine, self.now, self.wall_offset + self.now, **doubts)
 
     def feel(self, **vitals):
         self.vitals = replace(self.vitals, **vitals)

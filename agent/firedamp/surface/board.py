@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from firedamp.cards import place, worst
 from firedamp.messages import SCHEMA, Payload
-from firedamp.service.web.ranking import place, worst
 from firedamp.surface.cards import Cards, in_order
 from firedamp.surface.logbook import ALARMING
 from firedamp.surface.mine import Face, Mine
@@ -35,8 +35,8 @@ def look(mine: Mine, now: float) -> list[FaceView]:
     def rank(view: FaceView) -> tuple[float, ...]:
         facts, excess = view.facts, view.cards[0]["excess"] if view.cards else 0
         lost_warning = any(card["was_warning"] for card in view.cards)
-        first = place(facts["state"], facts["test_gas"])
-        return first, -excess, not lost_warning, facts["contact"] == "online", not facts["problems"]
+        online = facts["contact"] == "online"
+        return place(facts), -excess, not lost_warning, online, not facts["problems"]
 
     return sorted(views, key=rank)
 
@@ -142,4 +142,4 @@ def _attention(mine: Mine, views: Sequence[FaceView]) -> Iterator[Payload]:
 
 def _urgency(item: Payload) -> tuple[float, ...]:
     """What still stands comes first. Acknowledging moves nothing, so no button jumps."""
-    return "over" in item, place(item["state"], item["test_gas"])
+    return "over" in item, place(item)

@@ -1,4 +1,4 @@
-"""A face's cards, as the gateway's own page has them, but made from its messages."""
+"""A face's cards, filled from its messages as far as a subscriber may believe them."""
 
 import re
 from collections import defaultdict
@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from math import inf
 
-from firedamp.messages import Payload
-from firedamp.service.web.ranking import excess, rank, worst
+from firedamp.cards import believed, card, estimate_card, excess, rank
+from firedamp.messages import Payload, Problem
 from firedamp.surface.logbook import Logbook, changed_at
 from firedamp.surface.mine import Face
-from firedamp.surface.subscriber import Gateway, Held, Message, seconds
+from firedamp.surface.subscriber import Held, seconds
 from firedamp.units import TimedValue
 
 HORIZONS_OF_PAST = 3
@@ -39,7 +39,7 @@ class Cards:
     """`silence` says why there is no news, where a message is no longer current."""
 
     def __init__(self, face: Face, logbook: Logbook, now: float, silence: str) -> None:
-        self._gateway: Gateway = face.gateway
+        self._gateway, self._changes = face.gateway, face.changes
         self._logbook, self._now, self._silence = logbook, now, silence
 
     def all(self) -> list[Payload]:
@@ -53,9 +53,9 @@ class Cards:
             elif held.kind == "forecast":
                 sensors[held.message["sensor"] or held.names[0]].forecasts.append(held)
             elif held.kind == "estimate":
-                estimates.append(self._estimate(held))
+                estimates.append(estimate_card(self._output(held)))
         cards = [self._sensor(name, sensor) for name, sensor in sensors.items()] + estimates
-        return sorted(cards, key=lambda card: (rank(card), in_order(card["label"] or card["name"])))
+        return sorted(cards, key=lambda each: (rank(each), in_order(each["label"] or each["name"])))
 
     def _sensor(self, name: str, sensor: _Sensor) -> Payload:
         reading = sensor.reading.message if sensor.reading else {}
@@ -67,47 +67,33 @@ class Cards:
             for topic, held in sensor.alarms.items()
         ]
         limits.sort(key=lambda limit: (limit["low"], limit["threshold"] or 0))
-        exceeded = [limit for limit in limits if limit["state"] == "exceeded"]
         if limits:
             trouble = next((limit["reason"] for limit in limits if limit["doubted"]), None)
         else:
             heard = sensor.reading and self._gateway.is_current(sensor.reading, self._now)
             trouble = None if current else (heard and reading["reason"]) or self._silence
-        foreseen = {chance["name"] for each in forecasts for chance in each["chances"]}
+        foreseen = {chance["name"] for each in forecasts for chance in each["limits"]}
         if not trouble and foreseen - {None, *(limit["name"] for limit in limits)}:
             trouble = "no news of a limit"
-        problem = next((_problem(alarm) for alarm in alarms if alarm["reason"]), None)
-        problem = None if trouble == self._silence else problem
-        named = [reading, *alarms, *(held.message for held in sensor.forecasts)]
-        out_of_range = reading.get("reason") == "out of range"
-        past = [
-            round(excess(limit["threshold"], limit["low"], newest.value), 2)
-            for limit in exceeded
-            if newest and limit["threshold"] is not None
-        ]
-        if out_of_range and max(past, default=-1) < 0:  # on the safe side it is a fault code
-            newest = None
-        return {
-            "kind": "sensor",
-            "name": name,
-            "label": next((each["label"] for each in named if each.get("label")), None),
-            "unit": next((each["unit"] for each in named if each.get("unit")), None),
-            "state": worst([*(limit["state"] for limit in limits), *["unknown"] * bool(trouble)]),
-            "value": newest.value if newest and current and not trouble else None,
-            "newest": newest and {**newest._asdict(), "out_of_range": out_of_range},
-            "was_warning": any(each["said"] == "warning" != each["state"] for each in limits),
-            "excess": max(past, default=0),
-            "trouble": trouble,
-            "problem": problem,
-            "needs_setting": any(
-                p and p["key"] for p in (problem, *(f["problem"] for f in forecasts))
-            ),
-            "maintenance": any(each.get("maintenance") for each in alarms or [reading]),
-            "test_gas": bool(exceeded) and all(limit["maintenance"] for limit in exceeded),
-            "now": now,
-            "limits": limits,
-            "forecasts": forecasts,
-        }
+        explained = (each for each in alarms if each["reason"] and trouble != self._silence)
+        problem = next(explained, {})
+        named = [reading, *alarms, *forecasts]
+        return card(
+            name=name,
+            label=next((each["label"] for each in named if each.get("label")), None),
+            unit=next((each["unit"] for each in named if each.get("unit")), None),
+            trouble=trouble,
+            reason=problem.get("reason"),
+            detail=problem.get("detail"),
+            key=problem.get("key"),
+            value=newest.value if newest and current else None,
+            last=None if reading.get("reason") == "out of range" else newest,
+            newest=newest,
+            now=now,
+            limits=limits,
+            forecasts=forecasts,
+            maintenance=any(each.get("maintenance") for each in alarms or [reading]),
+        )
 
     def _newest(self, sensor: _Sensor) -> tuple[TimedValue | None, bool, float]:
         """The newest value in any message, whether it is current, and the sensor's own present."""
@@ -137,10 +123,9 @@ class Cards:
         message, gateway = held.message, self._gateway
         state, current = gateway.state(held, self._now), gateway.is_current(held, self._now)
         reason = message["reason"] if current else self._silence
-        threshold, low = message["threshold"], message["side"] == "low"
+        limit = message | {"name": held.names[1], "low": message["side"] == "low"}
         # Readings and alarms go up by two connections, of which either may lag.
-        judged = state == "clear" and newest and threshold is not None
-        if judged and newest and excess(threshold, low, newest.value) >= 0:
+        if state == "clear" and newest and excess(limit, newest.value) >= 0:
             state, reason = "unknown", "past the limit, and no alarm yet"
         if state == "unknown":
             reason = reason or "no reason given"
@@ -150,68 +135,33 @@ class Cards:
             and forecast["origin"]
             and (forecast["earliest_seconds"] or forecast["seconds"])
         )
-        return {
-            "name": held.names[1],
-            "id": message["id"],
-            "threshold": threshold,
-            "low": low,
+        return limit | {
             "state": state,
             "said": message["state"],
             "reason": reason,
             # The reason of a hold is no doubt of the sensor.
             "doubted": bool(reason) and (state == "unknown" or not (current and message["held"])),
+            "held": current and message["held"],
+            "time": time,
             "since": seconds(message["since"]) if message["since"] else time,
-            "why": message["why"],
-            "action": message["action"],
             "expected": seconds(forecast["origin"]) + after if after else None,
-            "maintenance": message["maintenance"],
-            "late": {"time": time, "value": message["value"]} if message["late"] else None,
-            "held": message["held"],
-            "crossings": message["crossings"] or 0,
+            "changes": dict(self._changes.get(held.names, {})),
             "acknowledged": self._logbook.answer_to(topic, message["id"]),
         }
 
-    def _status(self, held: Held) -> tuple[str, Payload | None]:
-        status = self._gateway.state(held, self._now)
-        if status == "unknown":
-            return "no_data", {"reason": self._silence, "detail": None, "key": None}
-        return status, _problem(held.message)
+    def _output(self, held: Held) -> Payload:
+        """A forecast or an estimate."""
+        message, origin = held.message, held.message["origin"]
+        message = message | {"name": held.names[0], "origin": origin and seconds(origin)}
+        if not self._gateway.is_current(held, self._now):
+            message |= {"status": "no_data", **Problem(self._silence)._asdict()}
+        return believed(message)
 
     def _forecast(self, held: Held) -> Payload:
-        message, (status, problem) = held.message, self._status(held)
-        horizon = message["horizon_seconds"] or USUAL_HORIZON_SECONDS
-        keys = "model", "step_seconds", "last", "mean", "lower", "upper", "coverage"
-        return {key: message[key] for key in keys} | {
-            "name": held.names[0],
-            "status": status,
-            "problem": problem,
-            "origin": message["origin"] and seconds(message["origin"]),
+        forecast = self._output(held)
+        horizon = forecast["horizon_seconds"] or USUAL_HORIZON_SECONDS
+        return forecast | {
             "horizon_seconds": horizon,
             "window_seconds": HORIZONS_OF_PAST * horizon,
-            "chances": message["limits"] if status == "ok" else (),
-            "missing_inputs": message["missing_inputs"],
+            "fallen_back": (forecast["status"], forecast["model"]) == ("ok", "online-fallback"),
         }
-
-    def _estimate(self, held: Held) -> Payload:
-        message, (status, problem) = held.message, self._status(held)
-        sound, reason = status == "ok", problem and problem["reason"]
-        keys = "unit", "lower", "upper", "coverage", "extrapolating", "missing_inputs"
-        return {key: message[key] for key in keys} | {
-            "kind": "estimate",
-            "name": held.names[0],
-            "label": None,
-            "state": "unlimited" if sound else "unknown",
-            "value": message["value"] if sound else None,
-            "trouble": None if sound else reason or status.replace("_", " "),
-            "problem": problem,
-            "needs_setting": bool(problem and problem["key"]),
-            "test_gas": False,
-            "was_warning": False,
-            "excess": 0,
-            "limits": (),
-            "forecasts": (),
-        }
-
-
-def _problem(message: Message) -> Payload | None:
-    return {key: message[key] for key in ("reason", "detail", "key")} if message["reason"] else None

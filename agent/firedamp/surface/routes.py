@@ -1,22 +1,19 @@
 """The HTTP side of `watch`: the page, `/mine.json`, metrics, and what operators send."""
 
-from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Annotated
 from urllib.parse import parse_qs
 from wsgiref.types import WSGIEnvironment
 
 import orjson
-from prometheus_client import Metric
-from prometheus_client.registry import Collector
 from pydantic import BaseModel, StringConstraints, ValidationError
 
 from firedamp.config.service import HttpConfig
 from firedamp.errors import UserError
 from firedamp.service.logs import log
 from firedamp.service.web.page_files import page_files
-from firedamp.service.web.samples import scraper
-from firedamp.service.web.server import Reply, Server, verdict
+from firedamp.service.web.samples import Scraper
+from firedamp.service.web.server import Reply, Routes, Server, verdict
 from firedamp.surface import metrics
 from firedamp.surface.access import Access, Refusal
 from firedamp.surface.board import board
@@ -72,9 +69,9 @@ def start_http(config: HttpConfig, desk: Desk, access: Access) -> Server:
             said, status = str(error), HTTPStatus.CONFLICT
         return Reply(f"{said}\n".encode(), status=status)
 
-    routes = {
+    routes: Routes = {
         **page_files("mine"),
-        "/metrics": scraper(_Collector(desk)),
+        "/metrics": Scraper(lambda: metrics.collect(desk)),
         "/healthz": lambda: verdict(["stalled"] if desk.stalled else []),
         "/readyz": readyz,
     }
@@ -101,22 +98,3 @@ def _carry_out(order: _Order, desk: Desk) -> Reply:
         desk.save()
     log.info("%r %s %s", order.name, done, what)
     return Reply(f"{done}\n".encode())
-
-
-class _Collector(Collector):
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
-
-    def collect(self) -> Iterator[Metric]:
-        desk, mine = self._desk, self._desk.mine
-        with desk.lock:
-            changes = {
-                (name, *names): dict(counts)
-                for name, face in mine.faces.items()
-                for names, counts in face.changes.items()
-            }
-            store = bool(desk.store_trouble), desk.store_size_bytes
-            vitals = metrics.Vitals(
-                mine.listening, mine.received, dict(mine.refused), *store, changes
-            )
-            return metrics.collect(desk.views(), vitals, desk.clock())

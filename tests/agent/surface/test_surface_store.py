@@ -76,7 +76,8 @@ def test_it_stays_within_its_size_and_keeps_each_limits_state(writer, path):
         *ids, forgotten = [change.message["id"] for change in reader.changes()]
         assert (ids, forgotten) == (list(range(ids[0], 301)), 1)
         assert 90 <= len(ids) <= 101
-        assert T0 < reader.readings_from < reader.readings("f", "ch4").time[0]
+        kept = reader.readings("f", "ch4").time
+        assert (kept[0] > T0 + 3600, kept[-1]) == (True, now + 199)
 
 
 def test_time_that_no_span_covers_was_not_listened_to(writer, path):

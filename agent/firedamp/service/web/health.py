@@ -1,7 +1,7 @@
 """Check the agent's health from outside its loop, so that a loop which hangs is noticed."""
 
-from firedamp.engine.view import View, look
-from firedamp.messages import Condition
+from firedamp.engine.view import look
+from firedamp.messages import Condition, Payload
 from firedamp.service.agent import Agent
 from firedamp.service.reload.reloader import Reloader
 from firedamp.service.reminders import problems_of
@@ -22,9 +22,10 @@ class Health:
         """When the loop last came round."""
         self.startup_problems: list[str] = []
 
-    def look(self) -> View:
-        agent = self._agent
-        return look(agent.recorder.engine, agent.uptime.now(), agent.uptime.wall())
+    def look(self, report: HealthReport) -> list[Payload]:
+        engine, uptime = self._agent.recorder.engine, self._agent.uptime
+        stalled = bool(report.unhealthy)
+        return look(engine, uptime.now(), uptime.wall(), linked=report.connected, stalled=stalled)
 
     def unready(self) -> list[str]:
         agent = self._agent

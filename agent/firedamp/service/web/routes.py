@@ -5,25 +5,25 @@ from collections.abc import Callable
 import orjson
 
 from firedamp.config.service import HttpConfig
-from firedamp.engine.view import View
+from firedamp.messages import Payload
 from firedamp.service.web.board import board
-from firedamp.service.web.metrics import AgentCollector
+from firedamp.service.web.metrics import collect
 from firedamp.service.web.page_files import page_files
 from firedamp.service.web.report import HealthReport
-from firedamp.service.web.samples import scraper
+from firedamp.service.web.samples import Scraper
 from firedamp.service.web.server import Reply, Routes, Server, verdict
 
 
 def start_http(
-    config: HttpConfig, look: Callable[[], View], report: Callable[[], HealthReport]
+    config: HttpConfig,
+    look: Callable[[HealthReport], list[Payload]],
+    report: Callable[[], HealthReport],
 ) -> Server:
     """Serve until `close()`. `look` and `report` are called from the server's threads."""
 
-    def views() -> tuple[View, HealthReport]:
-        view, health = look(), report()
-        if health.unhealthy:  # readings may be piling up unread, so no value is the newest
-            return view.doubted("agent stalled"), health
-        return view if health.connected else view.unlinked(), health
+    def views() -> tuple[list[Payload], HealthReport]:
+        health = report()
+        return look(health), health
 
     def healthz() -> Reply:
         health = report()
@@ -38,7 +38,7 @@ def start_http(
         "/board.json": lambda: Reply(
             orjson.dumps(board(*views()), option=orjson.OPT_SERIALIZE_NUMPY), "application/json"
         ),
-        "/metrics": scraper(AgentCollector(views)),
+        "/metrics": Scraper(lambda: collect(*views())),
         "/healthz": healthz,
         "/readyz": readyz,
     }

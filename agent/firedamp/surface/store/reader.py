@@ -102,11 +102,6 @@ class SurfaceReader:
         [(start, end)] = self._rows("SELECT min(start), max(end) FROM spans")
         return None if start is None else (max(start, self._state("changes_from") or -inf), end)
 
-    @property
-    def readings_from(self) -> float:
-        """Readings that arrived before this have been deleted to make room."""
-        return float(self._state("readings_from") or -inf)
-
     def gateways(self) -> list[str]:
         query = "SELECT gateway FROM spans UNION SELECT gateway FROM sensors ORDER BY 1"
         return [name for (name,) in self._rows(query)]

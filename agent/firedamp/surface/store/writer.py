@@ -235,7 +235,6 @@ class SurfaceWriter:
                 arrived < oldest or self.size_bytes > self._max_bytes
             ):
                 connection.execute(f"DELETE {first}")
-                self._write_state("readings_from", arrived)
         self._connection.executescript("PRAGMA incremental_vacuum(2000)")
 
     def _sensor(self, gateway: str, name: str) -> _Sensor:

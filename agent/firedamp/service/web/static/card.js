@@ -61,20 +61,15 @@ function limit(card, each) {
     { "data-state": each.state },
     state(each.state),
     html("span", {}, `${each.name} ${each.low ? "≤" : "≥"} ${withUnit(each.threshold, card.unit)}`),
-    each.held && html("span", { class: "held" }, `held, ${counted(each.crossings, "crossing")}`),
+    each.held && html("span", { class: "held" }, `held, ${counted(each.crossings ?? 0, "crossing")}`),
     ahead && html("span", { class: "chance" }, ahead.odds + due),
   );
 }
 
 /** What is wrong in a sentence, and the config key that settles it. */
-const advice = (problem, lead = "") =>
-  (problem?.detail || problem?.key) &&
-  html(
-    "p",
-    { class: "note advice" },
-    lead + (problem.detail ?? `${sentence(problem.reason)}.`),
-    problem.key && html("code", {}, problem.key),
-  );
+const advice = ({ reason, detail, key }, lead = "") =>
+  (detail || key) &&
+  html("p", { class: "note advice" }, lead + (detail ?? `${sentence(reason ?? "")}.`), key && html("code", {}, key));
 
 function notes(card) {
   const note = (text) => html("p", { class: "note" }, text);
@@ -82,29 +77,27 @@ function notes(card) {
   const without = (inputs) => inputs?.length && doubt(`Made without ${inputs.join(", ")}`);
   const of = (forecast) => (card.forecasts.length > 1 ? `${forecast.name}: ` : "");
   return [
-    advice(card.problem),
-    card.maintenance && doubt("Being calibrated: this may be test gas"),
+    advice(card),
+    (card.maintenance || card.limits.some((each) => each.maintenance)) && doubt("Being calibrated: this may be test gas"),
     card.extrapolating && doubt("Outside what the model was trained on"),
     without(card.missing_inputs),
     ...card.forecasts.flatMap((forecast) => {
-      const { status, problem } = forecast;
+      const { status, reason, key, score, coverage, model } = forecast;
       // A forecast often fails for its sensor's reason, which the card has given already.
-      const own = problem?.key && problem.key !== card.problem?.key && advice(problem, of(forecast));
+      const own = key && key !== card.key && advice(forecast, of(forecast));
       if (status !== "ok") {
-        const why = status === "no_data" ? `: ${problem?.reason ?? "no fresh readings"}` : "";
+        const why = status === "no_data" ? `: ${reason ?? "no fresh readings"}` : "";
         return [doubt(of(forecast) + (NO_FORECAST[status] ?? NO_FORECAST.no_data) + why), own];
       }
-      const { score, coverage, model } = forecast;
       const skill = Number.isFinite(score?.error_ratio)
-        ? `error ${score.error_ratio.toFixed(2)} × holding the last value · ` +
-          `${percent(coverage)} band held ${percent(score.coverage)}`
-        : "not scored yet";
+        ? `Error ${score.error_ratio.toFixed(2)} × holding the last value · ` +
+          `${percent(coverage)} band held ${percent(score.coverage)} · `
+        : "Model: ";
       return [
         own,
         without(forecast.missing_inputs),
-        (score?.fallen_back ?? model === "online-fallback") && doubt(`${of(forecast)}The model is set aside: it was doing badly`),
-        // The surface is not sent the score.
-        note(of(forecast) + (score === undefined ? `Model: ${model}` : `${sentence(skill)} · ${model}`)),
+        forecast.fallen_back && doubt(`${of(forecast)}The model is set aside: it was doing badly`),
+        note(of(forecast) + skill + model),
       ];
     }),
   ];

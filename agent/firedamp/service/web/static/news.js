@@ -31,7 +31,7 @@ export function news(card) {
 /** What the forecast that fears this limit most says of it, if any speaks. Times are from now. */
 export function outlook(card, { name }) {
   const [worst] = card.forecasts
-    .flatMap((forecast) => forecast.chances.map((each) => ({ ...each, forecast })))
+    .flatMap((forecast) => forecast.limits.map((each) => ({ ...each, forecast })))
     .filter((each) => each.name === name)
     .sort((a, b) => b.probability - a.probability);
   if (!worst) return null;
@@ -59,9 +59,9 @@ function ofExceedance(card, limit) {
   const side = card.newest?.value === limit.threshold ? "At" : limit.low ? "Under" : "Over";
   if (overRange(card)) return [`${side} ${at}`, "and out of its range"];
   if (limit.late && !past) {
-    const dated = card.newest && limit.late.time < card.newest.time && card.now - limit.late.time >= 1;
-    const when = dated ? `from ${age(card, limit.late.time)} ago` : "of unknown age";
-    return [`A late reading of ${amount(card, limit.late.value)}`, when + (card.trouble ? `; now: ${card.trouble}` : "")];
+    const dated = card.newest && limit.time < card.newest.time && card.now - limit.time >= 1;
+    const when = dated ? `from ${age(card, limit.time)} ago` : "of unknown age";
+    return [`A late reading of ${amount(card, limit.value)}`, when + (card.trouble ? `; now: ${card.trouble}` : "")];
   }
   if (card.trouble) return [card.newest ? `Last ${lastRead(card)}` : `${side} ${at}`, `now: ${card.trouble}`];
   if (past) return [`${side} ${at}`, card.value === null ? lastRead(card) : `the ${limit.name} limit`];

@@ -42,15 +42,17 @@ export function follow(address, everyMs, show) {
 
 export const doubt = (state) => (state === "exceeded" ? state : "unknown");
 
-/** As the agent treats a silent sensor: no value, no forecast, and only an exceedance stands. */
+const NO_PROBLEM = { reason: null, detail: null, key: null };
+
+/** As the agent treats a stall: no value, no forecast, and only an exceedance stands. */
 export const doubted = (card, seconds) => ({
   ...card,
+  ...NO_PROBLEM,
   state: doubt(card.state),
   was_warning: card.was_warning || card.state === "warning",
   value: null,
   trouble: "no answer",
-  problem: null,
   now: card.now + seconds,
   limits: card.limits.map((limit) => ({ ...limit, state: doubt(limit.state) })),
-  forecasts: card.forecasts?.map((forecast) => ({ ...forecast, status: "no_data", problem: null, chances: [] })),
+  forecasts: card.forecasts?.map((forecast) => ({ ...forecast, ...NO_PROBLEM, status: "no_data", limits: [] })),
 });
