@@ -1,4 +1,7 @@
-"""What `export` and `review` share: which store to read, and which period of it."""
+"""What `export` and `review` share: which store to read, and which period of it.
+
+`replay` takes its period in the same way.
+"""
 
 import argparse
 import os
@@ -20,6 +23,10 @@ def add_store_options(parser: argparse.ArgumentParser, other_stores: str) -> Non
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--config", type=Path, metavar="FILE", help="the store of this gateway")
     source.add_argument("--store", type=Path, metavar="FILE", help=other_stores)
+    add_period_options(parser)
+
+
+def add_period_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--from",
         dest="start",

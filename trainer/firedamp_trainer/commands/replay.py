@@ -5,13 +5,14 @@ import math
 import sys
 from pathlib import Path
 
+from firedamp.commands.stores import add_period_options, typed_period
 from firedamp.config.settings import Settings, load_settings
 from firedamp.errors import UserError
 from firedamp.text import counted
 from firedamp_trainer.commands.arguments import add_history_options, read_from
-from firedamp_trainer.history import History, parse_time
+from firedamp_trainer.history import History
 from firedamp_trainer.history.words import quoted
-from firedamp_trainer.replay.rows import checked_encoder, columns_by_sensor, publish_history
+from firedamp_trainer.replay.rows import columns_by_sensor, publish_history
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,8 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help="times real time (default 1); 0 is as fast as the broker acknowledges",
     )
-    add("--from", dest="start", metavar="TIME", help="leave out the rows before this")
-    add("--until", metavar="TIME", help="leave out the rows from this on")
+    add_period_options(parser)
     add(
         "--as",
         dest="pairs",
@@ -47,17 +47,14 @@ def run(arguments: argparse.Namespace) -> int:
             "config; use a copy, with a state_dir and a test broker of its own"
         )
     history = read_from(arguments, settings=settings)
-    if arguments.start:
-        history = history.since(parse_time(arguments.start, history.timezone))
-    if arguments.until:
-        history = history.before(parse_time(arguments.until, history.timezone))
+    start, end = typed_period(arguments, history.timezone)
+    history = history.since(start).before(end)
     if not len(history):
         raise UserError("no rows lie between --from and --until")
 
     columns = columns_by_sensor(history, settings, arguments.pairs)
-    encoder = checked_encoder(history, columns, settings)
     _announce(history, columns, settings)
-    sent = publish_history(history, columns, settings, encoder, arguments.speed)
+    sent = publish_history(history, columns, settings, arguments.speed)
     print(f"published {counted(len(history), 'row')} in {counted(sent, 'message')}")
     return 0
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import orjson
 
 from firedamp.config import SensorConfig
@@ -14,7 +15,7 @@ from firedamp.config.payload import EPOCH_UNITS
 from firedamp.decode import Decoder
 from firedamp.errors import UserError
 from firedamp.events import Reading
-from firedamp.units import format_time
+from firedamp.units import Floats, format_time
 
 WILDCARD_LEVEL = "replay"
 
@@ -105,7 +106,18 @@ class Encoder:
             fields.fill(record, time, value, calibrating)
         return ((topic, orjson.dumps(message)) for (topic, _), message in messages.items())
 
-    def check_round_trip(self, time: float, values: Mapping[str, float]) -> None:
+    def check_extremes(self, times: Floats, readings: Mapping[str, Floats]) -> None:
+        """Try each sensor's extremes before any is published, so that no replay stops halfway."""
+        valid = {}
+        for name, values in readings.items():
+            config, levels = self._sensors[name], np.unique(values[~np.isnan(values)])
+            faults = np.array(config.fault_values) * config.scale + config.offset
+            valid[name] = levels[~np.isclose(levels[:, None], faults).any(axis=1)].tolist()
+        for end in 0, -1:
+            extremes = {name: levels[end] for name, levels in valid.items() if levels}
+            self._check_round_trip(float(times[end]), extremes)
+
+    def _check_round_trip(self, time: float, values: Mapping[str, float]) -> None:
         """Refuse unless the agent's own decoder reads these back, one by one and together."""
         decoder = Decoder(self._sensors)
         for sent in [*({name: value} for name, value in values.items()), values]:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import numpy as np
 from tqdm import tqdm
 
-from firedamp.config.names import SensorNames
 from firedamp.config.settings import Settings
 from firedamp.errors import UserError, did_you_mean
 from firedamp.service.mqtt.connection import connected
@@ -21,21 +20,8 @@ LONGEST_GAP_STEPS = 30
 
 
 def columns_by_sensor(history: History, settings: Settings, pairs: list[str]) -> dict[str, str]:
-    """Each sensor's column: by `--as`, else as a model's inputs map it, else by its names."""
-    names = SensorNames(settings)
-    wanted = [(name, name) for name in settings.sensors]
-    for forecast in settings.forecasts.values():
-        if forecast.model and forecast.sensor and forecast.model.is_file():
-            from firedamp.models.file import read_model  # loads LiteRT
-
-            wanted.append((read_model(forecast.model).spec.target, forecast.sensor))
-        wanted += forecast.inputs.items()
-    for estimate in settings.estimates.values():
-        wanted += estimate.inputs.items()
-    chosen = {}
-    for column, name in wanted:
-        if (sensor := names.sensor(name)) in settings.sensors and history.has(column):
-            chosen[sensor] = history.resolve(column)
+    """Each sensor's column: by `--as`, else by the names that the history was read under."""
+    chosen = {sensor: history.resolve(sensor) for sensor in settings.sensors if history.has(sensor)}
     for pair in pairs:
         column, _, sensor = pair.rpartition("=")
         if not column or sensor not in settings.sensors:
@@ -52,35 +38,27 @@ def columns_by_sensor(history: History, settings: Settings, pairs: list[str]) ->
     return dict(sorted(chosen.items(), key=lambda pair: order.index(pair[1])))
 
 
-def checked_encoder(history: History, columns: dict[str, str], settings: Settings) -> Encoder:
-    """Try each column's extremes before anything is published, so that no replay stops halfway."""
-    encoder = Encoder({name: settings.sensors[name] for name in columns})
-    samples = {}
-    for sensor, column in columns.items():
-        config, values = settings.sensors[sensor], history.columns[column]
-        faults = np.array(config.fault_values) * config.scale + config.offset
-        levels = np.unique(values[~np.isnan(values)])
-        if len(valid := levels[~np.isclose(levels[:, None], faults).any(axis=1)]):
-            samples[sensor] = valid
-    for end in (0, -1):
-        moment = float(history.require_times()[end])
-        encoder.check_round_trip(
-            moment, {sensor: float(valid[end]) for sensor, valid in samples.items()}
-        )
-    return encoder
-
-
 def publish_history(
-    history: History, columns: dict[str, str], settings: Settings, encoder: Encoder, speed: float
+    history: History, columns: dict[str, str], settings: Settings, speed: float
 ) -> int:
     """Returns the number of messages that the broker acknowledged."""
+    encoder = Encoder({name: settings.sensors[name] for name in columns})
+    measured = {sensor: history.columns[column] for sensor, column in columns.items()}
+    # Excluded readings go only to sensors that can flag them.
+    excluded = {
+        sensor: history.set_aside[column]
+        for sensor, column in columns.items()
+        if column in history.set_aside and settings.sensors[sensor].calibration
+    }
+    encoder.check_extremes(history.require_times(), measured)
     with connected(settings.mqtt) as client:
         refuse_live_broker(client)
         publisher = Publisher(client)
         for row, moment in _paced(history, speed):
-            for calibrating, values in _readings(history, row, columns, settings):
-                for topic, payload in encoder.encode(moment, values, calibrating):
-                    publisher.publish(topic, payload)
+            for calibrating, table in (False, measured), (True, excluded):
+                values = {s: float(v[row]) for s, v in table.items() if not math.isnan(v[row])}
+                for message in encoder.encode(moment, values, calibrating):
+                    publisher.publish(*message)
         publisher.finish()
     return publisher.acknowledged
 
@@ -95,20 +73,3 @@ def _paced(history: History, speed: float) -> Iterator[tuple[int, float]]:
         if speed and (wait := started + elapsed[row] / speed - time.monotonic()) > 0:
             time.sleep(wait)
         yield row, float(times[row])
-
-
-def _readings(
-    history: History, row: int, columns: dict[str, str], settings: Settings
-) -> Iterator[tuple[bool, dict[str, float]]]:
-    """A row's measurements; then its excluded readings, for sensors that can flag them."""
-    for calibrating, table in (False, history.columns), (True, history.set_aside):
-        yield (
-            calibrating,
-            {
-                sensor: float(table[column][row])
-                for sensor, column in columns.items()
-                if column in table
-                and not math.isnan(table[column][row])
-                and (settings.sensors[sensor].calibration or not calibrating)
-            },
-        )

@@ -96,9 +96,6 @@ class StoreReader:
         """Each alarm change, after the `now` of its commit."""
         return self._rows("alarms", "now, payload")
 
-    def alarms(self) -> Iterator[str]:
-        return (payload for _, payload in self.changes())
-
     def outbox(self) -> list[QueuedAlarm]:
         rows = self._connection.execute("SELECT * FROM outbox ORDER BY number")
         return [QueuedAlarm(*row) for row in rows]

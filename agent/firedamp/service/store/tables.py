@@ -4,7 +4,6 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from math import inf
 
 import orjson
 
@@ -27,7 +26,7 @@ Row = Iterable[object]
 
 
 def reading_rows(
-    reader: StoreReader, every: bool, left_out: Counter[str], start: float = -inf, end: float = inf
+    reader: StoreReader, every: bool, left_out: Counter[str], start: float, end: float
 ) -> Iterator[Row]:
     """Readings that were no measurement are counted in `left_out`, unless `every` is set."""
     yield ("time", "sensor", "value", *["remark"] * every)
@@ -49,9 +48,10 @@ def reading_rows(
             yield (format_time(time), event.sensor, event.value, *[why] * every)
 
 
-def alarm_rows(reader: StoreReader, start: float = -inf, end: float = inf) -> Iterator[Row]:
+def alarm_rows(reader: StoreReader, start: float, end: float) -> Iterator[Row]:
     yield (*_ALARM_KEYS, *_FORECAST_KEYS, *_ALARM_DETAILS, *_ALARM_WORDS)
-    for alarm in map(orjson.loads, reader.alarms()):
+    for _, payload in reader.changes():
+        alarm = orjson.loads(payload)
         if not start <= datetime.fromisoformat(alarm["time"]).timestamp() < end:
             continue
         forecast = alarm["forecast"] or {}

@@ -73,7 +73,7 @@ class Server:
         try:
             listener = socket.create_server(config.address, family=family, dualstack_ipv6=ipv6)
         except (OSError, TypeError, ValueError) as error:
-            reason = getattr(error, "strerror", None) or error
+            reason = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
             raise UserError(f"{setting}: cannot listen on {config.listen}: {reason}") from None
         # Its remarks on clients are not logged: a page that polls would wear the gateway's card.
         logging.getLogger("waitress").setLevel(logging.ERROR)

@@ -89,7 +89,10 @@ def test_age_goes_by_uptime_and_spares_what_a_recovery_needs(tmp_path):
         writer.commit(batch(9000))
     assert stored_times(tmp_path) == [300, 400, 9000]
     with closing(StoreReader(tmp_path / "store.db")) as reader:
-        assert (list(reader.alarms()), len(reader.outbox())) == (["200", "300"], 3)
+        assert ([alarm for _, alarm in reader.changes()], len(reader.outbox())) == (
+            ["200", "300"],
+            3,
+        )
 
 
 def test_the_files_stay_within_max_size_and_shrink_to_a_lower_one(tmp_path):
