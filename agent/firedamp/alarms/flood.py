@@ -27,8 +27,8 @@ class Instant(NamedTuple):
     """The stopwatch, less any reboots. In a trial it runs as fast as the timestamps do."""
     date: float
     """On the sensor's clock."""
-    stale_age: float | None = None
-    """The age of the reading that causes it, if that has a date and is not current."""
+    stale: bool = False
+    """The reading that causes it has a date, and is not current."""
 
 
 class Hold(Stateful):
@@ -52,14 +52,13 @@ class Hold(Stateful):
         self._dates: deque[float] = deque(maxlen=_REMEMBERED_CHANGES)
 
     def has_room(self, at: Instant, in_backlog: bool = False) -> bool:
-        """A backlog is bounded by its own dates, so that each of its crossings can be told."""
+        """A backlog is bounded by its own dates, so that each crossing can be told."""
         time, changes = (at.date, self._dates) if in_backlog else (at.present, self._changes)
         return sum(abs(time - each) <= WINDOW_SECONDS for each in changes) < FREE_CHANGES
 
-    def count(self, at: Instant, in_backlog: bool = False) -> None:
+    def count(self, at: Instant) -> None:
         self._dates.append(at.date)
-        if not (in_backlog and (at.stale_age or 0.0) > WINDOW_SECONDS):
-            self._changes.append(at.present)
+        self._changes.append(at.present)
 
     def start(self, at: Instant, at_held_state: bool, crossed: bool) -> None:
         self.active, self.crossings, self._quiet_since = True, int(crossed), at.present

@@ -206,7 +206,7 @@ class Limit(Stateful):
             return None
 
         worse = SEVERITY[state] - SEVERITY[last.state]
-        in_backlog = again and at.stale_age is not None and (hold.at_held_state or not hold.active)
+        in_backlog = again and at.stale and (hold.at_held_state or not hold.active)
         if hold.active:
             hold.follow(at, worse >= 0, again)
             if not hold.active:
@@ -215,7 +215,7 @@ class Limit(Stateful):
                 return self._publish(state, time, wall, hold.crossings, state != last.state)
         proved_real = state == last.state == "exceeded" and marked_anew and last.maintenance
         if self._may_publish(at, worse, proved_real, in_backlog):
-            hold.count(at, in_backlog and not worse)
+            hold.count(at)
             return self._publish(state, time, wall, counted=changed)
         if hold.active or not (worse or again):
             return None

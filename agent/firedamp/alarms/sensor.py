@@ -84,8 +84,8 @@ class Sensor(Stateful):
     )
 
     def __init__(self, name: str, plan: SensorPlan) -> None:
-        self.name, self.plan, self.config = name, plan, plan.config
-        config = plan.config
+        self.name, self.plan = name, plan
+        self.config = config = plan.config
         self.section = f"{'derived' if isinstance(config, DerivedConfig) else 'sensors'}.{name}"
         self.clock, self.order = Clock(), Order(plan.max_jump)
         self.plausible = plausible_values(config)
@@ -169,7 +169,7 @@ class Sensor(Stateful):
         for limit in self.limits:
             if valid or limit.reached_by(value):
                 limit.read(value, present, present - age if fresh else -inf, late, maintenance)
-        at = Instant(present, time, None if until > now or undatable else age)
+        at = Instant(present, time, until <= now and not undatable)
         self.announce(time, now, reading.wall, out, at)
         checked = CheckedReading(time, place, turn, valid, maintenance, fresh, age)
         return None if undatable else checked
@@ -286,7 +286,7 @@ class Sensor(Stateful):
             behind = self.clock.age(sent, now, reading.wall, reading.stored)
             backlog = behind >= silence + self._silence.usual_gap  # and no mere batch
             if backlog and place is Place.NEWEST and self.clock.confirmed:
-                self.clock.doubt()  # it may have been set during the outage behind this backlog
+                self.clock.doubt(silence)  # it may have been set during the outage
         age, confirmed = behind + reading.age_seconds, self.clock.confirmed or self.plan.trial
         stale = self._why_stale(reading, place, age)
         if confirmed and place is not Place.LATE:

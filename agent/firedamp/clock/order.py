@@ -40,9 +40,6 @@ class Strays(NamedTuple):
     readings: int = 0
 
 
-_NO_STRAYS = Strays()
-
-
 class Order(Stateful):
     """One date that is wild or old moves nothing. Time turns to three of them in a row.
 
@@ -75,7 +72,7 @@ class Order(Stateful):
         self.period = Period()
         """Between timestamps."""
         self._offset = -inf  # the highest among the readings in order
-        self._strays = _NO_STRAYS
+        self._strays = Strays()
         self._leapt = False  # a reading since the newest was dated far ahead
         self._seen = np.zeros(REMEMBERED_READINGS, complex)  # time + value * 1j, as a ring
         self._count = 0
@@ -98,7 +95,7 @@ class Order(Stateful):
         if self.newest > -inf:
             self._elapsed += time - self.newest
         self._remember(reading)
-        self.newest, self.heard, self._strays, self._leapt = time, now, _NO_STRAYS, False
+        self.newest, self.heard, self._strays, self._leapt = time, now, Strays(), False
         if not stored or self._offset > -inf:  # a retained first reading may be of any age
             self._offset = max(self._offset, time - now)
         self.period.add(time)
@@ -119,9 +116,11 @@ class Order(Stateful):
     def _turns_to(self, time: float, now: float, ahead: bool) -> bool:
         strays = self._strays
         if ahead != strays.ahead or time < strays.newest - DELAY_SECONDS:
-            strays = Strays(ahead, now, time, -inf)
-        if is_new := time > strays.newest:
+            strays = Strays(ahead, now, time, time, 1)
+        elif time > strays.newest:
             strays = strays._replace(newest=time, readings=strays.readings + 1)
+        else:
+            return False
         self._strays = strays
         lasting = ahead or now - strays.since >= self._patience
-        return is_new and lasting and strays.readings >= PACE_ARRIVALS
+        return lasting and strays.readings >= PACE_ARRIVALS

@@ -39,13 +39,13 @@ class Pace(Stateful):
     (-5.0, None)
     """
 
-    STATE = stored(arrivals=Records("_arrivals", Arrival))
+    STATE = stored(arrivals=Records("arrivals", Arrival))
 
     def __init__(self) -> None:
-        self._arrivals: list[Arrival] = []
+        self.arrivals: list[Arrival] = []
 
     def add(self, now: float, offset: float) -> None:
-        arrivals, new = self._arrivals, Arrival(now, now, offset, 1)
+        arrivals, new = self.arrivals, Arrival(now, now, offset, 1)
         for last in arrivals[-1:]:
             if now - last.ended < PAUSE_SECONDS and now - last.began < DELAY_SECONDS:
                 new = Arrival(
@@ -57,9 +57,11 @@ class Pace(Stateful):
 
     def steady_offset(self) -> float | None:
         """The highest offset of the last arrivals, if they have kept pace."""
-        arrivals = self._arrivals
-        if len(arrivals) < PACE_ARRIVALS or arrivals[-1].readings < arrivals[-2].readings:
-            return None  # the last may be a batch that is not over
+        arrivals = self.arrivals
+        if len(arrivals) > 1 and arrivals[-1].readings < arrivals[-2].readings:
+            arrivals = arrivals[:-1]  # the last may be a batch that is not over
+        if len(arrivals) < PACE_ARRIVALS:
+            return None
         _, times, offsets, _ = zip(*arrivals, strict=True)
         seconds, highest = times[-1] - times[0], max(offsets)
         if seconds < PACE_SECONDS or highest - min(offsets) > DELAY_SECONDS + DRIFT * seconds:
@@ -82,14 +84,17 @@ class Period(Stateful):
     600
     """
 
-    STATE = stored(seconds="seconds", _last="_last", _intervals="_intervals")
+    STATE = stored(_last="_last", _intervals="_intervals")
 
     def __init__(self) -> None:
-        self.seconds, self._last = 0.0, inf
+        self._last = inf
         self._intervals: list[float] = []
 
+    @property
+    def seconds(self) -> float:
+        return min(self._intervals, default=0.0)
+
     def add(self, time: float) -> None:
-        interval, self._last = time - self._last, time
-        if interval > 0:
-            self._intervals = [*self._intervals[-2:], interval]
-            self.seconds = min(self._intervals)
+        if time > self._last:
+            self._intervals = [*self._intervals[-2:], time - self._last]
+        self._last = time

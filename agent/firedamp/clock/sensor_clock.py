@@ -15,7 +15,7 @@ class Clock(Stateful):
     """This one is an hour fast. It is confirmed in a minute, and then a backlog is not believed.
 
     >>> clock = Clock()
-    >>> for time, now in (3600, 0), (3630, 30), (3660, 60), (3690, 500):
+    >>> for time, now in (3600.0, 0), (3630.0, 30), (3660.0, 60), (3690.0, 500):
     ...     print(clock.age(time, now, wall=now), clock.confirmed)
     0.0 False
     0.0 False
@@ -33,9 +33,8 @@ class Clock(Stateful):
     )
 
     def __init__(self) -> None:
-        self._offset = self._time = -inf
-        # Drift widens the bounds on the offset, so these two are kept as they were at time zero.
-        self._lowest = self._highest = -inf
+        # Drift widens the two bounds on the offset, so they are kept as they were at time zero.
+        self._offset = self._lowest = self._highest = self._time = -inf
         self._first = True
         self._pace = Pace()
 
@@ -50,29 +49,30 @@ class Clock(Stateful):
         self._lowest = max(self._lowest, offset + DRIFT * now)
         if time != self._time:  # one that is sent again says nothing of the pace
             self._pace.add(now, offset)
-        if offset > self._highest + DRIFT * now:
-            self._highest = -inf
         if (steady := self._pace.steady_offset()) is not None:
             self._follow_back(steady, now, wall)
-            self._confirm(now)
+            self._confirm(steady, now)
         elif self._first and abs(time - wall) <= DELAY_SECONDS and offset == self._offset:
-            self._confirm(now)
+            self._confirm(offset, now)
+        if offset > self._highest + DRIFT * now:
+            self._highest = -inf
         # A retained reading comes before the first live one.
         self._first, self._time = self._first and stored and not self.confirmed, time
-        return float(self._offset - offset)
+        return self._offset - offset
 
-    def doubt(self) -> None:
-        """Its timestamps must keep pace again, from now on."""
-        self._highest, self._first, self._pace = -inf, False, Pace()
+    def doubt(self, behind: float = inf) -> None:
+        """Its timestamps must keep pace again. Only arrivals that were so far `behind` count."""
+        self._highest, self._first = -inf, False
+        self._pace.arrivals = [a for a in self._pace.arrivals if self._offset - a.offset > behind]
 
     def forget(self) -> None:
         """Someone has found that it was set back, and that its readings are live."""
         self._offset = self._lowest = -inf
         self.doubt()
 
-    def _confirm(self, now: float) -> None:
+    def _confirm(self, offset: float, now: float) -> None:
         """The bound does not rise with the offset, or a backlog could creep up under it."""
-        highest = self._offset + DELAY_SECONDS - DRIFT * now
+        highest = offset + DELAY_SECONDS - DRIFT * now
         self._highest = min(self._highest, highest) if self.confirmed else highest
 
     def _follow_back(self, steady: float, now: float, wall: float) -> None:
