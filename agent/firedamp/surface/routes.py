@@ -34,7 +34,7 @@ class _Acknowledge(_Order):
     id: int
 
 
-_ORDERS = {"/acknowledge": _Acknowledge, "/remove": _Order}
+_ORDERS: dict[str, type[_Order]] = {"/acknowledge": _Acknowledge, "/remove": _Order}
 
 
 def start_http(config: HttpConfig, desk: Desk, access: Access) -> Server:
