@@ -19,7 +19,7 @@ from firedamp_trainer.history.read.merge import merge
 from firedamp_trainer.history.read.options import Earlier, ReadOptions
 from firedamp_trainer.history.read.sheets import Sheet
 from firedamp_trainer.history.read.times.zones import zone_name
-from firedamp_trainer.history.table import ExcludedPeriod, History, Note
+from firedamp_trainer.history.table import ExcludedPeriod, History, Note, Notes
 from firedamp_trainer.history.words import find_names, fold
 
 
@@ -42,7 +42,7 @@ def read_history(
         options = replace(options, timezone=zone_name(options.timezone))
     kept = {k: v for k, v in earlier.options.given().items() if k not in options.given()}
     listed = ", ".join(f"--{key.replace('_', '-')}" for key in kept)
-    notes = [Note("read", f"with the model's {listed}")] if kept else []
+    notes = Notes([Note("read", f"with the model's {listed}")] if kept else [])
     # These two are true of the sensors, whatever file their readings are in.
     whole = replace(options, **kept)
     options = replace(options, missing=whole.missing, on_change=whole.on_change)
@@ -60,7 +60,7 @@ def read_history(
         history = replace(history, timezone=zone)
         if zone is None:
             text = "times with no zone as UTC; pass --timezone, and a model can use the time of day"
-            notes.append(Note("read", text))
+            notes.read(text)
     held = [name for name in options.on_change if "on_change" not in kept or history.has(name)]
     unsettled = tuple(dict.fromkeys(text for export in exports for text in export.unsettled))
     notes += [Note("flag", text) for text in unsettled]
@@ -72,7 +72,8 @@ def read_history(
             periods += read_periods(path, history, named, options, notes)
     if periods or options.exclude:
         history = exclude(history, periods, notes)
-    notes = [Note("read", history.summary()), *notes, *flags(history)]
+    notes.insert(0, Note("read", history.summary()))
+    notes += flags(history)
     notes.sort(key=lambda note: ("read", "skipped", "flag").index(note.kind))
     return replace(history, notes=tuple(dict.fromkeys(notes)), options=whole)
 

@@ -16,7 +16,7 @@ from firedamp.config.names import SensorNames
 from firedamp.errors import UserError
 from firedamp_trainer.history.read.layout import Export
 from firedamp_trainer.history.read.sensors import Readings
-from firedamp_trainer.history.table import History, Note
+from firedamp_trainer.history.table import History, Notes
 from firedamp_trainer.history.words import known_as, quoted
 
 
@@ -48,7 +48,7 @@ def _mapped_by_models(face: Face) -> Iterator[tuple[str, str]]:
         yield from estimate.inputs.items()
 
 
-def rename(export: Export, aliases: dict[str, str], notes: list[Note]) -> None:
+def rename(export: Export, aliases: dict[str, str], notes: Notes) -> None:
     """Give each of a sheet's sensors the name of its column."""
     spellings = dict.fromkeys(sensor.name for sensor in export.sensors)
     columns: dict[str, list[Readings]] = defaultdict(list)
@@ -70,7 +70,7 @@ def rename(export: Export, aliases: dict[str, str], notes: list[Note]) -> None:
                 renamed[part.name], part.name = column, column
     if renamed:
         pairs = ", ".join(f"{name!r} as {column!r}" for name, column in renamed.items())
-        notes.append(Note("read", f"{pairs}, by the config"))
+        notes.read(f"{pairs}, by the config")
 
 
 def _differ(one: Readings, other: Readings) -> bool:

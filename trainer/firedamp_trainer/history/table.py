@@ -37,6 +37,19 @@ class Note:
         return f"{self.kind}: {self.text}"
 
 
+class Notes(list[Note]):
+    """The notes of a reading, in the order in which they arise."""
+
+    def read(self, text: str) -> None:
+        self.append(Note("read", text))
+
+    def skipped(self, text: str) -> None:
+        self.append(Note("skipped", text))
+
+    def flag(self, text: str) -> None:
+        self.append(Note("flag", text))
+
+
 @dataclass(frozen=True, slots=True)
 class ExcludedPeriod:
     """A stretch of time, both ends included, for one column or, with `None`, for all."""

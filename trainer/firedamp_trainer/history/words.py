@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Container, Iterable
-from string import digits
 
 from firedamp.errors import UserError, did_you_mean
 from firedamp.text import fold as fold
@@ -37,8 +36,8 @@ INVALIDITY = re.compile("^(?:is)?(?:bad|invalid|questionable)$")
 QUALITY = re.compile(
     f"{VALIDITY.pattern}|{INVALIDITY.pattern}|quality|integrity|qualität|jakość|качество|质量码?|品质"
 )
-STATUS = re.compile(f"(?:{QUALITY.pattern}|status|state|flag|stan|sts|qc|q$|状态)(?:code|flag)?s?")
-_FILLERS = re.compile(r"(?:is|tag|var|opc|ua|data|value|point|sensor|数据)*(?:id|text|string|\d*)")
+_STATUS = f"(?:{QUALITY.pattern}|status|state|flag|stan|sts|qc|q$|状态)(?:code|flag)?s?"
+_ABOUT = "(?:is|tag|var|opc|ua|data|value|point|sensor|数据)*"
 REMARK = _words("remark remarks comment comments note notes shift operator uwagi zmiana 备注 班次")
 COUNTER = _words("no nr lp id index row record 序号 编号") | {""}
 SUMMARY = _words(
@@ -77,6 +76,11 @@ def called(listed: Container[str], names: Iterable[str]) -> list[str]:
     return [name for name in names if word(name) in listed]
 
 
+def is_unnamed(name: str) -> bool:
+    """Whether a column's name was made up, here or by pandas."""
+    return re.fullmatch(r"column \d+|Unnamed.*", name) is not None
+
+
 def tidy(name: str) -> str:
     """A name on one line, with no control characters, however the file stored its accents."""
     name = re.sub(r"\x1b\[[\d;]*m", "", unicodedata.normalize("NFC", name))
@@ -89,9 +93,10 @@ def is_status(name: str) -> bool:
     >>> is_status("TagQuality"), is_status("Sts_01"), is_status("Fan status"), is_status("Q")
     (True, True, False, False)
     """
-    rest, found = STATUS.subn("", word(name), count=1)
     # Q alone is the symbol for airflow.
-    return bool(found) and _FILLERS.fullmatch(rest) is not None and word(name).rstrip(digits) != "q"
+    return bool(
+        re.fullmatch(rf"(?!q\d*$){_ABOUT}{_STATUS}{_ABOUT}(?:id|text|string|\d*)", word(name))
+    )
 
 
 def status_stems(name: str) -> list[str]:
@@ -100,7 +105,7 @@ def status_stems(name: str) -> list[str]:
     >>> status_stems("Distance status"), status_stems("Quality CH4"), status_stems("Distance")
     (['distance'], ['ch4'], [])
     """
-    forms = (f"(.*?){STATUS.pattern}", f"{STATUS.pattern}(.+)")
+    forms = (f"(.*?){_STATUS}", f"{_STATUS}(.+)")
     return [found[1] for form in forms if (found := re.fullmatch(form, word(name)))]
 
 

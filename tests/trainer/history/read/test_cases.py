@@ -29,7 +29,10 @@ def test_an_export_gives_what_the_clean_file_gives(name):
     assert_clean(read_history(EXPORTS / name), 2026, 3, 13, 22)
 
 
-@pytest.mark.parametrize("pattern", ["*.dat", "*.txt", "hmi-*", "influx-*", "quality-*", "[vz]*"])
+@pytest.mark.parametrize(
+    "pattern",
+    ["*.dat", "*.txt", "hmi-*", "influx-*", "quality-*", "[vz]*", "t*", "*-pm-*", "names-*"],
+)
 def test_the_sensors_keep_their_names_and_nothing_looks_wrong(pattern):
     histories = [read_history(path) for path in EXPORTS.glob(pattern)]
     assert {tuple(history.columns) for history in histories} == {("ch4", "air")}

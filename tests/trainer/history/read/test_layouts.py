@@ -7,6 +7,7 @@ import pytest
 
 from firedamp.errors import UserError
 from firedamp_trainer.history.read.delimited import read_delimited
+from firedamp_trainer.history.table import Notes
 
 ROWS = ["2026-03-13 22:00,0.3,1.8", "2026-03-13 22:05,0.4,2.1", "2026-03-13 22:10,0.5,1.9"]
 DATA = "\n".join(ROWS) + "\n"
@@ -56,6 +57,7 @@ SAME = {
     "full-width commas": CLEAN.replace(",", "，"),
     "zeros after a power cut": CLEAN + "\0" * 200_000,
     "a date of printing": CLEAN + "2026-03-14 08:00,printed by admin\n",
+    "a date of printing alone": CLEAN + "2026-03-14 08:00\n",
     "a footer": CLEAN + "Mean,0.4,1.93\n,1.2,5.8\nPrinted by admin\n",
     "a header on each page": CLEAN.replace(ROWS[1], "time,ch4,air\n" + ROWS[1]),
     "row numbers": ",time,ch4,air\n" + "".join(f"{i},{row}\n" for i, row in enumerate(ROWS)),
@@ -134,7 +136,7 @@ def test_valid_utf_8_is_never_misread(tmp_path):
     for _ in range(100):
         names = ["".join(pick.choices(symbols, k=pick.randint(1, 8))) for _ in range(2)]
         path.write_text(f"time,{','.join(names)}\n{DATA}", encoding="utf-8")
-        assert read_delimited(path, None, []).row(0) == (1, "time", *names)
+        assert read_delimited(path, None, Notes()).row(0) == (1, "time", *names)
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "klingon"])

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from firedamp.errors import UserError
 from firedamp_trainer.history.read.numbers import NumberFormat, read_numbers
+from firedamp_trainer.history.table import Notes
 
 NAN = np.nan
 
@@ -16,7 +17,7 @@ def numbers(cells, beside=(), decimal=None, missing=(), notes=None):
         [column, pl.Series(beside, dtype=pl.String)], decimal, False, missing
     )
     lines = pl.Series(range(2, len(cells) + 2))
-    read = read_numbers("ch4", column, lines, spelling, [] if notes is None else notes)
+    read = read_numbers("ch4", column, lines, spelling, Notes() if notes is None else notes)
     return read and read[0]
 
 
@@ -74,7 +75,7 @@ def test_codes_for_no_reading_match_by_value_or_by_word():
 
 
 def test_cells_with_no_number_are_counted_and_located():
-    notes = []
+    notes = Notes()
     numbers(["0.3", "n/a", "0.4", "n/a"], notes=notes)
     assert [str(note) for note in notes] == [
         "skipped: 'ch4': 2 cells with no number ('n/a'), from line 3"

@@ -121,6 +121,21 @@ SAME = {
         "TOA5,a,b,1\nTIMESTAMP,RECORD,ch4,air\nTS,RN,Vol frac,knots\n,,Avg,Smp", "{t},{row},{a},{b}"
     ),
     "the time of a peak": wide("TIMESTAMP,ch4,ch4_TMx,air", "{t},{a},{d:%F %H}:00:07,{b}"),
+    "AM and PM in a column": wide("Date,Time,,ch4,air", "{d:%F,%I:%M,%p},{a},{b}"),
+    "AM and PM before the time": wide("Date,Half,Time,ch4,air", "{d:%F,%p,%I:%M},{a},{b}"),
+    "AM and PM beside a full time": wide("Time,ch4,air,AM/PM", "{d:%F %I:%M},{a},{b},{d:%p}"),
+    "AM and PM before each clock": wide("Date,Time,ch4,air", "{d:%F,%p %I:%M},{a},{b}"),
+    "a shift called PM": wide("Time,shift,ch4,air", "{t},PM,{a},{b}"),
+    "a start and an end beside a date": wide(
+        "Date,From,To,ch4,air", "{d:%F,%H:%M,%H:%M:30},{a},{b}"
+    ),
+    "a zone in minutes to the west": wide(
+        "Time (GMT -210 mins),ch4,air", "{t},{a},{b}", hours=-3.5
+    ),
+    "a zone in minutes to the east": wide("Time (UTC+60 min),ch4,air", "{t},{a},{b}", hours=1),
+    "types below the names": wide("#NAMES\nt_stamp,ch4,air\n#TYPES\ndate,F,I", "{t},{a},{b}"),
+    "tags above their times": wide("ch4,,air,", "{t},{a},{t},{b}", "{t},Shutdown,,"),
+    "tags above their values, and a count": wide(",ch4,,air\nCount,4,Count,4", "{t},{a},{t},{b}"),
     "Flux": long(FLUX + "_value,_field,_measurement", SERIES + "{v},{n},mine"),
     "Flux, pivoted": wide(FLUX + "_measurement,ch4,air", SERIES + "mine,{a},{b}"),
     "Flux, with other columns in each table": wide(FLUX + "_value,_field", SERIES + "{a},ch4")
@@ -143,6 +158,16 @@ def test_codes_that_are_not_standard_are_flagged_until_the_good_one_is_named(rea
     assert "'0' in 8 rows" in flags(history)
     assert "--good" in flags(history)
     assert_clean(read(text, good=("0",)))
+
+
+@pytest.mark.parametrize("name", ["ssTransducerState", "zt"])
+@pytest.mark.parametrize(("good", "bad"), [("0", "16"), ("N", "C")])
+def test_a_few_codes_beside_each_value_are_a_status_whatever_their_name(read, name, good, bad):
+    header = f"csDataTime,ssPoint,ssAnalogUnit,ssAlarmHigh,{name},ssAnalogValue"
+    text = long(header, "{t},{n},%,1.00,{q},{v}", good, bad)
+    assert f"'{name}'" in flags(read(text))
+    assert "--good" in flags(read(text))
+    assert_clean(read(text, good=(good,)))
 
 
 def test_a_status_column_of_any_name_can_be_named(read):
@@ -229,7 +254,7 @@ def test_a_measurement_that_is_named_like_a_status_takes_no_reading_away(read, h
     assert next(iter(history.columns.values())).tolist() == COLUMNS["ch4"]
 
 
-@pytest.mark.parametrize("zone", ["UTC+5.5", "UTC offset +8", "GMT/BST"])
+@pytest.mark.parametrize("zone", ["UTC+5.5", "UTC offset +8", "GMT 5 30", "GMT/BST"])
 def test_a_zone_that_is_only_half_understood_is_left_to_the_option(read, zone):
     text = wide(f"Time ({zone}),ch4,air", "{t},{a},{b}", hours=5.5)
     assert read(text).timezone is None

@@ -17,7 +17,7 @@ from firedamp_trainer.history.read.options import ReadOptions
 from firedamp_trainer.history.read.sheets import read_sheets
 from firedamp_trainer.history.read.times.cells import read_times
 from firedamp_trainer.history.read.times.zones import zone_name
-from firedamp_trainer.history.table import ExcludedPeriod, History, Note
+from firedamp_trainer.history.table import ExcludedPeriod, History, Note, Notes
 
 _WIDEST_ZONE_SECONDS = 14 * 3600
 _PREFACE = """\
@@ -62,7 +62,7 @@ def read_periods(
     `named` holds the folded names in the history's files, of sensors with no reading too.
     """
     times = history.require_times()
-    sheet = read_sheets(path, ReadOptions(), [])[0]
+    sheet = read_sheets(path, ReadOptions(), Notes())[0]
     rows = list(zip(sheet.lines, sheet.cells.rows(), strict=False))
     headers = ([words.word(cell or "") for cell in row] for _, row in rows)
     at, header = next(
@@ -90,7 +90,7 @@ def read_periods(
         )
         notes.append(Note("flag", text))
     clock = ReadOptions(timezone=zone or options.timezone, date_order=options.date_order)
-    starts, stops = read_times(ends, clock, np.arange(len(ends)), []).seconds.reshape(2, -1)
+    starts, stops = read_times(ends, clock, np.arange(len(ends)), Notes()).seconds.reshape(2, -1)
     periods = []
     for (line, entry), start, end in zip(entries, starts, stops, strict=True):
         if not start <= end:

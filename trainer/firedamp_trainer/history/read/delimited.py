@@ -13,7 +13,7 @@ from chardetng_py import detect
 
 from firedamp.errors import UserError
 from firedamp_trainer.history.read.limits import check_size
-from firedamp_trainer.history.table import Note
+from firedamp_trainer.history.table import Notes
 
 _SEPARATORS = "\t;|,，"  # on a tie, the one that is least likely to be part of a value
 _VALUE = re.compile(r"[-+]?\d[\d\s:/.TZ+-]*(?:,\d+)?\s*[^\d\s;|,，]*")
@@ -22,7 +22,7 @@ _SAMPLE_LINES = 300
 _BATCH_CELLS = 100_000
 
 
-def read_delimited(path: Path, encoding: str | None, notes: list[Note]) -> pl.DataFrame:
+def read_delimited(path: Path, encoding: str | None, notes: Notes) -> pl.DataFrame:
     """Every line's cells as text, in columns "0", "1" and so on, with its number in "line"."""
     # Held as UTF-8, since a StringIO would take four bytes a character.
     data = _decoded(path.read_bytes(), encoding, notes).encode()
@@ -34,7 +34,7 @@ def read_delimited(path: Path, encoding: str | None, notes: list[Note]) -> pl.Da
     return _cells(_rows((line.strip("\0") for line in file), separator), lines)
 
 
-def _decoded(data: bytes, encoding: str | None, notes: list[Note]) -> str:
+def _decoded(data: bytes, encoding: str | None, notes: Notes) -> str:
     advice = "pass --encoding, such as gbk or cp1250"
     try:
         if encoding is not None:
@@ -47,7 +47,7 @@ def _decoded(data: bytes, encoding: str | None, notes: list[Note]) -> str:
     except UnicodeError:
         raise UserError(f"this is not {encoding} text; {advice}") from None
     if used.name != "utf-8":
-        notes.append(Note("read", f"the text as {used.name}; if names look wrong, pass --encoding"))
+        notes.read(f"the text as {used.name}; if names look wrong, pass --encoding")
     return str(text)
 
 

@@ -12,7 +12,7 @@ from firedamp_trainer.history.read.limits import check_size
 from firedamp_trainer.history.read.options import Earlier, ReadOptions
 from firedamp_trainer.history.read.sheets import Sheet, read_sheets
 from firedamp_trainer.history.read.times.dates import DateOrderError
-from firedamp_trainer.history.table import Note
+from firedamp_trainer.history.table import Note, Notes
 from firedamp_trainer.history.words import fold, tidy
 
 
@@ -30,77 +30,73 @@ def read_files(
     options: ReadOptions,
     earlier: Earlier,
     need_times: bool,
-    notes: list[Note],
+    notes: Notes,
 ) -> list[Export]:
     read: dict[Path | Sheet, list[Export]] = {}
-    ambiguous: dict[Path | Sheet, DateOrderError] = {}
-
-    def read_file(path: Path | Sheet, options: ReadOptions) -> None:
-        own: list[Note] = []
-        with errors_naming(path):
-            read[path] = _read_as_before(path, options, earlier, need_times, own)
-        for note in own:  # notes that are the same for every file are shown once
-            alike = len(files) == 1 or note.kind == "read"
-            notes.append(note if alike else Note(note.kind, f"{tidy(path.name)}: {note.text}"))
-        check_size(rows=sum(export.rows for exports in read.values() for export in exports))
-
-    for path in files:
+    waiting = list(dict.fromkeys(files))
+    for turn, path in enumerate(waiting):
+        # With a file for each day, the file of the 13th settles the date order for that of the
+        # 3rd, which has a second turn after all the others.
+        again = turn >= len(set(files))
+        orders = {export.date_order for exports in read.values() for export in exports} - {None}
+        settled = (
+            replace(options, date_order=orders.pop()) if again and len(orders) == 1 else options
+        )
         try:
-            read_file(path, options)
-        except DateOrderError as error:
-            ambiguous[path] = error
-    # With a file for each day, the file of the 13th settles the date order for that of the 3rd.
-    orders = {export.date_order for exports in read.values() for export in exports} - {None}
-    for path, refusal in ambiguous.items():
-        if len(orders) != 1:
-            raise refusal
-        read_file(path, replace(options, date_order=next(iter(orders))))
+            with errors_naming(path):
+                read[path] = _read_as_before(path, settled, earlier, need_times)
+        except DateOrderError:
+            if again:
+                raise
+            waiting.append(path)
+        check_size(rows=sum(export.rows for exports in read.values() for export in exports))
+    for path, exports in read.items():
+        for export in exports:
+            where = f"{tidy(path.name)}: " * (len(files) > 1) + f"{export.name!r}: " * (
+                len(exports) > 1
+            )
+            # Notes that are the same for every file are shown once.
+            notes += [n if n.kind == "read" else Note(n.kind, where + n.text) for n in export.notes]
     return [export for path in dict.fromkeys(files) for export in read[path]]
 
 
 def _read_as_before(
-    path: Path | Sheet, options: ReadOptions, earlier: Earlier, need_times: bool, notes: list[Note]
+    path: Path | Sheet, options: ReadOptions, earlier: Earlier, need_times: bool
 ) -> list[Export]:
     """Earlier options are for files of the earlier form: those in which they find its columns."""
-    if (before := replace(earlier.options, **options.given())) != options:
-        with suppress(UserError):
-            exports = _read_file(path, before, need_times, own := list[Note]())
-            if earlier.columns & {fold(each.name) for e in exports for each in e.sensors}:
-                notes += own
-                return exports
-        notes.append(
-            Note("skipped", "the model's options for the form of a file, which do not fit")
-        )
-    return _read_file(path, options, need_times, notes)
+    if (before := replace(earlier.options, **options.given())) == options:
+        return _read_file(path, options, need_times)
+    with suppress(UserError):
+        exports = _read_file(path, before, need_times)
+        if earlier.columns & {fold(each.name) for e in exports for each in e.sensors}:
+            return exports
+    exports = _read_file(path, options, need_times)
+    exports[0].notes.skipped("the model's options for the form of a file, which do not fit")
+    return exports
 
 
-def _read_file(
-    path: Path | Sheet, options: ReadOptions, need_times: bool, notes: list[Note]
-) -> list[Export]:
+def _read_file(path: Path | Sheet, options: ReadOptions, need_times: bool) -> list[Export]:
     """Every sheet that holds a table. Beside one with times, one without is a summary."""
+    notes = Notes()
     sheets = [path] if isinstance(path, Sheet) else read_sheets(path, options, notes)
-    if len(sheets) == 1:
-        return [read_export(sheets[0], options, need_times, notes)]
-    exports: list[tuple[Export, list[Note]]] = []
-    reasons = {}
+    exports, reasons = [], {}
     for sheet in sheets:
-        own: list[Note] = []
         try:
-            exports.append((read_export(sheet, options, need_times, own), own))
-        except NoTableError as error:
-            reasons[sheet.name] = str(error)
+            exports.append(read_export(sheet, options, need_times))
         except UserError as error:
-            raise type(error)(f"sheet {sheet.name!r}: {error} (--sheet reads one alone)") from None
+            if len(sheets) == 1:
+                raise
+            reasons[sheet.name] = told = f"sheet {sheet.name!r}: {error}"
+            if not isinstance(error, NoTableError):
+                raise type(error)(f"{told} (--sheet reads one alone)") from None
     if not exports:
-        told = [f"sheet {name!r}: {reason}" for name, reason in reasons.items()]
-        raise UserError(*told or ["every sheet is hidden; name one with --sheet"])
-    dated = [(export, own) for export, own in exports if export.dated]
-    for export, own in dated or exports:
-        notes.append(Note("read", f"the sheet {export.name!r}"))
-        notes += [
-            n if n.kind == "read" else Note(n.kind, f"{export.name!r}: {n.text}") for n in own
-        ]
-    kept = [export for export, _ in dated or exports]
-    for name in [s.name for s in sheets if s.name not in [export.name for export in kept]]:
-        notes.append(Note("skipped", f"the sheet {name!r}: {reasons.get(name, 'it has no times')}"))
-    return kept
+        raise UserError(*reasons.values() or ["every sheet is hidden; name one with --sheet"])
+    kept = {each.name: each for each in [e for e in exports if e.dated] or exports}
+    for sheet in sheets:
+        if sheet.name not in kept:
+            notes.skipped(reasons.get(sheet.name, f"sheet {sheet.name!r}: it has no times"))
+        elif len(sheets) > 1:
+            notes.read(f"the sheet {sheet.name!r}")
+    first, *others = kept.values()
+    first.notes[:0] = notes
+    return [first, *others]

@@ -55,6 +55,8 @@ def _pandas_columns(frame: Any) -> list[pl.Series]:
                 with suppress(UserError):  # the instants are right in UTC too
                     cells = cells.dt.convert_time_zone(zone_name(str(column.dt.tz)))
         else:
-            cells = pl.Series(column.astype("string").to_numpy(na_value=None).tolist(), dtype=str)
+            cells = pl.Series(
+                None, column.astype("string").to_numpy(na_value=None).tolist(), pl.String
+            )
         columns.append(cells.alias(" ".join(map(str, name)) if type(name) is tuple else str(name)))
     return columns

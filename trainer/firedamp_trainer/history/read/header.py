@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import count, pairwise
 
 import polars as pl
 
@@ -14,7 +14,7 @@ from firedamp_trainer.history import words
 from firedamp_trainer.history.read.numbers import looks_like_number
 from firedamp_trainer.history.read.sheets import Sheet
 from firedamp_trainer.history.read.times.dates import looks_like_time
-from firedamp_trainer.history.table import Note
+from firedamp_trainer.history.table import Notes
 
 _SAMPLE_ROWS = 200
 _TIME_UNIT = re.compile(r"ts|datetime|(?:utc|gmt)\d*|[ymdhs]{6,}")  # TS is Campbell's
@@ -28,29 +28,31 @@ class Body:
     cells: dict[str, pl.Series]
     lines: pl.Series
     units: dict[str, str]
-    unnamed: frozenset[str]
-    """The columns that the file gave no name, so that theirs is made up."""
 
     def filter(self, keep: pl.Series | Mask) -> "Body":
         """The rows where `keep` is true."""
         cells = {name: column.filter(keep) for name, column in self.cells.items()}
-        return Body(cells, self.lines.filter(keep), self.units, self.unnamed)
+        return Body(cells, self.lines.filter(keep), self.units)
 
     def select(self, names: list[str]) -> "Body":
         """The named columns."""
         return replace(self, cells={name: self.cells[name] for name in names})
 
-    def filled(self, names: list[str]) -> pl.Series:
-        """The rows that hold anything in one of the named columns."""
-        found = pl.repeat(False, len(self.lines), eager=True)
-        for name in names:
-            found |= self.cells[name].is_not_null()
-        return found
+    def count(self, test: pl.Expr) -> pl.Series:
+        """How many cells of each row pass a test of `pl.all()`."""
+        frame = pl.DataFrame(list(self.cells.values()) or self.lines.cast(str))
+        return frame.select(pl.sum_horizontal(test)).to_series()
 
-    def show(self, row: int) -> str:
-        """A row for a message: its line, and how it starts."""
-        text = ", ".join(filter(None, (column[int(row)] for column in self.cells.values())))
-        return f"line {self.lines[int(row)]} ({text[:50]!r})"
+    def show(self, rows: pl.Series) -> str:
+        """The first of some rows for a message: its line, and how it starts."""
+        row = rows.arg_true()[0]
+        text = ", ".join(filter(None, (column[row] for column in self.cells.values())))
+        return f"line {self.lines[row]} ({text[:50]!r})"
+
+    def note(self, rows: pl.Series, why: str, notes: Notes) -> None:
+        """Say that some rows are skipped."""
+        if count := int(rows.sum()):
+            notes.skipped(f"{counted(count, 'row')} {why}, first {self.show(rows)}")
 
 
 class NoTableError(UserError):
@@ -122,6 +124,17 @@ class CellKinds:
         clock = any(_TIME_UNIT.fullmatch(words.word(cell)) for cell in cells if cell)
         return "time" not in self.kinds[row] and (clock or 2 * sum(units) >= max(len(units), 1))
 
+    def names(self, row: int) -> list[str]:
+        """The header's cells. A name above a column of times alone is that of the values beside."""
+        names = [words.tidy(cell or "") for cell in self.rows[row]]
+        clocks = [i for i, kind in self.columns.items() if kind == "time"]
+        if not clocks and self.kinds[row].count("time") > max(2, len(names) / 2):
+            raise UserError("the times run along the header; transpose it, to have a row for each")
+        for i in clocks:
+            if i + 1 in self.columns and not names[i + 1] and not self.time_names[row]:
+                names[i : i + 2] = "time", names[i]
+        return names
+
     def is_group_row(self, row: int, names: list[str]) -> bool:
         """Whether the names need the row above them, as merged cells leave it."""
         own = [names[i] for i in self.columns]
@@ -141,7 +154,7 @@ def _kind_of(cell: str | None) -> str | None:
     return "number" if looks_like_number(cell) else "text"
 
 
-def find_body(sheet: Sheet, header_row: int | None, notes: list[Note]) -> Body:
+def find_body(sheet: Sheet, header_row: int | None, notes: Notes) -> Body:
     """Name the columns, and leave out what stands above the first row of data."""
     if sheet.cells.is_empty():
         raise NoTableError("the file is empty")
@@ -156,41 +169,26 @@ def find_body(sheet: Sheet, header_row: int | None, notes: list[Note]) -> Body:
     else:
         header, first = (0, 1) if header_row else (None, 0)
 
-    used, units = {header}, dict[int, str]()
-    if header is None:
-        names = [""] * sheet.cells.width
-        if header_row is None:
-            text = "no header, so the columns are numbered; --header-row names its line"
-            notes.append(Note("read", text))
-    else:
-        names = [words.tidy(cell or "") for cell in rows[header]]
+    names, units = [""] * sheet.cells.width, dict[int, str]()
+    used = [header]
+    if header is not None:
+        names = kinds.names(header)
         if header and kinds.is_group_row(header - 1, names):
             names = _with_groups(names, rows[header - 1])
-            used.add(header - 1)
-        for i, kind in kinds.columns.items():
-            # A historian's add-in writes each tag above its times, and nothing above its values.
-            if (
-                kind == "time"
-                and names[i + 1 : i + 2] == [""]
-                and kinds.columns.get(i + 1) == "number"
-                and words.word(names[i]) not in words.TIME
-            ):
-                names[i : i + 2] = "time", names[i]
-        if (
-            sum(map(looks_like_time, names)) > max(2, len(names) / 2)
-            and "time" not in kinds.columns.values()
+            used.append(header - 1)
+        # The row of units is not known to stand above the data if the header was named.
+        for below in filter(
+            kinds.is_unit_row, range(len(rows))[header + 1 : max(first, header + 2)]
         ):
-            raise UserError("the times run along the header; transpose it, to have a row for each")
-        for below in range(header + 1, min(max(first, header + 2), len(rows))):
-            if kinds.is_unit_row(below):
-                units = {i: c.strip("()[]") for i, c in enumerate(rows[below]) if c and c != "-"}
-                used.add(below)
-                first = max(first, below + 1)
-                break
-    if above := [*range(skip), *(skip + i for i in range(first) if i not in used)]:
+            units = {i: c.strip("()[]") for i, c in enumerate(rows[below]) if c and c != "-"}
+            used.append(below)
+            first = max(first, below + 1)
+            break
+    elif header_row is None:
+        notes.read("no header, so the columns are numbered; --header-row names its line")
+    if above := [i for i in range(skip + first) if i - skip not in used]:
         start = words.quoted([next(filter(None, sheet.cells.row(above[0])))])
-        count = counted(len(above), "line")
-        notes.append(Note("skipped", f"{count} above the data, starting with {start}"))
+        notes.skipped(f"{counted(len(above), 'line')} above the data, starting with {start}")
     body = _named(sheet, skip + first, names, units, notes)
     return body if header is None else _without_repeated_headers(body, rows[header], notes)
 
@@ -208,71 +206,55 @@ def _with_groups(names: list[str], above: Row) -> list[str]:
     ]
 
 
-def _named(
-    sheet: Sheet, first: int, names: list[str], units: dict[int, str], notes: list[Note]
-) -> Body:
-    frame, lines = sheet.cells.slice(first), sheet.lines.slice(first)
-    if frame.is_empty():
+def _named(sheet: Sheet, first: int, names: list[str], units: dict[int, str], notes: Notes) -> Body:
+    body = Body({}, sheet.lines[first:], {})
+    if body.lines.is_empty():
         raise NoTableError("there are no rows of readings")
-    last = max((i for i, name in enumerate(names) if name), default=len(names))
-    cells: dict[str, pl.Series] = {}
-    named_units, unnamed = {}, set()
-    spilled = pl.repeat(False, len(frame), eager=True)
-    for i, (name, column) in enumerate(zip(names, frame, strict=True)):
-        if not name and column.null_count() == len(column):
+    spilled = pl.repeat(False, len(body.lines), eager=True)
+    for i, (name, column) in enumerate(zip(names, sheet.cells[first:], strict=True)):
+        if not name and not column.count():
             continue
-        if i > last and not sheet.typed:
+        if any(names) and not any(names[i:]) and not sheet.typed:
             spilled |= column.str.contains(r"^[-+]?\d").fill_null(False)
             if spilled.any():
                 continue
-        if not name:
-            unnamed.add(name := f"column {i + 1}")
-        if name in cells:
-            twin = name
-            name = next(n for k in range(2, i + 3) if (n := f"{twin} ({k})") not in cells)
+        twin = name = name or f"column {i + 1}"
+        if name in body.cells:
+            name = next(n for k in count(2) if (n := f"{twin} ({k})") not in body.cells)
             if words.word(twin) not in words.TIME and not words.is_status(twin):
-                text = f"two columns are named {twin!r}; the later is {name!r}"
-                notes.append(Note("flag", text))
-        cells[name] = column
+                notes.flag(f"two columns are named {twin!r}; the later is {name!r}")
+        body.cells[name] = column
         if unit := units.get(i) or words.unit_in(name):
-            named_units[name] = words.tidy(unit)
-    body = Body(cells, lines, named_units, frozenset(unnamed))
+            body.units[name] = words.tidy(unit)
     if not spilled.any():
         return body
     # Which cell of such a row is the extra one cannot be known, so none of them is trusted.
-    where = f"more values than the header has names, first on line {lines.filter(spilled)[0]}"
-    count = int(spilled.sum())
-    if count > max(1, len(frame) / 20):
+    why = "with more values than the header has names"
+    if spilled.sum() > max(1, len(spilled) / 20):
         raise UserError(
-            f"{count:,} rows have {where}; if commas are both the decimal mark and the "
-            "separator, export with semicolons; if the header is elsewhere, pass --header-row"
+            f"there are {spilled.sum():,} rows {why}, first {body.show(spilled)}; if commas are "
+            "both the decimal mark and the separator, export with semicolons; if the header is "
+            "elsewhere, pass --header-row"
         )
-    notes.append(Note("skipped", f"{counted(count, 'row')} with {where}"))
+    body.note(spilled, why, notes)
     return body.filter(~spilled)
 
 
-def _without_repeated_headers(body: Body, header: Row, notes: list[Note]) -> Body:
+def _without_repeated_headers(body: Body, header: Row, notes: Notes) -> Body:
     """Drop the header where pages or joined files repeat it, provided that it is the same."""
-    names = [cell for cell in header if cell and _kind_of(cell) == "text"]
-    frame = pl.DataFrame(list(body.cells.values()))
-    timed = pl.any_horizontal(pl.all().is_in(words.called(words.TIME, names)))
-    again = (
-        frame.select(timed | (pl.sum_horizontal(pl.all().is_in(names)) >= 2))
-        .to_series()
-        .fill_null(False)
-    )
+    names = [cell for cell in header if _kind_of(cell) == "text"]
+    again = body.count(pl.all().is_in(names)) > 1
+    again |= body.count(pl.all().is_in(words.called(words.TIME, filter(None, names)))) > 0
     if not again.any():
         return body
     # With a date in it, a row is a footer, or the reading of a sensor that is called "time".
-    dated = pl.any_horizontal(pl.all().str.contains(r"^\d+[-/.:]\d+[-/.:]\d|^1\d{9}"))
-    again &= ~frame.select(dated).to_series().fill_null(False)
+    again &= body.count(pl.all().str.contains(r"^\d+[-/.:]\d+[-/.:]\d|^1\d{9}")) == 0
     for row in again.arg_true():
-        cells = [cell for cell in frame.row(row) if cell]
-        if len(cells) > 1 and cells != [cell for cell in header if cell]:
+        cells = [column[row] for column in body.cells.values() if column[row]]
+        if len(cells) > 1 and cells != list(filter(None, header)):
             raise UserError(
-                f"{body.show(row)} starts another table, with other columns; "
+                f"line {body.lines[row]} starts another table, with other columns; "
                 "put each table in a file of its own"
             )
-    if again.any():
-        notes.append(Note("skipped", counted(int(again.sum()), "repeated header")))
+    body.note(again, "with the header again", notes)
     return body.filter(~again)

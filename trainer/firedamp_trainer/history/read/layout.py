@@ -1,7 +1,9 @@
 """One sheet: which rows hold readings, and when each was taken."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -18,6 +20,7 @@ from firedamp_trainer.history.read.options import ReadOptions
 from firedamp_trainer.history.read.sensors import Readings, by_label, read_columns
 from firedamp_trainer.history.read.sheets import Sheet
 from firedamp_trainer.history.read.status import screen
+from firedamp_trainer.history.read.times.cells import mostly, sample_of
 from firedamp_trainer.history.read.times.columns import (
     TimeColumn,
     choose_time_column,
@@ -25,7 +28,7 @@ from firedamp_trainer.history.read.times.columns import (
 )
 from firedamp_trainer.history.read.times.dates import looks_like_time
 from firedamp_trainer.history.read.times.zones import runs_backwards
-from firedamp_trainer.history.table import ExcludedPeriod, Note
+from firedamp_trainer.history.table import ExcludedPeriod, Notes
 
 _CALIBRATION_REMARKS = ["maintenance", "calibrating"]
 
@@ -45,27 +48,30 @@ class Export:
     calibrations: list[ExcludedPeriod] = field(default_factory=list)
     """Those that the gateway marked, in a sheet from `firedamp export --all`."""
     unsettled: list[str] = field(default_factory=list)
+    notes: Notes = field(default_factory=Notes)
 
 
-def read_export(sheet: Sheet, options: ReadOptions, need_times: bool, notes: list[Note]) -> Export:
+def read_export(sheet: Sheet, options: ReadOptions, need_times: bool) -> Export:
     """Read one sheet."""
     if options.header_row is None and not (options.sensor_column or options.value_column):
         sheet = as_one_table(sheet)
+    notes = Notes()
     body = find_body(sheet, options.header_row, notes)
-    export = Export(sheet.name, len(body.lines), names=list(body.cells))
+    export = Export(sheet.name, len(body.lines), names=list(body.cells), notes=notes)
     spelling = NumberFormat.of(body.cells.values(), options.decimal, sheet.typed, options.missing)
     any_marked = False
     for clock, part in _by_time_column(body, options, need_times, notes):
         if clock is None:
             export.dated = False
-            part = _without_summaries(part, notes)
-            marked = part.filled([])
+            marked = _summaries(part)
+            part.note(marked, "of totals", notes)
+            part, marked = part.filter(~marked), marked.filter(~marked)
             if options.good or options.quality_column:
                 part, marked = screen(part, None, options, notes)
             export.sensors += read_columns(part, None, marked, spelling, notes)
             continue
         labels = find_labels(part, clock.cells, options)
-        told: list[Note] = []
+        told = Notes()
         owners = labels.codes.to_physical().fill_null(0).to_numpy() if labels else None
         times = clock.read(options, owners, told)
         notes += told
@@ -73,7 +79,9 @@ def read_export(sheet: Sheet, options: ReadOptions, need_times: bool, notes: lis
         export.date_order = times.date_order
         dated = pl.Series(np.isfinite(times.seconds))
         explained = any(note.kind == "skipped" for note in told)
-        _account_for_undated(body, part, clock, ~dated, explained, notes)
+        # A sensor with its own time column may end before the others.
+        undated = ~dated & (clock.cells.is_not_null() | (part.count(pl.all().is_not_null()) > 0))
+        _account_for_undated(body, clock.cells, undated, explained, notes)
         part, marked = screen(part, labels, options, notes)
         any_marked |= marked.any()
         if not labels and not options.sensor_column and (turns := find_turns(part)):
@@ -109,14 +117,14 @@ def _marked_calibrations(own: Body, remarks: pl.Series, times: Floats) -> Iterat
     order = np.argsort(times, kind="stable")
     marked = remarks.is_in(_CALIBRATION_REMARKS).fill_null(False).to_numpy()[order]
     edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
-    for start, end in times[order[edges - [0, 1]]].tolist():
+    for start, end in times[order[edges - np.array([0, 1])]].tolist():
         yield from (
             ExcludedPeriod(name, start, end, "declared on the gateway") for name in own.cells
         )
 
 
 def _by_time_column(
-    body: Body, options: ReadOptions, need_times: bool, notes: list[Note]
+    body: Body, options: ReadOptions, need_times: bool, notes: Notes
 ) -> Iterator[tuple[TimeColumn | None, Body]]:
     """Each time column, with the columns that it dates."""
     clocks = find_time_columns(body, options)
@@ -127,59 +135,42 @@ def _by_time_column(
                 f"no column holds dates; there are {words.quoted(names)}. Name the time with "
                 "--time, and add --time-unit if it is a count from some start"
             )
-        notes.append(Note("read", "no time column, so the rows keep their order"))
+        notes.read("no time column, so the rows keep their order")
         yield None, body
         return
-    starts = [names.index(clock.names[0]) for clock in clocks]
     timed = [name for clock in clocks for name in clock.names]
-    ends = [*starts[1:], len(names)]
-    spans = [[n for n in names[a:b] if n not in timed] for a, b in zip(starts, ends, strict=True)]
-    alike = len(clocks) > 1 and starts[0] == 0 and len({len(span) for span in spans}) == 1
-    # A logger's "ch4_TMx", after "ch4", is when that peaked, and dates no column after it.
-    if alike and spans[0] and not clocks[1].names[0].startswith(f"{spans[0][-1].split('_')[0]}_TM"):
-        # Trend exports give each sensor a time column of its own.
-        yield from ((clock, body.select(s)) for clock, s in zip(clocks, spans, strict=True))
+    starts = [names.index(clock.names[0]) for clock in clocks]
+    spans = [[n for n in names[a:b] if n not in timed] for a, b in pairwise([*starts, len(names)])]
+    # Trend exports give each sensor a time column of its own. But a logger's "ch4_TMx" is when
+    # that sensor peaked, and dates no column after it.
+    alike = len(clocks) > 1 and starts[0] == 0 and len(set(map(len, spans))) == 1
+    if alike and spans[0] and not re.search("_TM[xn]", timed[-1]):
+        yield from zip(clocks, map(body.select, spans), strict=True)
         return
     chosen = choose_time_column(clocks, options)
-    notes.append(Note("read", f"the time from {' and '.join(map(repr, chosen.names))}"))
-    others = [clock.names[0] for clock in clocks if clock is not chosen]
-    if others:
-        notes.append(Note("skipped", f"other times, in {words.quoted(others)}; --time picks one"))
+    notes.read(f"the time from {' and '.join(map(repr, chosen.names))}")
+    if others := [name for name in timed if name not in chosen.names]:
+        notes.skipped(f"other times, in {words.quoted(others)}; --time picks one")
     yield chosen, body.select([n for n in names if n not in timed])
 
 
 def _account_for_undated(
-    body: Body, part: Body, clock: TimeColumn, undated: pl.Series, told: bool, notes: list[Note]
+    body: Body, cells: pl.Series, undated: pl.Series, told: bool, notes: Notes
 ) -> None:
     """A footer or a few broken rows are skipped. Many mean that we misread the column."""
-    if part.cells:
-        undated &= part.filled(list(part.cells)) | clock.cells.is_not_null()
-    if not (count := int(undated.sum())):
-        return
-    rows = undated.arg_true()
-    cells = clock.cells.gather(rows[:1000])
-    broken = [row for row, cell in zip(rows, cells, strict=False) if looks_like_time(cell or "")]
-    many = count * len(broken) / len(cells) > max(2, len(undated) / 10) and not told
-    if many or count == len(undated) or count > max(20, len(undated) / 2):
-        row = broken[0] if broken else rows[0]
-        raise (NoTableError if count == len(undated) else UserError)(
-            f"{counted(count, 'row')} of {len(undated):,} without a valid time, such as "
-            f"{body.show(row)}; check --time, --date-order and --time-unit"
+    count, rows = int(undated.sum()), len(undated)
+    broken = not told and mostly(
+        [looks_like_time(cell) for cell in sample_of(cells.filter(undated))]
+    )
+    if count == rows or count > (max(2, rows / 10) if broken else max(20, rows / 2)):
+        raise (NoTableError if count == rows else UserError)(
+            f"{counted(count, 'row')} of {rows:,} without a valid time, such as "
+            f"{body.show(undated)}; check --time, --date-order and --time-unit"
         )
-    text = f"{counted(count, 'row')} without a usable time, first {body.show(rows[0])}"
-    notes.append(Note("skipped", text))
+    body.note(undated, "without a usable time", notes)
 
 
-def _without_summaries(body: Body, notes: list[Note]) -> Body:
-    """Drop the totals at the foot of a table without times."""
-    tail = range(max(len(body.lines) - 10, 1), len(body.lines))
-    rows = [
-        row
-        for row in tail
-        if any(words.word(cells[row] or "") in words.SUMMARY for cells in body.cells.values())
-    ]
-    if not rows:
-        return body
-    text = f"{counted(len(rows), 'footer row')}, first {body.show(rows[0])}"
-    notes.append(Note("skipped", text))
-    return body.filter(~pl.int_range(len(body.lines), eager=True).is_in(rows))
+def _summaries(body: Body) -> pl.Series:
+    """The rows at the foot of a table without times that are labelled as totals."""
+    labelled = pl.all().str.to_lowercase().str.replace_all(r"\(.*|\W", "").is_in(words.SUMMARY)
+    return (body.count(labelled) > 0) & (body.lines + 10 > int(body.lines[-1]))

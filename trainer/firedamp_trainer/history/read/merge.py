@@ -5,6 +5,7 @@ from collections.abc import Container
 from itertools import combinations, pairwise
 
 import numpy as np
+import polars as pl
 
 from firedamp.errors import UserError
 from firedamp.text import counted
@@ -12,21 +13,26 @@ from firedamp.units import Floats, format_local
 from firedamp_trainer.history import words
 from firedamp_trainer.history.read.layout import Export
 from firedamp_trainer.history.read.limits import check_size
-from firedamp_trainer.history.read.overlap import UNLIKE, Part, check_zones, mismatches
+from firedamp_trainer.history.read.overlap import (
+    UNLIKE,
+    Part,
+    are_two_sensors,
+    check_zones,
+    mismatch,
+)
 from firedamp_trainer.history.read.sensors import Readings
-from firedamp_trainer.history.table import History, Note
+from firedamp_trainer.history.table import History, Notes
 
 _POLL_SECONDS = 1.0
 _STRAY_SECONDS = 180 * 86_400
-_ROUND_STEPS = np.array(
-    [0.1, 0.2, 0.25, 0.5, 1, 2, 3, 5, 10, 15, 20, 30]
-    + [60 * minutes for minutes in (1, 2, 3, 5, 10, 15, 20, 30)]
-    + [3600 * hours for hours in (1, 2, 3, 4, 6, 8, 12, 24)]
-)
+_ROUND_STEPS = np.array([
+    0.1, 0.2, 0.25, 0.5, 1, 2, 3, 5, 10, 15, 20, 30, 60, 120, 180, 300, 600, 900, 1200, 1800,
+    3600, 7200, 10_800, 14_400, 21_600, 28_800, 43_200, 86_400,
+])  # fmt: skip
 
 
 def merge(
-    exports: list[Export], notes: list[Note], zone: str | None, configured: Container[str]
+    exports: list[Export], notes: Notes, zone: str | None, configured: Container[str]
 ) -> History:
     """Join exports, which were read in `zone`, by time and by the columns' names.
 
@@ -59,14 +65,14 @@ def merge(
         readings[name] = row, values, rank
     if repeats:
         text = f"{counted(repeats, 'exact repeat')} of a reading's time and value"
-        notes.append(Note("skipped", text))
+        notes.skipped(text)
     if seconds:
         text = (
             f"{counted(seconds, 'second reading')} with the time of another but a new value, "
             f"first at {format_local(times[np.argmax(depth > 1)], zone)}; all are kept. "
             "If they are different sensors, pass --sensor-column"
         )
-        notes.append(Note("flag", text))
+        notes.flag(text)
 
     check_size(rows=int(depth.sum()), columns=len(sensors))
     first_row = np.cumsum(depth) - depth
@@ -83,7 +89,7 @@ def merge(
     return History(np.repeat(times, depth), columns, step, units=units)
 
 
-def _aligned(sensors: list[Readings], notes: list[Note]) -> Floats:
+def _aligned(sensors: list[Readings], notes: Notes) -> Floats:
     """Give one time to the readings of one poll, which a logger stamps one after another.
 
     Returns every time that is left.
@@ -104,14 +110,14 @@ def _aligned(sensors: list[Readings], notes: list[Note]) -> Floats:
     aligned = np.where(is_poll[poll], first[poll], times)
     if shift := float((times - aligned).max()):
         text = f"different sensors' readings as one row where they are at most {shift:.3g} s apart"
-        notes.append(Note("read", text))
+        notes.read(text)
         for sensor in sensors:
             sensor.times = aligned[np.searchsorted(times, sensor.times)]
     return np.unique(aligned)
 
 
 def _by_name(
-    exports: list[Export], notes: list[Note], zone: str | None, configured: Container[str]
+    exports: list[Export], notes: Notes, zone: str | None, configured: Container[str]
 ) -> dict[str, list[Readings]]:
     """Each sensor's parts. Files may differ in how they case and space its name."""
     groups: dict[str, list[Part]] = defaultdict(list)
@@ -128,17 +134,17 @@ def _by_name(
         pairs = [(one, other) for one, other in combinations(parts, 2) if _meet(one[1], other[1])]
         for one, other in pairs:
             check_zones(one, other, zone)
-            if name in configured and mismatches(one[1], other[1], np.zeros(1))[0] > UNLIKE:
+            if name in configured and mismatch(one[1], other[1]) > UNLIKE:
                 text = (
                     f"{name!r} differs between {one[0].name!r} and {other[0].name!r} in the same "
                     "hours, and both are kept; check its `column` and `scale` in the config"
                 )
-                notes.append(Note("flag", text))
-        if name in configured or not any(_disagree(a, b) for (_, a), (_, b) in pairs):
+                notes.flag(text)
+        if name in configured or not any(are_two_sensors(a, b) for (_, a), (_, b) in pairs):
             sensors.setdefault(name, []).extend(sensor for _, sensor in parts)
             continue
         text = f"{name!r} differs between tables at the same times, so each is named for its own"
-        notes.append(Note("read", text))
+        notes.read(text)
         for export, sensor in parts:
             own = export.name if words.word(name) in words.VALUE else f"{export.name} {name}"
             sensors.setdefault(words.tidy(own), []).append(sensor)
@@ -152,18 +158,6 @@ def _meet(one: Readings, other: Readings) -> bool:
     return bool(one.times[-1] >= other.times[0] and other.times[-1] >= one.times[0])
 
 
-def _disagree(one: Readings, other: Readings) -> bool:
-    """Whether two columns of one name cover the same period with other readings: two sensors."""
-    (a0, a1), (b0, b1) = (np.quantile(times, [0.01, 0.99]) for times in (one.times, other.times))
-    if min(a1, b1) - max(a0, b0) <= 0.5 * max(a1 - a0, b1 - b0):
-        return False
-    _, here, there = np.intersect1d(one.times, other.times, return_indices=True)
-    if len(here) < 3:  # interleaved: two clocks, unless the name is a sensor's own
-        return words.word(one.name) in words.VALUE
-    apart = np.abs(one.values[here] - other.values[there]) > 0.01 * np.abs(one.values[here])
-    return bool(apart.mean() > 0.5)
-
-
 def _one_unit(name: str, parts: list[Readings]) -> str | None:
     units = {words.fold(part.unit): part.unit for part in parts if part.unit}
     if len(units) > 1:
@@ -172,21 +166,20 @@ def _one_unit(name: str, parts: list[Readings]) -> str | None:
     return next(iter(units.values()), None)
 
 
-def _without_strays(times: Floats, notes: list[Note], zone: str | None) -> Floats:
+def _without_strays(times: Floats, notes: Notes, zone: str | None) -> Floats:
     """Drop the few times that lie far from all the rest, as an unset clock's do."""
     if len(times) < 4:
         return times
     gaps = np.diff(times)
     apart = max(_STRAY_SECONDS, 1000 * _lower_median(gaps))
     clusters = np.split(times, np.flatnonzero(gaps > apart) + 1)
-    few = max(2, len(times) // 100)
-    strays = [cluster for cluster in clusters if len(cluster) <= few]
-    if not strays or sum(map(len, strays)) > len(times) / 4:
+    strays = [cluster for cluster in clusters if len(cluster) <= max(2, len(times) // 100)]
+    if not 0 < sum(map(len, strays)) <= len(times) / 4:
         return times
     stray = np.concatenate(strays)
     examples = ", ".join(format_local(cluster[0], zone) for cluster in strays[:3])
     text = f"the rows of {counted(len(stray), 'time')} far from all others: {examples}"
-    notes.append(Note("skipped", text))
+    notes.skipped(text)
     return np.setdiff1d(times, stray)
 
 
@@ -194,12 +187,9 @@ def _in_order(row: np.ndarray, values: Floats) -> tuple[np.ndarray, Floats, np.n
     """Sort readings by row, drop exact repeats, and number those that still share a row."""
     if (np.diff(row) > 0).all():
         return row, values, np.zeros(len(row), np.int8)
-    order = np.lexsort((values, row))
-    new = np.append(True, (np.diff(row[order]) != 0) | (np.diff(values[order]) != 0))
-    order = np.sort(order[new])
-    order = order[np.argsort(row[order], kind="stable")]
-    row = row[order]
-    return row, values[order], np.arange(len(row)) - np.searchsorted(row, row)
+    frame = pl.DataFrame({"row": row, "value": values}).unique(maintain_order=True)
+    row, values = map(np.asarray, frame.sort("row", maintain_order=True))
+    return row, values, np.arange(len(row)) - np.searchsorted(row, row)
 
 
 def _lower_median(values: Floats) -> float:

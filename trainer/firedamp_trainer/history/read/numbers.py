@@ -14,7 +14,7 @@ from firedamp.errors import UserError
 from firedamp.text import counted
 from firedamp.units import Floats
 from firedamp_trainer.history.read.times.cells import as_numbers, mostly, sample_of
-from firedamp_trainer.history.table import Note
+from firedamp_trainer.history.table import Notes
 from firedamp_trainer.history.words import fold, is_unit, quoted
 
 _NUMBER = re.compile(
@@ -76,13 +76,13 @@ def holds_codes(cells: pl.Series, most: int = 24) -> bool:
 
 
 def read_numbers(
-    name: str, cells: pl.Series, lines: pl.Series, spelling: NumberFormat, notes: list[Note]
+    name: str, cells: pl.Series, lines: pl.Series, spelling: NumberFormat, notes: Notes
 ) -> tuple[Floats, str | None] | None:
     """A column's values and the unit in its cells, or `None` if it holds text.
 
     >>> cells, lines = pl.Series(["0,3 %", "-200", "1 013,5 %"]), pl.Series([2, 3, 4])
     >>> spelling = NumberFormat(None, "", False, ["-200"])
-    >>> values, unit = read_numbers("ch4", cells, lines, spelling, [])
+    >>> values, unit = read_numbers("ch4", cells, lines, spelling, Notes())
     >>> values.tolist(), unit
     ([0.3, nan, 1013.5], '%')
     """
@@ -116,14 +116,14 @@ def read_numbers(
     array[endless | is_code] = math.nan
 
     if coded := coded + int(is_code.sum()):
-        notes.append(Note("skipped", f"{name!r}: {counted(coded, 'cell')} with a --missing code"))
+        notes.skipped(f"{name!r}: {counted(coded, 'cell')} with a --missing code")
     if unread:
         line = lines.filter(cells.is_in(list(unread)).fill_null(False))[0]
         examples = quoted((cell for cell, _ in unread.most_common(3)), 3)
         text = f"{counted(unread.total(), 'cell')} with no number ({examples}), from line {line}"
-        notes.append(Note("skipped", f"{name!r}: {text}"))
+        notes.skipped(f"{name!r}: {text}")
     if bounds := [cell for cell, match in found.items() if match["bound"]]:
-        notes.append(Note("read", f"{name!r}: {quoted(bounds, 3)} as the bound itself"))
+        notes.read(f"{name!r}: {quoted(bounds, 3)} as the bound itself")
     return array, unit
 
 
@@ -169,7 +169,7 @@ def _parse(
     cells: pl.Series,
     lines: pl.Series,
     spelling: NumberFormat,
-    notes: list[Note],
+    notes: Notes,
 ) -> dict[str, float]:
     """The matched cells' values, settling those like 1,234 by what the other cells show."""
     ambiguous = [
@@ -195,7 +195,7 @@ def _parse(
                 "smaller; name the decimal mark with --decimal comma or --decimal point"
             )
         text = f"{grouped[0]!r} as {1000 * parsed[grouped[0]]:g}; if it is not, pass --decimal"
-        notes.append(Note("read", f"{name!r}: {text}"))
+        notes.read(f"{name!r}: {text}")
     return parsed | {cell: float(round(1000 * parsed[cell])) for cell in grouped}
 
 

@@ -14,7 +14,7 @@ from firedamp_trainer.history.read.header import Body
 from firedamp_trainer.history.read.labels import Labels
 from firedamp_trainer.history.read.numbers import NumberFormat, read_numbers
 from firedamp_trainer.history.read.times.columns import spells_time
-from firedamp_trainer.history.table import Note
+from firedamp_trainer.history.table import Notes
 
 _SPELLS_EMPTY = r"(?i)^\W*(?:nan|n/?a|null|none|[\W\d]*)$"
 
@@ -31,7 +31,7 @@ class Readings:
 
 
 def read_columns(
-    body: Body, times: Floats | None, marked: pl.Series, spelling: NumberFormat, notes: list[Note]
+    body: Body, times: Floats | None, marked: pl.Series, spelling: NumberFormat, notes: Notes
 ) -> list[Readings]:
     """A sensor for each column of numbers. `marked` are the rows that lost a bad reading."""
     read, skipped = {}, dict[str, list[str]]()
@@ -41,7 +41,7 @@ def read_columns(
             reason = "with no values"
         elif (numbers := read_numbers(name, cells, body.lines, spelling, notes)) is None:
             reason = "of text"
-        elif _counts_rows(name, numbers[0], body):
+        elif _counts_rows(name, numbers[0]):
             reason = "of row numbers"
         elif times is not None and spells_time(name, numbers[0], times):
             reason = "with the time again"
@@ -52,16 +52,17 @@ def read_columns(
         skipped.setdefault(reason, []).append(name)
     for reason, names in skipped.items():
         text = f"{counted(len(names), 'column')} {reason}: {words.quoted(names)}"
-        notes.append(Note("skipped", text))
+        notes.skipped(text)
 
     # Words in place of a row's readings are an event, a fault or a footer, and its time is none.
-    worded = np.zeros_like(blank)
-    for cells in body.filter(blank).cells.values():
-        said = ~cells.str.contains(_SPELLS_EMPTY) & ~cells.is_in(spelling.missing)
-        worded[blank] |= said.fill_null(False).to_numpy()
-    if read and (rows := np.flatnonzero(worded & ~marked.to_numpy())).size:
-        text = f"{counted(len(rows), 'row')} with text and no reading, first {body.show(rows[0])}"
-        notes.append(Note("skipped", text))
+    said = ~pl.all().str.contains(_SPELLS_EMPTY) & ~pl.all().is_in(spelling.missing)
+    worded = blank.copy()
+    worded[blank] = body.filter(blank).count(said) > 0
+    if times is not None and len(times) > 3:  # so is a date of printing, which is out of step
+        *steps, last = np.abs(np.diff(times[-20:]))
+        worded[-1] |= blank[-1] and last > 2 * max(steps)
+    if read:
+        body.note(~marked & pl.Series(worded), "with text and no reading", notes)
     kept = ~(worded | (blank & marked.to_numpy()))
     times = np.arange(kept.sum(), dtype=float) if times is None else times[kept]
     return [
@@ -70,22 +71,20 @@ def read_columns(
     ]
 
 
-def _counts_rows(name: str, values: Floats, body: Body) -> bool:
-    named = name in body.unnamed or words.word(name) in words.COUNTER or name.startswith("Unnamed")
+def _counts_rows(name: str, values: Floats) -> bool:
+    named = words.is_unnamed(name) or words.word(name) in words.COUNTER
     return named and len(values) > 2 and bool(np.mean(np.abs(np.diff(values)) == 1) > 0.9)
 
 
 def by_label(
-    body: Body, labels: Labels, dated: pl.Series, notes: list[Note]
+    body: Body, labels: Labels, dated: pl.Series, notes: Notes
 ) -> Iterator[tuple[pl.Series, Body]]:
     """Each label's dated rows, and their values as columns under its sensors' names."""
     by = " and ".join(map(repr, labels.columns))
-    notes.append(Note("read", f"one row a reading, with the sensor in {by}"))
+    notes.read(f"one row a reading, with the sensor in {by}")
     if unused := [n for n in body.cells if n not in (*labels.columns, *labels.values, labels.unit)]:
-        notes.append(Note("skipped", f"the other columns: {words.quoted(unused)}"))
-    if (nameless := dated & labels.codes.is_null()).any():
-        text = f"{counted(int(nameless.sum()), 'row')} with no sensor in {by}"
-        notes.append(Note("skipped", f"{text}, first {body.show(nameless.arg_true()[0])}"))
+        notes.skipped(f"the other columns: {words.quoted(unused)}")
+    body.note(dated & labels.codes.is_null(), f"with no sensor in {by}", notes)
     values = [name for name in labels.values if name in body.cells]  # less any status
     groups = labels.codes.to_frame("label").with_row_index().filter(dated).drop_nulls()
     for (label,), group in groups.group_by("label", maintain_order=True):
@@ -102,4 +101,4 @@ def _sensor(label: str, body: Body, rows: pl.Series, values: list[str], unit: st
         cells[name] = body.cells[column].gather(rows)
         if known := next(iter(stated), None) or body.units.get(column) or words.unit_in(name):
             units[name] = words.tidy(known)
-    return Body(cells, body.lines.gather(rows), units, frozenset())
+    return Body(cells, body.lines.gather(rows), units)

@@ -13,7 +13,7 @@ from firedamp.errors import UserError
 from firedamp_trainer.history.read.delimited import read_delimited
 from firedamp_trainer.history.read.limits import check_size
 from firedamp_trainer.history.read.options import ReadOptions
-from firedamp_trainer.history.table import Note
+from firedamp_trainer.history.table import Notes
 from firedamp_trainer.history.words import fold, quoted
 
 _PADDING = " \t\r\n\0\u00a0\u3000\ufeff\u200b"
@@ -35,7 +35,7 @@ class Sheet:
     """The zone that a frame keeps its times in."""
 
 
-def read_sheets(path: Path, options: ReadOptions, notes: list[Note]) -> list[Sheet]:
+def read_sheets(path: Path, options: ReadOptions, notes: Notes) -> list[Sheet]:
     """A file's sheets. Its first bytes give its kind, since an .xls is often really text."""
     try:
         if path.exists() and not path.is_file():
@@ -86,7 +86,7 @@ def typed_sheet(name: str, table: pl.LazyFrame, names: list[str]) -> Sheet:
     return _sheet(name, frame.with_row_index("line", 1), typed=True, header=1)
 
 
-def _workbook(path: Path, chosen: str | None, notes: list[Note]) -> list[Sheet]:
+def _workbook(path: Path, chosen: str | None, notes: Notes) -> list[Sheet]:
     if zipfile.is_zipfile(path):
         _check_unpacked_size(path)
     book = fastexcel.read_excel(path.read_bytes())
@@ -97,7 +97,7 @@ def _workbook(path: Path, chosen: str | None, notes: list[Note]) -> list[Sheet]:
     for name in names:
         sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
         if sheet.visible != "visible" and chosen is None:
-            notes.append(Note("skipped", f"the hidden sheet {name!r}; --sheet reads it"))
+            notes.skipped(f"the hidden sheet {name!r}; --sheet reads it")
             continue
         check_size(rows=sheet.height, columns=sheet.width)
         frame = sheet.to_polars()

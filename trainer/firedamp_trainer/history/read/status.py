@@ -18,7 +18,7 @@ from firedamp_trainer.history.read.labels import Labels
 from firedamp_trainer.history.read.numbers import holds_codes
 from firedamp_trainer.history.read.options import ReadOptions
 from firedamp_trainer.history.read.times.cells import mostly, sample_of
-from firedamp_trainer.history.table import Note
+from firedamp_trainer.history.table import Note, Notes
 
 _OPC_GOOD = range(192, 220)  # in the low byte; the bytes above it are the vendor's
 _OPC_UNDEFINED = {*range(128, 192), *range(196, 216)}
@@ -28,25 +28,25 @@ _LAST_PART = re.compile(r"[ ._/:-][^\W\d_]+$")
 
 
 def screen(
-    body: Body, labels: Labels | None, options: ReadOptions, notes: list[Note]
+    body: Body, labels: Labels | None, options: ReadOptions, notes: Notes
 ) -> tuple[Body, pl.Series]:
     """Empty the cells that a status marks, and tell which rows lost a reading."""
-    cells, marked = dict(body.cells), body.filled([])
+    cells, marked = dict(body.cells), pl.repeat(False, len(body.lines), eager=True)
     doubted, settled = {}, []
     for name, columns in _status_columns(body, labels, options).items():
         status = body.cells[name]
         bad, understood = _bad_codes(name, status.drop_nulls(), options.good)
         if not understood or (bad and not columns):
-            doubted[name] = columns
+            doubted[name] = columns or (labels and labels.values)
         elif columns:
             settled.append(columns)
             if any(isinstance(_code(cell), int) for cell in sample_of(status)):
                 del cells[name]  # or it would be read as a sensor
-                notes.append(Note("read", f"{name!r} as the readings' status"))
+                notes.read(f"{name!r} as the readings' status")
         if bad and columns:
             flagged = status.is_in(bad).fill_null(False)
             said = f"{counted(int(flagged.sum()), 'row')} in which {name!r} says"
-            notes.append(Note("skipped", f"the readings of {said} {words.quoted(bad, 3)}"))
+            notes.skipped(f"the readings of {said} {words.quoted(bad, 3)}")
             cells |= {each: cells[each].set(flagged, None) for each in columns if each in cells}
             marked |= flagged
     notes += [_doubt(name, body.cells[name]) for name in doubted if doubted[name] not in settled]
@@ -59,37 +59,40 @@ def _status_columns(
     """Each status column, with the columns that it speaks for: none if that cannot be told."""
     names = list(body.cells)
     values = labels.values if labels else names
-    if options.quality_column:
-        found = plain = words.find_names(options.quality_column, names)
-    else:
-        coded = [name for name in names if values != [name] and _is_coded(name, body)]
+    found = plain = words.find_names(options.quality_column, names)
+    suspects = []
+    if not found:
+        coded = [
+            n
+            for n in names
+            if values != [n]
+            and holds_codes(body.cells[n])
+            and not words.is_unit(body.units.get(n, ""))
+        ]
         found = [name for name in coded if words.status_stems(name)]
         plain = [name for name in found if words.is_status(name)]
         if labels and "remark" in names:  # `firedamp export --all`
             plain.append("remark")
         if labels and not plain:
-            coded = [name for name in coded if _marks_a_few(name, body, labels)]
-            found += coded
-            plain = coded if options.good and len(coded) == 1 else []
+            suspects = [name for name in coded if _marks_a_few(name, body, labels)]
+            plain = suspects if options.good and len(suspects) == 1 else []
     sensors = [name for name in values if name not in plain]
-    subjects = _one_beside_each(plain, names) if not labels else {}
-    for name in dict.fromkeys(found + plain):
+    subjects = (
+        {name: list[str]() for name in suspects} if labels else _one_beside_each(plain, names)
+    )
+    for name in found + plain:
         rates = _rates_readings(name, body.cells[name])
         if own := _named_by(name, sensors, rates):
             subjects[name] = own
         elif name in plain:
             # A quality is the whole row's, but a status may be one machine's.
             whole = rates or labels or options.good or options.quality_column or len(sensors) == 1
-            subjects.setdefault(name, sensors if whole else [])
-        elif rates or (labels and _marks_a_few(name, body, labels)):
+            subjects[name] = subjects.get(name) or (sensors if whole else [])
+        elif rates:
             subjects[name] = []
     if options.good and not any(subjects.values()):
         raise UserError("--good needs a status column; name it with --quality-column")
     return subjects
-
-
-def _is_coded(name: str, body: Body) -> bool:
-    return not words.is_unit(body.units.get(name, "")) and holds_codes(body.cells[name])
 
 
 def _marks_a_few(name: str, body: Body, labels: Labels) -> bool:

@@ -20,17 +20,20 @@ from firedamp_trainer.history.read.times.cells import (
     as_numbers,
     from_numbers,
     mostly,
+    mostly_match,
     read_times,
     sample_of,
 )
 from firedamp_trainer.history.read.times.dates import CLOCK_ALONE, looks_like_time
 from firedamp_trainer.history.read.times.zones import zone_in
-from firedamp_trainer.history.table import Note
+from firedamp_trainer.history.table import Notes
 
 _TIME_IN_NAME = re.compile(
     "(?<![a-z])(?:time|date|czas|epoch|unix)|Time|Date|TIME|DATE|Czas|时间|日期"
 )
-_COUNT_IN_NAME = re.compile("(?i)elapsed|julian|since|(?<![a-z])(?:days|doy|hours|seconds)")
+_COUNT_IN_NAME = re.compile(
+    f"{_TIME_IN_NAME.pattern}|(?i:elapsed|julian|since|(?<![a-z])(?:days|doy|hours|seconds))"
+)
 _CLOCK_NAMES = ("time", "hour", "czas", "godzina", "时间", "时刻")
 _FRACTION_NAMES = ("millitm", "msec", "millisecond", "milliseconds", "毫秒")
 # From nanoseconds to days. Windows counts in 100 ns, and WinCC in millionths of a day.
@@ -53,15 +56,13 @@ class TimeColumn:
     zone: str | None = None
     """The zone that the header gives."""
 
-    def read(
-        self, options: ReadOptions, sensors: NDArray[np.int64] | None, notes: list[Note]
-    ) -> Times:
+    def read(self, options: ReadOptions, sensors: NDArray[np.int64] | None, notes: Notes) -> Times:
         """The times, of which those that name no zone are in the header's, or else the user's."""
-        if self.zone is None:
-            return read_times(self.cells, options, sensors, notes)
-        notes.append(Note("read", f"the times in {self.zone}, as their header says"))
-        times = read_times(self.cells, replace(options, timezone=self.zone), sensors, notes)
-        return replace(times, zoned=True)
+        if self.zone:
+            notes.read(f"the times in {self.zone}, as their header says")
+            options = replace(options, timezone=self.zone)
+        times = read_times(self.cells, options, sensors, notes)
+        return replace(times, zoned=True) if self.zone else times
 
 
 def find_time_columns(body: Body, options: ReadOptions) -> list[TimeColumn]:
@@ -102,7 +103,7 @@ def _says_all_of(full: TimeColumn, part: TimeColumn, options: ReadOptions) -> bo
     for order in "dmy", "mdy":
         with suppress(UserError):
             tried = replace(options, date_order=options.date_order or order)
-            a, b = (sample.read(tried, None, []) for sample in samples)
+            a, b = (sample.read(tried, None, Notes()) for sample in samples)
             apart = a.seconds - b.seconds
             if _is_date_alone(part.cells) > _is_date_alone(full.cells):
                 same = np.abs(apart - 43_200) <= 43_200 + _FARTHEST_ZONE
@@ -122,7 +123,7 @@ def spells_time(name: str, values: Floats, times: Floats) -> bool:
     if len(values) < 3 or not np.isfinite(values).all() or not (span := times[-1] - times[0]):
         return False
     # A small count that keeps pace with the clock may be a reading, unless its name says not.
-    if not (_TIME_IN_NAME.search(name) or _COUNT_IN_NAME.search(name)) and values.min() < 2e4:
+    if not _COUNT_IN_NAME.search(name) and values.min() < 2e4:
         return False
     error = max(2, np.median(np.abs(np.diff(times))) / 10)
     return abs(span) > 4 * error and any(
@@ -140,7 +141,7 @@ def _time_columns(body: Body, options: ReadOptions) -> list[list[str]]:
     if not dates:  # --time may have named the time of day, with the date beside it
         dates = [n for n in body.cells if n not in clocks and _holds_times(n, body, options)]
         clocks = named or clocks
-    if len(dates) == 2 and dates[1] in _matching(body, CLOCK_ALONE):
+    if len(dates) == 2 and mostly_match(body.cells[dates[1]], CLOCK_ALONE):
         clocks = [dates.pop()]  # 18.05.00 could be a date, but not beside one
     if clocks and not dates:
         raise UserError(f"{clocks[0]!r} has times of day but no dates; export the date as well")
@@ -161,7 +162,7 @@ def _time_columns(body: Body, options: ReadOptions) -> list[list[str]]:
 
 
 def _matching(body: Body, pattern: str) -> list[str]:
-    return [n for n, cells in body.cells.items() if mostly(sample_of(cells).str.contains(pattern))]
+    return [n for n, cells in body.cells.items() if mostly_match(cells, pattern)]
 
 
 def _nearest(name: str, others: list[str], body: Body) -> str:
@@ -171,39 +172,38 @@ def _nearest(name: str, others: list[str], body: Body) -> str:
 
 
 def _is_clock(cells: pl.Series) -> bool:
-    sample = sample_of(cells)
     # 13.03.26 is a date; 18.00.00, with no month 00, is not.
-    dated = sample.str.contains(r"^\d\d?\.(?:0[1-9]|1[0-2])\.(?:\d\d)+\b")
-    with_date = sample.str.contains(r"\d[-/.]\d+[-/.]\d+$") & sample.str.contains(":")
-    return mostly(sample.str.contains(CLOCK_ALONE) & ~with_date) and dated.sum() <= 0.9 * len(
-        sample
+    dated = sample_of(cells).str.contains(
+        r"^\d\d?\.(?:0[1-9]|1[0-2])\.(?:\d\d)+\b|:.*\d[-/.]\d+[-/.]\d+$"
     )
+    return mostly_match(cells, CLOCK_ALONE) and dated.sum() <= 0.9 * len(dated)
 
 
 def _is_date_alone(cells: pl.Series) -> bool:
-    timed = r":|^\d{5}[.,]|^\d{9}"
-    return mostly(~sample_of(cells).str.replace(r"[ T]00:00(:00)?$", "").str.contains(timed))
+    return mostly_match(cells, r"[ T]00:00(:00)?$") or not mostly_match(
+        cells, r":|^\d{5}[.,]|^\d{9}"
+    )
 
 
 def _holds_times(name: str, body: Body, options: ReadOptions) -> bool:
     sample = sample_of(body.cells[name])
+    called = words.word(name) in words.TIME
+    looks = mostly([looks_like_time(cell) for cell in sample])
     if not mostly(as_numbers(sample).is_not_null()):
         # A time column in a spelling that we do not know is an error, not a column of text.
-        called = words.word(name) in words.TIME and mostly(sample.str.contains(r"(?:\d.*){5}"))
-        return called or mostly([looks_like_time(cell) for cell in sample])
+        return looks or (called and mostly_match(sample, r"(?:\d.*){5}"))
     # Any number could be a time, so only a column that is called one counts.
-    named = words.word(name) in words.TIME or _TIME_IN_NAME.search(name)
-    if not named and not (name in body.unnamed and looks_like_time(sample[0])):
-        return False
+    if not (called or _TIME_IN_NAME.search(name)):
+        return looks and words.is_unnamed(name)
     if options.time_unit:
         return words.word(name) != "t" or name == next(iter(body.cells))
-    return from_numbers(sample, None) is not None or looks_like_time(sample[0])
+    return looks or from_numbers(sample, None) is not None
 
 
 def _joined(columns: list[pl.Series]) -> pl.Series:
     """One column, a date and a clock, or a year, a month and so on, as the text of a time."""
     if len(columns) > 2:
-        parts = [*(column.str.zfill(2) for column in columns), *[pl.lit("00")] * 3]
+        parts = [pl.lit(column).str.zfill(2) for column in columns] + [pl.lit("00")] * 3
         return pl.select(pl.format("{}-{}-{} {}:{}:{}", *parts[:6])).to_series()
     if len(columns) == 1:
         return columns[0]

@@ -1,7 +1,11 @@
 """Read dates and times of day, however they are spelled, as seconds on the wall clock."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from math import nan
 
 import numpy as np
 import polars as pl
@@ -18,23 +22,20 @@ _MONTH = {start: n for n, starts in enumerate(_MONTHS, 1) for start in starts.sp
 _OFFSET_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3}
 
 _NAME = rf"(?:{'|'.join(_MONTH)})[a-zńś]*"
-_DATE = (
-    rf"(?:(?P<a>[0-9]{{1,4}}|{_NAME})(?P<mark>[-/., ]+)(?P<b>[0-9]{{1,2}}|{_NAME})[-/., ]+"
-    r"(?P<c>[0-9]{4}|[0-9]{1,2})\.?|(?P<packed>(?:19|20)[0-9]{2}[01][0-9][0-3][0-9]))"
+_STAMP = (
+    rf"^(?P<date>(?:[0-9]{{1,4}}|{_NAME})[-/., ]+(?:[0-9]{{1,2}}|{_NAME})[-/., ]+"
+    r"(?:[0-9]{4}|[0-9]{1,2}))\.?"
+    r"(?:[t ,_-]*(?P<hour>[0-9]{1,2})[:.-]?(?P<minute>[0-9]{2})"
+    r"(?:[:.-]?(?P<second>[0-9]{2}(?:[.,:][0-9]+)?))? ?(?P<half>[ap]m)? ?"
+    r"(?P<zone>[a-z]{0,4} ?(?:[-+][0-9]{1,2}:?(?:[0-9]{2})?)?)| ?z)?$"
 )
-_CLOCK = (
-    r"(?P<hour>[0-9]{1,2})[:.-]?(?P<minute>[0-9]{2})"
-    r"(?:[:.-]?(?P<second>[0-9]{2})(?:[.,:](?P<fraction>[0-9]+))?)?"
-)
-_ZONE = (
-    r"(?P<zone>[a-z]{1,4})? ?(?:(?P<sign>[-+])(?P<east>[0-9]{1,2}):?(?P<east_minutes>[0-9]{2})?)?"
-)
-_STAMP = rf"^{_DATE}(?:[t ,_-]*{_CLOCK} ?(?P<half>[ap]m)? ?{_ZONE}| ?z)?$"
+_SHOWN_BY = {"ymd": r"\d{4}", "mdy": r"\D", "dmy": r"\d+\W+[a-z]"}
 _WEST_AFTER_MINUTES = r"([t ][0-9]{1,2}:[0-9]{2})(-(?:0[0-9]|1[0-2])(?::?[03]0)?)$"
 _ANY_CLOCK = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?: ?[ap]m)?"
 _RESPELLINGS = (
     (r"^['=]?\x22?|\x22$| ?\[[a-z_/]+\]$", ""),
     (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |(?:星期|周).", ""),
+    (r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])", "${1}-${2}-${3} "),
     (r" ?[年月] ?", "-"),
     (r"日| r\.", " "),
     (r"([0-9])[时点]$", "${1}:00"),
@@ -48,7 +49,7 @@ _RESPELLINGS = (
     (r"([0-9])(?:st|nd|rd|th)\b| at\b", "${1}"),
     (rf"^({_ANY_CLOCK}),? (.*)", "${2} ${1}"),
     (rf"^({_NAME} +[0-9]+) ({_ANY_CLOCK}) ([a-z]+ )?([0-9]{{4}})$", "${1} ${4} ${2} ${3}"),
-    (r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[t ]([0-9]{2})$", "${1} ${2}:00"),
+    (r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[t ]+([0-9]{2})$", "${1} ${2}:00"),
 )
 CLOCK_ALONE = (
     r"(?i)^(?:1899-12-3[01] |1904-01-01 )?"  # the day that a spreadsheet gives a bare time
@@ -99,14 +100,15 @@ def read_dates(cells: pl.Series, order: str | None) -> WrittenTimes:
     # The parts are text, and larger than their cells, so they are made a slice at a time.
     slices = (cells.slice(start, 100_000) for start in range(0, max(len(cells), 1), 100_000))
     parts = pl.concat(map(_parts, slices))
-    offset = parts["offset"].to_numpy()
-    if not parts["open"].any():
-        return WrittenTimes(_wall(parts, "dmy"), offset)
-    order = order or _settle_order(parts, cells)
-    return WrittenTimes(_wall(parts, order), offset, order)
+    unclear = [date for date in parts["date"].drop_nulls().unique() if not _shown_order(date)]
+    order = (
+        (order or _settle_order(parts.filter(pl.col("date").is_in(unclear)))) if unclear else None
+    )
+    return WrittenTimes(_wall(parts, order or "ymd"), _each(parts["zone"], seconds_east), order)
 
 
 def _parts(cells: pl.Series) -> pl.DataFrame:
+    """Each cell's date and zone as they are written, and its clock in seconds."""
     text = cells.str.to_lowercase()
     # In 15:30-05:00 the end is an offset, not seconds. A zone has two at most; periods have more.
     if 0 < text.str.extract(_WEST_AFTER_MINUTES, 2).drop_nulls().n_unique() <= 2:
@@ -117,78 +119,64 @@ def _parts(cells: pl.Series) -> pl.DataFrame:
             respelled = respelled.str.replace_all(pattern, replacement)
         text = text.scatter((~fits).arg_true(), respelled)
 
-    def number(name: str) -> pl.Expr:
-        return pl.col(name).cast(pl.Int32, strict=False)
-
-    def month(name: str) -> pl.Expr:
-        return pl.col(name).str.head(3).replace_strict(_MONTH, default=None, return_dtype=pl.Int32)
-
-    hour, minute, second = (number(name).fill_null(0) for name in ("hour", "minute", "second"))
+    hour, minute, second = (
+        pl.col(name).str.replace("[,:]", ".").cast(pl.Float64).fill_null(0)
+        for name in ("hour", "minute", "second")
+    )
     half = pl.col("half")
     hour = (
         pl.when(half.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
     )
     clock = 3600 * hour + 60 * minute + second
-    fraction = ("0." + pl.col("fraction")).cast(pl.Float64).fill_null(0)
-    east = 3600 * number("east") + 60 * number("east_minutes").fill_null(0)
-    named = 3600 * pl.col("zone").replace_strict(_OFFSET_HOURS, default=None, return_dtype=pl.Int32)
-    packed = number("packed")
-    fixed = (
-        pl.when(packed.is_not_null() | (pl.col("a").str.contains("^[0-9]{4}$")))
-        .then(pl.lit("ymd"))
-        .when(month("a").is_not_null())
-        .then(pl.lit("mdy"))
-        .when(month("b").is_not_null())
-        .then(pl.lit("dmy"))
-    )
-    return (
-        text.str.extract_groups(_STAMP)
-        .struct.unnest()
-        .select(
-            a=pl.coalesce(packed // 10_000, number("a"), month("a")),
-            b=pl.coalesce(packed // 100 % 100, number("b"), month("b")),
-            c=pl.coalesce(packed % 100, number("c")),
-            clock=pl.when((clock <= 86_400) & (minute < 60) & (second <= 60)).then(
-                clock + fraction
-            ),
-            offset=pl.coalesce(
-                pl.when(pl.col("sign") == "-").then(-east).otherwise(east), named
-            ).cast(pl.Float64),
-            fixed=fixed.cast(pl.Enum(["ymd", "mdy", "dmy"])),
-            open=fixed.is_null() & pl.col("a").is_not_null(),
-            dotted=pl.col("mark").str.starts_with("."),
-        )
-    )
+    valid = (clock <= 86_400) & (minute < 60) & (second < 61)
+    parts = text.str.extract_groups(_STAMP).struct.unnest()
+    return parts.select("date", "zone", clock=pl.when(valid).then(clock))
+
+
+def _each(cells: pl.Series, meaning: Callable[[str], float]) -> Floats:
+    """Dates and zones are few, so each is worked out once."""
+    meanings = {cell: float(meaning(cell)) for cell in cells.drop_nulls().unique()}
+    return cells.replace_strict(meanings, default=nan, return_dtype=pl.Float64).to_numpy()
+
+
+def seconds_east(zone: str) -> float:
+    """The offset of a zone such as "+05:30", "utc-5" or "cet". NaN if it is not known."""
+    if found := re.search(r"([-+]) ?(\d\d?):?(\d\d)?$", zone):
+        return int(f"{found[1]}60") * (60 * int(found[2]) + int(found[3] or 0))
+    return 3600 * _OFFSET_HOURS.get(zone.strip(), nan)
+
+
+def _shown_order(date: str) -> str | None:
+    """The order of a date that starts with its year, or that names its month."""
+    return next((order for order, start in _SHOWN_BY.items() if re.match(start, date)), None)
+
+
+def _midnight(order: str, date: str) -> float:
+    parts = dict(zip(_shown_order(date) or order, re.findall(r"\w+", date), strict=True))
+    try:
+        year = int(parts["y"])
+        if len(parts["y"]) <= 2:
+            year += 2000 if year < 69 else 1900
+        month = _MONTH.get(parts["m"][:3]) or int(parts["m"])
+        day = datetime(year, month, int(parts["d"]), tzinfo=UTC)
+    except ValueError:
+        return nan
+    return day.timestamp() if 1000 < year < 9999 else nan
 
 
 def _wall(parts: pl.DataFrame, order: str) -> Floats:
     """The times if dates that do not show their own order are in this one."""
-    spelled = pl.col("fixed").cast(pl.String).fill_null(order)
-
-    def field(letter: str) -> Floats:
-        place = spelled.str.find(letter, literal=True)
-        chosen = pl.when(place == 0).then("a").when(place == 1).then("b").otherwise("c")
-        return parts.select(chosen.fill_null(0).cast(pl.Float64)).to_series().to_numpy()
-
-    year, month, day = field("y"), field("m"), field("d")
-    short = (year < 100) & (parts["fixed"] != "ymd").fill_null(True).to_numpy()
-    year = np.where(short, year + np.where(year < 69, 2000, 1900), year)
-    months = (12 * (year - 1970) + month - 1).astype(np.int64).astype("datetime64[M]")
-    first, following = ((months + n).astype("datetime64[D]").astype(np.int64) for n in (0, 1))
-    valid = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
-    valid &= (year > 1000) & (year < 9999)
-    return np.where(valid, 86_400 * (first + day - 1) + parts["clock"].to_numpy(), np.nan)
+    clock: Floats = parts["clock"].to_numpy()
+    return _each(parts["date"], partial(_midnight, order)) + clock
 
 
-def _settle_order(parts: pl.DataFrame, cells: pl.Series) -> str:
+def _settle_order(parts: pl.DataFrame) -> str:
     """The one order that the dates allow, or a refusal."""
-    example = cells.filter(parts["open"])[0]
-    parts = parts.filter("open")
-    # No country writes the month first with points.
-    if parts["dotted"].all() and not np.isnan(_wall(parts, "dmy")).any():
-        return "dmy"
     walls = {order: _wall(parts, order) for order in ("dmy", "mdy", "ymd")}
-    valid = {order: int(np.isfinite(wall).sum()) for order, wall in walls.items()}
+    valid = {order: np.isfinite(wall).sum() for order, wall in walls.items()}
+    # No country writes the month first with points.
+    if parts["date"].str.contains(r"^\d+\.").all() and valid["dmy"] == len(parts):
+        return "dmy"
     # A date or two that only the other order can read may be typing errors.
     typos = len(parts) // 1000
     fitting = [order for order in walls if valid[order] >= max(valid.values()) - typos]
@@ -197,6 +185,7 @@ def _settle_order(parts: pl.DataFrame, cells: pl.Series) -> str:
     unbroken = [order for order in fitting if _runs_through_midnight(walls[order])]
     if len(unbroken) == 1:
         return unbroken[0]
+    example = parts["date"][0]
     choices = " or ".join(f"--date-order {order}" for order in fitting)
     raise DateOrderError(f"dates such as {example!r} read in more than one way; pass {choices}")
 

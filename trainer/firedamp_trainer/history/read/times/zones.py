@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from firedamp.errors import UserError, did_you_mean
 from firedamp.text import counted
 from firedamp.units import Floats, format_time
-from firedamp_trainer.history.table import Note
+from firedamp_trainer.history.read.times.dates import seconds_east
+from firedamp_trainer.history.table import Notes
 from firedamp_trainer.history.words import fold
 
 _OFFSET = re.compile(
     r"(?:(?<![A-Za-z])(?i:utc|gmt)|UTC|Utc|GMT)(?![A-Za-z])"
-    r"(?: ?(?P<sign>[-+−]) ?(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?)?"
+    r"(?: ?[-+] ?[01]?\d(?::?[0-5]\d)?)?"
 )
 # What shows that "UTC" or "UTC+5" was not the whole zone: "UTC+5.5", "UTC offset 8", "GMT/BST".
 _MORE_OF_A_ZONE = re.compile(r"[ .,_:]*\d|[\W_]*(?i:offset|plus|minus)|/[A-Z]{3}")
@@ -70,17 +71,14 @@ def zone_name(text: str) -> str:
     raise UserError(f"--timezone {text!r} is no zone such as Europe/Warsaw or UTC+8{hint}")
 
 
-def to_utc(wall: Floats, zone: str, sensors: NDArray[np.int64] | None, notes: list[Note]) -> Floats:
+def to_utc(wall: Floats, zone: str, sensors: NDArray[np.int64], notes: Notes) -> Floats:
     """Epoch seconds of local times in file order. NaN where a time cannot be placed.
 
     `sensors` gives each row's sensor, since each sensor's rows pass through a repeated hour.
     """
-    if fixed := _OFFSET.fullmatch(zone):
-        east = 3600 * int(fixed["hours"] or 0) + 60 * int(fixed["minutes"] or 0)
-        return wall - east if fixed["sign"] == "+" else wall + east
-    local = (
-        pl.Series(np.round(wall * 1000), nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("ms"))
-    )
+    if _OFFSET.fullmatch(zone):
+        return wall - seconds_east(zone.lower())
+    local = pl.Series(np.round(wall * 1000)).cast(pl.Int64).cast(pl.Datetime("ms"))
     times, later = (
         local.dt.replace_time_zone(zone, ambiguous=which, non_existent="null")
         .dt.epoch("ms")
@@ -93,15 +91,15 @@ def to_utc(wall: Floats, zone: str, sensors: NDArray[np.int64] | None, notes: li
             f"{counted(len(lost), 'row')} from {_local(lost[0])}, which {zone} leaves out as the "
             "clocks go forward; if the logger keeps winter time, pass a zone such as UTC+1"
         )
-        notes.append(Note("skipped", text))
+        notes.skipped(text)
 
     repeated = np.flatnonzero(later > times)
-    owner = np.zeros(len(repeated)) if sensors is None else sensors[repeated]
-    night = wall[repeated] // 86_400
-    newest_first = runs_backwards(wall)
+    repeated = repeated[:: -1 if runs_backwards(wall) else 1]
+    passes = pl.DataFrame(
+        {"row": repeated, "of": sensors[repeated], "night": wall[repeated] // 86_400}
+    )
     unplaced = []
-    for key in sorted(set(zip(owner, night, strict=True))):
-        rows = repeated[(owner == key[0]) & (night == key[1])][:: -1 if newest_first else 1]
+    for rows in passes.group_by("of", "night").agg("row")["row"].to_list():
         if (turn := _second_pass(wall[rows])) is None:
             unplaced.extend(rows)
         else:
@@ -112,11 +110,11 @@ def to_utc(wall: Floats, zone: str, sensors: NDArray[np.int64] | None, notes: li
             f"{counted(len(unplaced), 'row')} from {_local(wall[unplaced].min())}: the clocks "
             "went back, and the rows' order does not show which of the two hours each is in"
         )
-        notes.append(Note("skipped", text))
+        notes.skipped(text)
     return np.asarray(times)
 
 
-def flag_clock_going_back(wall: Floats, notes: list[Note]) -> None:
+def flag_clock_going_back(wall: Floats, notes: Notes) -> None:
     """Point out an hour that comes twice in times that have no zone."""
     wall = wall[np.isfinite(wall)][:: -1 if runs_backwards(wall) else 1]
     steps = np.diff(wall)
@@ -127,7 +125,7 @@ def flag_clock_going_back(wall: Floats, notes: list[Note]) -> None:
             f"the hour from {_local(wall[back[0] + 1])} comes twice, as when the clocks go back; "
             "pass --timezone to tell the two apart"
         )
-        notes.append(Note("flag", text))
+        notes.flag(text)
 
 
 def runs_backwards(times: Floats) -> bool:
