@@ -22,7 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
     findings = Findings(_print)
     diagnose(arguments.config, arguments.listen, findings)
     if findings.problems:
-        raise UserError(f"{counted(len(findings.problems), 'problem')} with {arguments.config}")
+        raise UserError(f"{counted(findings.problems, 'problem')} with {arguments.config}")
     print("No problems.")
     return 0
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from paho.mqtt.client import Client
@@ -15,19 +16,16 @@ from firedamp.commission.deliveries import (
     remarks,
     unit_mismatches,
 )
-from firedamp.commission.listening import Delivery, Received, Subscriber
-from firedamp.commission.partial_config import PartialConfig, read_partial_config
+from firedamp.commission.listening import Delivery, Subscriber
+from firedamp.commission.proposal import toml
 from firedamp.config import Face, SensorConfig
+from firedamp.config.settings import load_settings
 from firedamp.decode import Decoder
 from firedamp.engine.wiring import Wiring
 from firedamp.errors import UserError
-from firedamp.models.file import load_models
-from firedamp.models.manifest import Model
+from firedamp.models.file import file_stem, read_model
 from firedamp.service.mqtt.connection import connected, explain_downgrade
 from firedamp.text import counted
-
-_SAMPLED_TOPICS = 5
-_MODEL_KINDS = ("forecasts", "estimates")
 
 
 class Findings:
@@ -36,12 +34,11 @@ class Findings:
     def __init__(self, say: Callable[[str, str], None]) -> None:
         self.say = say
         """Takes a verdict, such as `ok` or `note`, and the finding's text."""
-        self.problems: set[str] = set()
+        self.problems = 0
 
     def problem(self, text: str) -> None:
-        if text not in self.problems:
-            self.problems.add(text)
-            self.say("PROBLEM", text)
+        self.problems += 1
+        self.say("PROBLEM", text)
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
@@ -54,89 +51,58 @@ class Findings:
 
 
 def diagnose(path: Path, seconds: float | None, findings: Findings) -> None:
-    """With `seconds`, also listen for that long to what each sensor delivers."""
-    found = read_partial_config(path)
-    for problem in found.problems:
-        findings.problem(problem)
-    if not (settings := found.settings):
-        return
-    if not found.problems:
-        kinds = [(kind, len(getattr(settings, kind))) for kind in ("sensors", *_MODEL_KINDS)]
-        listed = ", ".join(counted(count, kind[:-1]) for kind, count in kinds if count)
-        findings.say("ok", f"config: {listed or 'no sensors'}")
-        if not any(
-            c.limits or c.low_limits for c in (settings.sensors | settings.derived).values()
-        ):
-            findings.say("note", "no sensor has limits, so no alarm will ever be raised")
-    models = _load_models(found.models, findings)
-    wiring = _wire(settings, models, found, findings)
-    expected = expectations_of(wiring) if wiring else {}
-    for problem in unit_mismatches(wiring) if wiring else ():
-        findings.problem(problem)
-    sensors = {n: c for n, c in settings.sensors.items() if f"sensors.{n}" not in found.invalid}
+    """With `seconds`, also listen for that long to what each sensor delivers.
 
-    def can_try(key: str) -> bool:
-        if key in found.invalid:
-            findings.say("skipped", f"{key}: not tried until the config's problems are mended")
-        return key not in found.invalid
-
-    if can_try("state_dir"):
+    Nothing is tried with a config that has mistakes, since it is not what the agent would run.
+    """
+    with findings.collecting():
+        settings = load_settings(path)
+        _describe(settings, path.parent, findings)
+        expected = _check_models(settings, findings)
         with findings.collecting():
             findings.say("ok", probes.state_folder(settings.state_dir))
-    if can_try("http"):
         with findings.collecting():
             findings.say("ok", probes.http_port(settings))
-    if can_try("mqtt"):
-        with findings.collecting(), connected(settings.mqtt) as client:
+        with connected(settings.mqtt) as client:
             findings.say("ok", f"mqtt: connected to {settings.mqtt.url}")
-            if "gateway" not in found.invalid:
-                with findings.collecting():
-                    probes.publishing(settings.mqtt, settings.topic_prefix)
-            _check_sensors(client, sensors, expected, seconds, findings)
+            with findings.collecting():
+                probes.publishing(settings.mqtt, settings.topic_prefix)
+            _check_sensors(client, settings.sensors, expected, seconds, findings)
 
 
-def _load_models(files: Mapping[str, Path], findings: Findings) -> dict[str, Model]:
-    models: dict[str, Model] = {}
-    for path in dict.fromkeys(files.values()):
-        keys = [key for key in files if files[key] == path]
+def _describe(face: Face, folder: Path, findings: Findings) -> None:
+    sensors, forecasts = len(face.sensors), len(face.forecasts)
+    findings.say("ok", f"config: {counted(sensors, 'sensor')}, {counted(forecasts, 'forecast')}")
+    if not any(each.limits or each.low_limits for each in face.quantities.values()):
+        findings.say("note", "no sensor has limits, so no alarm will ever be raised")
+    for name, forecast in face.forecasts.items():
+        trained = f"models/{file_stem(name)}.firedamp"
+        if not forecast.model and (folder / trained).is_file():
+            findings.say(
+                "note",
+                f"forecasts.{name}: it learns online, though a trained file lies beside the "
+                f"config. To use that, add model = {toml(trained)}",
+            )
+
+
+def _check_models(face: Face, findings: Findings) -> dict[str, Expectations]:
+    """What the models expect of each sensor, if all of them load and fit the config."""
+    files, read = face.model_files(), cache(read_model)
+    models = {}
+    for key, path in files.items():
         try:
-            models |= load_models(dict.fromkeys(keys, path))
+            models[key] = read(path)
+            findings.say("ok", f"{key}.model: {models[key].id} passes its self-test")
         except UserError as error:
             fix = "" if path.exists() else ": copy the model there, or correct the path"
-            findings.problem(f"{keys[0]}.model: {error}{fix}")
-        else:
-            findings.say("ok", f"{keys[0]}.model: {models[keys[0]].id} passes its self-test")
-    return models
-
-
-def _wire(
-    face: Face, models: Mapping[str, Model], found: PartialConfig, findings: Findings
-) -> Wiring | None:
-    """Wire the forecasts and estimates that are valid, and report the others."""
-    invalid = found.invalid | (face.model_files().keys() - models.keys())
-    try:
-        return Wiring(_without(face, invalid), models)
-    except UserError as error:
-        for problem in error.problems:
-            findings.problem(problem)
-        named = [f"{kind}.{name}" for kind in _MODEL_KINDS for name in getattr(face, kind)]
-        invalid |= {
-            k for k in named if any(p.startswith((f"{k}:", f"{k}.")) for p in error.problems)
-        }
-    try:
-        return Wiring(_without(face, invalid), models)
-    except UserError:
-        return None
-
-
-def _without(face: Face, keys: set[str]) -> Face:
-    kept = {
-        kind: {
-            name: each for name, each in getattr(face, kind).items() if f"{kind}.{name}" not in keys
-        }
-        for kind in _MODEL_KINDS
-    }
-    return face.model_copy(update=kept)
+            findings.problem(f"{key}.model: {error}{fix}")
+    if models.keys() == files.keys():
+        with findings.collecting():
+            wiring = Wiring(face, models)
+            for problem in unit_mismatches(wiring):
+                findings.problem(problem)
+            return expectations_of(wiring)
+    return {}
 
 
 def _check_sensors(
@@ -156,7 +122,6 @@ def _check_sensors(
     if not seconds:
         return
     deliveries = {name: Delivery() for name in sensors}
-    samples: dict[str, dict[str, Received]] = {name: {} for name in sensors}
 
     def ask_for_births() -> None:
         decoder.tick(time.monotonic(), time.time())
@@ -166,20 +131,21 @@ def _check_sensors(
     decoder.connect(time.monotonic(), max_silence={})
     ask_for_births()
     for received in subscriber.listen(seconds):
+        for name in decoder.listeners(received.topic):
+            if not (deliveries[name].readings or deliveries[name].rejected):
+                deliveries[name].message = received
         for event in received.decode(decoder):
             deliveries[event.sensor].add(event)
+            deliveries[event.sensor].message = received
         ask_for_births()
-        for name in decoder.listeners(received.topic):
-            if received.topic in samples[name] or len(samples[name]) < _SAMPLED_TOPICS:
-                samples[name][received.topic] = received
     if subscriber.lost:
         findings.problem("mqtt: the broker hung up while we listened: see its log")
     for name, config in sensors.items():
         key, delivery = f"sensors.{name}", deliveries[name]
-        problems = list(judge(config, delivery, expected.get(name, Expectations()), samples[name]))
+        problems = list(judge(config, delivery, expected.get(name, Expectations())))
         if delivery.readings or delivery.rejected:
             findings.say("heard" if problems else "ok", f"{key}: {delivery.describe()}")
         for problem in problems:
             findings.problem(f"{key}: {problem}")
-        for remark in remarks(config, delivery, samples[name]):
+        for remark in remarks(config, delivery):
             findings.say("note", f"{key}: {remark}")

@@ -1,8 +1,7 @@
 """Collect the messages that `discover` receives, and work out the config that reads them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -19,12 +18,12 @@ from firedamp.config import SensorConfig
 from firedamp.config.payload import SPARKPLUG_PREFIX
 from firedamp.decode import Decoder
 from firedamp.decode.decoder import OWN_PREFIX
-from firedamp.decode.topics import Index
 from firedamp.text import counted
 
 MAX_KEPT_BYTES = 32 * 2**20
 MAX_KEPT_BYTES_A_TOPIC = 4 * 2**20
 _TOPICS_NAMED = 20
+_UNWRITABLE = "cannot be written in a config, except with + for its odd level"
 
 
 class Discovery:
@@ -47,9 +46,9 @@ class Discovery:
             self._kept.append(received)
             self._bytes[topic] += received.size
             self._total_bytes += received.size
-        else:
-            self._overflowed = True
-        return self._sparkplug.hear(received)
+            return self._sparkplug.hear(received)
+        self._overflowed = True
+        return []
 
     def config(self, head: dict[str, Any], mqtt: dict[str, Any], notes: Sequence[str] = ()) -> str:
         sensors, deliveries, remarks = self._survey()
@@ -57,12 +56,12 @@ class Discovery:
 
     def joined(self, existing: ExistingConfig, given: dict[str, Any], notes: Sequence[str]) -> str:
         """An existing config, whose sensors have the topics that they were heard on."""
-        sensors, deliveries, remarks = self._survey()
+        sensors, deliveries, remarks = self._survey(existing.settings.timezone or "UTC")
         as_it_is = self._deliveries(existing.settings.sensors)
         working = [name for name, delivery in as_it_is.items() if delivery.readings]
-        text, summary = join(existing, given, sensors, deliveries, working)
+        text, summary, details = join(existing, given, sensors, deliveries, working)
         self.summary += f" {summary}"
-        return "".join(f"{toml_comment(line)}\n" for line in (*notes, *remarks, summary)) + text
+        return "\n".join([*map(toml_comment, (*notes, *remarks, summary, *details)), "", text])
 
     def _deliveries(self, sensors: Mapping[str, SensorConfig]) -> dict[str, Delivery]:
         """The figures come from the agent's own decoder, so they show what a config will give."""
@@ -73,27 +72,25 @@ class Discovery:
                 deliveries[event.sensor].add(event)
         return deliveries
 
-    def _survey(self) -> tuple[dict[str, Candidate], dict[str, Delivery], list[str]]:
+    def _survey(
+        self, timezone: str = "UTC"
+    ) -> tuple[dict[str, Candidate], dict[str, Delivery], list[str]]:
         """The sensors by name, what each delivered, and sentences for the head of the config."""
         by_topic: dict[str, list[Received]] = {}
         for received in self._kept:
             if not received.topic.startswith(SPARKPLUG_PREFIX):
                 by_topic.setdefault(received.topic, []).append(received)
         found = list(self._sparkplug.candidates.values())
-        unread = [
-            f"{toml(topic)} was rejected as {reason}"
-            for topic, reason in sorted(self._sparkplug.unreadable.items())
-        ]
-        left_out: list[str] = []
+        unread, empty = dict(self._sparkplug.unread), {}
         for topic, messages in sorted(by_topic.items()):
-            candidates = survey(topic, messages)
-            found += candidates
-            if not candidates and (kind := unreadable_format(messages[-1].payload)):
-                unread.append(f"{toml(topic)} looks like {kind}, which the agent cannot read")
-            elif not candidates:
-                left_out.append(f"{toml(topic)} carried no number")
-        left_out[:0] = unread
-        found = [each for candidate in found for each in self._writable(candidate, left_out)]
+            if candidates := survey(topic, messages, timezone):
+                found += candidates
+            elif kind := unreadable_format(messages[-1].payload):
+                unread[topic] = f"looks like {kind}, which the agent cannot read"
+            else:
+                empty[topic] = "carried no number"
+        unread |= {each.keys["topic"]: _UNWRITABLE for each in found if not _is_writable(each)}
+        found = list(filter(_is_writable, found))
         crowded = len(found) > MAX_SENSORS or self._overflowed
         sensors = name_all(sorted(found, key=measures_gas, reverse=True)[:MAX_SENSORS])
         deliveries = self._deliveries({n: SensorConfig(**c.keys) for n, c in sensors.items()})
@@ -106,29 +103,17 @@ class Discovery:
         if crowded:
             summary.append("There was too much to look at all of it: narrow it with --topic.")
         if unread:
-            summary.append(f"The format of {counted(len(unread), 'topic')} cannot be read.")
-        if self._sparkplug.unborn:
-            summary.append("Some Sparkplug data came by alias, with no birth: try --rebirth.")
-            left_out[:0] = [f"{toml(each)} had no birth" for each in sorted(self._sparkplug.unborn)]
+            summary.append(f"{counted(len(unread), 'topic')} cannot be read: see the file's head.")
         self.summary = " ".join(summary)
-        left_out = [f"Left out: {each}." for each in dict.fromkeys(left_out)]
+        left_out = [f"Left out: {toml(topic)} {why}." for topic, why in (unread | empty).items()]
         if len(left_out) > _TOPICS_NAMED:
             left_out[_TOPICS_NAMED:] = [f"Left out: {len(left_out) - _TOPICS_NAMED} more."]
         return sensors, deliveries, [*summary, *left_out]
 
-    def _writable(self, candidate: Candidate, left_out: list[str]) -> Iterable[Candidate]:
-        """A config trims its topics, so a level with a stray blank becomes a wildcard."""
-        topic = candidate.keys["topic"]
-        levels = topic.split("/")
-        if topic != topic.strip():
-            loose = "/".join(each if each == each.strip() else "+" for each in levels)
-            index = Index([(loose, "")])
-            if not any(index.match(other) for other in self._bytes if other != topic):
-                candidate = replace(candidate, keys=candidate.keys | {"topic": loose})
-        try:
-            if SensorConfig(**candidate.keys).topic == candidate.keys["topic"]:
-                return [candidate]
-        except ValidationError:
-            pass
-        left_out.append(f"{toml(topic)} cannot be written in a config")
-        return []
+
+def _is_writable(candidate: Candidate) -> bool:
+    """A config refuses some topics, and trims the blanks around others."""
+    try:
+        return bool(SensorConfig(**candidate.keys).topic == candidate.keys["topic"])
+    except ValidationError:
+        return False

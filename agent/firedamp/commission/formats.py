@@ -17,22 +17,22 @@ _SIGNS = {
     "senml": rb'"(b[ntuv]|n)"\s*:',
     "influx": rb"\A\s*[^\s{\[\"][^\n]*=",
 }
-_BINARY = {
+_UNREADABLE = {
+    # The first that fits the start of a payload names it.
     "gzip": rb"\x1f\x8b",
     "zlib": rb"\x78[\x01\x5e\x9c\xda]",
     "Zstandard": rb"\x28\xb5\x2f\xfd",
     "protobuf, such as Sparkplug outside spBv1.0/": rb"\x08[\x80-\xff]{4,5}[\x01-\x7f]\x12",
     "CBOR or MessagePack": rb"\xd9\xd9\xf7|[\x81-\x9f]{0,2}[\xa1-\xbf]",
     "a raw Modbus frame": rb"[\x01-\xf7][\x03\x04][\x02-\xfa]",
-    "OPC UA's binary UADP": rb"[\x91\xb1\xd1\xf1][\x00-\xff]",
-}
-_TEXT = {
-    "XML": r"<.*>",
-    "broken JSON": r"[{\[].*",
-    "key=value text": r"[\w.]+ ?[=:] ?-?\d.*",
-    "delimited text, such as CSV": r"(?=.*\d)[^,;\t|]*[,;\t|].*",
-    "hexadecimal text": r"(?:[0-9a-fA-F]{2} ?){4,}",
-    "base64": r"(?=.*[\d+/=])(?:[A-Za-z0-9+/]{4}){2,}(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?",
+    "OPC UA's binary UADP": rb"[\x91\xb1]|[\xd1\xf1][^\x80-\xbf]",
+    "binary data": rb"[\x80-\xbf]|.*[\x00-\x08\x0e-\x1f\x7f].",
+    "XML": rb"\s*<.*>",
+    "broken JSON": rb"\s*[{\[]",
+    "key=value text": rb"[\w.]+ ?[=:] ?-?\d",
+    "delimited text, such as CSV": rb"(?=.*\d).*[,;\t|]",
+    "hexadecimal text": rb"(?:[0-9a-fA-F]{2} ?){4,}$",
+    "base64": rb"(?=.*[\d+/=])(?:[A-Za-z0-9+/]{4}){2,}(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?$",
 }
 _LOOKED_AT = 4096
 
@@ -57,17 +57,12 @@ def format_of(payload: bytes) -> str:
 def _fits(kind: str, payload: bytes) -> bool:
     records = parse_as(kind, payload)
     if kind == "senml":  # with other keys, such as a quality, it is only like SenML
-        pack = parse_as("json", payload)
-        listed = pack if isinstance(pack, list) else pack.get("e", [pack])
-        if not isinstance(listed, list):
-            return False
-        has_base = any(key in each for each in [*listed[:1], pack] for key in ("bn", "bt"))
-        plain = all(
-            each.keys() <= STANDARD_FIELDS and type(each.get("n")) is str for each in listed
-        )
+        text = text_of(payload)
+        keys = set(re.findall(r'"([^"]*)"\s*:', text)) - {"e"}
+        plain = keys <= STANDARD_FIELDS and re.search(r'"n"\s*:\s*"', text)
         # SenML counts seconds, so a larger time is another format's.
         in_seconds = all(type(r["time"]) is not float or r["time"] < 1e11 for r in records)
-        return bool(records) and (has_base or (plain and in_seconds))
+        return bool(records and (keys & {"bn", "bt"} or (plain and in_seconds)))
     if kind == "opcua":  # the same goes for a quality of the vendor's own
         read = any(isinstance(r["value"], int | float) or r["status"] != GOOD for r in records)
         return b'"ua-' in payload or (read and not re.search(rb'(?i)"q(uality)?"', payload))
@@ -84,9 +79,4 @@ def unreadable_format(payload: bytes) -> str | None:
         if not isinstance(parse_as("json", payload), str):
             return None
     start = payload[:_LOOKED_AT]
-    text = text_of(start)
-    if re.search(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]", text) or re.match(rb"[\x80-\xbf]", start):
-        return next(
-            (name for name, sign in _BINARY.items() if re.match(sign, start)), "binary data"
-        )
-    return next((name for name, sign in _TEXT.items() if re.fullmatch(sign, text, re.DOTALL)), None)
+    return next((name for name, sign in _UNREADABLE.items() if re.match(sign, start, re.S)), None)

@@ -1,31 +1,26 @@
 """Which keys say whose a record is.
 
-A key with a usual name, such as `sensor_id`, is taken at its word. Any other key is judged by what
-its values do. In doubt, sensors are kept apart: a sensor that is wrongly split goes silent, while
-two that are merged clear each other's alarms.
+A key with a usual name, such as `sensor_id`, is taken at its word, and so is other text that
+varies. A whole number or a state is mostly no name, so it counts only if it goes round in strict
+turn, and otherwise the user is asked. In doubt, sensors are kept apart: a sensor that is wrongly
+split goes silent, while two that are merged clear each other's alarms.
 """
 
 import re
-from collections.abc import Hashable, Sequence
-from itertools import islice, pairwise
-from math import isfinite
-from statistics import fmean
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
-from firedamp.commission.records import MAX_KEY, PayloadRecord
+from firedamp.commission.records import MAX_KEY, PayloadRecord, is_reading
 from firedamp.commission.vocabulary import CONDITION, GENERIC, Role, names_gas, role_of
 from firedamp.config.paths import Steps
-from firedamp.decode.values import code_of, parse_number
 
 _MAX_KEYS_TRIED = 64
 _MAX_RECORDS_JUDGED = 5000
 _SERIAL = re.compile(r"\d+|[0-9a-fA-F-]{17,}")
 """16 hexadecimal digits are rather the EUI-64 of a LoRaWAN or Zigbee device."""
-_SMOOTHER = 4
-"""Telling sensors apart shrinks the steps between their values by at least this factor."""
-_CERTAIN_TURNS, _LIKELY_TURNS = 12, 6
-"""A measurement does not go round the same values in strict order for this long. Less will do
-beside a key such as `value`, which needs another to say what it is the value of."""
+_ROLES_OF_IDS = (None, Role.ID, Role.SOURCE, Role.UNIT)
+_ROUNDS = 3
+"""A measurement does not go round the same values in strict turn this often."""
 
 
 def is_id(value: Any) -> bool:
@@ -34,138 +29,78 @@ def is_id(value: Any) -> bool:
     return type(value) is int or (type(value) is str and 0 < len(value.strip()) <= MAX_KEY)
 
 
-def ids_of(record: PayloadRecord, paths: Sequence[Steps]) -> dict[Steps, Any]:
-    return {path: code for path in paths if is_id(code := record.at(path))}
+def ids_of(record: PayloadRecord, paths: Iterable[Steps]) -> dict[Steps, Any]:
+    """An id that the record lacks is "", or its sensor would also read the records that have it."""
+    codes = {path: "" if record.lacks(path) else record.at(path) for path in paths}
+    return {path: code for path, code in codes.items() if is_id(code) or code == ""}
 
 
-def id_paths(records: Sequence[PayloadRecord], known: Sequence[Steps] = ()) -> list[Steps]:
-    """`known` are those that the format itself names."""
+def id_paths(
+    records: Sequence[PayloadRecord], known: Sequence[Steps]
+) -> tuple[list[Steps], list[Steps]]:
+    """The keys that are ids, and those that may be. The format itself names the `known`."""
     records = records[:_MAX_RECORDS_JUDGED]
-    seen: dict[Steps, dict[Any, list[int]]] = {}  # path -> value -> the messages that had it
+    seen: dict[Steps, list[Any]] = {}
     for record in records:
         for path, value in (record.context | record.values).items():
-            if is_id(value) and path not in record.dates:
-                seen.setdefault(path, {}).setdefault(value, []).append(record.message)
-    for record in records:
-        for path, value in record.values.items():
-            if type(value) is float and not is_id(value):
-                seen.pop(path, None)
-    measured = {path for record in records for path in (*record.values, *record.owners)}
-    chosen = [*known]
-    chosen += [p for p, values in seen.items() if p not in known and _is_named_id(p, values)]
-    others = [
-        p for p, values in seen.items() if p not in chosen and _may_be_id(p, values, p in measured)
-    ]
-    # A tag that some records lack tells them from the rest.
-    chosen += [
-        p
-        for p, values in seen.items()
-        if p[:-1] == ("tags",) and p not in chosen and not _is_state(values)
-        if sum(map(len, values.values())) < len(records)
-    ]
-    # Of keys that tell the same records apart, the one that tells most apart is kept.
-    others.sort(key=lambda p: (role_of(p) is Role.UNIT, not _is_text(seen[p]), -len(seen[p])))
-    for path in islice(others, _MAX_KEYS_TRIED):
-        groups = _grouped(records, chosen)
-        unnamed = all(_lacks_gas(seen.get(each, ())) for each in chosen)
-        if (unnamed and not _lacks_gas(seen[path]) and len(seen[path]) == 1) or any(
-            _separates(path, group, _is_text(seen[path])) for group in groups
-        ):
+            if path and path not in record.dates and value not in (None, ""):
+                seen.setdefault(path, []).append(value)
+    one_a_message = len({each.message for each in records}) == len(records)
+    chosen, names, numbers = [], [], []
+    for path, codes in seen.items():
+        role, key, text = role_of(path), path[-1].lower(), not any(map(is_reading, codes))
+        # Many devices number their messages. Then no number comes twice, and none is a name.
+        serial = one_a_message and len(set(codes)) == len(codes) and _all(_SERIAL, codes)
+        named = role is Role.ID and (len(path) == 1 or path[-2].isdecimal())
+        # A number under "gas" or "ch4" is rather the reading.
+        gas = not text and (key == "gas" or (not role and names_gas(key)))
+        if path in known or (named and not (serial and key == "id")):
             chosen.append(path)
-    return chosen
+        elif (
+            gas or GENERIC.fullmatch(key) or role not in _ROLES_OF_IDS or not all(map(is_id, codes))
+        ):
+            continue
+        elif _all(CONDITION, codes):
+            numbers.append(path)
+        elif role is Role.SOURCE and len({each.at(path) for each in records}) > 1:
+            chosen.append(path)
+        elif text and not serial:
+            names.append(path)
+        else:
+            numbers.append(path)
+    # Of keys that tell the same records apart, a name is kept before a unit, and a number last.
+    names.sort(key=lambda path: role_of(path) is Role.UNIT)
+    doubtful = []
+    for path in (names + numbers)[:_MAX_KEYS_TRIED]:
+        groups: dict[Hashable, list[PayloadRecord]] = {}
+        for record in records:
+            if record.values.keys() - {path} and not record.lacks(path):
+                groups.setdefault(tuple(map(record.at, chosen)), []).append(record)
+        mixed = [group for group in groups.values() if len({each.at(path) for each in group}) > 1]
+        is_name = path in names and (mixed or _is_gas_name(*set(seen[path])))
+        if is_name or any(_goes_round(path, each) for each in mixed):
+            chosen.append(path)
+        elif mixed:
+            doubtful.append(path)
+    return chosen, doubtful
 
 
-def _grouped(records: Sequence[PayloadRecord], paths: list[Steps]) -> list[list[PayloadRecord]]:
-    groups: dict[Hashable, list[PayloadRecord]] = {}
-    for record in records:
-        groups.setdefault(tuple(ids_of(record, paths).items()), []).append(record)
-    return list(groups.values())
+def _all(pattern: re.Pattern[str], codes: list[Any]) -> bool:
+    return all(pattern.fullmatch(str(each)) for each in codes)
 
 
-def _is_text(values: dict[Any, list[int]]) -> bool:
-    return all(type(each) is str and not isfinite(parse_number(each)) for each in values)
+def _is_gas_name(text: str, *others: str) -> bool:
+    """A key with one value tells nothing apart yet, but may name the gas.
+
+    It is no sentence or state, such as "CH4 normal", which would change with the gas.
+    """
+    stateless = not any(map(CONDITION.fullmatch, re.split(r"[\W_]+", text)))
+    return names_gas(text) and " " not in text and stateless and not others
 
 
-def _lacks_gas(values: Any) -> bool:
-    return not any(names_gas(str(each)) for each in values)
-
-
-def _is_serial(values: dict[Any, list[int]]) -> bool:
-    """Many devices number their messages. Then no number comes twice, and none is a name."""
-    messages = [number for numbers in values.values() for number in set(numbers)]
-    once_each = len(values) == len(messages) == len(set(messages))
-    return once_each and all(_SERIAL.fullmatch(str(each)) for each in values)
-
-
-def _is_named_id(path: Steps, values: dict[Any, list[int]]) -> bool:
-    if role_of(path) is Role.SOURCE:
-        if role_of(path[-1:]) is Role.STATE and _is_state(values):
-            return False
-        return len(values) > 1 and (path[-1].lower() != "gas" or _is_text(values))
-    if role_of(path) is not Role.ID or (len(path) > 1 and not path[-2].isdecimal()):
-        return False
-    return not (path[-1].lower() == "id" and _is_serial(values))
-
-
-def _may_be_id(path: Steps, values: dict[Any, list[int]], measured: bool) -> bool:
-    if not path or role_of(path) not in (None, Role.ID, Role.SOURCE, Role.UNIT):
-        return False
-    if GENERIC.fullmatch(path[-1]) or (measured and names_gas(path[-1])) or _is_serial(values):
-        return False
-    if len(values) == 1:  # it tells nothing apart yet, but may name the gas
-        return not _lacks_gas(values) and _is_one_name(str(*values))
-    return not _is_state(values)
-
-
-def _is_state(values: dict[Any, list[int]]) -> bool:
-    return all(CONDITION.fullmatch(str(each)) for each in values)
-
-
-def _is_one_name(text: str) -> bool:
-    """It is no sentence or state, such as "CH4 normal", which would change with the gas."""
-    return " " not in text and not any(map(CONDITION.fullmatch, re.split(r"[\W_]+", text)))
-
-
-def _separates(path: Steps, records: list[PayloadRecord], is_text: bool) -> bool:
-    """Whether these records, which no other key tells apart, are of several sensors."""
-    records = [each for each in records if path in each.leaves or path in each.context]
-    codes = [code_of(each.at(path), any_case=False) for each in records]
-    count, changes = len(set(codes)), sum(a != b for a, b in pairwise(codes))
-    if count < 2 or not any(each.values.keys() - {path} for each in records):
-        return False
-    if _come_together(records, codes):
-        return True
-    if is_text:
-        # A word that changes once and stays, while the values go smoothly on, is a mode.
-        return changes >= count or len(codes) == count or _is_smoother_apart(records, codes, path)
-    if len(codes) < 2 * count or changes < 2 * count - 1:
-        return False
-    nameless = any(GENERIC.fullmatch(each[-1]) for each in records[0].values if len(each) == 1)
-    enough = _LIKELY_TURNS if nameless else _CERTAIN_TURNS
-    in_turn = codes[count:] == codes[:-count] and len(codes) >= enough
-    return in_turn or (changes >= len(codes) / 4 and _is_smoother_apart(records, codes, path))
-
-
-def _come_together(records: list[PayloadRecord], codes: list[Hashable]) -> bool:
-    """Whether each message holds the same codes, once each, in records of one moment."""
-    moments: dict[Hashable, list[Hashable]] = {}
-    for record, code in zip(records, codes, strict=True):
-        times = [value for path, value in record.context.items() if role_of(path) is Role.TIME]
-        moments.setdefault((record.message, *record.dates.values(), *times), []).append(code)
-    every = set(codes)
-    return all(len(each) == len(set(each)) == len(every) for each in moments.values())
-
-
-def _is_smoother_apart(records: list[PayloadRecord], codes: list[Hashable], path: Steps) -> bool:
-    """Whether any measurement's values go more smoothly within each code than across them."""
-    for measured in islice((each for each in records[0].values if each != path), _MAX_KEYS_TRIED):
-        numbers = (parse_number(str(each.values.get(measured))) for each in records)
-        series = [(code, n) for code, n in zip(codes, numbers, strict=True) if abs(n) < 1e100]
-        apart: dict[Hashable, list[float]] = {}
-        for code, number in series:
-            apart.setdefault(code, []).append(number)
-        within = [abs(b - a) for each in apart.values() for a, b in pairwise(each)]
-        across = [abs(b - a) for (one, a), (other, b) in pairwise(series) if one != other]
-        if within and across and fmean(across) > _SMOOTHER * fmean(within):
-            return True
-    return False
+def _goes_round(path: Steps, records: list[PayloadRecord]) -> bool:
+    """One round is enough if it is within one moment."""
+    codes = [each.at(path) for each in records]
+    count, (first, second) = len(set(codes)), records[:2]
+    together = (first.message, first.dates) == (second.message, second.dates)
+    return codes[count:] == codes[:-count] and (together or len(codes) >= _ROUNDS * count)

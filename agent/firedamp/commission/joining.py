@@ -9,7 +9,7 @@ from typing import Any
 import tomlkit
 
 from firedamp.commission.listening import Delivery
-from firedamp.commission.proposal import toml, toml_comment, toml_pairs
+from firedamp.commission.proposal import toml, toml_pairs
 from firedamp.commission.survey import Candidate
 from firedamp.config.names import SensorNames
 from firedamp.config.settings import Settings, load_settings
@@ -82,8 +82,8 @@ def join(
     heard: Mapping[str, Candidate],
     deliveries: Mapping[str, Delivery],
     working: Collection[str],
-) -> tuple[str, str]:
-    """The config's text with the topics and the `given` keys in it, and a summary."""
+) -> tuple[str, str, list[str]]:
+    """The config's text with the topics and the `given` keys in it, a summary, and details."""
     matched, document = match(existing, heard, working), tomlkit.parse(existing.text)
     tables: Any = document
     for key, value in given.items():
@@ -92,15 +92,16 @@ def join(
         else:
             tables[key] = value
     sections = {name.strip(): section for name, section in tables.get("sensors", {}).items()}
-    lines = []
+    sensors, lines = existing.settings.sensors, []
     for sensor, name in matched.items():
         for key in _PLACE_KEYS:
             sections[sensor].pop(key, None)
         sections[sensor].update(heard[name].keys)
+        if own := sensors[sensor].timezone:  # which is surer than the mine's
+            sections[sensor]["timezone"] = own
         lines.append(f"{toml(sensor)} is {name}: {deliveries[name].describe()}")
-        for keys, reason in heard[name].hints:
+        for reason, keys in heard[name].hints.items():
             lines += [f"  {line}" for line in (reason, *toml_pairs(keys))]
-    sensors = existing.settings.sensors
     summary = f"Gave {len(matched)} of the config's {counted(len(sensors), 'sensor')} a topic."
     if unheard := [name for name in sensors if name not in (*matched, *working)]:
         summary += (
@@ -112,5 +113,4 @@ def join(
         for name, each in heard.items()
         if name not in matched.values() and unheard
     ]
-    notes = "".join(f"{toml_comment(line)}\n" for line in lines)
-    return notes + "\n" + tomlkit.dumps(document), summary
+    return tomlkit.dumps(document), summary, lines

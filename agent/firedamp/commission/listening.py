@@ -107,13 +107,14 @@ class Delivery:
     """What one sensor has delivered."""
 
     readings: int = 0
-    calibrating: int = 0
     lowest: float = inf
     highest: float = -inf
     rejected: Counter[str] = field(default_factory=Counter)
     sent: dict[str, str | None] = field(default_factory=dict)
     """What it last sent, by the reason for rejecting that."""
     recent: deque[Reading] = field(default_factory=lambda: deque(maxlen=_RECENT_READINGS))
+    message: Received | None = None
+    """The newest that was for this sensor or, while none has been, the newest on its topics."""
 
     def add(self, event: Reading | Rejection) -> None:
         if isinstance(event, Rejection):
@@ -121,7 +122,6 @@ class Delivery:
             self.sent[event.reason] = event.sent
             return
         self.readings += 1
-        self.calibrating += event.calibrating
         self.lowest, self.highest = min(self.lowest, event.value), max(self.highest, event.value)
         self.recent.append(event)
 
@@ -164,7 +164,7 @@ class Delivery:
             parts.append(f"clock {rough_duration(abs(skew))} {'ahead' if skew > 0 else 'behind'}")
         if self.age_seconds >= 5:
             parts.append(f"values {rough_duration(self.age_seconds)} older than their messages")
-        if self.calibrating:
-            parts.append(f"{self.calibrating} flagged as calibration")
+        if any(each.calibrating for each in self.recent):
+            parts.append("flagged as calibration")
         parts += [f"{count} rejected as {reason}" for reason, count in self.rejected.most_common()]
         return ", ".join(parts)

@@ -25,6 +25,10 @@ _ADVICE = """\
 #   limits = { alarm = 1.0, cut = { at = 1.5, clear_below = 1.0 } }
 #
 # Then try this file with: firedamp check --config FILE --listen 60"""
+_FORECAST_ADVICE = """\
+# To forecast a sensor, write [forecasts.NAME] and under it sensor = "NAME".
+# A forecast learns online until it is given a trained model = "FILE".\
+"""
 
 
 def measures_gas(candidate: Candidate) -> bool:
@@ -44,11 +48,9 @@ def name_all(candidates: Sequence[Candidate]) -> dict[str, Candidate]:
     named: dict[str, Candidate] = {}
     uses = Counter()
     for name, candidate in zip(names, candidates, strict=True):
-        unique = stem = name[-_MAX_NAME:] or "sensor"
-        while unique in named:
-            uses[stem] += 1
-            unique = f"{stem}_{uses[stem] + 1}"
-        named[unique] = candidate
+        stem = name[-_MAX_NAME:] or "sensor"
+        uses[stem] += 1
+        named[f"{stem}-{uses[stem]}" if stem in named else stem] = candidate  # no stem has a dash
     return named
 
 
@@ -74,16 +76,12 @@ def propose(
     for name, sensor in sensors.items():
         lines += ["", f"[sensors.{toml_key(name)}]", toml_comment(deliveries[name].describe())]
         lines += toml_pairs(sensor.keys)
-        for keys, reason in sensor.hints:
+        for reason, keys in sensor.hints.items():
             lines += map(toml_comment, [reason, *toml_pairs(keys)])
-    gases = [name for name, sensor in sensors.items() if measures_gas(sensor)]
-    if sensors:
-        lines += ["", '# A forecast learns online until it is given a trained model = "FILE".']
-    for name in gases:
-        lines += [*_forecast(name, deliveries[name]), ""]
-    if sensors and not gases:
-        name = next(iter(sensors))
-        lines += map(toml_comment, _forecast(name, deliveries[name]))
+    lines += ["", _FORECAST_ADVICE]
+    for name, sensor in sensors.items():
+        if measures_gas(sensor):
+            lines += [*_forecast(name, deliveries[name]), ""]
     return "\n".join(lines).rstrip() + "\n"
 
 

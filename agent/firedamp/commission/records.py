@@ -6,10 +6,14 @@ from itertools import islice
 from math import isfinite
 from typing import Any, NamedTuple
 
-from firedamp.commission.vocabulary import OTHER_EVENT, SECRET, SENDING, Role, role_of
+from firedamp.commission.formats import parse_as
+from firedamp.commission.listening import Received
+from firedamp.commission.vocabulary import DATING, OTHER_EVENT, SECRET, SENDING, Role, role_of
 from firedamp.config.paths import Steps
 from firedamp.config.payload import PayloadConfig
 from firedamp.decode.document import children
+from firedamp.decode.format import ABSENT, Unreadable
+from firedamp.decode.json_format import inherited
 from firedamp.decode.registers import as_list
 from firedamp.decode.timestamps import AT_ARRIVAL, TimestampParser
 from firedamp.decode.values import code_of, parse_number
@@ -17,16 +21,16 @@ from firedamp.decode.values import code_of, parse_number
 MAX_SENSORS = 2000
 MAX_KEY = 200
 SWITCH = {"on": 1, "off": 0}
-_MAX_CONTEXT = 64
+_MAX_CONTEXT = 128
 _NEAR_SECONDS = 5 * 365 * 86400
-_TIME_WORDS = ("time", "date", "seen", "stamp", "epoch", "utc", "_at", "_ts", "_t")
 _SUFFIXED = re.compile(r"(.+)[_. -][^\W_]+")
 _NO_SETTINGS = PayloadConfig(topic="any")
 
 
 class PayloadRecord(NamedTuple):
-    message: int
-    wall: float
+    message: Received
+    nodes: tuple[Any, Any]
+    """The record and its message, as the agent's decoder has them."""
     path: Steps | None
     """Of the list that it is in. None if it is the message, or the message is that list."""
     leaves: dict[Steps, Any]
@@ -43,6 +47,9 @@ class PayloadRecord(NamedTuple):
     def at(self, path: Steps) -> Any:
         return self.leaves.get(path, self.context.get(path))
 
+    def lacks(self, path: Steps) -> bool:
+        return inherited(*self.nodes, path) in (ABSENT, None)
+
     def role(self, path: Steps) -> Role | None:
         if path in self.dates:
             return Role.TIME
@@ -50,31 +57,37 @@ class PayloadRecord(NamedTuple):
         return role_of((path[-1][len(owner[-1]) + 1 :],) if owner else path)
 
 
-def records_of(document: Any, number: int, wall: float) -> Iterator[PayloadRecord]:
+def records_of(kind: str, received: Received) -> Iterator[PayloadRecord]:
+    """A message that cannot be read in that format has none."""
+    try:
+        document = parse_as(kind, received.payload)
+    except Unreadable:
+        return
     lists: dict[Steps, list[Any]] = {}
-    message = _record(number, None, dict(_leaves(document, (), lists)), wall)
+    message = _record(received, (document, document), None, lists)
     if () not in lists:
         yield message
-    context = dict(islice(message.context.items(), _MAX_CONTEXT))
-    context |= dict(islice(message.values.items(), _MAX_CONTEXT))  # one may number its device
+    # One of the message's own values may number its device.
+    context = dict(islice((message.context | message.values).items(), _MAX_CONTEXT))
     dates = dict(islice(message.dates.items(), _MAX_CONTEXT))
     for path, items in lists.items():
         for item in items[: MAX_SENSORS + 1]:
             if isinstance(item, dict):
-                own = _record(number, path or None, dict(_leaves(item, (), None)), wall)
+                own = _record(received, (item, document), path or None, None)
                 yield own._replace(context=context | own.context, dates=dates | own.dates)
 
 
 def date_of(path: Steps, stamp: Any, wall: float) -> float | None:
     """A number is a date if it is near the present, or if its key says that it is one."""
-    if type(stamp) not in (int, float, str) or (type(stamp) is not str and stamp < 1e9):
+    if isinstance(stamp, int | float) and stamp < 1e9:
         return None
     time = TimestampParser(_NO_SETTINGS).read(stamp, 0, wall)
     if time >= AT_ARRIVAL:
         return None
-    key = path[-1].lower() if path else ""
-    named = role_of(path) is Role.TIME or any(word in f"_{key}" for word in _TIME_WORDS)
-    named |= bool(OTHER_EVENT.fullmatch(key) or SENDING.fullmatch(key))
+    key = "".join(path[-1:])
+    named = role_of(path) is Role.TIME or any(
+        each.fullmatch(key) for each in (DATING, OTHER_EVENT, SENDING)
+    )
     return time if named or not is_reading(stamp) or abs(time - wall) < _NEAR_SECONDS else None
 
 
@@ -90,13 +103,16 @@ def is_block(value: Any) -> bool:
     return bool(words) and all(type(each) is int for each in words)
 
 
-def _record(number: int, at: Steps | None, leaves: dict[Steps, Any], wall: float) -> PayloadRecord:
-    record = PayloadRecord(number, wall, at, leaves, {}, {}, {}, {})
+def _record(
+    message: Received, nodes: tuple[Any, Any], at: Steps | None, lists: dict[Steps, Any] | None
+) -> PayloadRecord:
+    leaves = dict(_leaves(nodes[0], (), lists))
+    record = PayloadRecord(message, nodes, at, leaves, {}, {}, {}, {})
     for path, value in leaves.items():
         role = role_of(path)
         if role is Role.BOOKKEEPING:
             continue
-        if (date := date_of(path, value, wall)) is not None:
+        if (date := date_of(path, value, message.wall)) is not None:
             record.dates[path] = date
         # A number under "gas" may well be the reading, and Q is the symbol of airflow.
         quantity = role is Role.SOURCE and path[-1].lower() == "gas"

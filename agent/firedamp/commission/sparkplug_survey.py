@@ -7,54 +7,46 @@ from firedamp.commission.records import MAX_SENSORS, date_of
 from firedamp.commission.survey import Candidate
 from firedamp.commission.vocabulary import SECRET
 from firedamp.decode.format import Arrival
-from firedamp.decode.sparkplug.births import Address, Births
-from firedamp.decode.sparkplug.rebirths import Rebirths
-from firedamp.decode.sparkplug.wire import Metric
+from firedamp.decode.sparkplug.births import Address, Births, Node
+from firedamp.decode.sparkplug.wire import Metric, rebirth_command
 from firedamp.decode.values import parse_number
 
 _HOUSEKEEPING = ("bdSeq", "Node Control/", "Device Control/", "Properties/", "Node Info/")
 _DATE_TIME = 13
-_REBIRTH_HINT = (
-    {"rebirth": True},
-    "To let the agent ask for a birth, without which no alias clears:",
-)
+_REBIRTH = "To let the agent ask for a birth, without which no alias clears:"
 
 
 class SparkplugSurvey:
     def __init__(self) -> None:
-        self._births, self._rebirths = Births(), Rebirths()
+        self._births, self._asked = Births(), set[Node]()
         self.candidates: dict[tuple[str, str], Candidate] = {}
-        self.unborn: set[str] = set()
-        """Topics that brought data by alias, with no birth to say what it is."""
-        self.unreadable: dict[str, str] = {}
-        """Topics whose payloads were rejected, and why."""
+        self.unread: dict[str, str] = {}
+        """Topics whose messages could not all be read, and why."""
 
     def hear(self, received: Received) -> list[tuple[str, bytes]]:
-        """Returns the rebirth request that would help, if any."""
+        """Returns the rebirth request that would help, if any. Each node is asked once."""
         if not (address := Address.of(received.topic)):
             return []
         (group, node), topic = address.node, address.data_topic
         arrival = Arrival(received.now, received.wall, received.retained, received.retained)
         update = self._births.hear(address, received.payload, arrival)
         if update.lost:
-            if len(self.unreadable) < MAX_SENSORS:
-                self.unreadable[received.topic] = update.lost
-        elif update.nameless and len(self.unborn) < MAX_SENSORS:
-            self.unborn.add(topic)
+            self.unread[received.topic] = f"was rejected as {update.lost}"
+        elif update.nameless:
+            self.unread[topic] = "had no birth to name its aliases, so try --rebirth"
         elif address.kind == "BIRTH":
-            self.unborn.discard(topic)
+            self.unread.pop(topic, None)
         for metric in update.metrics:
             if _is_measured(metric, received.wall) and len(self.candidates) <= MAX_SENSORS:
                 self.candidates[topic, metric.name] = Candidate(
                     [group, node, address.device, *metric.name.split("/")],
                     {"topic": topic, "value": metric.name, "on_change": True},
-                    [_REBIRTH_HINT],
+                    {_REBIRTH: {"rebirth": True}},
                 )
-        if self._births.lacks_birth(address, update):
-            self._rebirths.want(address.node)
-        elif address.kind == "BIRTH" and not (address.device or received.retained):
-            self._rebirths.born(address.node)
-        return list(self._rebirths.ask(received.now, received.wall).items())
+        if address.node in self._asked or not self._births.lacks_birth(address, update):
+            return []
+        self._asked.add(address.node)
+        return [(f"spBv1.0/{group}/NCMD/{node}", rebirth_command(received.wall))]
 
 
 def _is_measured(metric: Metric, wall: float) -> bool:
@@ -65,4 +57,4 @@ def _is_measured(metric: Metric, wall: float) -> bool:
         return False
     if isinstance(value, str):
         return isfinite(parse_number(value))
-    return value is None or isinstance(value, int | float)
+    return isinstance(value, int | float | None)

@@ -7,7 +7,6 @@ import pytest
 from firedamp.cli import main
 from firedamp.commission.deliveries import Expectations, judge, remarks
 from firedamp.commission.listening import Delivery, Received
-from firedamp.commission.partial_config import read_partial_config
 from firedamp.config import SensorConfig
 from firedamp.decode import Decoder
 from firedamp.models.file import read_model
@@ -66,61 +65,73 @@ def test_a_broker_without_qos_1_is_a_problem(check, tmp_path):
         assert_one_each(check(broker.url, CH4), "needs QoS 1", "grants only QoS 0 on ch4")
 
 
-def test_every_problem_is_reported_at_once_and_none_that_only_follows(check, tmp_path):
-    (tmp_path / "file").touch()
-    with socket.create_server(("127.0.0.1", 0)) as taken, socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        config = f"""
-            keepalive = "often"
-            [http]
-            listen = "127.0.0.1:{taken.getsockname()[1]}"
-            [sensors.a]
-            topic = "a/#/b"
-            [sensors.b]
-            topic = "b"
-            limit = 1
-            max_silence = "soon"
-            range = [4, 0]
-            [forecasts.lost]
-            model = "lost.firedamp"
-            step = "never"
-            [forecasts.a]
-            sensor = "a"
-            [forecasts.c]
-            sensor = "c"
-        """
-        problems = check(
-            f"mqtt://127.0.0.1:{deaf.getsockname()[1]}", config, top='state_dir = "file/state"'
-        )
+def test_every_mistake_in_the_file_is_reported_at_once_and_none_that_only_follows(check):
+    config = """
+        keepalive = "often"
+        username = 3
+        password = "p"
+        [sensors.a]
+        topic = "a/#/b"
+        quality = 3
+        good = [0]
+        [sensors.b]
+        topic = "b"
+        limit = 1
+        max_silence = "soon"
+        range = [4, 0]
+        [forecasts.a]
+        sensor = "a"
+        step = "never"
+    """
     assert_one_each(
-        problems,
+        check("tcp:/broker", config),
+        "mqtt.url",
         "mqtt.keepalive",
+        "mqtt.username",
         "sensors.a.topic",
+        "sensors.a.quality",
         "did you mean 'limits'",
         "sensors.b.max_silence",
         "range must be [lowest, highest]",
-        "forecasts.lost.step",
-        "copy the model there",
-        "forecasts.c: input 'c' has no sensor",
-        "file is a file",
-        "choose a free port",
-        "cannot reach the broker",
+        "forecasts.a.step",
     )
 
 
-def test_a_bad_key_is_not_reported_again_as_a_missing_one(tmp_path):
-    (tmp_path / "c.toml").write_text(
-        '[mqtt]\nusername = 3\npassword = "p"\n[sensors.a]\ntopic = "a"\nquality = 3\ngood = [0]\n'
-        '[sensors.b]\ntopic = "b"\ncolour = "red"\nrebirth = true'
-    )
-    problems = set(read_partial_config(tmp_path / "c.toml").problems)
-    assert_one_each(problems, "mqtt.username", "a.quality", "b.colour", "rebirth is for Sparkplug")
+@pytest.mark.parametrize(
+    ("forecast", "text"),
+    [
+        ('model = "lost.firedamp"', "copy the model there"),
+        ('sensor = "c"', "forecasts.c: input 'c' has no sensor"),
+        (f'model = "{MODEL}"\nsensor = "nowhere"', "no sensor 'nowhere'"),
+    ],
+)
+def test_every_problem_with_a_valid_file_is_reported_at_once(check, tmp_path, forecast, text):
+    (tmp_path / "file").touch()
+    inputs = "".join(f'[sensors.{n}]\ntopic = "{n}"\n' for n in read_model(MODEL).spec.inputs)
+    with socket.create_server(("127.0.0.1", 0)) as taken, socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        http = f'[http]\nlisten = "127.0.0.1:{taken.getsockname()[1]}"\n'
+        problems = check(
+            f"mqtt://127.0.0.1:{deaf.getsockname()[1]}",
+            f"{http}{inputs}[forecasts.c]\n{forecast}",
+            top='state_dir = "file/state"',
+        )
+    assert_one_each(problems, text, "file is a file", "a free port", "cannot reach the broker")
+
+
+def test_a_trained_file_that_its_forecast_does_not_name_is_mentioned(check, mosquitto, tmp_path):
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models/a%2Fb.firedamp").touch()
+    forecasts = '[forecasts."a/b"]\nsensor = "ch4"\n[forecasts.c]\nsensor = "ch4"'
+    assert check(mosquitto.url, CH4 + forecasts) == []
+    [note] = [line for line in check.printed.splitlines() if line.startswith("note")]
+    assert "forecasts.a/b" in note
+    assert 'model = "models/a%2Fb.firedamp"' in note
 
 
 def test_the_default_broker_is_not_tried_in_place_of_a_mistyped_one(check, monkeypatch):
     monkeypatch.setattr("firedamp.commission.diagnosis.connected", lambda _: pytest.fail("it was"))
     assert_one_each(check("tcp:/broker", CH4), "mqtt.url")
-    assert "skipped mqtt" in check.printed
 
 
 @pytest.mark.parametrize(
@@ -135,11 +146,10 @@ def test_the_default_broker_is_not_tried_in_place_of_a_mistyped_one(check, monke
         '_env_file = "x"\nmqtt = "x"',
     ],
 )
-def test_the_rest_of_a_config_is_read_whatever_shape_its_mistake_has(tmp_path, text):
+def test_a_mistake_of_any_shape_is_a_problem(tmp_path, capsys, text):
     (tmp_path / "c.toml").write_text(f'gateway = "face-7"\n{text}')
-    found = read_partial_config(tmp_path / "c.toml")
-    assert found.problems
-    assert found.settings.gateway == "face-7"
+    assert main(["check", "--config", str(tmp_path / "c.toml")]) == 2
+    assert capsys.readouterr().out.startswith("PROBLEM")
 
 
 def test_a_broker_that_refuses_the_agents_messages_is_a_problem(check, tmp_path):
@@ -162,13 +172,15 @@ def test_listening_flags_a_silent_sensor_and_ppm_for_a_model_in_percent(check, m
     spec = read_model(MODEL).spec
     others = [name for name in spec.inputs if name != spec.target]
     config = "".join(f'[sensors.{n}]\ntopic = "{n}"\n' for n in (*spec.inputs, "mute"))
-    config += f'[forecasts.ch4]\nmodel = "{MODEL}"\n[forecasts.bad]\nmodel = "{MODEL}"\n'
-    config += f'inputs = {{ {spec.target} = "nowhere" }}'
+    config += f'[forecasts.ch4]\nmodel = "{MODEL}"\n'
+    config += '[sensors.ratio]\ntopic = "pack"\nformat = "senml"\nvalue = "ch4"\n'
     sensors, done = mosquitto.client(), threading.Event()
 
     def publish():
         while not done.wait(0.05):
             sensors.publish(spec.target, "4200")
+            sensors.publish("pack", '[{"n": "ch4", "u": "/", "v": 0.018}]')
+            sensors.publish("pack", '[{"n": "air", "v": 2}]')
             for name in others:
                 sensors.publish(name, sum(spec.ranges[name]) / 2)
 
@@ -179,20 +191,20 @@ def test_listening_flags_a_silent_sensor_and_ppm_for_a_model_in_percent(check, m
     finally:
         done.set()
         thread.join()
-    assert_one_each(problems, "sensors.mute: silent", "set scale = 0.0001", "no sensor 'nowhere'")
+    assert_one_each(problems, "sensors.mute: silent", "set scale = 0.0001", "is a ratio")
 
 
 def findings(payloads, expected=None, every=10, retained=False, **keys):
-    config, delivery, samples = SensorConfig(topic="t", **keys), Delivery(), {}
+    config, delivery = SensorConfig(topic="t", **keys), Delivery()
     decoder = Decoder({"s": config})
     for n, payload in enumerate(payloads):
-        samples["t"] = Received(
+        delivery.message = Received(
             "t", json.dumps(payload).encode(), n * every, T + n * every, retained
         )
-        for event in decoder.decode(*samples["t"]):
+        for event in decoder.decode(*delivery.message):
             delivery.add(event)
-    problems = judge(config, delivery, expected or Expectations(), samples)
-    return " ".join([*problems, *remarks(config, delivery, samples)])
+    problems = judge(config, delivery, expected or Expectations())
+    return " ".join([*problems, *remarks(config, delivery)])
 
 
 SENML = {"format": "senml", "value": "ch4", "limits": {"alarm": 1}}
@@ -210,7 +222,11 @@ CO_MODEL = Expectations(trained=[("forecasts.co", 0, 40)], longest_period=(180, 
         ([42], {"range": [0, 4]}, "outside its range"),
         ([-12], {"limits": {"alarm": 30}}, "takes for a fault code, as it has no range"),
         (["OVER"], {}, "(it sent OVER)"),
-        ([{"value": 1, "last_seen": T, "q": True}], {}, 'time = "last_seen", quality = "q"'),
+        ([{"value": 1, "last_seen": T, "q": True}], {}, 'time = "last_seen"'),
+        ([{"value": 1, "q": False}], {}, "rejected as bad quality"),
+        ([{"value": n, "ts": T} for n in range(4)], {}, "all have one timestamp"),
+        ([1, 2], {"every": 600}, "trusted for only 5m. If that is its usual rate, set max_silence"),
+        ([0.9, 1.1, 0.91, 1.12], {"limits": {"alarm": 1}}, "alternate between"),
         ([1.6, 0.31, 1.62, 0.37, 1.64, 0.44], {}, "alternate between about 0.37 and 1.62"),
         ([0.1, 0.1, 0.1, 0.6] * 3, {"limits": {"alarm": 1}}, "alternate between about 0.1 and 0.6"),
         ([0.3, 1.2, 2.1] * 2, {}, "alternate between about 0.3 and 2.1"),
@@ -222,13 +238,17 @@ CO_MODEL = Expectations(trained=[("forecasts.co", 0, 40)], longest_period=(180, 
         ([[{"n": "ch4", "bu": "%", "v": 0.018}]], SENML, "may be either a ratio"),
         ([0.0012], {"expected": CO_MODEL}, "set scale = 10000"),
         ([1, 2], {"every": 600, "expected": CO_MODEL}, "too seldom for forecasts.co"),
-        ([1, 2], {"every": 600, "max_silence": "2m"}, "max_silence of 2m is too short"),
+        ([1, 2], {"every": 600, "max_silence": "2m"}, "trusted for only 2m"),
         ([{"value": 1, "ts": T + 8 * 3600}], {}, "off by a time zone"),
         ([{"value": 1, "state": 0}], {"quality": "stat", "good": 0}, "no 'stat'"),
     ],
 )
 def test_what_is_wrong_with_a_sensors_readings_is_named(payloads, options, text):
     assert text in findings(payloads, **options)
+
+
+def test_a_long_step_allows_a_slow_sensor_its_pace():
+    assert findings([1, 2], Expectations(longest_silence=1800), every=600) == ""
 
 
 @pytest.mark.parametrize(

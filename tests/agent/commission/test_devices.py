@@ -143,6 +143,7 @@ def in_turn(shape, codes):
         in_turn(lambda code, v: {"kanal": code, "odczyt": v}, ["A", "B"]),
         in_turn(lambda code, v: {"k": code, "x": v}, [7, 9]),
         in_turn(lambda code, v: {"k": code, "x": v}, ["07", "09"]),
+        in_turn(lambda code, v: {"position": code, "x": v}, ["high", "low"]),
         in_turn(lambda code, v: {"meta": {"src": code}, "value": v}, ["a", "b"]),
         in_turn(lambda code, v: {"unit": code, "value": v}, ["%", "m/s"]),
         in_turn(lambda code, v: {"站": code, "list": [{"值": v}]}, [1, 2]),
@@ -174,6 +175,12 @@ def test_sensors_on_one_topic_are_told_apart_whatever_their_key_is_called(payloa
 def test_a_state_a_serial_number_or_a_count_does_not_split_a_sensor(other):
     [(key, codes)], values = other.items(), [0.3, 0.32, 0.33, 0.36]
     assert values in series([{"ch4": v, key: code} for v, code in zip(values, codes, strict=True)])
+
+
+@pytest.mark.parametrize("codes", [[7, 7, 9, 7, 9, 9], [7, 9], ["high", "low", "low"]])
+def test_a_key_that_may_name_the_sensor_is_asked_about(codes):
+    text = printed(heard([{"k": code, "ch4": 0.3} for code in codes]))
+    assert f"Use only that one:\n# where = {{ k = {json.dumps(codes[0])} }}" in text
 
 
 @pytest.mark.parametrize(
@@ -311,6 +318,12 @@ def test_a_counter_of_seconds_is_no_sensor_and_a_day_dates_no_value():
     assert list(proposed(heard(payloads)).values()) == [{"topic": "mine/t", "value": "ch4"}]
 
 
+def test_a_date_that_stands_still_while_the_value_changes_is_not_its_time():
+    messages = heard([{"ch4": v, "ts": "<s:0>", "fw": "2025-01-01T00:00:00Z"} for v in LOW])
+    [readings] = decoded(proposed(messages), messages).values()
+    assert [each.time for each in readings] == [each.wall for each in messages]
+
+
 def test_a_label_names_the_gas_and_the_id_picks_the_sensor():
     payloads = [
         {"测点编号": n, "类型": kind, "监测值": "0.3"} for n, kind in (("A", "甲烷"), ("B", "风速"))
@@ -338,6 +351,8 @@ def test_one_sensors_good_quality_shows_that_anothers_is_bad():
         in_turn(lambda code, v: f"gas channel={code},value={v}", [1, 2]),
         in_turn(lambda code, v: f"gas k={code},value={v}", [1, 2]),
         in_turn(lambda tag, v: f"gas{tag} ch4={v}", ["", ",head=b"]),
+        in_turn(lambda code, v: f"gas,ch4_head={code} value={v}", [1, 2]),
+        in_turn(lambda code, v: {"location": code, "ch4": v}, ["", "b"]),
         in_turn(lambda more, v: {"ch4": v} | more, [{}, {"sensor": "b"}]),
         [
             {"DataSetWriterId": 1, "Payload": {"ch4": {"Value": both}}}
@@ -406,10 +421,10 @@ def test_a_heartbeat_that_reports_no_error_is_no_fault():
     ],
 )
 def test_methane_in_turn_with_a_gusty_air_speed_is_a_problem_and_a_rise_is_not(values, problems):
-    delivery = Delivery()
+    delivery = Delivery(message=heard([values[-1]])[0])
     for second, value in enumerate(values):
         delivery.add(Reading(second, second, "ch4", value))
-    found = judge(SensorConfig(topic="t"), delivery, Expectations(), {})
+    found = judge(SensorConfig(topic="t"), delivery, Expectations())
     assert ["alternate" in each for each in found] == [True] * problems
 
 

@@ -102,8 +102,10 @@ def test_passwords_in_payloads_and_the_agents_own_messages_are_left_out():
     assert not values
 
 
-def test_a_topic_with_a_stray_blank_is_still_read():
-    assert discovered(("mine/ch4 ", 0.4))[1] == {"mine_ch4": [0.4]}
+def test_a_topic_with_a_stray_blank_is_named_with_the_way_to_read_it():
+    text, values = discovered(("mine/ch4 ", 0.4))
+    assert '"mine/ch4 " cannot be written in a config, except with +' in text
+    assert not values
 
 
 AWKWARD = st.text("ab.\"'\\\n\r[]{}#=$ 0瓦\x7f\u2028\x1b", max_size=6) | st.text(max_size=4)

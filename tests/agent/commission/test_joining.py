@@ -86,6 +86,22 @@ def test_a_new_topic_replaces_the_old_ones_paths_and_keeps_the_scale(joined):
 
 
 @pytest.mark.parametrize(
+    ("stamp", "own", "zone"),
+    [
+        ("2026-03-01 16:00:00", "", "Asia/Shanghai"),
+        ("2026-03-01 08:00:00", "", None),  # T is 08:00 in UTC
+        ("2026-03-01T16:00:00+08:00", "", None),
+        ("2026-03-01 17:00:00", 'timezone = "Asia/Tokyo"\n', "Asia/Tokyo"),
+    ],
+)
+def test_a_device_that_sends_local_time_gets_the_mines_zone(joined, stamp, own, zone):
+    config = 'timezone = "Asia/Shanghai"\n' + CONFIG.replace("column =", f"{own}column =")
+    text, _ = joined({"kj/044A02": {"time": stamp, "value": 0.4}}, config=config)
+    assert tomllib.loads(text)["sensors"]["corner"].get("timezone") == zone
+    assert own or " clock " not in text
+
+
+@pytest.mark.parametrize(
     ("pair", "message"),
     [("corne=kj_a", "did you mean 'corner'"), ("corner=kj_b", "nothing was heard under that")],
 )
