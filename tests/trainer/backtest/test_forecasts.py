@@ -247,10 +247,6 @@ def test_the_plots_of_a_period_have_all_of_it_in_view(limits, monkeypatch):
     assert days[0] - 0.1 < left <= days[0] and days[-1] <= right < days[-1] + 0.1
     assert bottom <= gas.min() and gas.max() <= top
 
-    axes = plots.close_up(accuracy, history.times[250], None)
-    bands = np.concatenate([band.get_paths()[0].vertices[:, 1] for band in axes.collections])
-    assert axes.get_ylim()[0] <= bands.min() and bands.max() <= axes.get_ylim()[1]
-
 
 def test_the_whole_period_is_one_line_that_breaks_only_at_a_gap(monkeypatch):
     monkeypatch.setattr(plots, "as_svg", lambda axes, legend: axes)

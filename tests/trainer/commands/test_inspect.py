@@ -20,9 +20,10 @@ def inspect(capsys, *arguments):
     return json.loads(capsys.readouterr().out)
 
 
-def with_test_gas():
+def with_test_gas(length=200):
     rows = (
-        f"{1773439200 + 60 * n},{2.0 if n in (100, 101) else 0.2 + n % 3 / 100}" for n in range(200)
+        f"{1773439200 + 60 * n},{2.0 if n % 300 in (100, 101) else 0.2 + n % 3 / 100}"
+        for n in range(length)
     )
     Path("face.csv").write_text("\n".join(["time,ch4", *rows]))
 
@@ -67,6 +68,27 @@ def test_a_likely_calibration_is_listed_and_suppressed_only_on_request(capsys):
     ]
     ch4 = inspect(capsys, "face.csv", "--exclude", "face.calibrations.csv")["columns"]["ch4"]
     assert (ch4["count"], ch4["max"]) == (198, 0.22)
+
+
+@pytest.mark.parametrize(
+    ("kept", "later"),
+    [(slice(-1), 1), (slice(-2), 1), (slice(-2, -1), 0), (slice(0), 0)],
+    ids=["its row deleted", "only comments", "only the header", "no bytes"],
+)
+def test_a_ruled_out_calibration_is_not_listed_again_but_a_later_one_is(capsys, kept, later):
+    with_test_gas()
+    inspect(capsys, "face.csv", "--calibrations", path := Path("list.csv"), "--timezone", "UTC+8")
+    path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[kept]))
+    facts = inspect(capsys, "face.csv", "--exclude", path)
+    assert (facts["calibrations"], facts["columns"]["ch4"]["count"]) == ([], 200)
+    with_test_gas(500)
+    assert len(inspect(capsys, "face.csv", "--exclude", path)["calibrations"]) == later
+
+
+def test_a_list_of_other_periods_rules_on_no_calibration(capsys):
+    with_test_gas()
+    Path("outage.csv").write_text("sensor,start,end\n*,2026-03-13T22:00Z,2026-03-13T22:05Z")
+    assert len(inspect(capsys, "face.csv", "--exclude", "outage.csv")["calibrations"]) == 1
 
 
 def test_a_list_that_is_asked_for_is_written_even_if_empty(capsys):

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from firedamp.cli import main
+from rig.backtests import history_of, wander
 
 
 @pytest.fixture
@@ -76,3 +77,26 @@ def test_even_too_short_a_history_is_refused_before_tensorflow_is_imported(folde
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "[2, 2] False\n", done.stderr
+
+
+QUICK = ["--out", "a.firedamp", "--model", "bp", "--set", "updates=5"]
+
+
+def test_a_history_that_ends_in_a_fault_code_is_refused_with_the_cure(folder, capsys):
+    gas = wander(600)
+    gas[-110:] = -9999
+    (folder / "gas.csv").write_text(history_of(ch4=gas).as_csv())
+    assert main(["train", "gas.csv", "--target", "ch4", *QUICK]) == 2
+    assert "name its fault code with --missing" in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_a_retraining_remembers_that_a_calibration_was_ruled_out(folder, capsys):
+    gas = wander(600, spread=0.01)
+    gas[200:202] = 2.0
+    (folder / "gas.csv").write_text(history_of(ch4=gas).as_csv())
+    (folder / "none.csv").write_text("sensor,start,end\n")
+    warned = []
+    for options in ["--target", "ch4"], ["--exclude", "none.csv"], []:
+        assert main(["train", "gas.csv", *options, *QUICK]) == 0
+        warned.append("likely calibration" in capsys.readouterr().err)
+    assert warned == [True, False, False]

@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 
 from firedamp_trainer.backtest.accuracy import Accuracy
+from firedamp_trainer.backtest.comparison.pairs import compare_records
 from firedamp_trainer.backtest.tradeoff import CurvePoint, budget_of
 from firedamp_trainer.backtest.warnings import DrillTable, warning_tables
+from firedamp_trainer.history.quality.flags import flags
+from firedamp_trainer.reports.comparison import judge
 from firedamp_trainer.reports.verdict import judge_forecasts, judge_warnings
-from rig.backtests import history_of, record_of, wander
+from rig.backtests import config_of, history_of, record_of, wander
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +48,28 @@ def test_a_gain_that_comes_from_one_stretch_may_be_chance(record):
     lucky = np.where(np.arange(len(record.origins)) < 65, 0.0, 1.01)
     verdict = judged(record, lucky[:, None])
     assert not verdict.good and "rule out chance" in verdict.text
+
+
+def test_on_pure_noise_a_running_mean_is_the_one_to_beat():
+    noise = np.random.default_rng(0).normal(0.4, 0.03, 1000).round(2)
+    accuracy = Accuracy(record_of(history_of(ch4=noise), config_of(ch4="")))
+    assert accuracy.figures()["rmse_ratio"] < 0.8
+    assert accuracy.figures()["baseline_rmse"] == pytest.approx(0.03, rel=0.05)
+    verdict = judge_forecasts(accuracy)
+    assert not verdict.good and "than a running mean of" in verdict.text
+
+
+@pytest.mark.parametrize(("inputs", "leaks"), [('{ air = "air" }', True), ("{}", False)])
+def test_nothing_is_judged_if_an_input_is_interpolated(inputs, leaks):
+    air = np.interp(np.arange(700), 10 * np.arange(71), wander(71, 2, 0.3))
+    history = history_of(ch4=wander(700), air=air)
+    config = config_of(
+        more='[sensors.air]\ntopic = "air"', forecast=f'sensor = "ch4"\ninputs = {inputs}'
+    )
+    record = record_of(replace(history, notes=tuple(flags(history))), config)
+    assert judged(record, 0.5).good != leaks
+    texts = judge_warnings(*warning_tables(record)).text, judge(compare_records(record, record))[1]
+    assert ["'air' look interpolated" in text for text in texts] == [leaks] * 2
 
 
 OURS = CurvePoint(0.18, 2, 1.0, 0.005, 0, 0.0, 480.0, 1)

@@ -1,6 +1,5 @@
-"""A backtest's forecasts against what followed, beside persistence."""
+"""A backtest's forecasts against what followed, beside persistence and a running mean."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +12,8 @@ from firedamp_trainer.backtest.setups import setup_for_model
 from firedamp_trainer.history import History
 from firedamp_trainer.history.feed import slot_means
 
+MEAN_SLOTS = (1, 2, 4, 8, 16, 32, 64, 128, 256)
+"""The running means that a forecast must beat. That of one slot is persistence."""
 STRETCHES = 20
 T_95 = 1.729
 """Student's t, one-sided, for that many stretches."""
@@ -46,17 +47,6 @@ class SlotMeans:
         return np.where(self.ends[slot] == ends, self.means[slot], held)
 
 
-@dataclass(frozen=True)
-class Miss:
-    origin: float
-    seconds: float
-    last: float
-    mean: float
-    lower: float
-    upper: float
-    truth: float
-
-
 class Accuracy:
     """Every figure is over the same pairs of origin and horizon step: those with a truth."""
 
@@ -79,16 +69,18 @@ class Accuracy:
         return self.last[:, None] - self.truth
 
     @cached_property
-    def covered(self) -> Mask:
-        return (self.record.lower <= self.truth) & (self.truth <= self.record.upper)
+    def baseline(self) -> tuple[int, Floats]:
+        """The length and the errors of the best running mean, which is chosen with hindsight."""
+        sums = np.append(0, np.cumsum(self.truths.means))
+        seen = np.searchsorted(self.truths.ends, self.record.origins + 1e-3)
 
-    def by_step(self, figures: Floats | Mask) -> Floats:
-        """The mean of a figure at each horizon step."""
-        counts = self.known.sum(axis=0)
-        means: Floats = np.where(self.known, figures, 0).sum(axis=0) / np.where(
-            counts, counts, np.nan
-        )
-        return means
+        def errors(slots: int) -> Floats:
+            count = np.clip(seen, 1, slots)
+            means = self.last if slots == 1 else (sums[seen] - sums[seen - count]) / count
+            return (means[:, None] - self.truth)[self.known]
+
+        slots = min(MEAN_SLOTS, key=lambda slots: _rms(errors(slots)))
+        return slots, errors(slots)
 
     @property
     def answered(self) -> float:
@@ -118,40 +110,34 @@ class Accuracy:
                 figures[f"{name}_ratio"] = (
                     measure(errors) / measure(baseline) if baseline.any() else None
                 )
-            figures["coverage"] = float(self.covered[self.known].mean())
+            covered = (self.record.lower <= self.truth) & (self.truth <= self.record.upper)
+            figures["coverage"] = float(covered[self.known].mean())
+            figures["baseline_rmse"] = _rms(self.baseline[1])
         return figures
 
     def gains_steadily(self) -> bool:
-        """Whether a one-sided t-test at 95% finds less squared error than persistence has.
+        """Whether a one-sided t-test at 95% finds less squared error than the baseline has.
 
         Neighbouring errors are correlated, so the test is on the means of long stretches.
         """
-        gains = (self.persistence_errors**2 - self.errors**2)[self.known]
+        gains = self.baseline[1] ** 2 - self.errors[self.known] ** 2
         means = np.array([part.mean() for part in np.array_split(gains, STRETCHES)])
         return bool(means.mean() > T_95 * means.std(ddof=1) / np.sqrt(STRETCHES))
-
-    def worst_misses(self, most: int = 5) -> list[Miss]:
-        """The largest errors, with no two from the same event."""
-        record, sizes = self.record, np.where(self.known, np.abs(self.errors), 0.0)
-        misses: list[Miss] = []
-        while len(misses) < most and sizes.any():
-            row, step = at = np.unravel_index(sizes.argmax(), sizes.shape)
-            bands = record.mean[at], record.lower[at], record.upper[at]
-            origin, seconds = record.origins[row], self.ahead_seconds[step]
-            misses.append(Miss(origin, seconds, self.last[row], *bands, self.truth[at]))
-            sizes[np.abs(record.origins - origin) <= 3 * self.ahead_seconds[-1]] = 0
-        return misses
 
 
 def score_held_out(
     model: Model, history: History, start: float, limit: float | None = None
 ) -> Accuracy:
-    """The agent starts as it would on a gateway, just early enough to have a window at `start`."""
-    spec, times = model.spec, history.require_times()
-    before = times[: max(int(np.searchsorted(times, start)), 1)][-1]
-    recent = history.since(before - (spec.window + spec.max_gap) * (spec.step_seconds or 0.0))
+    recent = with_lead_in(history, start, model)
     setup = setup_for_model(model, recent, {} if limit is None else {"limits": {"alarm": limit}})
     return Accuracy(backtest(setup, recent, start))
+
+
+def with_lead_in(history: History, start: float, *models: Model | None) -> History:
+    """The agent starts as it would on a gateway, just early enough to have a window at `start`."""
+    specs, times = [model.spec for model in models if model], history.require_times()
+    lead_in = max((spec.window + spec.max_gap) * (spec.step_seconds or 0.0) for spec in specs)
+    return history.since(times[max(int(np.searchsorted(times, start)) - 1, 0)] - lead_in)
 
 
 def _rms(errors: Floats) -> float:

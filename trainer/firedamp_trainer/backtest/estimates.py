@@ -26,6 +26,7 @@ from firedamp_trainer.backtest.learned import learned_until
 from firedamp_trainer.backtest.scores import Errors, HeldOut
 from firedamp_trainer.backtest.setups import setup_for_model
 from firedamp_trainer.history.derived import formulas_for, with_derived
+from firedamp_trainer.history.quality.flags import interpolated
 from firedamp_trainer.history.table import History
 
 
@@ -48,6 +49,7 @@ class EstimateRecord:
     messages: list[Estimate]
     scores: EstimateScores | None
     """None if no estimate has a measured target to be compared with."""
+    interpolated: tuple[str, ...] = ()
 
 
 def backtest_estimate(model: Model, history: History, step: float | None = None) -> EstimateRecord:
@@ -85,7 +87,8 @@ def backtest_estimate(model: Model, history: History, step: float | None = None)
         learned = _learned(answered, spec)
     else:
         learned = origins - step < learned_until(model, history.timezone) - 1e-3
-    return EstimateRecord(messages, _scores(spec, messages, answered, learned, origins, dated=True))
+    scores = _scores(spec, messages, answered, learned, origins, dated=True)
+    return EstimateRecord(messages, scores, interpolated_for(spec, history))
 
 
 def _row_by_row(model: Model, rows: Floats) -> Iterator[Estimate]:
@@ -121,6 +124,13 @@ def _scores(
         keys=keys[scored],
         linear=linear,
     )
+
+
+def interpolated_for(spec: Spec, history: History) -> tuple[str, ...]:
+    """Of the columns that an estimate is made from or scored on."""
+    parts = (part for formula in spec.derived.values() for part in formula.inputs.values())
+    names = filter(history.has, (spec.target, *spec.inputs, *parts))
+    return interpolated(history, map(history.resolve, names))
 
 
 def remembered(table: History, spec: Spec) -> dict[str, Any]:

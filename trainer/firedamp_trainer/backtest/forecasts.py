@@ -21,6 +21,7 @@ from firedamp_trainer.backtest.driver import Driver, PublishedAlarm, TimeSeries,
 from firedamp_trainer.backtest.setups import BacktestSetup
 from firedamp_trainer.backtest.timeline import LimitStates
 from firedamp_trainer.history import History
+from firedamp_trainer.history.quality.flags import interpolated
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class ForecastRecord:
     fallbacks: int
     """How many of the forecasts came from a fallback."""
     limits: list[LimitRecord]
+    interpolated: tuple[str, ...] = ()
+    """The columns that it read which leak the future."""
 
 
 def backtest(
@@ -114,6 +117,7 @@ def backtest(
         for limit, probabilities in zip(channel.limits, trace.probabilities.T, strict=True)
         if runner
     ]
+    read = [part for each in channel.sources if each.sensor for part in setup.parts_of(each.sensor)]
     return ForecastRecord(
         task=task,
         model_id=channel.forecaster.model_id,
@@ -128,4 +132,5 @@ def backtest(
         coverage=driver.coverage,
         fallbacks=int(trace.fallbacks[scored].sum()),
         limits=limits,
+        interpolated=interpolated(history, (setup.columns.get(name, name) for name in read)),
     )

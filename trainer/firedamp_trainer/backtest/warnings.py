@@ -61,6 +61,7 @@ class WarningTable:
     drills: DrillTable
     curves: Curves
     budget: Budget | None
+    interpolated: tuple[str, ...]
 
     def warning_seconds(self, point: CurvePoint) -> float | None:
         """From the real crossings where there are enough, and else from the drills."""
@@ -69,17 +70,16 @@ class WarningTable:
 
 def warning_tables(record: ForecastRecord, false_a_week: float | None = None) -> list[WarningTable]:
     """One for each of the record's limits, or none if it has no readings to go by."""
-    step = record.task.step_seconds
-    return [_table(each, step, false_a_week) for each in record.limits if len(each.states.values)]
+    return [_table(each, record, false_a_week) for each in record.limits if len(each.states.values)]
 
 
-def _table(limit: LimitRecord, step_seconds: float, false_a_week: float | None) -> WarningTable:
+def _table(limit: LimitRecord, record: ForecastRecord, false_a_week: float | None) -> WarningTable:
     states, timeline, config = limit.states, limit.states.timeline, limit.config
     sign = -1 if states.low else 1
     level = sign * timeline.naive_level(sign * states.values, timeline.seconds[states.warned].sum())
     crossings, days = len(timeline.crossings()), float(timeline.seconds.sum()) / DAY_SECONDS
-    curves = curves_of(limit, step_seconds)
-    published = published_point(limit, step_seconds)
+    curves = curves_of(limit, record.task.step_seconds)
+    published = published_point(limit, record.task.step_seconds)
     margin = best_margin(curves, published.false_a_week)
     results = [
         DrillResult(
@@ -108,4 +108,5 @@ def _table(limit: LimitRecord, step_seconds: float, false_a_week: float | None) 
         drills=DrillTable(len(results), limit.drills.obstacle, results),
         curves=curves,
         budget=None if false_a_week is None else budget_of(curves, false_a_week, days),
+        interpolated=record.interpolated,
     )

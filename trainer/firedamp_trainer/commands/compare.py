@@ -116,7 +116,7 @@ def _without_calibrations(history: History, column: str | None, start: float) ->
 
     A user who has excluded any period among these rows has already chosen.
     """
-    if column is None or any(period.end >= start for period in history.excluded):
+    if column is None or any(p.end >= start and not p.checked for p in history.excluded):
         return history
     found = [each for each in find_calibrations(history.select([column])) if each.end >= start]
     if not found:

@@ -4,14 +4,18 @@ import argparse
 import json
 import sys
 import zipfile
-from math import isfinite
 from pathlib import Path
 
 from firedamp.config.settings import load_settings
 from firedamp.errors import UserError
 from firedamp.text import counted
 from firedamp_trainer.backtest.learned import training_zone
-from firedamp_trainer.commands.arguments import add_history_options, check_outputs, read_from
+from firedamp_trainer.commands.arguments import (
+    add_history_options,
+    check_outputs,
+    finite,
+    read_from,
+)
 from firedamp_trainer.history import History
 from firedamp_trainer.history.quality.calibrations import find_calibrations
 from firedamp_trainer.history.quality.exclusions import write_periods
@@ -40,7 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--config", type=Path, metavar="FILE", help="read with this config's names and zone")
     add("--write-config", type=Path, metavar="FILE", help="write a config to train a face with")
     add("--target", metavar="A,B", help="the columns that it forecasts (default: the gases)")
-    add("--limit", type=float, metavar="X", help="their alarm limit (default: none)")
+    add("--limit", type=finite, metavar="X", help="their alarm limit (default: none)")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -67,8 +71,8 @@ def run(arguments: argparse.Namespace) -> int:
     notes = list(history.notes)
     if arguments.write_config:
         notes += _write_config(arguments, history)
-    if periods or arguments.calibrations:
-        notes.append(_list_calibrations(periods, listing, history.timezone))
+    if periods or (arguments.calibrations and history.times is not None):
+        notes.append(_list_calibrations(periods, listing, history))
     facts = describe_history(history, periods, notes)
     if arguments.json:
         print(*notes, sep="\n", file=sys.stderr)
@@ -82,8 +86,6 @@ def _check_options(arguments: argparse.Namespace) -> None:
     path: Path | None = arguments.write_config
     if not path and (arguments.target or arguments.limit is not None):
         raise UserError("--target and --limit are for --write-config")
-    if not isfinite(arguments.limit or 0):
-        raise UserError("--limit is a number, such as 1.0")
     if path and path.exists():
         raise UserError(f"--write-config {path}: it exists and may hold your edits; name another")
     check_outputs({"--write-config": path}, [arguments.calibrations])
@@ -110,10 +112,10 @@ def _is_model(path: Path) -> bool:
         return False
 
 
-def _list_calibrations(periods: list[ExcludedPeriod], path: Path, timezone: str | None) -> Note:
+def _list_calibrations(periods: list[ExcludedPeriod], path: Path, history: History) -> Note:
     found = counted(len(periods), "likely calibration")
     try:
-        write_periods(path, periods, timezone)
+        write_periods(path, periods, history.timezone, history.require_times()[[0, -1]].tolist())
     except FileExistsError:
         return Note("flag", f"{found}; {str(path)!r} exists, and is left as it is")
     except OSError as error:

@@ -41,10 +41,11 @@ def run(arguments: argparse.Namespace) -> int:
             record = read_surface(surface, asked)
     else:
         with stores.open_store(path) as gateway:
-            timezone = timezone or stores.stored_timezone(gateway)
-            asked = Period(*stores.typed_period(arguments, timezone))
             try:
-                record = read_gateway(gateway, asked)
+                snapshot = gateway.state("snapshot")[1]
+                timezone = timezone or snapshot.get("timezone")
+                asked = Period(*stores.typed_period(arguments, timezone))
+                record = read_gateway(gateway, snapshot, asked)
             except STORE_ERRORS as error:
                 raise UserError(f"{path}: {stores.explain(error)}") from None
     if not record.faces:

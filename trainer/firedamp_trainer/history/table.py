@@ -58,6 +58,8 @@ class ExcludedPeriod:
     start: float
     end: float
     reason: str = ""
+    checked: bool = False
+    """It leaves nothing out, but says that the user has ruled on its likely calibrations."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from firedamp_trainer.reports.verdict import (
     FALSE_A_WEEK,
     NOISE,
     forecasts_needed,
+    leak,
 )
 from firedamp_trainer.reports.wording import duration
 
@@ -83,6 +84,8 @@ def judge(found: Comparison) -> tuple[Ranking, str]:
     """The first that applies. A loss of warning comes before any gain in accuracy."""
     ratio, old, new = found.ratio, found.old, found.new
     rmse = f"RMSE is {ratio.value:.3f} of OLD's ({INTERVAL} {ratio.low:.3f} to {ratio.high:.3f})"
+    if found.interpolated:
+        return "same", leak("The models", found.interpolated).text
     for limit in found.limits:
         if _notice(limit) == "worse":
             return "worse", f"NEW {_warns(limit)}. Its {rmse}."

@@ -58,7 +58,7 @@ class EstimateFindings:
     def __init__(self, record: EstimateRecord, model: Model, rows: int) -> None:
         self._model, self._rows = model, rows
         self._estimates = sum(message.status == "ok" for message in record.messages)
-        self.outcome = _outcome(record.scores) if record.scores else None
+        self.outcome = _outcome(record.scores, record.interpolated) if record.scores else None
         self.held_out = bool(record.scores and record.scores.held_out)
 
     def figures(self) -> dict[str, Any]:
@@ -84,7 +84,7 @@ class EstimateFindings:
             )
 
 
-def _outcome(scores: EstimateScores) -> Outcome:
+def _outcome(scores: EstimateScores, interpolated: tuple[str, ...]) -> Outcome:
     rows, which = scores.rows, "did not learn" if scores.held_out else "learned"
     return Outcome(
         job="estimate",
@@ -93,6 +93,7 @@ def _outcome(scores: EstimateScores) -> Outcome:
         scored_on=f"the {len(rows.truth):,} rows that the model {which} from",
         coverage=rows.coverage,
         held_out=rows,
+        interpolated=interpolated,
     )
 
 

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from firedamp import __version__
 from firedamp.units import zone_label
-from firedamp_trainer.reports import plots, warning_plots, wording
+from firedamp_trainer.reports import plots, wording
 
 
 def render(template: str, timezone: str | None, **content: Any) -> str:
@@ -26,7 +26,7 @@ def render(template: str, timezone: str | None, **content: Any) -> str:
         "share": lambda value: "-" if value is None else f"{value:.1%}",
         "duration": wording.duration,
     }
-    pages.globals |= {"plots": plots, "warning_plots": warning_plots, "words": wording}
+    pages.globals |= {"plots": plots, "words": wording}
     return pages.get_template(template).render(
         version=__version__, timezone=timezone, zone_label=zone_label(timezone), **content
     )

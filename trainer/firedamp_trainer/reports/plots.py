@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
-from firedamp.units import Floats, rough_unit
+from firedamp.units import Floats
 from firedamp_trainer.backtest.accuracy import Accuracy
 from firedamp_trainer.backtest.scores import HeldOut
 from firedamp_trainer.reports.canvas import (
@@ -46,7 +45,8 @@ def overview(accuracy: Accuracy, timezone: str | None, narrow: bool = False) -> 
     ends = truths.ends[truths.ends >= record.start]
     for before in np.flatnonzero(np.diff(ends) > gap):
         axes.axvspan(*as_days(ends[before : before + 2]), color=BASELINE, alpha=0.15, lw=0)
-    _limits(axes, accuracy)
+    for number, limit in enumerate(record.limits):
+        axes.axhline(limit.config.at, color=LIMIT, ls="--", lw=1, label="" if number else "limit")
     return as_svg(axes, legend=True)
 
 
@@ -62,52 +62,6 @@ def _envelope(times: Floats, lows: Floats, highs: Floats, edges: Floats, gap: fl
     )
     silences = times[first[1:]] - times[first[1:] - 1]
     return np.insert(bins, np.flatnonzero(silences > gap) + 1, np.nan, axis=1)
-
-
-def close_up(accuracy: Accuracy, centre: float, timezone: str | None) -> str:
-    """Forecasts a horizon apart, each drawn from its origin over the readings that followed."""
-    record, axes = accuracy.record, dated_axes(HALF, timezone)
-    step, horizon = record.task.step_seconds, accuracy.ahead_seconds[-1]
-    reach = max(3 * record.task.horizon, 15)
-    ends = centre + step * np.arange(-reach, reach + 1)
-    shown = np.flatnonzero(np.isin(np.rint(record.origins / step), np.rint(ends[:-1] / step)))
-    drawn_until = -np.inf
-    for row in shown:
-        if (origin := record.origins[row]) >= drawn_until:
-            days = as_days(origin + np.append(0, accuracy.ahead_seconds))
-            bands = record.lower, record.mean, record.upper
-            lower, mean, upper = (np.append(accuracy.last[row], band[row]) for band in bands)
-            first = row == shown[0]
-            axes.fill_between(
-                days, lower, upper, color=MODEL, alpha=0.2, lw=0, label="band" * int(first)
-            )
-            axes.plot(days, mean, color=MODEL, lw=1.8, label="forecast" * int(first))
-            drawn_until = origin + horizon
-    axes.plot(
-        as_days(ends), accuracy.truths.at(ends), ".-", color=INK, lw=1, ms=2, label="measured"
-    )
-    _limits(axes, accuracy, only_near=True)
-    return as_svg(axes, legend=True)
-
-
-def error_by_horizon(accuracy: Accuracy) -> str:
-    axes, ahead = _ahead(accuracy)
-    for errors, style, colour, label in (
-        (accuracy.errors, ".-", MODEL, "forecast"),
-        (accuracy.persistence_errors, ".--", BASELINE, "persistence"),
-    ):
-        axes.plot(ahead, np.sqrt(accuracy.by_step(errors**2)), style, color=colour, label=label)
-    axes.set(ylabel="RMSE", ylim=(0, 1.05 * axes.get_ylim()[1]))
-    return as_svg(axes, legend=True)
-
-
-def coverage_by_horizon(accuracy: Accuracy) -> str:
-    axes, ahead = _ahead(accuracy)
-    axes.plot(ahead, accuracy.by_step(accuracy.covered), ".-", color=MODEL, label="within the band")
-    axes.axhline(accuracy.record.coverage, color=BASELINE, ls="--", label="promised")
-    axes.set_ylim(min(0.7, axes.get_ylim()[0]), 1.01)
-    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    return as_svg(axes, legend=True)
 
 
 def held_out(rows: HeldOut, timezone: str | None, narrow: bool = False) -> str:
@@ -160,19 +114,3 @@ def density(estimate: Density) -> str:
     axes.set(yticks=[], ylim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(4))
     return as_svg(axes)
-
-
-def _ahead(accuracy: Accuracy) -> tuple[Axes, Floats]:
-    axes, seconds = new_axes(HALF), accuracy.ahead_seconds
-    name, size = rough_unit(seconds[-1])
-    axes.set_xlabel(f"time ahead, {name}")
-    return axes, seconds / size
-
-
-def _limits(axes: Axes, accuracy: Accuracy, only_near: bool = False) -> None:
-    """In a close-up, a limit that is far off would flatten all else."""
-    bottom, top = axes.get_ylim()
-    reach = (top - bottom) / 2 if only_near else np.inf
-    levels = [limit.config.at for limit in accuracy.record.limits]
-    for number, level in enumerate(at for at in levels if bottom - reach <= at <= top + reach):
-        axes.axhline(level, color=LIMIT, ls="--", lw=1, label="" if number else "limit")

@@ -29,7 +29,7 @@ def lines(outcome: Outcome, unit: str | None) -> Iterator[str]:
     yield from outcome.notes
     yield ""
     yield f"Errors{f' in {unit}' if unit else ''}, scored on {outcome.scored_on}:"
-    yield _table(outcome)
+    yield aligned(error_rows(outcome))
     yield ""
     if outcome.coverage is not None:
         yield f"The interval held {outcome.coverage:.0%} of the measured values."
@@ -53,7 +53,9 @@ def warning_lines(table: WarningTable) -> Iterator[str]:
     yield ""
 
 
-def _table(outcome: Outcome) -> str:
+def error_rows(outcome: Outcome) -> list[list[str]]:
+    """The model, its rivals and its baseline, with a heading."""
+
     def cells(errors: Errors) -> dict[str, str]:
         figures = [
             ("MAE", errors.mae, "#.3g"),
@@ -68,4 +70,4 @@ def _table(outcome: Outcome) -> str:
 
     rows = [{"": errors.method, **cells(errors)} for errors in outcome.comparison]
     headings = list(dict.fromkeys(name for row in rows for name in row))
-    return aligned([headings, *([row.get(name, "") for name in headings] for row in rows)])
+    return [headings, *([row.get(name, "") for name in headings] for row in rows)]

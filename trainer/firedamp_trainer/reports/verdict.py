@@ -5,6 +5,7 @@ from typing import NamedTuple
 from firedamp_trainer.backtest.accuracy import Accuracy
 from firedamp_trainer.backtest.tradeoff import MOST_UNDER_WARNING, days_needed
 from firedamp_trainer.backtest.warnings import WarningTable
+from firedamp_trainer.history.words import quoted
 from firedamp_trainer.reports.wording import days, duration, limit_name, rate
 from firedamp_trainer.training.outcome import Outcome
 
@@ -32,6 +33,11 @@ class Verdict(NamedTuple):
     text: str
 
 
+def leak(subject: str, interpolated: tuple[str, ...]) -> Verdict:
+    text = f"the rows of {quoted(interpolated)} look interpolated, which leaks the future"
+    return Verdict(False, f"{subject} cannot be judged: {text}. Export the raw readings.")
+
+
 def judge_errors(
     subject: str, ratio: float | None, baseline: str, lack: str | None = None, steady: bool = True
 ) -> Verdict:
@@ -57,17 +63,32 @@ def judge_errors(
     return Verdict(False, f"{subject} {text}.")
 
 
-def judge_forecasts(accuracy: Accuracy) -> Verdict:
+def judge_forecasts(accuracy: Accuracy, ratio: float | None = None) -> Verdict:
+    """`ratio`, to persistence's RMSE, is given for a network that was scored alone."""
+    record, figures = accuracy.record, accuracy.figures()
     if not accuracy.scored:
         text = "No forecast could be scored: the history is too short, or too broken for its step."
         return Verdict(False, text)
-    return _judge_forecasts(accuracy, accuracy.figures()["rmse_ratio"])
+    if record.interpolated:
+        return leak("The forecasts", record.interpolated)
+    slots, ratio, baseline = accuracy.baseline[0], ratio or figures["rmse_ratio"], PERSISTENCE
+    if slots > 1 and ratio and (best := figures["baseline_rmse"]):
+        ratio *= (figures["persistence_rmse"] or 0.0) / best
+        baseline = f"a running mean of {duration(slots * record.task.step_seconds)}"
+    needed = forecasts_needed(record.task.horizon)
+    few = accuracy.scored < needed
+    lack = f"{accuracy.scored:,} were scored, and it takes {needed:,}" if few else None
+    steady = not few and accuracy.gains_steadily()
+    good, text = judge_errors("The forecasts", ratio, baseline, lack, steady)
+    return Verdict(good, f"{text} The baseline is the stronger of persistence and a running mean.")
 
 
 def judge_outcome(outcome: Outcome) -> Verdict:
     ratio = outcome.ratio(outcome.errors)
     if outcome.backtest:
-        return _judge_forecasts(outcome.backtest, ratio)
+        return judge_forecasts(outcome.backtest, ratio)
+    if outcome.interpolated:
+        return leak("The estimates", outcome.interpolated)
     rows = len(outcome.held_out.truth) if outcome.held_out else 0
     lack = f"{rows} were scored, and it takes {ENOUGH_ROWS}" if rows < ENOUGH_ROWS else None
     return judge_errors("The estimates", ratio, "a linear fit", lack)
@@ -77,19 +98,13 @@ def forecasts_needed(horizon: int) -> int:
     return max(ENOUGH_HORIZONS * horizon, LEAST_FORECASTS)
 
 
-def _judge_forecasts(accuracy: Accuracy, ratio: float | None) -> Verdict:
-    needed = forecasts_needed(accuracy.record.task.horizon)
-    if accuracy.scored < needed:
-        lack = f"{accuracy.scored:,} were scored, and it takes {needed:,}"
-        return judge_errors("The forecasts", ratio, PERSISTENCE, lack)
-    return judge_errors("The forecasts", ratio, PERSISTENCE, steady=accuracy.gains_steadily())
-
-
 def judge_warnings(table: WarningTable) -> Verdict:
     """By the real crossings where there are enough, and else by the drills."""
     subject, ours, drills = f"Warnings at {limit_name(table)}", table.published, table.drills.count
     if table.warn_probability is None:
         return Verdict(False, f"{subject} are switched off in the config.")
+    if table.interpolated:
+        return leak(subject, table.interpolated)
     allowed = table.budget.false_a_week if table.budget else FALSE_A_WEEK
     needed = days_needed(allowed) or days_needed(FALSE_A_WEEK) or 0.0
     enough_days = table.days >= needed

@@ -13,7 +13,8 @@ def summary(accuracy: Accuracy, timezone: str | None) -> list[str]:
     start = format_local(accuracy.record.start, timezone)
     figures = {name: figure or 0.0 for name, figure in accuracy.figures().items()}
     return [
-        f"RMSE {figures['rmse']:.4g}, beside {figures['persistence_rmse']:.4g} for persistence; "
+        f"RMSE {figures['rmse']:.4g}, beside {figures['persistence_rmse']:.4g} for persistence "
+        f"and {figures['baseline_rmse']:.4g} for the best running mean; "
         f"MAE {figures['mae']:.4g}, beside {figures['persistence_mae']:.4g}.",
         f"The {accuracy.record.coverage:.0%} band held {figures['coverage']:.1%} of the truths.",
         f"{accuracy.scored:,} forecasts from {start} on were scored; "
@@ -82,16 +83,6 @@ def drill_rows(table: WarningTable) -> list[list[str]]:
         ]
         for rule, point in rules
     ]
-
-
-def drill_length_rows(table: WarningTable) -> list[list[str]]:
-    rows = [[f"simulated {'fall' if table.low else 'rise'} of", "drills", "forecast", "margin"]]
-    for seconds in sorted({each.rise_seconds for each in table.drills.each}):
-        alike = [each for each in table.drills.each if each.rise_seconds == seconds]
-        ours = sum(each.notice_seconds for each in alike) / len(alike)
-        theirs = sum(each.margin_notice_seconds for each in alike) / len(alike)
-        rows.append([duration(seconds), str(len(alike)), duration(ours), duration(theirs)])
-    return rows
 
 
 def setting_rows(table: WarningTable) -> list[list[str]]:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -114,12 +114,15 @@ class Review(NamedTuple):
 
 
 def review(record: Record, asked: Period, timezone: str | None) -> Review:
-    faces = [_review_face(face, asked) for face in record.faces]
-    if not (shown := [face for face in faces if face.period.seconds >= 0]):
-        held = _around([_review_face(face, Period(-np.inf, np.inf)) for face in record.faces])
+    dated = [_dated(face) for face in record.faces]
+    shown = [
+        _review_face(*each, asked) for each in dated if each[0].covered.within(asked).seconds >= 0
+    ]
+    if not shown:
+        held = _around([face.covered for face, _ in dated])
         start, end = (format_local(round(time), timezone) for time in held)
         raise UserError(f"the store holds nothing of that period: it runs from {start} to {end}")
-    period = _around(shown)
+    period = _around([face.period for face in shown])
     ends = Period(asked.start, period.start), Period(period.end, min(asked.end, time.time()))
     before, after = (
         [Outage(end, NOT_STORED, incomplete=True)]
@@ -133,11 +136,12 @@ def review(record: Record, asked: Period, timezone: str | None) -> Review:
     return Review(period, shown, record.at_surface, share, record.trials)
 
 
-def _around(faces: Sequence[FaceReview]) -> Period:
-    return Period(min(face.period.start for face in faces), max(face.period.end for face in faces))
+def _around(periods: Sequence[Period]) -> Period:
+    return Period(min(periods).start, max(period.end for period in periods))
 
 
-def _review_face(face: FaceRecord, asked: Period) -> FaceReview:
+def _dated(face: FaceRecord) -> tuple[FaceRecord, dict[str, Dates]]:
+    """With each sensor's time axis, and the period that it covers on those."""
     dates = {
         name: Dates(sensor.readings.arrivals, sensor.readings.own_times)
         for name, sensor in face.sensors.items()
@@ -145,12 +149,15 @@ def _review_face(face: FaceRecord, asked: Period) -> FaceReview:
     heard = [each for each in dates.values() if len(each.times)]
     edges = [each.of_moment(edge) for each in heard for edge in face.covered] or face.covered
     covered = Period(min(edges), max(edges) + 0.0001)  # so that the last change is within it
+    return replace(face, covered=covered), dates
+
+
+def _review_face(face: FaceRecord, dates: dict[str, Dates], asked: Period) -> FaceReview:
+    heard = [each for each in dates.values() if len(each.times)]
     outages = _on_axis(face.outages, heard[0]) if heard else face.outages
-    period = covered.within(asked)
-    if period.seconds < 0:
-        return FaceReview(face.gateway, period, [], [], {})
+    period = face.covered.within(asked)
     limits = [
-        _review_limit(face, (name, limit_name), dates[name], covered.end, period)
+        _review_limit(face, (name, limit_name), dates[name], period)
         for name, sensor in face.sensors.items()
         for limit_name, limit in sensor.limits.items()
         if limit.changes
@@ -171,7 +178,7 @@ def _on_axis(outages: Sequence[Outage], dates: Dates) -> list[Outage]:
 
 
 def _review_limit(
-    face: FaceRecord, names: tuple[str, str], dates: Dates, end: float, period: Period
+    face: FaceRecord, names: tuple[str, str], dates: Dates, period: Period
 ) -> LimitReview:
     sensor = face.sensors[names[0]]
     limit, outages = sensor.limits[names[1]], _on_axis(face.outages, dates)
@@ -180,7 +187,7 @@ def _review_limit(
     dated = date_changes(limit.changes, dates)
     states = states_of(dated, gas, outages, [] if dates.live else gas.holes(sensor.max_silence))
 
-    timeline = _timeline(states, gas, horizon, end, period)
+    timeline = _timeline(states, gas, horizon, face.covered.end, period)
     times = timeline.times
     warned, under = states.held(times, WARNING), states.held(times, WARNING, CLEAR)
     values = np.nan_to_num(gas.sign * gas.at(times), nan=-np.inf, neginf=-np.inf)

@@ -39,10 +39,9 @@ _LONG_PAUSE_SECONDS = 60.0
 _LEAST_REBOOT_SECONDS = 3.0
 
 
-def read_gateway(reader: StoreReader, asked: Period) -> Record:
+def read_gateway(reader: StoreReader, snapshot: State, asked: Period) -> Record:
     """Of the readings, only those that can bear on a limit in the period."""
     calendar = Calendar(reader.moments(), lambda: _reboots(reader))
-    snapshot = reader.state("snapshot")[1]
     sensors = defaultdict(SensorRecord, _configured(snapshot))
     removed = []
     for now, payload in reader.changes():

@@ -57,6 +57,8 @@ class Outcome:
     screening: tuple[Correlation, ...] = ()
     densities: tuple[Density, ...] = ()
     notes: tuple[str, ...] = ()
+    interpolated: tuple[str, ...] = ()
+    """Such columns of an estimate. A forecast's are in its backtest."""
 
     @property
     def comparison(self) -> tuple[Errors, ...]:

@@ -42,6 +42,10 @@ def test_real_gas_is_not_taken_for_a_calibration(event):
     assert find_calibrations(head(30, event)) == []
 
 
+def test_a_sensor_that_peaks_all_day_has_no_calibrations():
+    assert find_calibrations(head(30, lambda m: 1.8 * (m % 180 < 3))) == []
+
+
 def test_the_eleven_crossings_at_the_real_return_are_found_and_the_corners_gas_is_not():
     history = read_history(real_data("w15117.csv"))
     found = find_calibrations(history)
@@ -49,7 +53,7 @@ def test_the_eleven_crossings_at_the_real_return_are_found_and_the_corners_gas_i
     high = history.times[history.column("044A03") >= 1.0]
     assert len(periods) == 11
     assert all(any(p.start <= time <= p.end for p in periods) for time in high)
-    assert not [period for period in found if period.column == "044A02"]
+    assert not [period for period in found if period.column in ("044A02", "044A09")]
 
 
 def test_excluded_readings_are_set_aside_and_stay_within_reach(read, tmp_path):

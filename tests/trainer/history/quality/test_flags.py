@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from firedamp.errors import UserError
-from firedamp_trainer.history import History
+from firedamp_trainer.history import History, read_history
 from firedamp_trainer.history.quality.flags import flags, likely_codes
+from rig.needs import real_data
 
 DAY = 144  # rows, ten minutes apart
 
@@ -46,6 +47,50 @@ def test_likely_codes_are_found(codes):
 def test_an_outburst_a_frost_and_a_calm_zero_are_no_codes():
     assert likely_codes(np.append(gas(), [4.0] * 5 + [0.0] * 50)) == []
     assert likely_codes(np.append(40 * gas() - 14, [-6.0] * 5)) == []
+
+
+def joined(corners, digits):
+    """Readings in those rows, with straight lines between them."""
+    readings = 0.5 + np.random.default_rng(0).normal(0, 0.04, len(corners)).cumsum().round(2)
+    return np.interp(np.arange(10 * DAY), corners, readings).round(digits)
+
+
+UNEVEN = np.random.default_rng(1).integers(3, 20, 200).cumsum()
+
+
+@pytest.mark.parametrize(
+    ("corners", "digits"),
+    [(np.arange(3, 1500, every), digits) for every in (2, 10, 30) for digits in (2, 3, 12)]
+    + [(UNEVEN, 3), (UNEVEN, 12), (np.arange(0, 1500, 7.3), 3)],
+)
+def test_readings_that_were_joined_by_lines_are_flagged(corners, digits):
+    [text] = flagged(history(ch4=gas(), air=joined(corners, digits)))
+    assert text.startswith("'air' looks interpolated")
+
+
+ROWS, SHOCKS = np.arange(10 * DAY), np.random.default_rng(2).normal(size=10 * DAY + 60)
+
+
+@pytest.mark.parametrize("digits", [1, 2, 3, 12])
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.sin(2 * np.pi * ROWS / DAY),
+        np.exp(ROWS / 500),
+        np.convolve(SHOCKS, np.hanning(61) / 5, "valid"),
+        np.convolve(SHOCKS[:24].repeat(60), 0.1 * 0.9 ** np.arange(99))[: 10 * DAY],
+        SHOCKS[:DAY].repeat(10),
+        abs(ROWS % 74 - 37) / 7,
+    ],
+    ids=["a daily tide", "a heating", "filtered", "a slow head", "held", "a shearer's place"],
+)
+def test_smooth_and_held_readings_are_not_interpolated(values, digits):
+    assert "interpolated" not in str(flagged(history(x=values.round(digits))))
+
+
+@pytest.mark.parametrize("name", ["w15117.csv", "silesia.csv", "air-quality.csv"])
+def test_real_readings_are_not_interpolated(name):
+    assert "interpolated" not in str(read_history(real_data(name)).notes)
 
 
 def test_recording_on_change_is_suggested_and_not_assumed():

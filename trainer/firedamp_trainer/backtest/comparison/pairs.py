@@ -8,7 +8,7 @@ import numpy as np
 from firedamp.errors import UserError
 from firedamp.models.manifest import Model
 from firedamp.units import Floats, format_duration
-from firedamp_trainer.backtest.accuracy import Accuracy
+from firedamp_trainer.backtest.accuracy import Accuracy, with_lead_in
 from firedamp_trainer.backtest.comparison.bootstrap import Interval, mean_of, rmse_ratio
 from firedamp_trainer.backtest.comparison.unseen import TooFewRows
 from firedamp_trainer.backtest.estimates import backtest_estimate
@@ -58,18 +58,14 @@ class Comparison:
     horizon: int = 0
     """In those steps."""
     limits: tuple[LimitComparison, ...] = ()
+    interpolated: tuple[str, ...] = ()
 
 
 def compare_forecasts(
     old: BacktestSetup, new: BacktestSetup, history: History, start: float
 ) -> Comparison:
     """Both start as on a gateway that was given the file just before `start`."""
-    specs, times = (
-        [setup.model.spec for setup in (old, new) if setup.model],
-        history.require_times(),
-    )
-    lead_in = max((spec.window + spec.max_gap) * (spec.step_seconds or 0.0) for spec in specs)
-    recent = history.since(times[max(int(np.searchsorted(times, start)) - 1, 0)] - lead_in)
+    recent = with_lead_in(history, start, old.model, new.model)
     first = backtest(old, recent, start)
     return compare_records(first, backtest(new, recent, start, drills_of=first))
 
@@ -118,6 +114,7 @@ def compare_records(old: ForecastRecord, new: ForecastRecord) -> Comparison:
             for ours, theirs in zip(old.limits, new.limits, strict=True)
             if ours.config.warn and len(ours.states.values)
         ),
+        interpolated=old.interpolated or new.interpolated,
     )
 
 
@@ -141,7 +138,8 @@ def compare_estimates(old: Model, new: Model, history: History) -> Comparison:
         sides.append(Side(Errors.of(model.id, truth, mean), baseline, scores.rows.coverage, 1.0))
         squares.append((mean - truth) ** 2)
     ratio = rmse_ratio(squares[0], squares[1], BLOCK_HORIZONS if step else 1)
-    return Comparison(sides[0], sides[1], ratio, len(places[0]), step)
+    joined = first.interpolated or second.interpolated
+    return Comparison(sides[0], sides[1], ratio, len(places[0]), step, interpolated=joined)
 
 
 def _on_grid(record: ForecastRecord, origins: Floats, step: float, horizon: int) -> ForecastRecord:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from firedamp.units import Floats
+from firedamp_trainer.history.quality.exclusions import LIKELY
 from firedamp_trainer.history.quality.flags import likely_codes
 from firedamp_trainer.history.table import ExcludedPeriod, History
 
@@ -12,10 +13,13 @@ LONGEST_SECONDS = 20 * 60.0
 """Test gas is held on a head for a few minutes."""
 CONTEXT_SECONDS = 30 * 60.0
 """How far to look on either side for the level that the gas interrupted."""
+LEAST_SHARE = 0.2
+"""Of a sensor's peaks of that height, the pulses that it takes to suspect test gas."""
+MOST_A_DAY = 3
 
 
 def find_calibrations(history: History) -> list[ExcludedPeriod]:
-    """Brief, tall pulses from a calm level and straight back to it.
+    """Brief, tall pulses from a calm level and straight back to it, that nobody has ruled on.
 
     Real gas clears slowly, while test gas stops as soon as the cap comes off.
     Nothing here depends on the unit, so it finds a CO head's calibrations as well.
@@ -23,15 +27,28 @@ def find_calibrations(history: History) -> list[ExcludedPeriod]:
     """
     if history.times is None:
         return []
-    pulses: list[ExcludedPeriod] = []
+    found: list[ExcludedPeriod] = []
+    checked = [period for period in history.excluded if period.checked]
     for name, kept in history.columns.items():
         column = history.recorded(name)
         measured = ~np.isnan(column)
         measured &= ~np.isin(column, likely_codes(column[measured]))
-        for pulse, peak in _pulses(name, history.times[measured], column[measured]):
-            if not np.isnan(kept[measured][peak]):
-                pulses.append(pulse)
-    return sorted(pulses, key=lambda pulse: pulse.start)
+        times, values = history.times[measured], column[measured]
+        pulses = dict(_pulses(name, times, values))
+        if pulses and _stand_out(times, values, values[list(pulses.values())]):
+            found += [
+                pulse
+                for pulse, peak in pulses.items()
+                if not np.isnan(kept[measured][peak])
+                and not any(each.start <= pulse.start <= each.end for each in checked)
+            ]
+    return sorted(found, key=lambda pulse: pulse.start)
+
+
+def _stand_out(times: Floats, values: Floats, peaks: Floats) -> bool:
+    """Test gas is rare, and little else is as tall. Dust peaks all day, and sometimes sharply."""
+    rivals = (np.diff(times[values > np.median(peaks) / 2]) > CONTEXT_SECONDS).sum()
+    return bool(LEAST_SHARE * rivals <= len(peaks) <= MOST_A_DAY * (1 + np.ptp(times) / 86400))
 
 
 def _pulses(name: str, times: Floats, values: Floats) -> Iterator[tuple[ExcludedPeriod, int]]:
@@ -49,7 +66,7 @@ def _pulses(name: str, times: Floats, values: Floats) -> Iterator[tuple[Excluded
             continue
         first, done, level = found
         if (peak := values[first:done].max()) - level >= _least_height(values, high - low):
-            reason = f"likely calibration: from {level:.3g} to {peak:.3g} and back"
+            reason = f"{LIKELY}: from {level:.3g} to {peak:.3g} and back"
             period = ExcludedPeriod(name, float(times[first]), float(times[done - 1]), reason)
             yield period, first + int(values[first:done].argmax())
 

@@ -1,6 +1,7 @@
 """Periods that are no measurement: listed by `inspect`, edited, and read by `--exclude`."""
 
 import csv
+from codecs import BOM_UTF8
 from collections.abc import Container, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import polars as pl
 
 from firedamp.errors import UserError
 from firedamp.text import counted
+from firedamp.times import parse_time
 from firedamp.units import format_local, format_time, zone_label
 from firedamp_trainer.history import words
 from firedamp_trainer.history.read.labels import unguarded
@@ -19,6 +21,7 @@ from firedamp_trainer.history.read.times.cells import read_times
 from firedamp_trainer.history.read.times.zones import zone_name
 from firedamp_trainer.history.table import ExcludedPeriod, History, Note, Notes
 
+LIKELY = "likely calibration"
 _WIDEST_ZONE_SECONDS = 14 * 3600
 _PREFACE = """\
 # Periods that look like calibrations. Check each against the maintenance log:
@@ -27,17 +30,26 @@ _PREFACE = """\
 # Both ends are included. A sensor of * stands for all.
 """
 _ZONE_LINE = "# Times are local and need no offset in a row that you add. Time zone: "
+_CHECKED_LINE = "# What this list lacks is taken as real gas in the period: "
 
 
 def write_periods(
-    path: Path, periods: Iterable[ExcludedPeriod], timezone: str | None = "UTC"
+    path: Path,
+    periods: Iterable[ExcludedPeriod],
+    timezone: str | None = "UTC",
+    checked: Iterable[float] = (),
 ) -> None:
-    """Write a new file. One that exists may hold the user's edits, and raises FileExistsError."""
+    """Write a new file. One that exists may hold the user's edits, and raises FileExistsError.
+
+    `checked` is the first and last time of the rows that were searched for these periods.
+    """
     # The byte-order mark is how Excel knows UTF-8.
     with path.open("x", encoding="utf-8-sig", newline="") as file:
         file.write(_PREFACE)
         if timezone not in (None, "UTC"):
             file.write(f"{_ZONE_LINE}{zone_label(timezone)}\n")
+        if span := " to ".join(_listed_time(end, timezone) for end in checked):
+            file.write(f"{_CHECKED_LINE}{span}\n")
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["sensor", "start", "end", "note"])
         for period in periods:
@@ -59,39 +71,54 @@ def read_periods(
 ) -> list[ExcludedPeriod]:
     """The periods in a file, which may have been through a spreadsheet since it was written.
 
+    With them comes the one that the list has `checked`, so that a deleted row stays deleted.
     `named` holds the folded names in the history's files, of sensors with no reading too.
     """
     times = history.require_times()
+    whole = ExcludedPeriod(None, float(times[0]), float(times[-1]), checked=True)
+    if not path.read_bytes().strip(BOM_UTF8 + b" \r\n"):
+        return [whole]
     sheet = read_sheets(path, ReadOptions(), Notes())[0]
-    rows = list(zip(sheet.lines, sheet.cells.rows(), strict=False))
+    lines = list(zip(sheet.lines, sheet.cells.rows(), strict=False))
+    rows = [
+        (line, row)
+        for line, row in lines
+        if not (row[0] or "").startswith("#") or row[0] in history.columns
+    ]
     headers = ([words.word(cell or "") for cell in row] for _, row in rows)
     at, header = next(
         ((i, h) for i, h in enumerate(headers) if {"start", "end"} <= set(h)), (0, [])
     )
-    if "sensor" not in header:
+    if rows and "sensor" not in header:
         raise UserError("there is no header with the columns sensor, start and end")
-    entries = [
-        (line, dict(zip(header, row, strict=True)))
-        for line, row in rows[at + 1 :]
-        if not (row[0] or "").startswith("#") or row[0] in history.columns
-    ]
+    entries = [(line, dict(zip(header, row, strict=True))) for line, row in rows[at + 1 :]]
+
+    def stated(label: str) -> str:
+        cells = (row[0] or "" for _, row in lines)
+        return next((cell.removeprefix(label) for cell in cells if cell.startswith(label)), "")
+
+    named_zone = stated(_ZONE_LINE)
+    zone = zone_name(named_zone) if named_zone else None
+    if zone and history.timezone is None:
+        text = (
+            f"{path.name!r} is in {named_zone}, and the history is read as UTC, so its periods "
+            f"may cover the wrong rows; pass --timezone {named_zone}"
+        )
+        notes.append(Note("flag", text))
+    periods = []
+    if span := stated(_CHECKED_LINE):
+        first, _, last = span.partition(" to ")
+        since, until = (parse_time(each, history.timezone) for each in (first, last))
+        periods.append(replace(whole, start=since, end=until))
+    elif not entries or any(LIKELY in (entry.get("note") or "") for _, entry in entries):
+        periods.append(whole)  # it began as a list of `inspect`, and does not say of which rows
     if not entries:
-        return []
+        return periods
     ends = pl.Series(
         [entry[key] for key in ("start", "end") for _, entry in entries], dtype=pl.String
     )
-    preface = (row[0] or "" for _, row in rows[:at])
-    stated = [line.removeprefix(_ZONE_LINE) for line in preface if line.startswith(_ZONE_LINE)]
-    zone = zone_name(stated[0]) if stated else None
-    if zone and history.timezone is None:
-        text = (
-            f"{path.name!r} is in {stated[0]}, and the history is read as UTC, so its periods "
-            f"may cover the wrong rows; pass --timezone {stated[0]}"
-        )
-        notes.append(Note("flag", text))
     clock = ReadOptions(timezone=zone or options.timezone, date_order=options.date_order)
     starts, stops = read_times(ends, clock, np.arange(len(ends)), Notes()).seconds.reshape(2, -1)
-    periods = []
     for (line, entry), start, end in zip(entries, starts, stops, strict=True):
         if not start <= end:
             raise UserError(f"line {line} needs a start, and an end that is no earlier")
@@ -117,16 +144,13 @@ def exclude(history: History, periods: list[ExcludedPeriod], notes: list[Note]) 
     columns, aside = dict(history.columns), dict(history.set_aside)
     # A list for the whole mine holds periods of other months, and of sensors with no reading here.
     near = times[0] - _WIDEST_ZONE_SECONDS, times[-1] + _WIDEST_ZONE_SECONDS
-    listed, periods = (
-        periods,
-        [
-            period
-            for period in periods
-            if period.column in (None, *columns)
-            and period.start <= near[1]
-            and period.end >= near[0]
-        ],
-    )
+    checked = [period for period in periods if period.checked]
+    listed = [period for period in periods if not period.checked]
+    periods = [
+        period
+        for period in listed
+        if period.column in (None, *columns) and period.start <= near[1] and period.end >= near[0]
+    ]
     if unused := len(listed) - len(periods):
         text = f"{counted(unused, 'excluded period')} of other dates, or of sensors with no reading"
         notes.append(Note("skipped", text))
@@ -153,6 +177,5 @@ def exclude(history: History, periods: list[ExcludedPeriod], notes: list[Note]) 
             "was the list made with another --timezone?"
         )
         notes.append(Note("flag", text))
-    return replace(
-        history, columns=columns, excluded=(*history.excluded, *periods), set_aside=aside
-    )
+    excluded = (*history.excluded, *periods, *checked)
+    return replace(history, columns=columns, excluded=excluded, set_aside=aside)

@@ -1,11 +1,12 @@
 """Notes on what looks wrong in a history. They change no reading."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from firedamp.text import counted
 from firedamp.units import Floats, format_local, rough_duration
+from firedamp_trainer.history.quality.interpolation import is_interpolated
 from firedamp_trainer.history.table import History, Note
 from firedamp_trainer.history.words import quoted
 
@@ -14,7 +15,7 @@ _USUAL_CODES = (127, 200, 255, 999, 999.9, 9999, 99_999, 32_767, 32_768, 65_535)
 
 
 def flags(history: History) -> Iterator[Note]:
-    """Gaps, stuck and dead sensors, likely missing-value codes, and recording on change."""
+    """Gaps, stuck and dead sensors, likely fault codes, interpolation, and recording on change."""
     on_change = likely_on_change(history)
     if history.times is not None and history.step_seconds and not (on_change or history.on_change):
         yield from _gaps(history.times, history.step_seconds, history.timezone)
@@ -29,8 +30,10 @@ def flags(history: History) -> Iterator[Note]:
         times, values = _measured(history, name)
         for code in (own := likely_codes(values)):
             codes.setdefault(code, []).append(name)
+        real = ~np.isin(values, own)
+        if times is not None and is_interpolated(times[real], values[real]):
+            yield _interpolated(name)
         if times is not None and name not in history.on_change:
-            real = ~np.isin(values, own)
             yield from _stuck(name, times[real], values[real], history.timezone)
     for code, names in codes.items():
         count = sum(int((history.columns[name] == code).sum()) for name in names)
@@ -41,6 +44,16 @@ def flags(history: History) -> Iterator[Note]:
         yield Note("flag", text)
     if dead := history.dead_columns():
         yield Note("flag", f"silent or stuck at the history's end: {quoted(dead)}")
+
+
+def interpolated(history: History, names: Iterable[str]) -> tuple[str, ...]:
+    """Those that were flagged when the history was read, since a part may be too short to tell."""
+    return tuple(name for name in dict.fromkeys(names) if _interpolated(name) in history.notes)
+
+
+def _interpolated(name: str) -> Note:
+    text = f"{name!r} looks interpolated: its straight lines leak the future; export raw readings"
+    return Note("flag", text)
 
 
 def _measured(history: History, name: str) -> tuple[Floats | None, Floats]:

@@ -16,7 +16,7 @@ import numpy as np
 from firedamp.errors import UserError
 from firedamp.models.manifest import Model
 from firedamp.models.runner import Runner
-from firedamp.units import Floats
+from firedamp.units import Floats, format_local
 from firedamp_trainer.backtest.accuracy import score_held_out
 from firedamp_trainer.backtest.learned import READ_IN
 from firedamp_trainer.history import History
@@ -92,6 +92,12 @@ def _fit(scaling: Scaling[N]) -> tuple[Fit, Outcome]:
     with ThreadPoolExecutor(1) as thread:  # the one is all Python, and the other TensorFlow
         testing = thread.submit(score_held_out, model, history, start, recipe.limit)
         final, backtest = scaling.fit_to_write(chosen, tested), testing.result()
+    if not backtest.scored:
+        raise UserError(
+            f"no forecast could be scored on the rows from {format_local(start, history.timezone)} "
+            f"on, since {recipe.target!r} has too few plausible readings there; name its fault "
+            "code with --missing, or end the history earlier with --until"
+        )
     for name in dict.fromkeys(name for name in recipe.compare if name not in networks):
         try:
             methods.append(scaling.rival(name))
