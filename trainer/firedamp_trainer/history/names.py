@@ -15,6 +15,7 @@ from firedamp.config import Face, SensorConfig
 from firedamp.config.names import SensorNames
 from firedamp.errors import UserError
 from firedamp_trainer.history.read.layout import Export
+from firedamp_trainer.history.read.overlap import paired
 from firedamp_trainer.history.read.sensors import Readings
 from firedamp_trainer.history.table import History, Notes
 from firedamp_trainer.history.words import known_as, quoted
@@ -60,7 +61,7 @@ def rename(export: Export, aliases: dict[str, str], notes: Notes) -> None:
     renamed = {}
     for column, parts in columns.items():
         for one, other in combinations(parts, 2):
-            if one.name != other.name and _differ(one, other):
+            if one.name != other.name and np.not_equal(*paired(one, other)).any():
                 raise UserError(
                     f"the config takes {quoted([one.name])} and {quoted([other.name])} for one "
                     "sensor, but they differ at the same times; correct its `column` or `inputs`"
@@ -71,11 +72,6 @@ def rename(export: Export, aliases: dict[str, str], notes: Notes) -> None:
     if renamed:
         pairs = ", ".join(f"{name!r} as {column!r}" for name, column in renamed.items())
         notes.read(f"{pairs}, by the config")
-
-
-def _differ(one: Readings, other: Readings) -> bool:
-    _, here, there = np.intersect1d(one.times, other.times, return_indices=True)
-    return bool((np.abs(one.values[here] - other.values[there]) > 0).any())
 
 
 def with_sensors(history: History, face: Face, aliases: dict[str, str]) -> History:

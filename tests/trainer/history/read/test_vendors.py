@@ -57,6 +57,7 @@ SAME = {
     "OPC UA": status("StatusCode", 0, 0x8005_0000, 0x4090_0000),
     "OPC UA with a sign": status("Status", 0, -2147155968),
     "OPC UA in words": status("StatusCode", "Good", "BadNotConnected", "UncertainLastUsableValue"),
+    "OPC, with a mean below": status("Quality", 192, 0) + "\nMean,,1.1,170.7",
     "a validity": status("Valid", 1, 0),
     "a validity in words": status("IsValid", "TRUE", "FALSE"),
     "OPC in words": status("Quality", "OK", "Sensor Failure", "Out of Service"),
@@ -177,6 +178,11 @@ def test_a_status_column_of_any_name_can_be_named(read):
         read(text, good=("7",))
     with pytest.raises(UserError, match=r"every reading as bad.*--good"):
         read(text, quality_column="code", good=("1",))
+
+
+def test_a_status_may_give_many_reasons(read):
+    faults = [f"{TIMES[5]:%F %T},ch4,0,Bad: error {code}" for code in range(30)]
+    assert_clean(read("\n".join([status("Status", "Good"), *faults])))
 
 
 def test_uncertain_readings_can_be_kept(read):

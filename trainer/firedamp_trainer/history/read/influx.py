@@ -1,28 +1,26 @@
 """InfluxDB's CSV, in which each series may be a table with columns of its own."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from firedamp_trainer.history import words
-from firedamp_trainer.history.read.header import Row
+from firedamp_trainer.history.read.header import Body, Row
 from firedamp_trainer.history.read.numbers import holds_numbers
 from firedamp_trainer.history.read.sheets import Sheet
 
 _OF_THE_QUERY = ("result", "table", "_start", "_stop")
 
 
-def as_one_table(sheet: Sheet) -> Sheet:
-    """A row for each reading, with its time, sensor and value. Other sheets stay as they are."""
+def influx_readings(sheet: Sheet) -> Body | None:
+    """A row for each reading, with its time, sensor and value. `None` for any other sheet."""
     top = sheet.cells.head(10).rows()
     flux = any({"result", "table", "_time"} <= set(row) for row in top)
     if not flux and not any(row[:1] == ("name",) and "time" in row[1:3] for row in top):
-        return sheet
+        return None
     time = "_time" if flux else "time"
     is_header = sheet.cells.select(pl.any_horizontal(pl.all() == time)).to_series().fill_null(False)
     headers = sheet.cells.filter(is_header)
     if not flux and headers.n_unique() == 1:  # InfluxQL with one set of columns: a plain table
-        return sheet
+        return None
 
     cells = sheet.cells.with_columns(line=sheet.lines)
     annotation = pl.nth(0).str.starts_with("#").fill_null(False)
@@ -37,15 +35,8 @@ def as_one_table(sheet: Sheet) -> Sheet:
     keys = [name for name in readings.columns if name not in ("line", time, "_value")]
     series = _named(readings.select(keys).unique(maintain_order=True))
     readings = readings.join(series, on=keys, nulls_equal=True, maintain_order="left")
-    names = [time, "_field", "_value"]
-    table = readings.select(time, pl.col("_sensor").alias("_field"), "_value")
-    line = sheet.lines[starts[0]]
-    return replace(
-        sheet,
-        cells=pl.concat([pl.DataFrame([names], schema=names, orient="row"), table]),
-        lines=pl.concat([pl.Series([line], dtype=sheet.lines.dtype), readings["line"]]),
-        header_row=line,
-    )
+    columns = {time: readings[time], "_field": readings["_sensor"], "_value": readings["_value"]}
+    return Body(columns, readings["line"], {}) if len(readings) else None
 
 
 def _long(rows: pl.DataFrame, header: Row, group_key: Row | None, time: str) -> pl.DataFrame:

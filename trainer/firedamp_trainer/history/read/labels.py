@@ -48,7 +48,8 @@ def find_labels(body: Body, times: pl.Series, options: ReadOptions) -> Labels | 
             raise UserError("no column names the sensors; pass --sensor-column")
         return None
     rest = [name for name in body.cells if name not in columns]
-    unit = next((name for name in rest if words.word(name).endswith(tuple(words.UNIT))), None)
+    units = [name for name in rest if words.word(name).endswith(tuple(words.UNIT))]
+    unit = units[0] if len(units) == 1 else None  # of several, none is the whole row's
     if not values:
         values = [n for n in numeric if n in rest and words.word(n) not in words.COUNTER]
         # Beside a unit, "AnalogValue" is the reading, and the other numbers describe it.

@@ -13,7 +13,7 @@ from firedamp.text import counted
 from firedamp.units import Floats
 from firedamp_trainer.history import words
 from firedamp_trainer.history.read.header import Body, NoTableError, find_body
-from firedamp_trainer.history.read.influx import as_one_table
+from firedamp_trainer.history.read.influx import influx_readings
 from firedamp_trainer.history.read.labels import find_labels, find_turns
 from firedamp_trainer.history.read.numbers import NumberFormat
 from firedamp_trainer.history.read.options import ReadOptions
@@ -53,10 +53,9 @@ class Export:
 
 def read_export(sheet: Sheet, options: ReadOptions, need_times: bool) -> Export:
     """Read one sheet."""
-    if options.header_row is None and not (options.sensor_column or options.value_column):
-        sheet = as_one_table(sheet)
     notes = Notes()
-    body = find_body(sheet, options.header_row, notes)
+    laid_out = options.header_row is not None or options.sensor_column or options.value_column
+    body = (not laid_out and influx_readings(sheet)) or find_body(sheet, options.header_row, notes)
     export = Export(sheet.name, len(body.lines), names=list(body.cells), notes=notes)
     spelling = NumberFormat.of(body.cells.values(), options.decimal, sheet.typed, options.missing)
     any_marked = False

@@ -26,10 +26,11 @@ _NUMBER = re.compile(
 _SWITCH = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "开": 1.0, "停": 0.0, "关": 0.0}
 # One mark before exactly three digits may group thousands; any other is a decimal mark.
 _EITHER = r"[1-9]\d{0,2}[.,]\d{3}"
-_DECIMAL = (  # M is the mark in question, and O the other
-    r"^[-+<>]?(?:(?:0|\d{4,})M\d+|[\d.,' ]*\dM(?:\d{1,2}|\d{4,})|[\d.,]*\dO\d{3}M\d+)"
-    r"(?:[^\d.,:/-]|$)"
-)
+_DECIMAL = {
+    mark: rf"^[-+<>]?(?:(?:0|\d{{4,}})[{mark}]\d+|[\d.,' ]*\d[{mark}](?:\d{{1,2}}|\d{{4,}})"
+    rf"|[\d.,]*\d[{other}]\d{{3}}[{mark}]\d+)(?:[^\d.,:/-]|$)"
+    for mark, other in (",.", ".,")
+}
 _MARKS = {"point": ".", "comma": ","}
 
 
@@ -71,8 +72,9 @@ def has_fractions(cells: pl.Series) -> bool:
 
 
 def holds_codes(cells: pl.Series, most: int = 24) -> bool:
-    """Whether a column has a few words or whole numbers. More are a measurement."""
-    return 0 < sample_of(cells).n_unique() <= most and not has_fractions(cells)
+    """Whether a column has words, or a few whole numbers. More are a measurement."""
+    numbers = as_numbers(sample_of(cells))
+    return 0 < numbers.n_unique() <= most and not mostly(numbers % 1 != 0)
 
 
 def read_numbers(
@@ -136,11 +138,7 @@ def _match(cell: str) -> re.Match[str] | None:
 
 
 def _marks(cells: pl.Series) -> str:
-    patterns = {
-        mark: _DECIMAL.replace("M", f"[{mark}]").replace("O", f"[{other}]")
-        for mark, other in (",.", ".,")
-    }
-    return "".join(mark for mark, pattern in patterns.items() if cells.str.contains(pattern).any())
+    return "".join(mark for mark, pattern in _DECIMAL.items() if cells.str.contains(pattern).any())
 
 
 def _unit(

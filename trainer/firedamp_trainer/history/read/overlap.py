@@ -40,7 +40,7 @@ def mismatch(one: Readings, other: Readings, shift: float = 0) -> float:
 
     It is the mean distance, as a share of how much `one` varies plus a fifth of its level.
     """
-    ours, theirs = _pairs(one, other, shift, np.median(np.diff(other.times)))
+    ours, theirs = paired(one, other, shift, np.median(np.diff(other.times)))
     if len(ours) < _LEAST_PAIRS or not ours.any():
         return np.nan
     return float(abs(ours - theirs).mean() / (abs(ours - np.median(ours)) + abs(ours) / 5).mean())
@@ -51,13 +51,13 @@ def are_two_sensors(one: Readings, other: Readings) -> bool:
     (a0, a1), (b0, b1) = (np.quantile(each.times, [0.01, 0.99]) for each in (one, other))
     if min(a1, b1) - max(a0, b0) <= 0.5 * max(a1 - a0, b1 - b0):
         return False
-    ours, theirs = _pairs(one, other, 0, 0)
+    ours, theirs = paired(one, other)
     if len(ours) < 3:  # interleaved: two clocks, unless the name is a sensor's own
         return words.word(one.name) in words.VALUE
     return bool(np.mean(abs(ours - theirs) > 0.01 * abs(ours)) > 0.5)
 
 
-def _pairs(one: Readings, other: Readings, shift: float, within: float) -> np.ndarray:
+def paired(one: Readings, other: Readings, shift: float = 0, within: float = 0) -> np.ndarray:
     """The readings of `one`, above those of `other` that are nearest in time."""
     ours, theirs = (
         pl.DataFrame({"time": times, "value": values}).drop_nans().sort("time")

@@ -4,6 +4,7 @@ A status is applied if both its sensor and its codes are known, and otherwise it
 """
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from string import digits
@@ -15,7 +16,7 @@ from firedamp.text import counted
 from firedamp_trainer.history import words
 from firedamp_trainer.history.read.header import Body
 from firedamp_trainer.history.read.labels import Labels
-from firedamp_trainer.history.read.numbers import holds_codes
+from firedamp_trainer.history.read.numbers import has_fractions, holds_codes
 from firedamp_trainer.history.read.options import ReadOptions
 from firedamp_trainer.history.read.times.cells import mostly, sample_of
 from firedamp_trainer.history.table import Note, Notes
@@ -98,7 +99,11 @@ def _status_columns(
 def _marks_a_few(name: str, body: Body, labels: Labels) -> bool:
     """Whether a column mostly holds one code, and another in some of a sensor's rows."""
     sample = sample_of(body.cells[name])
-    if words.word(name) in words.REMARK or not mostly(sample == sample.mode()[0]):
+    if (
+        words.word(name) in words.REMARK
+        or has_fractions(sample)
+        or not mostly(sample == sample.mode()[0])
+    ):
         return False
     pairs = pl.DataFrame({"sensor": labels.codes, "code": body.cells[name]}).drop_nulls().unique()
     return bool(pairs["sensor"].is_duplicated().any())
@@ -180,10 +185,11 @@ def _code(cell: str) -> int | str:
     [192, 192, 192, 1, 'good']
     """
     text = words.fold(cell).replace("16#", "0x")
-    try:
-        return int(text, 16) if text.startswith("0x") else int(float(text.replace(",", ".")))
-    except (ValueError, OverflowError):
-        return _TRUTH.get(text, text)
+    with suppress(ValueError, OverflowError):
+        number = float.fromhex(text) if text.startswith("0x") else float(text.replace(",", "."))
+        if number.is_integer():
+            return int(number)
+    return _TRUTH.get(text, text)
 
 
 def _doubt(name: str, status: pl.Series) -> Note:
