@@ -13,7 +13,7 @@ from firedamp_trainer.api.display import progress
 from firedamp_trainer.api.models import Model, load
 from firedamp_trainer.backtest.learned import training_zone
 from firedamp_trainer.history import History, ReadOptions, read_history
-from firedamp_trainer.history.read.options import Earlier
+from firedamp_trainer.history.options import Earlier
 from firedamp_trainer.history.words import fold
 
 CHOICES = {

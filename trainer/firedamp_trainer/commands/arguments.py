@@ -57,7 +57,7 @@ def add_history_options(parser: argparse.ArgumentParser, metavar: str = "DATA") 
     add("--encoding", metavar="NAME", help="the text's encoding, such as gbk or cp1250")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add("--header-row", type=int, metavar="N", help="the line that names the columns; 0 for none")
-    add("--sensor-column", metavar="COL", help="with one row a reading: the sensor's name")
+    add("--sensor-column", metavar="COL", help="with one row a reading: the sensor, or none")
     add("--value-column", metavar="COL", help="with one row a reading: the value")
     add("--quality-column", metavar="COL", help="the column that says whether a reading is good")
     add(

@@ -2,7 +2,7 @@
 
 from firedamp.times import parse_time
 from firedamp_trainer.history.load import read_history
-from firedamp_trainer.history.read.options import ReadOptions
+from firedamp_trainer.history.options import ReadOptions
 from firedamp_trainer.history.table import ExcludedPeriod, History, Note
 
 __all__ = ["ExcludedPeriod", "History", "Note", "ReadOptions", "parse_time", "read_history"]

@@ -10,13 +10,13 @@ import numpy as np
 from firedamp.config import Face
 from firedamp.errors import UserError
 from firedamp_trainer.history.names import aliases_of, rename, with_sensors
+from firedamp_trainer.history.options import Earlier, ReadOptions
 from firedamp_trainer.history.quality.exclusions import exclude, read_periods
 from firedamp_trainer.history.quality.flags import flags
 from firedamp_trainer.history.read.files import errors_naming, read_files
 from firedamp_trainer.history.read.frames import Source, opened
 from firedamp_trainer.history.read.layout import Export
 from firedamp_trainer.history.read.merge import merge
-from firedamp_trainer.history.read.options import Earlier, ReadOptions
 from firedamp_trainer.history.read.sheets import Sheet
 from firedamp_trainer.history.read.times.zones import zone_name
 from firedamp_trainer.history.table import ExcludedPeriod, History, Note, Notes

@@ -17,7 +17,7 @@ from firedamp.config import QuantityConfig
 from firedamp.errors import UserError
 from firedamp.text import counted
 from firedamp.units import Floats, Mask, format_duration, format_local, format_time, zone_label
-from firedamp_trainer.history.read.options import ReadOptions
+from firedamp_trainer.history.options import ReadOptions
 from firedamp_trainer.history.words import find_name, known_as, quoted
 
 # A sensor counts as dead when it is silent or constant in this last share of the rows. That

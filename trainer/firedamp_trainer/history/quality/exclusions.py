@@ -14,8 +14,8 @@ from firedamp.text import counted
 from firedamp.times import parse_time
 from firedamp.units import format_local, format_time, zone_label
 from firedamp_trainer.history import words
+from firedamp_trainer.history.options import ReadOptions
 from firedamp_trainer.history.read.labels import unguarded
-from firedamp_trainer.history.read.options import ReadOptions
 from firedamp_trainer.history.read.sheets import read_sheets
 from firedamp_trainer.history.read.times.cells import read_times
 from firedamp_trainer.history.read.times.zones import zone_name

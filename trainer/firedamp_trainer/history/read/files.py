@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from firedamp.errors import UserError
+from firedamp_trainer.history.options import Earlier, ReadOptions
 from firedamp_trainer.history.read.header import NoTableError
 from firedamp_trainer.history.read.layout import Export, read_export
 from firedamp_trainer.history.read.limits import check_size
-from firedamp_trainer.history.read.options import Earlier, ReadOptions
 from firedamp_trainer.history.read.sheets import Sheet, read_sheets
 from firedamp_trainer.history.read.times.dates import DateOrderError
 from firedamp_trainer.history.table import Note, Notes

@@ -7,10 +7,10 @@ import polars as pl
 
 from firedamp.errors import UserError
 from firedamp_trainer.history import words
+from firedamp_trainer.history.options import ReadOptions
 from firedamp_trainer.history.read.header import Body
 from firedamp_trainer.history.read.limits import check_size
 from firedamp_trainer.history.read.numbers import has_fractions, holds_codes, holds_numbers
-from firedamp_trainer.history.read.options import ReadOptions
 from firedamp_trainer.history.read.times.cells import as_numbers, mostly
 
 _MARKER = r"^\$\w+\$$"  # an HMI's own event, logged as a sensor, such as WinCC's $RT_OFF$

@@ -12,11 +12,11 @@ from firedamp.errors import UserError
 from firedamp.text import counted
 from firedamp.units import Floats
 from firedamp_trainer.history import words
+from firedamp_trainer.history.options import ReadOptions
 from firedamp_trainer.history.read.header import Body, NoTableError, find_body
 from firedamp_trainer.history.read.influx import influx_readings
 from firedamp_trainer.history.read.labels import find_labels, find_turns
 from firedamp_trainer.history.read.numbers import NumberFormat
-from firedamp_trainer.history.read.options import ReadOptions
 from firedamp_trainer.history.read.sensors import Readings, by_label, read_columns
 from firedamp_trainer.history.read.sheets import Sheet
 from firedamp_trainer.history.read.status import screen

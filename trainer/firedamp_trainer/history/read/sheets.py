@@ -10,9 +10,9 @@ import fastexcel
 import polars as pl
 
 from firedamp.errors import UserError
+from firedamp_trainer.history.options import ReadOptions
 from firedamp_trainer.history.read.delimited import read_delimited
 from firedamp_trainer.history.read.limits import check_size
-from firedamp_trainer.history.read.options import ReadOptions
 from firedamp_trainer.history.table import Notes
 from firedamp_trainer.history.words import fold, quoted
 

@@ -14,10 +14,10 @@ import polars as pl
 from firedamp.errors import UserError
 from firedamp.text import counted
 from firedamp_trainer.history import words
+from firedamp_trainer.history.options import ReadOptions
 from firedamp_trainer.history.read.header import Body
 from firedamp_trainer.history.read.labels import Labels
 from firedamp_trainer.history.read.numbers import has_fractions, holds_codes
-from firedamp_trainer.history.read.options import ReadOptions
 from firedamp_trainer.history.read.times.cells import mostly, sample_of
 from firedamp_trainer.history.table import Note, Notes
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from firedamp.errors import UserError
 from firedamp.units import Floats, parse_duration
-from firedamp_trainer.history.read.options import ReadOptions
+from firedamp_trainer.history.options import ReadOptions
 from firedamp_trainer.history.read.times.dates import WrittenTimes, read_dates
 from firedamp_trainer.history.read.times.zones import (
     flag_clock_going_back,

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from firedamp.errors import UserError
 from firedamp.units import Floats
 from firedamp_trainer.history import words
+from firedamp_trainer.history.options import ReadOptions
 from firedamp_trainer.history.read.header import Body
-from firedamp_trainer.history.read.options import ReadOptions
 from firedamp_trainer.history.read.times.cells import (
     SPREADSHEET_1970,
     Times,
