@@ -4,7 +4,7 @@ from itertools import pairwise
 from math import inf, isnan
 from typing import NamedTuple
 
-from firedamp.clock.pace import DELAY_SECONDS
+from firedamp.clock.pace import DELAY_SECONDS, DRIFT
 from firedamp.state import Records, Stateful, stored
 
 SAMPLE_SECONDS = 60.0
@@ -92,7 +92,8 @@ class Input(Stateful):
             if sound and interval > 0 and not isnan(last.value + part.value):
                 self._learn(interval)
             live = part.live and not (part.dated and waited < (self.cycle or SAMPLE_SECONDS) / 2)
-            punctual = live and last.live and abs(waited - self.cycle) < TOLERANCE * self.cycle
+            leeway = min(TOLERANCE * self.cycle, DELAY_SECONDS + DRIFT * self.cycle)
+            punctual = live and last.live and abs(waited - self.cycle) < leeway
             part = part._replace(live=live, frozen=frozen, punctual=punctual)
         self.recent = [*self.recent, part][-RECENT_READINGS:]
         if part.dated or not isnan(part.value):  # an undated fault may be a retained one
