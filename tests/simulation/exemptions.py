@@ -135,9 +135,8 @@ class Exemptions:
         clock.hear(stamp, now, date)
         message.lowest_offset = clock.offset
         excuse, offset, since = self._looks_live.get(source, (None, inf, now))
-        if clock.offset > offset + AGREEMENT_SECONDS + FASTEST_DRIFT * (
-            now - since
-        ):  # they have shown that they were late
+        # Messages that gain more than this have shown that they were late.
+        if clock.offset > offset + AGREEMENT_SECONDS + FASTEST_DRIFT * (now - since):
             del self._looks_live[source]
             excuse = None
         changes = self._device.clock.changes

@@ -16,8 +16,8 @@ MEMORY_SECONDS = 180.0
 """They are judged over this long, and one arrival more, once there have been so many."""
 PAUSE_SECONDS = 5.0
 """Readings with no such pause between them are one arrival, for up to `DELAY_SECONDS`."""
-STEADY_GAIN = 12.0
-"""A gain is steady if it is this many times its standard error."""
+STEADY_SHARE, STEADY_ERRORS = 0.04, 12.0
+"""A steady gain is over this share of the time, and this many times its standard error."""
 
 
 class Arrival(NamedTuple):
@@ -35,7 +35,7 @@ class Pace(Stateful):
     >>> for now, delay in (0, 20.0), (40, 5.0), (80, 25.0):
     ...     live.add(now, offset=-delay)
     ...     backlog.add(now, offset=0.1 * now)
-    >>> live.steady_offset(), backlog.steady_offset()
+    >>> live.steady().offset, backlog.steady()
     (-5.0, None)
     """
 
@@ -55,8 +55,8 @@ class Pace(Stateful):
         while len(arrivals) > PACE_ARRIVALS + 1 and now - arrivals[1].ended >= MEMORY_SECONDS:
             del arrivals[0]
 
-    def steady_offset(self) -> float | None:
-        """The highest offset of the last arrivals, if they have kept pace."""
+    def steady(self) -> Arrival | None:
+        """The one of the last arrivals that was least delayed, if they have kept pace."""
         arrivals = self.arrivals
         if len(arrivals) > 1 and arrivals[-1].readings < arrivals[-2].readings:
             arrivals = arrivals[:-1]  # the last may be a batch that is not over
@@ -67,11 +67,11 @@ class Pace(Stateful):
         if seconds < PACE_SECONDS or highest - min(offsets) > DELAY_SECONDS + DRIFT * seconds:
             return None
         # A slow backlog gains no more than delays vary, but it gains along a straight line.
-        if offsets[-1] - offsets[0] > 2 * DRIFT * seconds:
+        if offsets[-1] - offsets[0] > STEADY_SHARE * seconds:
             fit = correlation(times, offsets) ** 2
-            if fit * (len(times) - 2) > STEADY_GAIN**2 * (1 - fit):
+            if fit * (len(times) - 2) > STEADY_ERRORS**2 * (1 - fit):
                 return None
-        return float(highest)
+        return arrivals[offsets.index(highest)]
 
 
 class Period(Stateful):

@@ -49,9 +49,9 @@ class Clock(Stateful):
         self._lowest = max(self._lowest, offset + DRIFT * now)
         if time != self._time:  # one that is sent again says nothing of the pace
             self._pace.add(now, offset)
-        if (steady := self._pace.steady_offset()) is not None:
-            self._follow_back(steady, now, wall)
-            self._confirm(steady, now)
+        if steady := self._pace.steady():
+            self._follow_back(steady.offset, now, wall)
+            self._confirm(steady.offset, steady.ended)
         elif self._first and abs(time - wall) <= DELAY_SECONDS and offset == self._offset:
             self._confirm(offset, now)
         if offset > self._highest + DRIFT * now:

@@ -229,7 +229,9 @@ class Engine:
             reading.calibrating or sensor.in_maintenance(reading.now),
         )
         for derivation in self._users[sensor.name]:
-            if checked or isnan(reading.value) or (part.live and derivation.frozen):
+            # Under a frozen date, a fault code or a gas that has not changed looks like a repeat.
+            comes_again = part.live and (isnan(part.value) or derivation.frozen)
+            if checked or isnan(reading.value) or comes_again:
                 results = derivation.read(derivation.inputs[sensor.name], part, late, reading)
                 self._derive(derivation, results, reading, out)
 
