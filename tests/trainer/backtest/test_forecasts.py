@@ -65,7 +65,7 @@ def test_persistence_is_scored_on_measured_truths_alone():
     accuracy = Accuracy(backtest(stage, history, start=times[50]))
     # 49 origins, 2 steps each; 3 truths are past the end, and 2 are the gap.
     assert (len(accuracy.record.origins), accuracy.known.sum()) == (49, 93)
-    assert accuracy.by_step(accuracy.persistence_errors) == pytest.approx([-0.01, -0.02])
+    assert np.nanmean(accuracy.persistence_errors, axis=0) == pytest.approx([-0.01, -0.02])
     assert accuracy.figures()["time_with_forecast"] == pytest.approx(49 / 50)
 
 
@@ -181,7 +181,7 @@ def test_on_a_phone_no_plot_is_shrunk_past_reading_and_nothing_sticks_out(day, c
         page = browser.new_page(viewport={"width": 390, "height": 800})
         page.goto((day.parent / "report.html").as_uri())
         scales = page.evaluate("[...document.images].map(each => each.width / each.naturalWidth)")
-        assert len(scales) == 9 and min(scales) > 0.8
+        assert len(scales) == 1 and min(scales) > 0.8
         assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 

@@ -50,7 +50,7 @@ def test_a_sensor_may_be_renamed_in_its_heading_alone(folder):
         ("--write-config a.csv", "it exists"),
         ("--write-config no/face.toml", "there is no folder"),
         ("--write-config face.toml --target stuck", "always 1"),
-        ("--write-config face.toml --limit nan", "--limit is a number"),
+        ("--write-config face.toml --limit nan", "--limit: invalid finite value"),
         ("--limit 1", "are for --write-config"),
     ],
 )
