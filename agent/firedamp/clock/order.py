@@ -80,7 +80,8 @@ class Order(Stateful):
     def place(
         self, time: float, value: float, now: float, stored: bool = False
     ) -> tuple[Place, Turn | None]:
-        ahead = -inf < self._offset < time - now - self._max_jump
+        offset = time - now
+        ahead = -inf < self._offset < offset - self._max_jump
         reading, turn = complex(time, value), Turn.DISMISSED if self._leapt else None
         if ahead or time <= self.newest:
             # A clock that has fallen back repeats itself too, while the gas is steady.
@@ -94,11 +95,11 @@ class Order(Stateful):
             self.newest = self._strays.first - (self._strays.since - self.heard)  # on their clock
         if self.newest > -inf:
             self._elapsed += time - self.newest
+            self.period.add(time - self.newest)
         self._remember(reading)
         self.newest, self.heard, self._strays, self._leapt = time, now, Strays(), False
         if not stored or self._offset > -inf:  # a retained first reading may be of any age
-            self._offset = max(self._offset, time - now)
-        self.period.add(time)
+            self._offset = max(self._offset, offset)
         return Place.NEWEST, turn
 
     def date(self, now: float) -> float:
@@ -122,5 +123,4 @@ class Order(Stateful):
         else:
             return False
         self._strays = strays
-        lasting = ahead or now - strays.since >= self._patience
-        return lasting and strays.readings >= PACE_ARRIVALS
+        return strays.readings >= PACE_ARRIVALS and (ahead or now - strays.since >= self._patience)

@@ -78,23 +78,20 @@ class Period(Stateful):
     """The usual time between events: the shortest of the last three, so that no outage counts.
 
     >>> period = Period()
-    >>> for time in 0, 600, 4000:
-    ...     period.add(time)
+    >>> for interval in 600, 3400:
+    ...     period.add(interval)
     >>> period.seconds
     600
     """
 
-    STATE = stored(_last="_last", _intervals="_intervals")
+    STATE = stored(_intervals="_intervals")
 
     def __init__(self) -> None:
-        self._last = inf
         self._intervals: list[float] = []
 
     @property
     def seconds(self) -> float:
         return min(self._intervals, default=0.0)
 
-    def add(self, time: float) -> None:
-        if time > self._last:
-            self._intervals = [*self._intervals[-2:], time - self._last]
-        self._last = time
+    def add(self, interval: float) -> None:
+        self._intervals = [*self._intervals[-2:], interval]

@@ -116,7 +116,7 @@ class LimitStates:
     warned: Mask
     """As published."""
     under: Mask
-    """The state was `clear` or `warning`, the two that a forecast can change."""
+    """The state was one that a forecast can change: any but `exceeded`, outside calibrations."""
     probabilities: Floats
     """One for each forecast."""
     lapsed: Mask
@@ -148,7 +148,7 @@ class LimitStates:
             values=readings.values,
             low=changes[0].alarm.low,
             warned=states == "warning",
-            under=np.isin(states, ["clear", "warning"]),
+            under=np.isin(states, ["clear", "warning", "unknown"]),
             probabilities=forecasts.values,
             lapsed=forecasts.times > np.roll(holds_until, 1)[:-1],
             standing=np.where(ends < holds_until[standing], standing, -1),

@@ -143,7 +143,7 @@ def headline(results: Sequence[HeadFindings | Failure]) -> Verdict:
     accurate = sum(each.accuracy.good for each in trained)
     warning = sum(each.warns_well for each in trained)
     text = (
-        f"The forecasts are shown to beat persistence at {accurate} of "
+        f"The forecasts are shown to beat a simple rule at {accurate} of "
         f"{counted(len(results), 'head')}, and the warnings to beat a plain margin at "
         f"{warning or 'none'} of them."
     )
