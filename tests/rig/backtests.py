@@ -5,8 +5,8 @@ import tomllib
 import numpy as np
 
 from firedamp.config.settings import Settings
-from firedamp_trainer.backtest.forecasts import backtest
-from firedamp_trainer.backtest.setups import setup_from_config
+from firedamp_trainer.backtesting.forecasts import backtest
+from firedamp_trainer.backtesting.setups import setup_from_config
 from firedamp_trainer.history import History
 
 T0 = 1_772_352_000.0

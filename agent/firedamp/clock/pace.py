@@ -1,6 +1,5 @@
 """How far apart a sensor's readings are, and whether their timestamps keep pace with real time."""
 
-from math import inf
 from statistics import correlation
 from typing import NamedTuple
 

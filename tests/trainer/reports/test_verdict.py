@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from firedamp_trainer.backtest.accuracy import Accuracy
-from firedamp_trainer.backtest.comparison.pairs import compare_records
-from firedamp_trainer.backtest.tradeoff import CurvePoint, budget_of
-from firedamp_trainer.backtest.warnings import DrillTable, warning_tables
+from firedamp_trainer.backtesting.accuracy import Accuracy
+from firedamp_trainer.backtesting.comparison.pairs import compare_records
+from firedamp_trainer.backtesting.tradeoff import CurvePoint, budget_of
+from firedamp_trainer.backtesting.warnings import DrillTable, warning_tables
 from firedamp_trainer.history.quality.flags import flags
 from firedamp_trainer.reports.comparison import judge
 from firedamp_trainer.reports.verdict import judge_forecasts, judge_warnings

@@ -23,9 +23,9 @@ from firedamp.units import parse_duration
 from firedamp_trainer.api.display import framed, progress
 from firedamp_trainer.api.histories import Data, File, read, settings_of, settled
 from firedamp_trainer.api.models import Model, load
-from firedamp_trainer.backtest import forecasts, setups
-from firedamp_trainer.backtest.estimates import backtest_estimate
-from firedamp_trainer.backtest.learned import first_unseen
+from firedamp_trainer.backtesting import forecasts, setups
+from firedamp_trainer.backtesting.estimates import backtest_estimate
+from firedamp_trainer.backtesting.learned import first_unseen
 from firedamp_trainer.history import History, parse_time
 from firedamp_trainer.history.words import find_names
 from firedamp_trainer.reports.findings import EstimateFindings, ForecastFindings

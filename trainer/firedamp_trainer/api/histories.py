@@ -11,7 +11,7 @@ from firedamp.config.settings import Settings, load_settings
 from firedamp.errors import UserError, did_you_mean
 from firedamp_trainer.api.display import progress
 from firedamp_trainer.api.models import Model, load
-from firedamp_trainer.backtest.learned import training_zone
+from firedamp_trainer.backtesting.learned import training_zone
 from firedamp_trainer.history import History, ReadOptions, read_history
 from firedamp_trainer.history.options import Earlier
 from firedamp_trainer.history.words import fold

@@ -15,7 +15,7 @@ from firedamp.errors import UserError
 from firedamp.models.file import open_model, pack_model, read_model, read_model_bytes
 from firedamp.models.manifest import EstimateCalibration, MinMaxScaler, Spec
 from firedamp_trainer.api.display import framed
-from firedamp_trainer.backtest.learned import training_zone
+from firedamp_trainer.backtesting.learned import training_zone
 from firedamp_trainer.history import ExcludedPeriod, History
 from firedamp_trainer.history.read.times.zones import same_wall_clock
 from firedamp_trainer.learners.catalogue import LEARNERS, VARIANTS

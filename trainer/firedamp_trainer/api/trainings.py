@@ -13,7 +13,7 @@ from firedamp.units import format_duration, format_local
 from firedamp_trainer.api.display import progress
 from firedamp_trainer.api.histories import Data, File, read, settled
 from firedamp_trainer.api.models import Model, load
-from firedamp_trainer.backtest.learned import training_zone
+from firedamp_trainer.backtesting.learned import training_zone
 from firedamp_trainer.history import History, Note, parse_time
 from firedamp_trainer.history.derived import parse_derived
 from firedamp_trainer.history.quality.calibrations import find_calibrations

@@ -13,8 +13,8 @@ from firedamp.text import counted
 from firedamp.units import format_local
 from firedamp_trainer.api.histories import settled
 from firedamp_trainer.api.models import load
-from firedamp_trainer.backtest.comparison.pairs import compare_estimates, compare_forecasts
-from firedamp_trainer.backtest.comparison.setups import (
+from firedamp_trainer.backtesting.comparison.pairs import compare_estimates, compare_forecasts
+from firedamp_trainer.backtesting.comparison.setups import (
     check_targets,
     setups_for,
     stand_in_limit,
@@ -22,8 +22,8 @@ from firedamp_trainer.backtest.comparison.setups import (
     with_constants,
     with_limit,
 )
-from firedamp_trainer.backtest.comparison.unseen import TooFewRows, first_unseen_by_all
-from firedamp_trainer.backtest.setups import BacktestSetup, limits_of
+from firedamp_trainer.backtesting.comparison.unseen import TooFewRows, first_unseen_by_all
+from firedamp_trainer.backtesting.setups import BacktestSetup, limits_of
 from firedamp_trainer.commands.arguments import (
     add_history_options,
     add_limit_options,

@@ -6,9 +6,9 @@ from math import sqrt
 from typing import Any, Literal
 
 from firedamp.units import format_duration, format_local, format_time
-from firedamp_trainer.backtest.comparison.bootstrap import CONFIDENCE
-from firedamp_trainer.backtest.comparison.pairs import Comparison, LimitComparison, Side
-from firedamp_trainer.backtest.comparison.unseen import TooFewRows
+from firedamp_trainer.backtesting.comparison.bootstrap import CONFIDENCE
+from firedamp_trainer.backtesting.comparison.pairs import Comparison, LimitComparison, Side
+from firedamp_trainer.backtesting.comparison.unseen import TooFewRows
 from firedamp_trainer.reports.tables import aligned
 from firedamp_trainer.reports.verdict import (
     CLEARLY_EARLIER,

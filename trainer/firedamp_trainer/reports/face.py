@@ -8,7 +8,7 @@ from typing import Self
 
 from firedamp.models.manifest import Model, Spec
 from firedamp.text import counted
-from firedamp_trainer.backtest.warnings import WarningTable, warning_tables
+from firedamp_trainer.backtesting.warnings import WarningTable, warning_tables
 from firedamp_trainer.history import History
 from firedamp_trainer.reports import verdict, wording
 from firedamp_trainer.reports.page import render

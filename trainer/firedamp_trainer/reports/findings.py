@@ -7,11 +7,11 @@ from typing import Any
 from firedamp.models.manifest import Model
 from firedamp.text import counted
 from firedamp.units import format_local, format_time
-from firedamp_trainer.backtest.accuracy import Accuracy
-from firedamp_trainer.backtest.estimates import EstimateRecord, EstimateScores
-from firedamp_trainer.backtest.forecasts import ForecastRecord
-from firedamp_trainer.backtest.learned import learned_until
-from firedamp_trainer.backtest.warnings import warning_tables
+from firedamp_trainer.backtesting.accuracy import Accuracy
+from firedamp_trainer.backtesting.estimates import EstimateRecord, EstimateScores
+from firedamp_trainer.backtesting.forecasts import ForecastRecord
+from firedamp_trainer.backtesting.learned import learned_until
+from firedamp_trainer.backtesting.warnings import warning_tables
 from firedamp_trainer.reports import terminal, verdict, wording
 from firedamp_trainer.training.outcome import Outcome
 

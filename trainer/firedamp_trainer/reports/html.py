@@ -1,7 +1,7 @@
 """One self-contained HTML page that says whether to trust a model."""
 
 from firedamp.models.manifest import Model
-from firedamp_trainer.backtest.warnings import warning_tables
+from firedamp_trainer.backtesting.warnings import warning_tables
 from firedamp_trainer.history import History
 from firedamp_trainer.learners.hyperparameters import spelled
 from firedamp_trainer.reports import verdict

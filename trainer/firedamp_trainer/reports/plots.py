@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from firedamp.units import Floats
-from firedamp_trainer.backtest.accuracy import Accuracy
-from firedamp_trainer.backtest.scores import HeldOut
+from firedamp_trainer.backtesting.accuracy import Accuracy
+from firedamp_trainer.backtesting.scores import HeldOut
 from firedamp_trainer.reports.canvas import (
     BASELINE,
     HALF,

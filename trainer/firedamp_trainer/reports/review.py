@@ -6,9 +6,9 @@ from math import isfinite
 from typing import Any
 
 from firedamp.units import format_local, format_time
-from firedamp_trainer.backtest.timeline import DAY_SECONDS
-from firedamp_trainer.backtest.tradeoff import MOST_UNDER_WARNING, days_needed
-from firedamp_trainer.backtest.warnings import ENOUGH_CROSSINGS
+from firedamp_trainer.backtesting.timeline import DAY_SECONDS
+from firedamp_trainer.backtesting.tradeoff import MOST_UNDER_WARNING, days_needed
+from firedamp_trainer.backtesting.warnings import ENOUGH_CROSSINGS
 from firedamp_trainer.reports.tables import aligned
 from firedamp_trainer.reports.verdict import CLEARLY_EARLIER, FALSE_A_WEEK, LEAST_CAUGHT, Verdict
 from firedamp_trainer.reports.wording import days, duration

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from firedamp_trainer.backtest.scores import Errors
-from firedamp_trainer.backtest.warnings import WarningTable, warning_tables
+from firedamp_trainer.backtesting.scores import Errors
+from firedamp_trainer.backtesting.warnings import WarningTable, warning_tables
 from firedamp_trainer.learners.hyperparameters import spelled
 from firedamp_trainer.reports import verdict, wording
 from firedamp_trainer.reports.tables import aligned

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from firedamp_trainer.backtest.accuracy import Accuracy
-from firedamp_trainer.backtest.tradeoff import MOST_UNDER_WARNING, days_needed
-from firedamp_trainer.backtest.warnings import WarningTable
+from firedamp_trainer.backtesting.accuracy import Accuracy
+from firedamp_trainer.backtesting.tradeoff import MOST_UNDER_WARNING, days_needed
+from firedamp_trainer.backtesting.warnings import WarningTable
 from firedamp_trainer.history.words import quoted
 from firedamp_trainer.reports.wording import days, duration, limit_name, rate
 from firedamp_trainer.training.outcome import Outcome

@@ -1,10 +1,10 @@
 """Figures as plain sentences and tables, for the terminal and the report alike."""
 
 from firedamp.units import format_local, rough_duration
-from firedamp_trainer.backtest.accuracy import Accuracy
-from firedamp_trainer.backtest.timeline import WarningCounts
-from firedamp_trainer.backtest.tradeoff import MOST_UNDER_WARNING, CurvePoint
-from firedamp_trainer.backtest.warnings import ENOUGH_CROSSINGS, WarningTable
+from firedamp_trainer.backtesting.accuracy import Accuracy
+from firedamp_trainer.backtesting.timeline import WarningCounts
+from firedamp_trainer.backtesting.tradeoff import MOST_UNDER_WARNING, CurvePoint
+from firedamp_trainer.backtesting.warnings import ENOUGH_CROSSINGS, WarningTable
 
 
 def summary(accuracy: Accuracy, timezone: str | None) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from firedamp.errors import UserError
 from firedamp.units import format_local
-from firedamp_trainer.backtest.timeline import Timeline, WarningCounts
+from firedamp_trainer.backtesting.timeline import Timeline, WarningCounts
 from firedamp_trainer.review.dates import RIGHT_ENOUGH_SECONDS, Dates
 from firedamp_trainer.review.record import (
     HORIZON_WITHOUT_FORECAST_SECONDS,

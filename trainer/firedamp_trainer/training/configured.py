@@ -9,7 +9,7 @@ import numpy as np
 from firedamp.alarms.plausible import plausible_values
 from firedamp.config import DerivedConfig, SensorConfig
 from firedamp.text import counted
-from firedamp_trainer.backtest.driver import fault_values
+from firedamp_trainer.backtesting.driver import fault_values
 from firedamp_trainer.history import History, Note
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from firedamp.units import Floats
-from firedamp_trainer.backtest.scores import Errors, HeldOut
+from firedamp_trainer.backtesting.scores import Errors, HeldOut
 from firedamp_trainer.learners.hyperparameters import Setting
 from firedamp_trainer.search.trials import Search
 
 if TYPE_CHECKING:
-    from firedamp_trainer.backtest.accuracy import Accuracy
+    from firedamp_trainer.backtesting.accuracy import Accuracy
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,9 +5,9 @@ import pytest
 
 from firedamp.cli import main
 from firedamp.models.file import read_model
-from firedamp_trainer.backtest.accuracy import Accuracy
-from firedamp_trainer.backtest.forecasts import backtest
-from firedamp_trainer.backtest.setups import setup_for_model
+from firedamp_trainer.backtesting.accuracy import Accuracy
+from firedamp_trainer.backtesting.forecasts import backtest
+from firedamp_trainer.backtesting.setups import setup_for_model
 from firedamp_trainer.demo.longwall import simulate, write_csv
 from firedamp_trainer.history import History, parse_time, read_history
 from firedamp_trainer.learners.networks.samples import Samples

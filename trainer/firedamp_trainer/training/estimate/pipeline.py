@@ -7,7 +7,7 @@ from math import nan
 from threadpoolctl import threadpool_limits
 
 from firedamp.models.manifest import Spec
-from firedamp_trainer.backtest.estimates import interpolated_for, remembered
+from firedamp_trainer.backtesting.estimates import interpolated_for, remembered
 from firedamp_trainer.history.derived import formulas_for
 from firedamp_trainer.history.table import History
 from firedamp_trainer.learners.catalogue import estimator_of

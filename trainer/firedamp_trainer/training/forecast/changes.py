@@ -15,8 +15,8 @@ from firedamp.models.manifest import ChangesScaler, Spec
 from firedamp.scaling.scaler import LONGEST_TIMED_STEP_SECONDS, WINDOW, Scaler
 from firedamp.state import State
 from firedamp.stream.grid import Layout, Window
-from firedamp_trainer.backtest.accuracy import Accuracy
-from firedamp_trainer.backtest.scores import Errors
+from firedamp_trainer.backtesting.accuracy import Accuracy
+from firedamp_trainer.backtesting.scores import Errors
 from firedamp_trainer.history import History
 from firedamp_trainer.learners.hyperparameters import Range, Setting, Space
 from firedamp_trainer.learners.networks.design import Design

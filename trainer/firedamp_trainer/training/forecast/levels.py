@@ -19,8 +19,8 @@ from firedamp.scaling.levels import Levels
 from firedamp.scaling.scaler import WINDOW, Scaled
 from firedamp.stream.grid import Layout, Window
 from firedamp.units import Floats
-from firedamp_trainer.backtest.accuracy import Accuracy
-from firedamp_trainer.backtest.scores import Errors
+from firedamp_trainer.backtesting.accuracy import Accuracy
+from firedamp_trainer.backtesting.scores import Errors
 from firedamp_trainer.history import History
 from firedamp_trainer.history.feed import windows
 from firedamp_trainer.history.words import quoted

@@ -17,8 +17,8 @@ from firedamp.errors import UserError
 from firedamp.models.manifest import Model
 from firedamp.models.runner import Runner
 from firedamp.units import Floats, format_local
-from firedamp_trainer.backtest.accuracy import score_held_out
-from firedamp_trainer.backtest.learned import READ_IN
+from firedamp_trainer.backtesting.accuracy import score_held_out
+from firedamp_trainer.backtesting.learned import READ_IN
 from firedamp_trainer.history import History
 from firedamp_trainer.learners.catalogue import architecture_of
 from firedamp_trainer.learners.hyperparameters import Space

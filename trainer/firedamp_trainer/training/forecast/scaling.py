@@ -10,7 +10,7 @@ import numpy as np
 
 from firedamp.models.manifest import ChangesScaler, ForecastCalibration, MinMaxScaler, Spec
 from firedamp.units import Floats
-from firedamp_trainer.backtest.accuracy import Accuracy
+from firedamp_trainer.backtesting.accuracy import Accuracy
 from firedamp_trainer.history import History
 from firedamp_trainer.learners.hyperparameters import Space
 from firedamp_trainer.learners.networks.samples import Samples

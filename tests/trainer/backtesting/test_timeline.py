@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from firedamp_trainer.backtest.timeline import Timeline
+from firedamp_trainer.backtesting.timeline import Timeline
 
 
 def mask(drawing, letter):

@@ -6,7 +6,7 @@ from math import inf
 from firedamp.errors import UserError
 from firedamp.models.manifest import EstimateCalibration, Model
 from firedamp.units import format_local
-from firedamp_trainer.backtest.learned import learned_until
+from firedamp_trainer.backtesting.learned import learned_until
 from firedamp_trainer.history import History
 
 

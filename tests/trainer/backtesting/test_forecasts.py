@@ -9,9 +9,9 @@ from firedamp.cli import main
 from firedamp.config import ForecastConfig
 from firedamp.messages import Alarm, Forecast
 from firedamp.models.file import read_model
-from firedamp_trainer.backtest.accuracy import Accuracy
-from firedamp_trainer.backtest.forecasts import backtest
-from firedamp_trainer.backtest.setups import setup_for_model, setup_for_online
+from firedamp_trainer.backtesting.accuracy import Accuracy
+from firedamp_trainer.backtesting.forecasts import backtest
+from firedamp_trainer.backtesting.setups import setup_for_model, setup_for_online
 from firedamp_trainer.demo.longwall import simulate, write_csv
 from firedamp_trainer.history import History
 from firedamp_trainer.reports import plots

@@ -10,16 +10,16 @@ from firedamp.errors import UserError
 from firedamp.forecast.records import Task
 from firedamp.messages import Published
 from firedamp.units import Floats, format_local
-from firedamp_trainer.backtest.drills import (
+from firedamp_trainer.backtesting.drills import (
     LEAD_IN_HORIZONS,
     DrillRunner,
     Drills,
     Onset,
     onset_times,
 )
-from firedamp_trainer.backtest.driver import Driver, PublishedAlarm, TimeSeries, whole_run
-from firedamp_trainer.backtest.setups import BacktestSetup
-from firedamp_trainer.backtest.timeline import LimitStates
+from firedamp_trainer.backtesting.driver import Driver, PublishedAlarm, TimeSeries, whole_run
+from firedamp_trainer.backtesting.setups import BacktestSetup
+from firedamp_trainer.backtesting.timeline import LimitStates
 from firedamp_trainer.history import History
 from firedamp_trainer.history.quality.flags import interpolated
 

@@ -8,14 +8,14 @@ import numpy as np
 from firedamp.errors import UserError
 from firedamp.models.manifest import Model
 from firedamp.units import Floats, format_duration
-from firedamp_trainer.backtest.accuracy import Accuracy, with_lead_in
-from firedamp_trainer.backtest.comparison.bootstrap import Interval, mean_of, rmse_ratio
-from firedamp_trainer.backtest.comparison.unseen import TooFewRows
-from firedamp_trainer.backtest.estimates import backtest_estimate
-from firedamp_trainer.backtest.forecasts import ForecastRecord, LimitRecord, backtest
-from firedamp_trainer.backtest.scores import Errors
-from firedamp_trainer.backtest.setups import BacktestSetup
-from firedamp_trainer.backtest.tradeoff import CurvePoint, notice_of, published_point
+from firedamp_trainer.backtesting.accuracy import Accuracy, with_lead_in
+from firedamp_trainer.backtesting.comparison.bootstrap import Interval, mean_of, rmse_ratio
+from firedamp_trainer.backtesting.comparison.unseen import TooFewRows
+from firedamp_trainer.backtesting.estimates import backtest_estimate
+from firedamp_trainer.backtesting.forecasts import ForecastRecord, LimitRecord, backtest
+from firedamp_trainer.backtesting.scores import Errors
+from firedamp_trainer.backtesting.setups import BacktestSetup
+from firedamp_trainer.backtesting.tradeoff import CurvePoint, notice_of, published_point
 from firedamp_trainer.history import History
 
 BLOCK_HORIZONS = 3

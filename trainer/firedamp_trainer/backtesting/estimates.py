@@ -20,11 +20,11 @@ from firedamp.forecast.estimator import Estimator
 from firedamp.messages import Estimate
 from firedamp.models.manifest import EstimateCalibration, Model, Spec
 from firedamp.units import Floats, Mask
-from firedamp_trainer.backtest.accuracy import SlotMeans
-from firedamp_trainer.backtest.driver import whole_run, with_ticks
-from firedamp_trainer.backtest.learned import learned_until
-from firedamp_trainer.backtest.scores import Errors, HeldOut
-from firedamp_trainer.backtest.setups import setup_for_model
+from firedamp_trainer.backtesting.accuracy import SlotMeans
+from firedamp_trainer.backtesting.driver import whole_run, with_ticks
+from firedamp_trainer.backtesting.learned import learned_until
+from firedamp_trainer.backtesting.scores import Errors, HeldOut
+from firedamp_trainer.backtesting.setups import setup_for_model
 from firedamp_trainer.history.derived import formulas_for, with_derived
 from firedamp_trainer.history.quality.flags import interpolated
 from firedamp_trainer.history.table import History

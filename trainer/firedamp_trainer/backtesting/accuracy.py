@@ -6,9 +6,9 @@ import numpy as np
 
 from firedamp.models.manifest import Model
 from firedamp.units import Floats, Mask
-from firedamp_trainer.backtest.driver import TimeSeries
-from firedamp_trainer.backtest.forecasts import ForecastRecord, backtest
-from firedamp_trainer.backtest.setups import setup_for_model
+from firedamp_trainer.backtesting.driver import TimeSeries
+from firedamp_trainer.backtesting.forecasts import ForecastRecord, backtest
+from firedamp_trainer.backtesting.setups import setup_for_model
 from firedamp_trainer.history import History
 from firedamp_trainer.history.feed import slot_means
 

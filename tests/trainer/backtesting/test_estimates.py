@@ -5,7 +5,7 @@ import pytest
 
 from firedamp.cli import main
 from firedamp.models.file import read_model
-from firedamp_trainer.backtest.estimates import backtest_estimate
+from firedamp_trainer.backtesting.estimates import backtest_estimate
 from firedamp_trainer.history import History
 from rig.backtests import T0, history_of
 

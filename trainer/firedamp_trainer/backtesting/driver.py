@@ -18,7 +18,7 @@ from firedamp.events import Event, Reading, Rejection, Started, Tick
 from firedamp.messages import Alarm, Forecast, Message, Notice, Published
 from firedamp.stream.grid import MAX_GRACE_SECONDS
 from firedamp.units import Floats
-from firedamp_trainer.backtest.setups import BacktestSetup
+from firedamp_trainer.backtesting.setups import BacktestSetup
 from firedamp_trainer.history import History
 from firedamp_trainer.history.feed import readings
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from firedamp_trainer.backtest.tradeoff import CurvePoint, Curves, budget_of
-from firedamp_trainer.backtest.warnings import warning_tables
+from firedamp_trainer.backtesting.tradeoff import CurvePoint, Curves, budget_of
+from firedamp_trainer.backtesting.warnings import warning_tables
 from rig.backtests import T0, config_of, history_of, record_of, wander
 
 

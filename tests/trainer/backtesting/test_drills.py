@@ -4,9 +4,9 @@ import pytest
 from firedamp.config import DerivedConfig
 from firedamp.models.manifest import MinMaxScaler, Model, Spec
 from firedamp.scaling.levels import Levels
-from firedamp_trainer.backtest import forecasts as backtesting
-from firedamp_trainer.backtest.accuracy import Accuracy, score_held_out
-from firedamp_trainer.backtest.warnings import warning_tables
+from firedamp_trainer.backtesting import forecasts as backtesting
+from firedamp_trainer.backtesting.accuracy import Accuracy, score_held_out
+from firedamp_trainer.backtesting.warnings import warning_tables
 from rig.backtests import T0, config_of, history_of, record_of, wander
 
 RETURN = '[sensors.return]\ntopic = "r"\n[sensors.air]\ntopic = "a"'

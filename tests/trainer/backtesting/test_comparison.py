@@ -7,10 +7,10 @@ import pytest
 from scipy.signal import lfilter
 
 from firedamp.errors import UserError
-from firedamp_trainer.backtest.comparison.bootstrap import Interval, rmse_ratio
-from firedamp_trainer.backtest.comparison.pairs import compare_forecasts, compare_records
-from firedamp_trainer.backtest.comparison.unseen import TooFewRows, first_unseen_by_all
-from firedamp_trainer.backtest.setups import setup_for_model
+from firedamp_trainer.backtesting.comparison.bootstrap import Interval, rmse_ratio
+from firedamp_trainer.backtesting.comparison.pairs import compare_forecasts, compare_records
+from firedamp_trainer.backtesting.comparison.unseen import TooFewRows, first_unseen_by_all
+from firedamp_trainer.backtesting.setups import setup_for_model
 from firedamp_trainer.reports.comparison import judge
 from rig.backtests import T0, history_of, record_of, wander
 from rig.graphs import forecasting

@@ -11,8 +11,8 @@ from firedamp.config.face import ROLES
 from firedamp.events import Reading, Rejection
 from firedamp.stream.derived import derive
 from firedamp.units import Floats
-from firedamp_trainer.backtest.driver import Driver, TimeSeries, Trace, events_of
-from firedamp_trainer.backtest.setups import BacktestSetup
+from firedamp_trainer.backtesting.driver import Driver, TimeSeries, Trace, events_of
+from firedamp_trainer.backtesting.setups import BacktestSetup
 from firedamp_trainer.history import History
 
 SHAPES: dict[str, Callable[[float], float]] = {

@@ -19,10 +19,10 @@ from firedamp.events import Tick
 from firedamp.state import State
 from firedamp.stream.derived import GRACE_SECONDS
 from firedamp.units import Floats
-from firedamp_trainer.backtest.driver import Driver, PublishedAlarm, TimeSeries, Trace
-from firedamp_trainer.backtest.rises import SHAPES, Rises
-from firedamp_trainer.backtest.setups import BacktestSetup
-from firedamp_trainer.backtest.timeline import LimitStates
+from firedamp_trainer.backtesting.driver import Driver, PublishedAlarm, TimeSeries, Trace
+from firedamp_trainer.backtesting.rises import SHAPES, Rises
+from firedamp_trainer.backtesting.setups import BacktestSetup
+from firedamp_trainer.backtesting.timeline import LimitStates
 from firedamp_trainer.history import History
 
 LENGTHS = (4.0, 2.0, 1.0, 0.7)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from firedamp.units import format_time
-from firedamp_trainer.backtest.forecasts import ForecastRecord, LimitRecord
-from firedamp_trainer.backtest.timeline import DAY_SECONDS, WarningCounts
-from firedamp_trainer.backtest.tradeoff import (
+from firedamp_trainer.backtesting.forecasts import ForecastRecord, LimitRecord
+from firedamp_trainer.backtesting.timeline import DAY_SECONDS, WarningCounts
+from firedamp_trainer.backtesting.tradeoff import (
     Budget,
     CurvePoint,
     Curves,

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from firedamp.alarms.limit import probability_needed
 from firedamp.forecast.records import Task
 from firedamp.units import Floats, Mask
-from firedamp_trainer.backtest.driver import PublishedAlarm, TimeSeries
+from firedamp_trainer.backtesting.driver import PublishedAlarm, TimeSeries
 
 DAY_SECONDS = 86400.0
 

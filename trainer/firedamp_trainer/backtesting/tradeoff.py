@@ -13,10 +13,10 @@ from math import ceil, log10
 import numpy as np
 
 from firedamp.units import Mask
-from firedamp_trainer.backtest.drills import Drill
-from firedamp_trainer.backtest.forecasts import LimitRecord
-from firedamp_trainer.backtest.rises import resolution_of
-from firedamp_trainer.backtest.timeline import LimitStates
+from firedamp_trainer.backtesting.drills import Drill
+from firedamp_trainer.backtesting.forecasts import LimitRecord
+from firedamp_trainer.backtesting.rises import resolution_of
+from firedamp_trainer.backtesting.timeline import LimitStates
 
 PROBABILITIES = (0.001, 0.002, 0.005, *(percent / 100 for percent in range(1, 101)))
 MARGINS = 100

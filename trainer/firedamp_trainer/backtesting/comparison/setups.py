@@ -15,7 +15,7 @@ from firedamp.engine.wiring import Wiring
 from firedamp.errors import UserError
 from firedamp.models.manifest import Model
 from firedamp.text import fold
-from firedamp_trainer.backtest.setups import BacktestSetup, setup_for_model, setup_from_config
+from firedamp_trainer.backtesting.setups import BacktestSetup, setup_for_model, setup_from_config
 from firedamp_trainer.history import History
 
 STAND_IN = "stand-in"
