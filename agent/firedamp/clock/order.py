@@ -84,8 +84,8 @@ class Order(Stateful):
         ahead = -inf < self._offset < offset - self._max_jump
         reading, turn = complex(time, value), Turn.DISMISSED if self._leapt else None
         if ahead or time <= self.newest:
-            # A clock that has fallen back repeats itself too, while the gas is steady.
-            if not self._turns_to(time, now, ahead):
+            # A clock that fell back repeats itself while the gas is steady, but so does a queue.
+            if (stored and not ahead) or not self._turns_to(time, now, ahead):
                 if reading in self._seen[: self._count]:
                     return Place.REPEAT, None
                 self._remember(reading)

@@ -51,6 +51,13 @@ def test_one_wild_date_does_not_stop_a_trial():
     assert (origins(face)[-1], face.state) == (1190, "clear")
 
 
+def test_readings_that_a_broker_sends_again_do_not_turn_a_trial_back():
+    face = Drive("trial = true" + FACE).stream(CALM)
+    for number in range(50, 60):
+        face.read(CALM[number], after=0, time=T0 + 10 * (number + 1), stored=True)
+    assert (face.notices, face.engine.sensors["ch4"].rejected) == ([], {"repeat": 10})
+
+
 def test_a_fast_replay_is_forecast_from_though_it_clears_nothing():
     face, steady = Drive(FACE, wall=T0 + 86400), Drive(FACE).stream(CALM)
     for number, value in enumerate(CALM, 1):
