@@ -31,13 +31,13 @@ class TimedValue(NamedTuple):
     value: float
 
 
-def parse_duration(text: str | float) -> float:
+def parse_duration(text: str | float | timedelta) -> float:
     """Seconds in a positive duration. A bare number is seconds.
 
     >>> parse_duration("1h 30m"), parse_duration("2 Min"), parse_duration(45)
     (5400.0, 120.0, 45.0)
     """
-    spelled = str(text).strip().lower()
+    spelled = str(text.total_seconds() if isinstance(text, timedelta) else text).strip().lower()
     if re.fullmatch(r"\d+(\.\d+)?", spelled):
         spelled += "s"
     seconds = sum(float(n) * _SECONDS.get(unit, math.nan) for n, unit in _PART.findall(spelled))

@@ -79,6 +79,19 @@ def test_a_backtest_reads_as_the_training_did(first):
 
 
 def test_a_history_that_was_read_without_the_models_options_is_refused(first):
-    with pytest.raises(UserError, match=r"was trained with 'date_order', .*'missing'"):
-        train(read("export.csv"), like=first)
+    for use in (lambda rows: train(rows, like=first)), (lambda rows: backtest(first, rows)):
+        with pytest.raises(UserError, match=r"read with 'date_order', .*'missing'"):
+            use(read("export.csv"))
     assert train(read("export.csv", like=first), like=first).spec.ranges["a"] == (3.1, 5.9)
+
+
+def test_a_kept_decimal_comma_settles_its_own_files_and_misreads_no_other(tmp_path):
+    def write(name, mark, separator, hour):
+        values = (f"{1.001 + n / 99:.3f}".replace(".", mark) for n in range(40))
+        lines = [(f"2026-04-03 {hour}:{n:02}", a, a) for n, a in enumerate(values)]
+        (tmp_path / name).write_text("\n".join(map(separator.join, [("time", "a", "t"), *lines])))
+        return tmp_path / name
+
+    mine, gateway = write("mine.csv", ",", "\t", 10), write("gateway.csv", ".", ",", 11)
+    model = train(read(mine, decimal="comma"), "t", job="estimate", model="linear")
+    assert read([mine, gateway], like=model).frame["a"].max() == 1.395

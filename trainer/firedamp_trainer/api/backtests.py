@@ -21,8 +21,9 @@ from firedamp.errors import UserError
 from firedamp.messages import Published
 from firedamp.units import parse_duration
 from firedamp_trainer.api.display import framed, progress
-from firedamp_trainer.api.histories import Data, File, read, settings_of, settled
+from firedamp_trainer.api.histories import Data, File, history_for, settings_of
 from firedamp_trainer.api.models import Model, load
+from firedamp_trainer.api.outputs import check_outputs
 from firedamp_trainer.backtesting import forecasts, setups
 from firedamp_trainer.backtesting.estimates import backtest_estimate
 from firedamp_trainer.backtesting.learned import first_unseen
@@ -127,11 +128,11 @@ def backtest(
     model = None if model is None or model == ONLINE else load(model)
     need_times, settings = check_options(model, locals()), settings_of(config)
     served = model.served if model else None
+    if messages:
+        data = history if isinstance(history, list | tuple) else [history]
+        check_outputs({"--messages": Path(messages)}, [*data, config, model and model.path])
     with progress(verbose):
-        like = [model] if model else []
-        history = settled(
-            read(history, config=settings, like=like, need_times=need_times, verbose=True)
-        )
+        history = history_for([model] if model else [], history, need_times, settings)
         since = parse_time(start, history.timezone) if start else -inf
         estimates = served and served.spec.job == "estimate"
         if start and (cold or estimates):

@@ -1,7 +1,7 @@
 """Read a history the way that its config and its models say it should be read."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -14,7 +14,7 @@ from firedamp_trainer.api.models import Model, load
 from firedamp_trainer.backtesting.learned import training_zone
 from firedamp_trainer.history import History, ReadOptions, read_history
 from firedamp_trainer.history.options import Earlier
-from firedamp_trainer.history.words import fold
+from firedamp_trainer.history.words import fold, quoted
 
 CHOICES = {
     "time_unit": ("ms", "s", "m", "h", "d"),
@@ -30,7 +30,7 @@ def read(
     data: Data,
     *,
     config: File | Settings | None = None,
-    like: File | Model | Sequence[Model] = (),
+    like: File | Model | Sequence[File | Model] | None = None,
     need_times: bool = False,
     verbose: bool = False,
     **options: Any,
@@ -40,14 +40,10 @@ def read(
     With a `config`, both names of a sensor are one column. What the options and the config leave
     open is read `like` the history that a model was trained on.
     """
-    if isinstance(data, History):
-        return data
     settings = settings_of(config)
-    models = [load(like)] if isinstance(like, str | PathLike | Model) else list(like)
-    # A model keeps "UTC" whenever its history's times had offsets, which says nothing of the mine.
-    zones = [zone for model in models if (zone := training_zone(model.served)) != "UTC"]
-    zones = [options.get("timezone"), settings.timezone if settings else None, *zones]
-    options["timezone"] = next((zone for zone in zones if zone is not None), None)
+    models = list(map(load, several(like)))
+    zones = [options.get("timezone"), settings.timezone if settings else None, *map(_zone, models)]
+    options["timezone"] = next((str(zone) for zone in zones if zone is not None), None)
     kept = {key: value for model in reversed(models) for key, value in model.read_options.items()}
     columns = [name for model in models for name in _columns(model)]
     earlier = Earlier(_options(kept), frozenset(map(fold, columns)))
@@ -57,6 +53,31 @@ def read(
     with progress(verbose):
         print(*history.notes, sep="\n", file=sys.stderr)
     return history
+
+
+def history_for(
+    models: Sequence[Model], data: Data, need_times: bool, config: Settings | None = None
+) -> History:
+    """Read as those models' own was. One that has been read already must have been read so."""
+    if not isinstance(data, History):
+        return settled(read(data, config=config, like=models, need_times=need_times, verbose=True))
+    for model in models:
+        lacking = sorted(model.read_options.keys() - data.options.given().keys())
+        if _zone(model) and not data.timezone:
+            lacking.append("timezone")
+        if lacking:
+            raise UserError(
+                f"{model.id} was trained on a history read with {quoted(lacking)}, and this one "
+                "was not; give `read` the model as `like`"
+            )
+    return settled(data)
+
+
+def several(given: Any) -> list[Any]:
+    """One value serves where several may be given."""
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [] if given is None else [given]
+    return list(given)
 
 
 def settings_of(config: File | Settings | None) -> Settings | None:
@@ -70,6 +91,11 @@ def settled(history: History) -> History:
     return history
 
 
+def _zone(model: Model) -> str | None:
+    """A model keeps "UTC" whenever its times had offsets, which says nothing of the mine."""
+    return None if (zone := training_zone(model.served)) == "UTC" else zone
+
+
 def _columns(model: Model) -> list[str]:
     spec = model.spec
     return [
@@ -80,7 +106,6 @@ def _columns(model: Model) -> list[str]:
 
 
 def _options(given: dict[str, Any]) -> ReadOptions:
-    """One value serves where the command line's option may be repeated."""
     defaults, options = asdict(ReadOptions()), dict[str, Any]()
     for key, value in given.items():
         if key not in defaults:
@@ -90,7 +115,6 @@ def _options(given: dict[str, Any]) -> ReadOptions:
         if key in CHOICES and value not in CHOICES[key]:
             raise UserError(f"{key}: {value!r} is none of {', '.join(CHOICES[key])}")
         if defaults[key] == ():
-            listed = value if isinstance(value, list | tuple | set) else [value]
-            value = tuple(map(Path if key == "exclude" else str, listed))
-        options[key] = value
+            value = tuple(map(Path if key == "exclude" else str, several(value)))
+        options[key] = ",".join(map(str, value)) if isinstance(value, list) else value
     return ReadOptions(**options)

@@ -15,6 +15,7 @@ from firedamp.errors import UserError
 from firedamp.models.file import open_model, pack_model, read_model, read_model_bytes
 from firedamp.models.manifest import EstimateCalibration, MinMaxScaler, Spec
 from firedamp_trainer.api.display import framed
+from firedamp_trainer.api.outputs import check_outputs
 from firedamp_trainer.backtesting.learned import training_zone
 from firedamp_trainer.history import ExcludedPeriod, History
 from firedamp_trainer.history.read.times.zones import same_wall_clock
@@ -84,7 +85,7 @@ class Model:
 
         Returns where the model that it replaces is kept, if there was another.
         """
-        path = Path(path)
+        check_outputs({"save": (path := Path(path))}, ())
         draft = path.with_name(f".{path.name}.part")
         draft.write_bytes(self._content)
         kept = _keep(path) if path.is_file() and path.read_bytes() != self._content else None

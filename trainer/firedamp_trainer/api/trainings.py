@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,10 +11,10 @@ from firedamp.errors import UserError, did_you_mean
 from firedamp.text import counted, fold
 from firedamp.units import format_duration, format_local
 from firedamp_trainer.api.display import progress
-from firedamp_trainer.api.histories import Data, File, read, settled
+from firedamp_trainer.api.histories import Data, File, history_for, settled
 from firedamp_trainer.api.models import Model, load
 from firedamp_trainer.backtesting.learned import training_zone
-from firedamp_trainer.history import History, Note, parse_time
+from firedamp_trainer.history import History, Note, ReadOptions, parse_time
 from firedamp_trainer.history.derived import parse_derived
 from firedamp_trainer.history.quality.calibrations import find_calibrations
 from firedamp_trainer.history.quality.exclusions import exclude
@@ -75,12 +75,16 @@ def train(
 
     To retrain a model, pass it as `like`. Its settings and its excluded periods are then kept.
     """
+    if misplaced := settings.keys() & {"config", *ReadOptions.__dataclass_fields__}:
+        raise UserError(
+            f"{quoted(sorted(misplaced))} says how to read a history; give it to `read`"
+        )
     earlier = [load(like)] if like else []
     source = recipe or (earlier[0].settings if earlier else None)
     overrides = overrides_of(settings | {"target": target}, jobs, scheduler, source)
     needs_times = recipe_of(source, overrides).job == "forecast"
     with progress(verbose):
-        whole = read(history, like=earlier, need_times=needs_times, verbose=True)
+        whole = history_for(earlier, history, needs_times)
         planned = plan(rows := rows_to_learn(whole, until, earlier), source, overrides)
         print(*planned.history.notes[len(rows.notes) :], planned, sep="\n", file=sys.stderr)
         return planned.fit(jobs, scheduler)
@@ -102,7 +106,7 @@ def overrides_of(
         for parent in parents:
             if not isinstance(table := table.setdefault(parent, {}), dict):
                 raise UserError(f"--set {key}: {parent} is not a table")
-        table[last] = value.total_seconds() if isinstance(value, timedelta) else value
+        table[last] = value
     if jobs is not None and jobs < 1:
         raise UserError("--jobs must be at least 1")
     if not (recipe_of(source, overrides).search.method or "tune" in given):
@@ -123,10 +127,6 @@ def rows_to_learn(
 ) -> History:
     """The history up to a time, without what is known to be no measurement."""
     history = settled(whole)
-    for model in earlier:
-        if lacking := model.read_options.keys() - whole.options.given().keys():
-            used = quoted(sorted(lacking))
-            raise UserError(f"{model.id} was trained with {used}; pass it to `read` as `like`")
     if history.timezone is None and "UTC" in (training_zone(each.served) for each in earlier):
         history = replace(history, timezone="UTC")  # or the new one would lose the time of day
     if not history.options.exclude and history.times is not None:

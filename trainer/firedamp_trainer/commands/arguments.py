@@ -1,14 +1,12 @@
 """The arguments that several commands share: the history to read, and the files to write."""
 
 import argparse
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 from math import isfinite
 from pathlib import Path
 
 from firedamp.config.settings import Settings
-from firedamp.errors import UserError
 from firedamp_trainer.api.histories import CHOICES, read
 from firedamp_trainer.api.models import Model
 from firedamp_trainer.history import History, ReadOptions
@@ -110,25 +108,3 @@ def finite(text: str) -> float:
     if not isfinite(value := float(text)):
         raise ValueError(text)
     return value
-
-
-def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | str | None]) -> None:
-    """Refuse, before the work starts, any output that cannot be written or would replace a file
-    that the command reads or writes. `outputs` is keyed by option.
-    """
-    taken = {Path(path).resolve() for path in inputs if path}
-    for option, path in outputs.items():
-        if path is None:
-            continue
-        if path.is_dir():
-            raise UserError(f"{option} {path}: that is a folder; name a file")
-        if not path.parent.is_dir():
-            raise UserError(f"{option} {path}: there is no folder {path.parent}")
-        if not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise UserError(f"{option} {path}: no permission to write there")
-        if path.resolve() in taken:
-            raise UserError(
-                f"{option} {path}: this command reads or writes that file already, "
-                "and would overwrite it"
-            )
-        taken.add(path.resolve())

@@ -8,10 +8,10 @@ from pathlib import Path
 from firedamp_trainer.api.backtests import ONLINE, backtest, check_options
 from firedamp_trainer.api.histories import settings_of
 from firedamp_trainer.api.models import load
+from firedamp_trainer.api.outputs import check_outputs
 from firedamp_trainer.commands.arguments import (
     add_history_options,
     add_limit_options,
-    check_outputs,
     finite,
     read_from,
 )

@@ -9,10 +9,10 @@ from pathlib import Path
 from firedamp.config.settings import load_settings
 from firedamp.errors import UserError
 from firedamp.text import counted
+from firedamp_trainer.api.outputs import check_outputs
 from firedamp_trainer.backtesting.learned import training_zone
 from firedamp_trainer.commands.arguments import (
     add_history_options,
-    check_outputs,
     finite,
     read_from,
 )

@@ -10,7 +10,7 @@ from firedamp.commands import stores
 from firedamp.errors import UserError
 from firedamp.service.store.reader import STORE_ERRORS
 from firedamp.surface.store.reader import SurfaceReader, is_surface_store
-from firedamp_trainer.commands.arguments import check_outputs
+from firedamp_trainer.api.outputs import check_outputs
 from firedamp_trainer.history.read.times.zones import zone_name
 from firedamp_trainer.reports.review import figures, lines
 from firedamp_trainer.reports.review_page import write_review

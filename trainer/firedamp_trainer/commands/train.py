@@ -14,8 +14,9 @@ from firedamp.config.settings import Settings, load_settings
 from firedamp.errors import UserError
 from firedamp.text import counted
 from firedamp_trainer.api.models import Model
+from firedamp_trainer.api.outputs import check_outputs
 from firedamp_trainer.api.trainings import OPTIONS, overrides_of, recipe_of, rows_to_learn
-from firedamp_trainer.commands.arguments import add_history_options, check_outputs, read_from
+from firedamp_trainer.commands.arguments import add_history_options, read_from
 from firedamp_trainer.face.heads import PAGE, Head
 from firedamp_trainer.face.next_steps import next_steps
 from firedamp_trainer.history import History, Note
@@ -136,7 +137,7 @@ def _heads(
 def _check_files(
     arguments: argparse.Namespace, heads: Sequence[Head], settings: Settings | None
 ) -> None:
-    outputs: dict[str, Path | None] = {"--out": heads[0].out, "--report": heads[0].report}
+    outputs = {"--out": heads[0].out, "--report": heads[0].report}
     if heads[0].config:
         outputs = {f"the model of {head.name},": head.out for head in heads}
         outputs |= {f"the report of {head.name},": head.report for head in heads}
@@ -152,7 +153,7 @@ def _check_files(
                 "ignores case; rename one"
             )
     served = {path.resolve() for path in settings.model_files().values()} if settings else set()
-    in_service = [str(h.out) for h in heads if h.out.is_file() and h.out.resolve() in served]
+    in_service = [str(p) for p in outputs.values() if p.is_file() and p.resolve() in served]
     if in_service and not arguments.replace:
         raise UserError(
             f"{arguments.config} serves {quoted(in_service)}, so an agent would take up the new "

@@ -63,9 +63,22 @@ def read_files(
 def _read_as_before(
     path: Path | Sheet, options: ReadOptions, earlier: Earlier, need_times: bool
 ) -> list[Export]:
-    """Earlier options are for files of the earlier form: those in which they find its columns."""
-    if (before := replace(earlier.options, **options.given())) == options:
-        return _read_file(path, options, need_times)
+    """Earlier options are for files of the earlier form: those in which they find its columns.
+
+    One that names a column shows by itself whether it fits. One that says how a file is spelled
+    would misread another file without a word, so it is used only where the file needs it.
+    """
+    named = replace(earlier.options, decimal=None, date_order=None, encoding=None, header_row=None)
+    attempts = [replace(each, **options.given()) for each in (named, earlier.options)]
+    for attempt in dict.fromkeys(attempts) if attempts[-1] != options else ():
+        with suppress(UserError):
+            exports = _read_file(path, attempt, need_times, own := list[Note]())
+            if earlier.columns & {fold(each.name) for e in exports for each in e.sensors}:
+                notes += own
+                return exports
+    if attempts[0] != options:
+        notes.append(Note("skipped", "the model's options for its columns, which do not fit"))
+    return _read_file(path, options, need_times)
     with suppress(UserError):
         exports = _read_file(path, before, need_times)
         if earlier.columns & {fold(each.name) for e in exports for each in e.sensors}:
