@@ -81,5 +81,5 @@ class Clock(Stateful):
             self._lowest = min(self._lowest, max(steady, wall - now) + DRIFT * now)
         if steady >= (drifted := self._lowest - DRIFT * now) - DELAY_SECONDS:
             self._offset = max(steady, drifted)
-        else:  # and waiting does not make drift the cause
-            self._lowest = self._offset + DRIFT * now
+        else:  # and however long it lasts, drift explains no more than this of it
+            self._lowest = max(drifted, self._offset - 2 * DELAY_SECONDS) + DRIFT * now

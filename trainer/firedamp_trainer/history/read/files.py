@@ -70,19 +70,13 @@ def _read_as_before(
     """
     named = replace(earlier.options, decimal=None, date_order=None, encoding=None, header_row=None)
     attempts = [replace(each, **options.given()) for each in (named, earlier.options)]
-    for attempt in dict.fromkeys(attempts) if attempts[-1] != options else ():
+    if attempts[-1] == options:
+        return _read_file(path, options, need_times)
+    for attempt in dict.fromkeys(attempts):
         with suppress(UserError):
-            exports = _read_file(path, attempt, need_times, own := list[Note]())
+            exports = _read_file(path, attempt, need_times)
             if earlier.columns & {fold(each.name) for e in exports for each in e.sensors}:
-                notes += own
                 return exports
-    if attempts[0] != options:
-        notes.append(Note("skipped", "the model's options for its columns, which do not fit"))
-    return _read_file(path, options, need_times)
-    with suppress(UserError):
-        exports = _read_file(path, before, need_times)
-        if earlier.columns & {fold(each.name) for e in exports for each in e.sensors}:
-            return exports
     exports = _read_file(path, options, need_times)
     exports[0].notes.skipped("the model's options for the form of a file, which do not fit")
     return exports
