@@ -27,9 +27,18 @@ from firedamp.units import TimedValue, format_time
 RECENT_READINGS = 120
 LASTING_SECONDS = 150.0
 """A spell of stale readings has lasted after this long, or `max_silence` if longer."""
-_JUDGING_KEYS = {"limits", "low_limits", "range", "max_silence", "max_flat", "on_change", "rebirth"}
-_NAMING_KEYS = {"label", "column"}
-"""Neither kind of key changes what a reading's value is."""
+_HARMLESS_KEYS = {
+    "limits",
+    "low_limits",
+    "range",
+    "max_silence",
+    "max_flat",
+    "on_change",
+    "rebirth",
+    "label",
+    "column",
+}
+"""They judge or name a reading, and do not change what its value is."""
 
 
 class SensorPlan(NamedTuple):
@@ -237,8 +246,7 @@ class Sensor(Stateful):
         self.restore(previous.dump())
         self.recent = previous.recent
         self.fresh_until += min(self.max_silence - previous.max_silence, 0.0)
-        harmless = _JUDGING_KEYS | _NAMING_KEYS
-        new, old = (each.config.model_dump(exclude=harmless) for each in (self, previous))
+        new, old = (each.config.model_dump(exclude=_HARMLESS_KEYS) for each in (self, previous))
         if not self._doubt and self.last and (new != old or self.last.value not in self.plausible):
             self.explain(problems.RELOADED)
 
