@@ -1,4 +1,7 @@
-"""What a gateway publishes. Topics are relative to `firedamp/GATEWAY/`."""
+"""What a gateway publishes. Topics are relative to `firedamp/GATEWAY/`.
+
+A message's fields are the keys of its payload, in the same order.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,6 +15,7 @@ from firedamp.units import format_time
 SCHEMA = 1
 LIFETIME_SECONDS = 90.0
 """How long an alarm or status message holds. The service repeats them well within it."""
+_FIGURES = ("last", "mean", "lower", "upper", "coverage", "limits", "imputed", "missing_inputs")
 
 Payload: TypeAlias = dict[str, Any]
 Status: TypeAlias = Literal["ok", "warming_up", "no_data", "failed"]
@@ -29,8 +33,13 @@ def topic_of(*levels: str) -> str:
     return "/".join(re.sub(unsafe, lambda c: quote(c[0], safe=""), level) for level in levels)
 
 
-def _time(seconds: float | None) -> str | None:
-    return None if seconds is None else format_time(seconds)
+def _payload(message: object, *times: str) -> Payload:
+    """Its fields, with those that are `times` spelled out."""
+    payload = {"schema": SCHEMA, **vars(message)}
+    for key in times:
+        if payload[key] is not None:
+            payload[key] = format_time(payload[key])
+    return payload
 
 
 class Problem(NamedTuple):
@@ -48,7 +57,7 @@ class Problem(NamedTuple):
         return " ".join(filter(None, [f"{self.reason}.", self.detail, key]))
 
 
-@dataclass(slots=True)
+@dataclass
 class LimitForecast:
     """What a forecast says of one limit."""
 
@@ -61,17 +70,8 @@ class LimitForecast:
     earliest_seconds: float | None = None
     """From the origin until it may plausibly be reached. Never None while the limit warns."""
 
-    def payload(self) -> Payload:
-        return {
-            "name": self.name,
-            "threshold": self.threshold,
-            "probability": self.probability,
-            "seconds": self.seconds,
-            "earliest_seconds": self.earliest_seconds,
-        }
 
-
-@dataclass(slots=True)  # never changed, but a frozen one takes four times as long to make
+@dataclass  # never changed, but a frozen one takes four times as long to make
 class Forecast:
     """`mean[k]` is for `origin + (k + 1) * step_seconds`. Only status `ok` has the figures."""
 
@@ -101,35 +101,19 @@ class Forecast:
         return topic_of("forecast", self.name)
 
     def payload(self) -> Payload:
-        step = self.step_seconds
-        payload: Payload = {
-            "schema": SCHEMA,
-            "name": self.name,
-            "sensor": self.sensor,
-            "status": self.status,
-            "origin": _time(self.origin),
-            "expires": format_time(self.expires),
-            "step_seconds": int(step) if step == int(step) else step,
-            "unit": self.unit,
-            "model": self.model,
-        }
-        if self.status == "ok":
-            payload.update(
-                last=self.last,
-                mean=self.mean,
-                lower=self.lower,
-                upper=self.upper,
-                coverage=self.coverage,
-                limits=[limit.payload() for limit in self.limits],
-                imputed=self.imputed,
-                missing_inputs=self.missing_inputs,
-            )
-        if self.reason:
-            payload.update(reason=self.reason, detail=self.detail, key=self.key)
+        payload = _payload(self, "origin", "expires")
+        payload["limits"] = [vars(limit).copy() for limit in self.limits]
+        if self.step_seconds % 1 == 0:
+            payload["step_seconds"] = int(self.step_seconds)
+        if self.status != "ok":
+            for key in _FIGURES:
+                del payload[key]
+        if not self.reason:
+            del payload["reason"], payload["detail"], payload["key"]
         return payload
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Estimate:
     """The present value of something that is not measured. Only status `ok` has the figures."""
 
@@ -138,13 +122,13 @@ class Estimate:
     origin: float | None
     expires: float | None
     unit: str | None
-    model: str
     value: float | None = None
     lower: float | None = None
     upper: float | None = None
     coverage: float | None = None
     extrapolating: bool | None = None
     missing_inputs: Sequence[str] = ()
+    model: str = field(kw_only=True)
     reason: str | None = None
     """Why the status is not `ok`. With `detail` and `key`, it is a `Problem`."""
     detail: str | None = None
@@ -155,27 +139,10 @@ class Estimate:
         return topic_of("estimate", self.name)
 
     def payload(self) -> Payload:
-        return {
-            "schema": SCHEMA,
-            "name": self.name,
-            "status": self.status,
-            "origin": _time(self.origin),
-            "expires": _time(self.expires),
-            "unit": self.unit,
-            "value": self.value,
-            "lower": self.lower,
-            "upper": self.upper,
-            "coverage": self.coverage,
-            "extrapolating": self.extrapolating,
-            "missing_inputs": self.missing_inputs,
-            "model": self.model,
-            "reason": self.reason,
-            "detail": self.detail,
-            "key": self.key,
-        }
+        return _payload(self, "origin", "expires")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Alarm:
     """A limit's state. A change has a higher `id`; a repeat keeps it, and `time` and `value`."""
 
@@ -186,13 +153,11 @@ class Alarm:
     time: float
     value: float | None
     threshold: float
-    low: bool
+    side: Literal["high", "low"]
     expires: float
     maintenance: bool = False
     reason: str | None = None
     """Why the state is `unknown`, or why no reading can end it. See `Problem`."""
-    forecast: Payload | None = None
-    """What the newest forecast said of this limit when the state changed."""
     detail: str | None = None
     key: str | None = None
     late: bool = False
@@ -201,6 +166,8 @@ class Alarm:
     """The state has changed too often, so improvements are held back."""
     crossings: int = 0
     """How often the true state has come back to the held one. The hold's end gives the total."""
+    forecast: Payload | None = None
+    """What the newest forecast said of this limit when the state changed."""
     label: str | None = None
     unit: str | None = None
     action: str | None = None
@@ -214,34 +181,11 @@ class Alarm:
         return topic_of("alarm", self.sensor, self.limit)
 
     def payload(self) -> Payload:
-        return {
-            "schema": SCHEMA,
-            "sensor": self.sensor,
-            "limit": self.limit,
-            "id": self.id,
-            "state": self.state,
-            "time": format_time(self.time),
-            "value": self.value,
-            "threshold": self.threshold,
-            "side": "low" if self.low else "high",
-            "expires": format_time(self.expires),
-            "maintenance": self.maintenance,
-            "reason": self.reason,
-            "detail": self.detail,
-            "key": self.key,
-            "late": self.late,
-            "held": self.held,
-            "crossings": self.crossings,
-            "forecast": self.forecast,
-            "label": self.label,
-            "unit": self.unit,
-            "action": self.action,
-            "since": format_time(self.time if self.since is None else self.since),
-            "why": self.why,
-        }
+        payload = _payload(self, "time", "expires", "since")
+        return payload | {"since": payload["since"] or payload["time"]}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class LatestReading:
     """A sensor's newest value, and its extremes since the last such message."""
 
@@ -250,8 +194,8 @@ class LatestReading:
     unit: str | None
     value: float | None
     time: float | None
-    low: float | None
-    high: float | None
+    min: float | None
+    max: float | None
     expires: float
     """On the gateway's clock. With a `reason`, it has already come."""
     reason: str | None = None
@@ -263,25 +207,12 @@ class LatestReading:
         return topic_of("reading", self.sensor)
 
     def payload(self) -> Payload:
-        return {
-            "schema": SCHEMA,
-            "sensor": self.sensor,
-            "label": self.label,
-            "unit": self.unit,
-            "value": self.value,
-            "time": _time(self.time),
-            "min": self.low,
-            "max": self.high,
-            "expires": format_time(self.expires),
-            "reason": self.reason,
-            "maintenance": self.maintenance,
-            "out_of_range": self.out_of_range,
-        }
+        return _payload(self, "time", "expires")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Condition:
-    """What `status` says of an agent beside its state. The fields are the message's keys."""
+    """What `status` says of an agent beside its state."""
 
     config: str | None = None
     models: Mapping[str, str] = field(default_factory=dict)
@@ -292,7 +223,7 @@ class Condition:
     trial: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Notice:
     """A line for the log, which the engine cannot write itself. It is never published."""
 

@@ -14,7 +14,7 @@ ALARM = "firedamp/face-7/alarm/corner/cut"
 
 
 def alarm(number, state, expires):
-    return json.dumps(Alarm("corner", "cut", number, state, 0, 0.5, 1.5, False, expires).payload())
+    return json.dumps(Alarm("corner", "cut", number, state, 0, 0.5, 1.5, "high", expires).payload())
 
 
 def test_the_program_sees_a_clear_expire_in_silence(tmp_path):

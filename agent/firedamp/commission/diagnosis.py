@@ -124,11 +124,11 @@ def _check_sensors(
     deliveries = {name: Delivery() for name in sensors}
 
     def ask_for_births() -> None:
-        decoder.tick(time.monotonic(), time.time())
-        for request in decoder.requests():
+        decoder.session.tick(time.monotonic(), time.time())
+        for request in decoder.session.requests():
             client.publish(*request)
 
-    decoder.connect(time.monotonic(), max_silence={})
+    decoder.session.connect(time.monotonic(), max_silence={})
     ask_for_births()
     for received in subscriber.listen(seconds):
         for name in decoder.listeners(received.topic):

@@ -28,7 +28,7 @@ class SparkplugSurvey:
         if not (address := Address.of(received.topic)):
             return []
         (group, node), topic = address.node, address.data_topic
-        arrival = Arrival(received.now, received.wall, received.retained, received.retained)
+        arrival = Arrival(received.now, received.wall, received.retained, received.retained, [])
         update = self._births.hear(address, received.payload, arrival)
         if update.lost:
             self.unread[received.topic] = f"was rejected as {update.lost}"

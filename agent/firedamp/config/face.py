@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from firedamp.config.section import Duration, Name, Section
+from firedamp.config.section import ConfigPath, Duration, Name, Section
 from firedamp.config.sensors import QuantityConfig, SensorConfig
 
 MAX_HORIZON_STEPS = 500
@@ -50,7 +50,7 @@ class DerivedConfig(QuantityConfig):
 
 
 class ForecastConfig(Section):
-    model: Path | None = None
+    model: ConfigPath | None = None
     sensor: Name | None = None
     inputs: Inputs = {}
     step: Duration | None = None
@@ -76,7 +76,7 @@ class ForecastConfig(Section):
 
 
 class EstimateConfig(Section):
-    model: Path
+    model: ConfigPath
     inputs: Inputs = {}
     constants: dict[Name, float] = {}
     step: Duration | None = None

@@ -28,13 +28,13 @@ class Measure(Span, Enum):
     ['PERCENT', 'RATE', 'DEGREES', 'CONCENTRATION', 'OTHER']
     """
 
-    RATE = Span(-inf, inf, r"(%|％|pp[mb]|vol|lel)\s*/\s*(s|sec|min|h|hr|d)\b")
-    DEGREES = Span(-80.0, 1500.0, r"°|℃|℉|^deg|^[CF]$|celsius|fahrenheit")
-    PPM = Span(0.0, 1e6, r"ppm")
-    PERCENT = Span(0.0, 100.0, r"[%％]|\b(vol|lel)\b")
-    CONCENTRATION = Span(0.0, inf, r"ppb|g/m")
-    SPEED = Span(-50.0, 50.0, r"^m/s(ec)?$")
-    OTHER = Span(-inf, inf, r"")
+    RATE = -inf, inf, r"(%|％|pp[mb]|vol|lel)\s*/\s*(s|sec|min|h|hr|d)\b"
+    DEGREES = -80.0, 1500.0, r"°|℃|℉|^deg|^[CF]$|celsius|fahrenheit"
+    PPM = 0.0, 1e6, r"ppm"
+    PERCENT = 0.0, 100.0, r"[%％]|\b(vol|lel)\b"
+    CONCENTRATION = 0.0, inf, r"ppb|g/m"
+    SPEED = -50.0, 50.0, r"^m/s(ec)?$"
+    OTHER = -inf, inf, r""
 
 
 def measure_of(unit: str | None) -> Measure:

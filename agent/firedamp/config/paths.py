@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import TypeAlias
 
 Steps: TypeAlias = tuple[str, ...]
@@ -21,19 +22,13 @@ def split_path(path: str) -> Steps:
     (('values', 'T.1', 'raw', '0'), ())
     """
     rest = re.sub(r"^\$(?=$|[.\[])", "", path)  # JSONPath's name for the whole payload
-    steps: list[str] = []
-    position = 0
-    while position < len(rest) and (step := _STEP.match(rest, position)):
-        try:
-            steps.append(
-                json.loads(step["quoted"]) if step["quoted"] else step["key"] or step["index"]
+    steps = list(_STEP.finditer(rest))
+    if path and "".join(step[0] for step in steps) == rest:
+        with suppress(ValueError):
+            return tuple(
+                step["key"] or step["index"] or json.loads(step["quoted"]) for step in steps
             )
-        except ValueError:
-            break
-        position = step.end()
-    if not path or position < len(rest):
-        raise ValueError(f'{path!r} is not a path such as values.ch4, list[0] or values["T.1"]')
-    return tuple(steps)
+    raise ValueError(f'{path!r} is not a path such as values.ch4, list[0] or values["T.1"]')
 
 
 def join_path(steps: Steps) -> str:

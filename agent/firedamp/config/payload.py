@@ -12,7 +12,7 @@ from pydantic import (
 )
 
 from firedamp.config.paths import split_path
-from firedamp.config.section import Section, Zone
+from firedamp.config.section import Section, Zone, must
 from firedamp.errors import did_you_mean
 
 FORMATS = {
@@ -98,7 +98,7 @@ class PayloadConfig(Section):
     registers: Literal["int16", "uint16", "int32", "uint32", "float32"] | None = None
     word_order: Literal["high_first", "low_first"] = "high_first"
     signed_bits: Literal[8, 16, 32] | None = None
-    scale: float = 1.0
+    scale: Annotated[float, must(bool, "0 would turn every reading into the same value")] = 1.0
     offset: float = 0.0
     fault_values: Annotated[tuple[float, ...], _Listed] = ()
     rebirth: bool = False
@@ -120,13 +120,6 @@ class PayloadConfig(Section):
             for path in [given] if isinstance(given, str) else given or ():
                 split_path(path)
         return given
-
-    @field_validator("scale")
-    @classmethod
-    def _not_zero(cls, scale: float) -> float:
-        if not scale:
-            raise ValueError("0 would turn every reading into the same value")
-        return scale
 
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:

@@ -1,6 +1,8 @@
 """What all sections share: unknown keys are errors, and a few kinds of value."""
 
-from typing import Annotated
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints
@@ -19,6 +21,17 @@ class Section(BaseModel):
     )
 
 
+def must(holds: Callable[[Any], object], otherwise: str) -> AfterValidator:
+    """A rule for one key's value, and what to tell whoever breaks it."""
+
+    def check(value: object) -> object:
+        if not holds(value):
+            raise ValueError(otherwise)
+        return value
+
+    return AfterValidator(check)
+
+
 def _known_zone(name: str) -> str:
     try:
         ZoneInfo(name)
@@ -29,6 +42,8 @@ def _known_zone(name: str) -> str:
 
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 """Seconds, written as `30s`, `10m`, `2h` or `1d`."""
+ConfigPath = Annotated[Path, AfterValidator(lambda path, info: Path(info.context or "", path))]
+"""Relative to the config's folder, which is the validation's context."""
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 Sentence = Annotated[str, StringConstraints(min_length=1, max_length=500)]
 Zone = Annotated[str, AfterValidator(_known_zone)]

@@ -1,13 +1,16 @@
 """Sensors and their limits."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, StrictFloat, field_validator, model_validator
+from pydantic import Field, StrictFloat, model_validator
 
 from firedamp.config.payload import PayloadConfig
-from firedamp.config.section import Duration, Name, Section, Sentence
+from firedamp.config.section import Duration, Name, Section, Sentence, must
 
 WARN_PROBABILITY = 0.18
+Range = Annotated[
+    tuple[float, float], must(lambda ends: ends[0] < ends[1], "range must be [lowest, highest]")
+]
 
 
 class LimitConfig(Section):
@@ -35,18 +38,11 @@ class QuantityConfig(Section):
     column: Name | None = None
     """Its name in histories, and in models trained on them."""
     unit: str | None = None
-    range: tuple[float, float] | None = None
+    range: Range | None = None
     max_silence: Duration | None = None
     max_flat: Duration = 24 * 3600.0
     limits: dict[Name, LimitConfig] = {}
     low_limits: dict[Name, LimitConfig] = {}
-
-    @field_validator("range")
-    @classmethod
-    def _ascending(cls, bounds: tuple[float, float] | None) -> tuple[float, float] | None:
-        if bounds and bounds[0] >= bounds[1]:
-            raise ValueError("range must be [lowest, highest]")
-        return bounds
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

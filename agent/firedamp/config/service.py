@@ -1,13 +1,12 @@
 """The broker, the HTTP listener and the store."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import unquote, urlsplit
 
 from pydantic import BeforeValidator, ByteSize, Field, SecretStr, field_validator, model_validator
 
-from firedamp.config.section import Duration, Section
+from firedamp.config.section import ConfigPath, Duration, Section, must
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 MIN_STORE_BYTES = 1_000_000
@@ -22,14 +21,14 @@ class MqttConfig(Section):
     url: str = "mqtt://127.0.0.1:1883"
     username: str | None = None
     password: Annotated[SecretStr, BeforeValidator(_as_typed)] | None = None
-    password_file: Path | None = None
-    ca_file: Path | None = None
+    password_file: ConfigPath | None = None
+    ca_file: ConfigPath | None = None
     """A private CA to trust in place of the system's."""
-    cert_file: Path | None = None
-    key_file: Path | None = None
+    cert_file: ConfigPath | None = None
+    key_file: ConfigPath | None = None
     client_id: str | None = Field(None, min_length=1, max_length=200)
     """Default: `firedamp-GATEWAY`, and `-trial` in a trial. The broker's session is under it."""
-    protocol: Literal["auto", "5", "3.1.1"] = "auto"
+    protocol: Annotated[Literal["auto", "5", "3.1.1"], BeforeValidator(str)] = "auto"
     keepalive: Duration = Field(15.0, ge=1, le=65_535)
     session_expiry: Duration = Field(2.0**32 - 1, ge=1, lt=2**32)
     """The default means never, since a broker may time a session by a clock that is later set."""
@@ -51,11 +50,6 @@ class MqttConfig(Section):
         if not sound or parts.query or parts.fragment or " " in url:
             raise ValueError("write it as mqtt://HOST:1883, or mqtts://HOST:8883 for TLS")
         return url
-
-    @field_validator("protocol", mode="before")
-    @classmethod
-    def _unquoted_five(cls, given: object) -> str:
-        return str(given)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -120,11 +114,10 @@ def _split_address(listen: str) -> tuple[str, int]:
 
 class StoreConfig(Section):
     max_age: Duration = 90 * 86400.0
-    max_size: ByteSize = ByteSize(1_000_000_000)
-
-    @field_validator("max_size")
-    @classmethod
-    def _room_to_work(cls, size: ByteSize) -> ByteSize:
-        if size < MIN_STORE_BYTES:
-            raise ValueError('it must be at least "1 MB"; a bare number is bytes')
-        return size
+    max_size: Annotated[
+        ByteSize,
+        must(
+            lambda size: size >= MIN_STORE_BYTES,
+            'it must be at least "1 MB"; a bare number is bytes',
+        ),
+    ] = ByteSize(1_000_000_000)

@@ -3,38 +3,36 @@
 import logging
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from firedamp.config import Face, environment, pasted
-from firedamp.config.section import Name, Zone
+from firedamp.config.section import ConfigPath, Name, Zone, must
 from firedamp.config.service import HttpConfig, MqttConfig, StoreConfig
 from firedamp.errors import UserError, did_you_mean
 from firedamp.messages import topic_of
 from firedamp.text import printable
 
 MAX_CONFIG_BYTES = 8 * 2**20
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
 class Settings(Face):
-    gateway: Name = "gateway"
+    gateway: Annotated[
+        Name,
+        must(
+            lambda name: topic_of(name) == name,
+            "it is one level of a topic, so it cannot hold / + # or %",
+        ),
+    ] = "gateway"
     timezone: Zone | None = None
     """The mine's zone, for everything that people read. Messages stay in UTC."""
-    state_dir: Path = Path("state")
+    state_dir: ConfigPath = Field(Path("state"), validate_default=True)
     mqtt: MqttConfig = MqttConfig()
     http: HttpConfig = HttpConfig()
     store: StoreConfig = StoreConfig()
-
-    @field_validator("gateway")
-    @classmethod
-    def _one_topic_level(cls, name: str) -> str:
-        if topic_of(name) != name:
-            raise ValueError("it is one level of a topic, so it cannot hold / + # or %")
-        return name
 
     @model_validator(mode="before")
     @classmethod
@@ -54,13 +52,13 @@ def load_settings(path: Path) -> Settings:
 def parse_settings(table: dict[str, Any], path: Path) -> Settings:
     """As `load_settings`, for a table that was read from `path`."""
     try:
-        settings = Settings(**table)
+        settings = Settings.model_validate(table, context=path.absolute().parent)
     except ValidationError as error:
         raise explain(error, Settings, path) from None
     # A failed copy leaves such a file, and a reload of it would end every alarm.
     if not table and not settings.sensors:
         raise UserError(f"{path}: it is empty; `firedamp discover` prints a config to start from")
-    return anchor_paths(settings, path.absolute().parent)
+    return settings
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -101,20 +99,3 @@ def _keys_at(kind: Any, location: list[str]) -> list[str]:
         fields = getattr(kind, "model_fields", {})
         kind = fields[part].annotation if part in fields else (get_args(kind) or [None])[-1]
     return list(getattr(kind, "model_fields", ()))
-
-
-def anchor_paths(value: T, folder: Path) -> T:
-    """A copy in which every path is relative to `folder`, not to the working directory."""
-    anchored: Any = value
-    match value:
-        case Path():
-            anchored = folder / value
-        case dict():
-            anchored = {key: anchor_paths(item, folder) for key, item in value.items()}
-        case BaseModel():
-            changes = {key: anchor_paths(item, folder) for key, item in value}
-            anchored = value.model_copy(
-                update={key: item for key, item in changes.items() if item != getattr(value, key)}
-            )
-    result: T = anchored
-    return result

@@ -2,22 +2,21 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from math import inf
 from operator import itemgetter
 from pkgutil import resolve_name
 
 from firedamp.config import SensorConfig
 from firedamp.config.payload import FORMATS
-from firedamp.decode.format import Arrival, Decoded, Format, Found, Reader
+from firedamp.decode.format import Arrival, Decoded, Format, Reader, Session
 from firedamp.decode.topics import Index, disjoint
-from firedamp.state import State, Stateful
+from firedamp.state import State
 
 OWN_PREFIX = "firedamp/"
 _REMEMBERED_TOPICS = 8192
 _REMEMBERED_TOPIC_LENGTH = 256
 
 
-class Decoder(Stateful):
+class Decoder:
     """Never raises on a payload, and gives only finite values.
 
     >>> decoder = Decoder({"corner": SensorConfig(topic="mine/+/corner", scale=0.01)})
@@ -34,6 +33,7 @@ class Decoder(Stateful):
             )
             for kind in sorted({config.format_name for config in sensors.values()})
         }
+        self.session: Session = self._formats.get("sparkplug") or Session()
         wanted = [
             (each.filter_of(name), name) for each in self._formats.values() for name in each.sensors
         ]
@@ -56,13 +56,11 @@ class Decoder(Stateful):
         """Oldest first. `stored` and `retained` are as in `Arrival`."""
         if not payload:  # which is how a retained message is deleted
             return []
-        found: Found = []
-        arrival = Arrival(now, wall, stored, retained)
+        arrival = Arrival(now, wall, stored, retained, found=[])
         route = self._route if len(topic) <= _REMEMBERED_TOPIC_LENGTH else self._find_route
         for read in route(topic):
-            read(topic, payload, arrival, found)
-        found.sort(key=itemgetter(0))
-        return [event for _, event in found]
+            read(topic, payload, arrival)
+        return [event for _, event in sorted(arrival.found, key=itemgetter(0))]
 
     def listeners(self, topic: str) -> tuple[str, ...]:
         """The sensors whose filters match a topic."""
@@ -71,38 +69,6 @@ class Decoder(Stateful):
             # An alarm has a value and a time too. A wide filter must not feed it back in.
             return tuple(n for n in names if self._sensors[n].topic.startswith(OWN_PREFIX))
         return names
-
-    def requests(self) -> list[tuple[str, bytes]]:
-        """Hands over, once, the topics and payloads to publish, at QoS 0 and not retained."""
-        return [request for each in self._formats.values() for request in each.requests()]
-
-    def connect(self, now: float, max_silence: Mapping[str, float]) -> None:
-        """Live messages flow from now on. `max_silence` gives each sensor's, in seconds."""
-        for each in self._formats.values():
-            each.connect(now, max_silence)
-
-    def disconnect(self) -> None:
-        """Messages may be missed from now on."""
-        for each in self._formats.values():
-            each.disconnect()
-
-    def judged(self, name: str, trusted: bool, now: float) -> None:
-        """Whether a sensor's newest reading was believed. If not, another may be asked for."""
-        self._formats[self._sensors[name].format_name].judged(name, trusted, now)
-
-    @property
-    def due(self) -> float:
-        """No `tick` before this monotonic time does anything."""
-        return min([each.due for each in self._formats.values()], default=inf)
-
-    def tick(self, now: float, wall: float) -> list[Decoded]:
-        """It may also leave `requests`."""
-        return [event for each in self._formats.values() for event in each.tick(now, wall)]
-
-    @property
-    def revision(self) -> int:
-        """Rises whenever `dump` would give something new, as after a Sparkplug birth."""
-        return sum([each.revision for each in self._formats.values()])
 
     def dump(self) -> State:
         return {kind: each.dump() for kind, each in self._formats.items()}
@@ -114,8 +80,8 @@ class Decoder(Stateful):
 
     def succeed(self, previous: "Decoder") -> None:
         """Go on from the decoder of an earlier config, which must not be used afterwards."""
-        for kind in self._formats.keys() & previous._formats.keys():
-            self._formats[kind].succeed(previous._formats[kind])
+        if type(previous.session) is type(self.session):
+            self.session.succeed(previous.session)
 
     def _find_route(self, topic: str) -> list[Reader]:
         return self._readers(self.listeners(topic))

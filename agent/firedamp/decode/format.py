@@ -55,49 +55,44 @@ def limited(records: Iterable[T]) -> list[T]:
     return listed
 
 
+Decoded: TypeAlias = Reading | Rejection | LinkLost
+Found: TypeAlias = list[tuple[float, Decoded]]
+
+
 class Arrival(NamedTuple):
+    """One message, while it is being decoded."""
+
     now: float
     wall: float
     stored: bool
     """The broker may have kept the message for a while."""
-    retained: bool = False
+    retained: bool
     """It is a topic's retained message, which comes again with every subscription."""
+    found: Found
+    """Its events so far, each after the key that puts it in its place in a batch."""
 
 
-Decoded: TypeAlias = Reading | Rejection | LinkLost
-Found: TypeAlias = list[tuple[float, Decoded]]
-"""Events, each after the key that puts it in its place in a batch."""
-Reader: TypeAlias = Callable[[str, bytes, Arrival, Found], None]
-"""Adds what a topic's payload holds to `Found`. It never raises."""
+Reader: TypeAlias = Callable[[str, bytes, Arrival], None]
+"""Adds what a topic's payload holds to the arrival's `found`. It never raises."""
 
 
-class Format(Stateful, ABC):
-    """One instance serves all the sensors of a format. Register it in `config.payload.FORMATS`."""
+class Session(Stateful):
+    """What a format keeps and does between messages. Only Sparkplug does anything here."""
 
-    def __init__(self, sensors: Mapping[str, SensorConfig]) -> None:
-        self.sensors = sensors
-        self.due = inf
-        """No `tick` before this monotonic time does anything."""
-
-    @abstractmethod
-    def reader(self, names: Sequence[str]) -> Reader:
-        """For the topics that match just these sensors' filters. Slow preparation belongs here."""
+    due = inf
+    """No `tick` before this monotonic time does anything."""
 
     @property
     def revision(self) -> int:
-        """Rises whenever `dump` would give something new."""
+        """Rises whenever `dump` would give something new, as after a Sparkplug birth."""
         return 0
 
-    def filter_of(self, name: str) -> str:
-        return self.sensors[name].topic
-
     def requests(self) -> list[tuple[str, bytes]]:
-        """Hands over, once, the topics and payloads that the format wants published."""
+        """Hands over, once, the topics and payloads to publish, at QoS 0 and not retained."""
         return []
 
     def succeed(self, previous: Self) -> None:
-        """Go on from the format of an earlier config, with no message missed in between."""
-        self.restore(previous.dump())
+        """Go on from the session of an earlier config, with no message missed in between."""
 
     def connect(self, now: float, max_silence: Mapping[str, float]) -> None:
         """Live messages flow from now on. `max_silence` gives each sensor's, in seconds."""
@@ -109,4 +104,19 @@ class Format(Stateful, ABC):
         """Whether a sensor's newest reading was believed. If not, another may be asked for."""
 
     def tick(self, now: float, wall: float) -> list[Decoded]:
+        """It may also leave `requests`."""
         return []
+
+
+class Format(Session, ABC):
+    """One instance serves all the sensors of a format. Register it in `config.payload.FORMATS`."""
+
+    def __init__(self, sensors: Mapping[str, SensorConfig]) -> None:
+        self.sensors = sensors
+
+    @abstractmethod
+    def reader(self, names: Sequence[str]) -> Reader:
+        """For the topics that match just these sensors' filters. Slow preparation belongs here."""
+
+    def filter_of(self, name: str) -> str:
+        return self.sensors[name].topic

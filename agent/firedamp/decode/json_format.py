@@ -86,9 +86,7 @@ class _SensorReader:
             for path, code in sorted(config.where.items())
         }
 
-    def read(
-        self, record: Any, message: Any, doubts: Doubts, arrival: Arrival, found: Found
-    ) -> None:
+    def read(self, record: Any, message: Any, doubts: Doubts, arrival: Arrival) -> None:
         if self.registers:
             raw = self.registers.read(record)
         elif self.value is not None and type(record) in (dict, list):
@@ -98,7 +96,7 @@ class _SensorReader:
         else:
             raw = record
             if self.value:  # a bare value, where a document was expected
-                self.converter.reject(Reason.NOT_A_NUMBER, arrival, found, sent=raw)
+                self.converter.reject(Reason.NOT_A_NUMBER, arrival, sent=raw)
                 return
         stamp, sent = self._stamps(record, message)
         for path in self.errors if raw is ABSENT else ():
@@ -107,7 +105,7 @@ class _SensorReader:
                 and error
                 and code_of(error) not in _NO_ERROR
             ):
-                self.converter.reject(Reason.READ_ERROR, arrival, found, stamp, sent=error)
+                self.converter.reject(Reason.READ_ERROR, arrival, stamp, sent=error)
                 return
         quality = inherited(record, message, self.quality)
         # A message that lacks a named value may be another sensor's.
@@ -118,7 +116,7 @@ class _SensorReader:
                 (f for f in flags if not self.quality or NOT_GOOD.search(str(f))), ABSENT
             )
         calibration = inherited(record, message, self.calibration)
-        self.converter.read(raw, stamp, arrival, found, quality, calibration, True, sent)
+        self.converter.read(raw, stamp, arrival, quality, calibration, True, sent)
 
     def _stamps(self, record: Any, message: Any) -> tuple[Any, Any]:
         """The value's time, and the message's if that is another."""
@@ -167,7 +165,7 @@ class _Selection:
             by_codes.setdefault(tuple(sensor.where.values()), []).append(sensor)
         self._groups = {codes: _SensorGroup(listed) for codes, listed in by_codes.items()}
 
-    def read(self, message: Any, arrival: Arrival, found: Found) -> None:
+    def read(self, message: Any, arrival: Arrival) -> None:
         records = look_up(message, self.records) if self.records else message
         if records is ABSENT:
             return
@@ -178,7 +176,7 @@ class _Selection:
             records = (records,)
         elif len(records) > MAX_RECORDS:
             for sensor in self._sensors:
-                sensor.converter.reject(Reason.TOO_MANY_RECORDS, arrival, found)
+                sensor.converter.reject(Reason.TOO_MANY_RECORDS, arrival)
             return
         codes: Hashable = ()
         around: Doubts = {}
@@ -192,7 +190,7 @@ class _Selection:
             if group := self._groups.get(codes):
                 doubts = around | doubts_in(record)
                 for sensor in group.concerned_by(record, message):
-                    sensor.read(record, message, doubts, arrival, found)
+                    sensor.read(record, message, doubts, arrival)
 
 
 class JsonFormat(Format):
@@ -227,16 +225,17 @@ class JsonFormat(Format):
         for selection in selections:
             index.add(selection.records or (), selection)
 
-        def read(topic: str, payload: bytes, arrival: Arrival, found: Found) -> None:
-            start, message = len(found), None
+        def read(topic: str, payload: bytes, arrival: Arrival) -> None:
+            found, message = arrival.found, None
+            start = len(found)
             try:
                 message = self.parse(payload)
             except Unreadable as error:
                 for sensor in sensors:
-                    sensor.converter.reject(error.reason, arrival, found, sent=payload)
+                    sensor.converter.reject(error.reason, arrival, sent=payload)
             else:
                 for selection in index.find(message):
-                    selection.read(message, arrival, found)
+                    selection.read(message, arrival)
             if self._document_topics:
                 document = type(message) in (dict, list)
                 found[start:] = self._limit_doubt(found[start:], topic, document)

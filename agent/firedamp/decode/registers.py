@@ -1,6 +1,5 @@
 """A number that a gateway passes on as the 16-bit Modbus registers that hold it."""
 
-import struct
 from contextlib import suppress
 from typing import Any
 
@@ -54,7 +53,7 @@ class Registers:
             number = number << 16 | word & 0xFFFF
         if self._is_float:
             # Widened as it is, a float's 0.7 is 0.699999988, and would not reach a limit of 0.7.
-            return float(str(np.float32(struct.unpack(">f", number.to_bytes(4))[0])))
+            return float(str(np.uint32(number).view(np.float32)))
         return number
 
 

@@ -7,7 +7,7 @@ from math import isfinite, nan
 from firedamp.alarms.plausible import plausible_values
 from firedamp.config import SensorConfig
 from firedamp.config.payload import REGISTER_BITS
-from firedamp.decode.format import ABSENT, Arrival, Found, Reason
+from firedamp.decode.format import ABSENT, Arrival, Reason
 from firedamp.decode.quality import NOT_GOOD, UNCERTAIN
 from firedamp.decode.timestamps import AT_ARRIVAL, UNDATABLE, RelativeTime, TimestampParser
 from firedamp.events import Reading, Rejection
@@ -98,14 +98,13 @@ class Converter:
         raw: object,
         stamp: object,
         arrival: Arrival,
-        found: Found,
         quality: object = ABSENT,
         calibration: object = ABSENT,
         current: bool = True,
         message_stamp: object = None,
     ) -> None:
         """A value that is not `current` is history, whose faults are no fault now."""
-        now, wall, stored, _ = arrival
+        now, wall, stored, _, found = arrival
         calibrating = code_of(calibration) in self._calibrating
         # One status code often says both, and then "calibrating" is the better word for it.
         bad = quality is not ABSENT and not calibrating and code_of(quality) not in self._good
@@ -119,14 +118,14 @@ class Converter:
             if not flaw and self._may_raise(value, str(quality)):
                 # Being stored and undated, it clears nothing and enters no model.
                 found.append((time, Reading(now, wall, self.name, value, None, stored=True)))
-            found.append(self._rejection(Reason.BAD_QUALITY, time, arrival, current, quality))
+            self._reject_at(Reason.BAD_QUALITY, time, arrival, current, quality)
         elif flaw:
-            found.append(self._rejection(flaw, time, arrival, current, raw))
+            self._reject_at(flaw, time, arrival, current, raw)
         else:
             date, age = None, 0.0
             if time == UNDATABLE:
                 # Its value can still raise an alarm. Being `stored`, it cannot clear one.
-                found.append(self._rejection(Reason.UNREADABLE_TIME, time, arrival, False, stamp))
+                self._reject_at(Reason.UNREADABLE_TIME, time, arrival, False, stamp)
                 stored = True
             elif time < AT_ARRIVAL:
                 if type(stamp) is not RelativeTime:
@@ -147,22 +146,20 @@ class Converter:
         self,
         reason: Reason,
         arrival: Arrival,
-        found: Found,
         stamp: object = None,
         fault: bool = True,
         sent: object = ABSENT,
     ) -> None:
         time = self._timestamps.read(stamp, arrival.now, arrival.wall)
-        found.append(self._rejection(reason, time, arrival, fault, sent))
+        self._reject_at(reason, time, arrival, fault, sent)
 
-    def _rejection(
+    def _reject_at(
         self, reason: Reason, time: float, arrival: Arrival, fault: bool, sent: object
-    ) -> tuple[float, Rejection]:
+    ) -> None:
         unreadable = fault and reason not in _SAID_BY_THE_SENSOR
         now, wall, date = arrival.now, arrival.wall, time if time < AT_ARRIVAL else None
-        return time, Rejection(
-            now, wall, self.name, reason.value, fault, unreadable, quoted(sent), date
-        )
+        event = Rejection(now, wall, self.name, reason.value, fault, unreadable, quoted(sent), date)
+        arrival.found.append((time, event))
 
     def _flaw(self, raw: object, number: float, value: float) -> Reason | None:
         if self._fault_values and self._fault_values & {number, self._signed(number)}:

@@ -40,6 +40,8 @@ class Channel(Stateful, ABC, Generic[Output]):
         self.lead: Sensor | None = None
         """The sensor whose readings move time, and whose problems explain a lack of figures."""
         self.message: Output | None = None
+        self.outbox: list[Message] = []
+        """What it has to say, until the engine collects it."""
         self.window: Window | None = None
         self.shedding = False
         self.published = self.shed = self.failures = self.imputed_slots = 0
@@ -63,13 +65,7 @@ class Channel(Stateful, ABC, Generic[Output]):
         self.grid.restart()
 
     def read(
-        self,
-        column: int,
-        value: float,
-        checked: CheckedReading,
-        now: float,
-        wall: float,
-        out: list[Message],
+        self, column: int, value: float, checked: CheckedReading, now: float, wall: float
     ) -> None:
         time, place, turn = checked.time, checked.place, checked.turn
         grid, leads = self.grid, column == self.grid.layout.lead
@@ -81,58 +77,60 @@ class Channel(Stateful, ABC, Generic[Output]):
 
         if not checked.valid or checked.maintenance:
             if place is not Place.LATE:
-                self.lose(column, wall, out, CALIBRATING if checked.valid else None)
+                self.lose(column, wall, CALIBRATING if checked.valid else None)
             return
         grid.add(column, time, value)
         if leads and place is Place.NEWEST:
             windows = grid.advance(time, now)
             if not self._lead_ok:  # slots from before the trouble are too old to publish
-                self._close([w for w in windows if w.slot < grid.layout.slot_of(time)], wall, out)
+                self._close([w for w in windows if w.slot < grid.layout.slot_of(time)], wall)
                 windows = [w for w in windows if w.slot == grid.layout.slot_of(time)]
             self._lead_ok, self._live_until = True, now + self._lead_silence
-            self._close(windows, wall, out)
+            self._close(windows, wall)
             if self._too_slow() != self._was_slow:
                 self._was_slow = not self._was_slow
-                self.explain(wall, out)
+                self.explain(wall)
         elif not leads and (windows := grid.poll()):
-            self._close(windows, wall, out)
+            self._close(windows, wall)
 
-    def lose(
-        self, column: int, wall: float, out: list[Message], problem: Problem | None = None
-    ) -> None:
+    def lose(self, column: int, wall: float, problem: Problem | None = None) -> None:
         """A sensor has sent something other than a measurement."""
         self.grid.series[column].release()
         if column == self.grid.layout.lead:
             self._lead_ok, self._live_until, self._skipped = False, inf, None
-            self._report("no_data", wall, out, problem)
+            self._report("no_data", wall, problem)
 
-    def explain(self, wall: float, out: list[Message]) -> None:
+    def collect(self) -> list[Message]:
+        messages, self.outbox = self.outbox, []
+        return messages
+
+    def explain(self, wall: float) -> None:
         """Repeat a status without figures, if the key that would settle it has changed."""
         if self.message and self.message.status != "ok":
-            self._report(self.message.status, wall, out)
+            self._report(self.message.status, wall)
 
     @property
     def due(self) -> float:
         return min(self.grid.due, self._live_until) if self.message else -inf
 
-    def tick(self, now: float, wall: float, listening: bool, out: list[Message]) -> None:
+    def tick(self, now: float, wall: float, listening: bool) -> None:
         if not self.message:
-            self._report("warming_up" if self.grid.closed is None else "no_data", wall, out)
+            self._report("warming_up" if self.grid.closed is None else "no_data", wall)
         if listening:
-            self._close(self.grid.tick(now), wall, out)
+            self._close(self.grid.tick(now), wall)
         else:
             self.grid.postpone(now)
         if now >= self._live_until:
             if listening:
                 self.grid.series[self.grid.layout.lead].release()
             self._live_until, self._skipped = inf, None
-            self._report("no_data", wall, out)
+            self._report("no_data", wall)
 
-    def shed_load(self, shedding: bool, wall: float, out: list[Message]) -> None:
+    def shed_load(self, shedding: bool, wall: float) -> None:
         """Once the overload is over, the newest slot need not wait for the next."""
         self.shedding, window = shedding, self._skipped
         if window and not shedding:
-            self._respond(window, wall, out)
+            self._respond(window, wall)
 
     def continue_from(self, previous: Self) -> None:
         """Go on from the channel of an earlier config or model, whose last message still holds."""
@@ -162,53 +160,52 @@ class Channel(Stateful, ABC, Generic[Output]):
             previous.restore(state["grid"])
             self.grid.take_over(previous, [source.sensor for source in self.sources])
 
-    def _close(self, windows: list[Window], wall: float, out: list[Message]) -> None:
+    def _close(self, windows: list[Window], wall: float) -> None:
         for window in windows:
             self.window, self._skipped = window, None
             self.imputed_slots += window.settled.imputed.count(True)
             try:
                 self._observe(window)
             except Exception as error:
-                self._fail(error, wall, out)
+                self._fail(error, wall)
                 continue
             if not (window.live and self._lead_ok):
                 continue
             if self.shedding:
                 self.shed, self._skipped = self.shed + 1, window
             else:
-                self._respond(window, wall, out)
+                self._respond(window, wall)
 
-    def _respond(self, window: Window, wall: float, out: list[Message]) -> None:
+    def _respond(self, window: Window, wall: float) -> None:
         self._skipped = None
         try:
             message = self._compute(window, window.slot * self.grid.layout.step_seconds)
         except Exception as error:
-            self._fail(error, wall, out)
+            self._fail(error, wall)
             return
         self.published += message.status == "ok"
         problem = self._problem(message.status)
         if message.status == "ok" or self._is_change(message.status, problem):
-            message = _with_problem(message, problem)
-            self.message = message
-            out.append(message)
+            self._publish(message, problem)
 
-    def _fail(self, error: Exception, wall: float, out: list[Message]) -> None:
+    def _fail(self, error: Exception, wall: float) -> None:
         """One failing model stops no other, and no alarm."""
         self.failures += 1
-        if not self.message or self.message.status != "failed":
-            out.append(Notice(f"{self.name}: its model failed", error))
-        self._report("failed", wall, out)
+        if self._is_change("failed", None):
+            self.outbox.append(Notice(f"{self.name}: its model failed", error))
+        self._report("failed", wall)
 
-    def _report(
-        self, status: Status, wall: float, out: list[Message], problem: Problem | None = None
-    ) -> None:
+    def _report(self, status: Status, wall: float, problem: Problem | None = None) -> None:
         problem = problem or self._problem(status)
         if self._is_change(status, problem):
             step, closed = self.grid.layout.step_seconds, self.grid.closed
             origin = None if closed is None else closed * step
             message = self._without_figures(status, origin, wall + VALID_STEPS * step)
-            self.message = _with_problem(message, problem)
-            out.append(self.message)
+            self._publish(message, problem)
+
+    def _publish(self, message: Output, problem: Problem | None) -> None:
+        self.message = replace(message, **problem._asdict()) if problem else message
+        self.outbox.append(self.message)
 
     def _is_change(self, status: Status, problem: Problem | None) -> bool:
         if not self.message or self.message.status != status:
@@ -243,9 +240,3 @@ class Channel(Stateful, ABC, Generic[Output]):
             f'the forecast needs step = "{format_duration(rough_seconds(period))}".'
         )
         return Problem("step too short", detail, self.sources[layout.lead].step_key)
-
-
-def _with_problem(message: Output, problem: Problem | None) -> Output:
-    if not problem:
-        return message
-    return replace(message, reason=problem.reason, detail=problem.detail, key=problem.key)

@@ -8,6 +8,7 @@ from firedamp.alarms.limit import WARNING_RELEASE, Limit
 from firedamp.engine.channel import VALID_STEPS, Channel
 from firedamp.engine.facts import Facts
 from firedamp.engine.plans import EstimatePlan, ForecastPlan
+from firedamp.forecast.bands import COVERAGE
 from firedamp.forecast.estimator import Estimator
 from firedamp.forecast.forecaster import Forecaster
 from firedamp.messages import Estimate, Forecast, LimitForecast, Status
@@ -100,7 +101,7 @@ class ForecastChannel(Channel[Forecast]):
             mean=figures.mean,
             lower=figures.lower,
             upper=figures.upper,
-            coverage=figures.coverage,
+            coverage=COVERAGE,
             limits=limits,
             imputed=round(imputed / window.imputed.size, 4) if imputed else 0.0,
             missing_inputs=figures.missing_inputs,
@@ -132,4 +133,6 @@ class EstimateChannel(Channel[Estimate]):
         )
 
     def _without_figures(self, status: Status, origin: float | None, expires: float) -> Estimate:
-        return Estimate(self.name, status, origin, expires, self.plan.unit, self.plan.model.id)
+        return Estimate(
+            self.name, status, origin, expires, self.plan.unit, model=self.plan.model.id
+        )

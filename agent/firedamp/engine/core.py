@@ -123,9 +123,8 @@ class Engine:
                 self.forecasts[event.forecast].reset()
             case Overload():
                 for channel in self.channels:
-                    start = len(out)
-                    channel.shed_load(event.shedding, event.wall, out)
-                    self._follow(channel, out[start:], event.now, event.wall, out)
+                    channel.shed_load(event.shedding, event.wall)
+                    self._follow(channel, event.now, event.wall, out)
         return out
 
     def current(self, wall: float) -> list[Published]:
@@ -169,7 +168,8 @@ class Engine:
         """A sensor has sent something other than a measurement, so its last value is dropped."""
         sensor.doubt(problem, at.now, at.wall, out)
         for channel, column in self._readers[sensor.name]:
-            channel.lose(column, at.wall, out)
+            channel.lose(column, at.wall)
+            out += channel.collect()
         time = at.time if isinstance(at, Rejection) else None
         self._feed_derived(sensor, Reading(at.now, at.wall, sensor.name, nan, time), None, out)
         self.due = min(self.due, sensor.due)
@@ -205,13 +205,12 @@ class Engine:
             self._feed_derived(sensor, reading, checked, out)
             self._doubt_derived(sensor, reading, out)
         for channel, column in self._readers[sensor.name]:
-            start = len(out)
             if checked:
-                channel.read(column, reading.value, checked, reading.now, reading.wall, out)
+                channel.read(column, reading.value, checked, reading.now, reading.wall)
             if sensor.trouble:
-                channel.explain(reading.wall, out)
-            if len(out) > start or column == channel.grid.layout.lead:
-                self._follow(channel, out[start:], reading.now, reading.wall, out)
+                channel.explain(reading.wall)
+            if channel.outbox or column == channel.grid.layout.lead:
+                self._follow(channel, reading.now, reading.wall, out)
 
     def _feed_derived(
         self, sensor: Sensor, reading: Reading, checked: CheckedReading | None, out: list[Message]
@@ -253,11 +252,11 @@ class Engine:
                 self._read(sensor, reading, out, evidence)
         self.due = min(self.due, derivation.due)
 
-    def _follow(
-        self, channel: AnyChannel, new: list[Message], now: float, wall: float, out: list[Message]
-    ) -> None:
-        """Pass a channel's new forecasts on to the limits of their sensor."""
+    def _follow(self, channel: AnyChannel, now: float, wall: float, out: list[Message]) -> None:
+        """Collect a channel's messages, and pass its forecasts on to their sensor's limits."""
         self.due = min(self.due, channel.due)
+        new = channel.collect()
+        out += new
         for forecast in new:
             if not (isinstance(forecast, Forecast) and forecast.limits and forecast.origin):
                 continue
@@ -296,10 +295,9 @@ class Engine:
             self._doubt_derived(sensor, tick, out)
             self.due = min(self.due, sensor.due)
         for channel in self.channels:
-            start = len(out)
             if now >= channel.due:
-                channel.tick(now, wall, tick.listening, out)
-            self._follow(channel, out[start:], now, wall, out)
+                channel.tick(now, wall, tick.listening)
+            self._follow(channel, now, wall, out)
 
 
 def _dump(parts: Mapping[str, Stateful]) -> State:

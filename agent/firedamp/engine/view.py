@@ -98,7 +98,7 @@ def _clock(sensor: Sensor, now: float) -> float | None:
 def _limit(limit: Limit, alarm: Alarm, ended: tuple[str, ...]) -> Payload:
     return alarm.payload() | {
         "name": alarm.limit,
-        "low": alarm.low,
+        "low": alarm.side == "low",
         "state": "unknown" if alarm.state in ended else alarm.state,
         "said": alarm.state,
         "time": alarm.time,

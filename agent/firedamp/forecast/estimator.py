@@ -48,22 +48,13 @@ class Estimator:
         """`values` is keyed by the model's columns. An input that is NaN is never guessed."""
         model, columns = self._model.id, self._model.spec.inputs
         if missing := [column for column in columns if not isfinite(values[column])]:
-            return Estimate(name, "no_data", origin, expires, unit, model, missing_inputs=missing)
+            return Estimate(
+                name, "no_data", origin, expires, unit, missing_inputs=missing, model=model
+            )
         *figures, extrapolating = self.figures([values[column] for column in columns])
         if not all(map(isfinite, figures)):
             raise ArithmeticError("the estimate is not finite")
         # The graph works in 32 bits, but a value may sit on a large offset, as a pressure does.
         value, lower, upper = (float(f"{figure:.9g}") for figure in figures)
-        return Estimate(
-            name,
-            "ok",
-            origin,
-            expires,
-            unit,
-            model,
-            value=value,
-            lower=lower,
-            upper=upper,
-            coverage=self._coverage,
-            extrapolating=extrapolating,
-        )
+        interval = value, lower, upper, self._coverage
+        return Estimate(name, "ok", origin, expires, unit, *interval, extrapolating, model=model)

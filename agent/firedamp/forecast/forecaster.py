@@ -11,7 +11,7 @@ from math import floor, inf, isfinite, isnan, log10
 
 import numpy as np
 
-from firedamp.forecast.bands import COVERAGE, Bands
+from firedamp.forecast.bands import Bands
 from firedamp.forecast.base import BasePredictor, OnChanges, Persistence
 from firedamp.forecast.bounds import Bounds
 from firedamp.forecast.corrector import CORRECTING, FROM_SCRATCH, Corrector
@@ -128,8 +128,7 @@ class Forecaster(Stateful):
         self._resolution, self._guard = Resolution(), SurgeGuard(task.horizon, task.thresholds)
 
     def _guarded(self, prediction: Prediction) -> Prediction:
-        resolution = self._resolution.value or self._resolution.provisional
-        return self._guard.follow(prediction, self._scaler.spreads[0], resolution)
+        return self._guard.follow(prediction, self.spreads[0], self._resolution.best_guess)
 
     def _follow_scorecard(self) -> None:
         if not self._scorecard.needs_fallback:
@@ -167,7 +166,7 @@ class Forecaster(Stateful):
             for each in self._task.thresholds
         ]
         missing = list(compress(self._task.columns, map(isnan, window.newest)))
-        return Figures(middle, lower, upper, COVERAGE, passages, name, missing)
+        return Figures(middle, lower, upper, passages, name, missing)
 
     def _passage(
         self, scaled: Scaled | None, prediction: Prediction, bands: Bands, threshold: Threshold

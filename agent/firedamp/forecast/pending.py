@@ -112,9 +112,7 @@ class PendingForecasts(Stateful):
         self._slot = None
 
     def _hand_over(self, newest: int, until: int) -> DueForecasts | None:
-        due = {origin: entry for origin, entry in self._waiting.items() if origin <= until}
-        for origin in due:
-            del self._waiting[origin]
+        due = {each: self._waiting.pop(each) for each in list(self._waiting) if each <= until}
         if not due:
             return None
         # Whatever lies beyond the known truths falls on the NaN at either end.
@@ -124,26 +122,15 @@ class PendingForecasts(Stateful):
         useful = ~np.isnan(truths).all(1)
         if not useful.any():
             return None
-        scalars = np.array([each.scalars for each in due.values()])
-        vectors = np.array([each.vectors for each in due.values()], dtype=float)
-        return _unpack(truths[useful], scalars[useful], vectors[useful])
+        scalars, vectors = map(np.array, zip(*due.values(), strict=True))
+        return _unpack(truths[useful], scalars[useful], vectors[useful].astype(float))
 
 
 def _unpack(truths: Floats, scalars: Floats, vectors: Floats) -> DueForecasts:
     base, unit, last, stretch, published = scalars.T[:, :, None]
     steps = truths.shape[1]
-    mean, below, above, factors, shift = (vectors[:, n * steps : (n + 1) * steps] for n in range(5))
-    return DueForecasts(
-        truths=truths,
-        base=base,
-        unit=unit,
-        last=last,
-        stretch=stretch,
-        published=published[:, 0] > 0,
-        mean=mean,
-        below=below,
-        above=above,
-        factors=factors,
-        shift=shift,
-        features=vectors[:, 5 * steps :],
+    by_step = (vectors[:, n * steps : (n + 1) * steps] for n in range(5))
+    features = vectors[:, 5 * steps :]
+    return DueForecasts._make(
+        (truths, base, unit, last, stretch, published[:, 0] > 0, *by_step, features)
     )

@@ -57,7 +57,6 @@ class Figures(NamedTuple):
     mean: list[float]
     lower: list[float]
     upper: list[float]
-    coverage: float
     passages: Sequence[FirstPassage]
     """One for each of the task's thresholds, in their order."""
     model: str

@@ -7,7 +7,7 @@ import numpy as np
 
 from firedamp.forecast.corrector import Residuals
 from firedamp.forecast.records import RecentAccuracy
-from firedamp.state import State, Stateful, stored
+from firedamp.state import Stateful, stored
 from firedamp.units import Floats
 
 HALF_LIFE_HORIZONS = 40
@@ -46,8 +46,6 @@ class Scorecard(Stateful):
 
     def __init__(self, overlap: float, can_fall_back: bool) -> None:
         self.fallen_back = False
-        self.score: RecentAccuracy | None = None
-        """Replaced whole, so that another thread may read it."""
         self._overlap, self._can_fall_back = overlap, can_fall_back
         self._model_sums, self._published_sums = np.zeros(5), np.zeros(5)  # as in `_Sums`
         self._worse_for = 0
@@ -74,23 +72,19 @@ class Scorecard(Stateful):
             self.fallen_back = self._can_fall_back
         elif sums.errors < RECOVERED**2 * sums.persistence + slack:
             self.fallen_back = False
-        self._publish()
 
     def add_published(self, residuals: Residuals) -> None:
         """Of the fallback's forecasts."""
         self._published_sums = self._published_sums + _tallies(residuals).dot(residuals.published)
 
-    def restore(self, state: State) -> None:
-        super().restore(state)
-        self._publish()
-
-    def _publish(self) -> None:
+    @property
+    def score(self) -> RecentAccuracy | None:
+        """The sums are replaced whole, so another thread may ask."""
         model, published = _Sums(*self._model_sums.tolist()), _Sums(*self._published_sums.tolist())
-        if published.negligible:
-            coverage = published.covered / published.steps
-            self.score = RecentAccuracy(
-                published.error_ratio, model.error_ratio, coverage, self.fallen_back
-            )
+        if not published.negligible:
+            return None
+        coverage = published.covered / published.steps
+        return RecentAccuracy(published.error_ratio, model.error_ratio, coverage, self.fallen_back)
 
 
 def _tallies(residuals: Residuals) -> Floats:

@@ -6,15 +6,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    SerializerFunctionWrapHandler,
-    field_serializer,
-    model_serializer,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from firedamp.config.face import DEFAULT_MAX_GAP, MAX_HORIZON_STEPS, DerivedConfig, MaxGap
 from firedamp.scaling.levels import Levels
@@ -38,14 +30,7 @@ class _ManifestRecord(BaseModel):
     )
 
 
-class _ManifestPart(_ManifestRecord):
-    @model_serializer(mode="wrap")
-    def _without_nulls(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Format 1 leaves out the keys of a scaler or a calibration that do not apply."""
-        return {key: value for key, value in dump(self).items() if value is not None}
-
-
-class ChangesScaler(_ManifestPart):
+class ChangesScaler(_ManifestRecord):
     """Where the online scaler of a default forecast starts."""
 
     kind: Literal["changes"] = "changes"
@@ -55,7 +40,7 @@ class ChangesScaler(_ManifestPart):
     """How many the online correction learns from: the scaler's, and the graph's summary."""
 
 
-class MinMaxScaler(_ManifestPart):
+class MinMaxScaler(_ManifestRecord):
     """The fixed scaling of the papers' forecasts, and of estimates. See `Levels`."""
 
     kind: Literal["levels"] = "levels"
@@ -87,7 +72,7 @@ class MinMaxScaler(_ManifestPart):
         return Levels(self.columns, self.low, self.high, self.knees, self.span)
 
 
-class ForecastCalibration(_ManifestPart):
+class ForecastCalibration(_ManifestRecord):
     """Where a forecast's intervals and probabilities start. If empty, from a random walk's."""
 
     factors: tuple[float, ...] | None = None
@@ -96,7 +81,7 @@ class ForecastCalibration(_ManifestPart):
     """Held-out errors over whole horizons, as `bands.pack_paths` writes them."""
 
 
-class EstimateCalibration(_ManifestPart):
+class EstimateCalibration(_ManifestRecord):
     coverage: float
     factor: float
     """How many of the graph's standard deviations take in `coverage` of the true values."""
@@ -131,13 +116,6 @@ class Spec(_ManifestRecord):
     scores: dict[str, Any] = {}
     trained_until: float | None = None
     """Epoch seconds of the last row that anything was fitted to."""
-
-    @field_serializer("derived")
-    def _as_format_1(self, derived: dict[str, DerivedConfig]) -> dict[str, Any]:
-        """Without a config's newer keys, which the first reader of format 1 refuses."""
-        limits = {"__all__": {"action"}}
-        newer: Any = {"label": True, "column": True, "limits": limits, "low_limits": limits}
-        return {name: each.model_dump(exclude=newer) for name, each in derived.items()}
 
     @model_validator(mode="after")
     def _parts_suit_the_job(self) -> Self:

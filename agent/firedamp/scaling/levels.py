@@ -27,7 +27,7 @@ class Levels:
         low: ArrayLike,
         high: ArrayLike,
         knees: ArrayLike,
-        span: Sequence[float] = (0.0, 1.0),
+        span: Sequence[float],
     ) -> None:
         """A column with a knee above zero goes through log(1 + x / knee), mirrored below zero."""
         self.columns, self.span = tuple(columns), (float(span[0]), float(span[1]))

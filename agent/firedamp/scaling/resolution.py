@@ -37,13 +37,13 @@ class Resolution(Stateful):
                 self.value, self._least, self._moves = self._least, inf, 0
 
     @property
-    def provisional(self) -> float:
-        """The least move so far, for a coarse sensor that has yet to move a dozen times."""
-        return self._least if self._moves >= FIRST_MOVES else 0.0
+    def best_guess(self) -> float:
+        """Until a coarse sensor has moved a dozen times, the least move so far stands in."""
+        return self.value or (self._least if self._moves >= FIRST_MOVES else 0.0)
 
     def shown_from(self, last: float, threshold: float, low: bool) -> float:
         """The level of gas at which a sensor that now reads `last` reaches the threshold."""
-        if not (size := self.value or self.provisional):
+        if not (size := self.best_guess):
             return threshold
         step = -size if low else size
         level = last + step * (ceil((threshold - last) / step - 0.01) - 0.5)

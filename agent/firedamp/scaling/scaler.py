@@ -8,6 +8,7 @@ input's running spread, so a level that training never saw is forecast as well a
     for the origin     harmonics of the time of day, if a zone is given; a constant
 """
 
+from copy import deepcopy
 from datetime import datetime
 from functools import lru_cache
 from itertools import pairwise
@@ -99,7 +100,7 @@ class Scaler(Stateful):
         self._means_of_columns = list(zip(self._means, [c for c, _ in means], strict=True))
         self._volatility = [FadingMean(life * horizon) for life in _VOLATILITY]
         self._slot: int | None = None
-        self._previous = float("nan")
+        self._previous = nan
 
         self._pooling = _pooling(length)
         self._spans = np.array([_newest(slots, length - 1) for slots in _VOLATILITY_SLOTS])
@@ -185,10 +186,9 @@ class Scaler(Stateful):
 
     def starting_state(self) -> State:
         """What a model file carries to the gateway: the spreads, but no level, which goes stale."""
-        spreads = [Spread(1) for _ in self.spreads]
-        for copy, spread in zip(spreads, self.spreads, strict=True):
-            copy.restore(spread.dump())
-            copy.interrupt()
+        spreads = deepcopy(self.spreads)
+        for spread in spreads:
+            spread.interrupt()
         return {"spreads": [spread.dump() for spread in spreads]}
 
     def start_from(self, state: State) -> None:
@@ -215,7 +215,7 @@ class Scaler(Stateful):
                 mean.forget()
 
     def _interrupt(self, slots: int) -> None:
-        self._previous = float("nan")
+        self._previous = nan
         for spread in self.spreads:
             spread.interrupt()
         for mean in self._means:

@@ -1,7 +1,7 @@
 """How far one input usually moves within a horizon: the unit in which a network sees it."""
 
 from collections import deque
-from math import isnan, sqrt
+from math import sqrt
 
 from firedamp.scaling.running import FadingMean
 from firedamp.state import Stateful, stored
@@ -42,10 +42,7 @@ class Spread(Stateful):
         return self._recent.weight
 
     def add(self, value: float) -> None:
-        """The next slot's value, or NaN in an outage."""
-        if isnan(value):
-            self.interrupt()
-            return
+        """The next slot's value. A slot without one calls for `interrupt`."""
         past, recent, lasting = self._past, self._recent, self._lasting
         if steps := len(past):
             # With less than a horizon behind it, a change is stretched as a random walk's would be.

@@ -2,6 +2,7 @@
 
 from collections import deque
 from math import inf, isnan, nan
+from operator import sub
 
 from firedamp.state import State, Stateful, stored
 
@@ -65,5 +66,4 @@ class UsualRange(Stateful):
         self.low, self.high = sorted(lows)[-1 - rank], sorted(highs)[rank]
         self.floor = min(self.low, *list(self._highs)[-LATE_BLOCKS:])
         self.ceiling = max(self.high, *list(self._lows)[-LATE_BLOCKS:])
-        swings = sorted(high - low for low, high in zip(lows, highs, strict=True))
-        self.swing = swings[int(SWING_QUANTILE * (count - 1))]
+        self.swing = sorted(map(sub, highs, lows))[int(SWING_QUANTILE * (count - 1))]

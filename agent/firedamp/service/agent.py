@@ -159,7 +159,7 @@ class Agent(LinkHandler):
         self._acks.forget()
         self.backlog.disconnect(self.uptime.now())
         self._caught_up = False
-        self.recorder.decoder.disconnect()
+        self.recorder.decoder.session.disconnect()
         self.recorder.record(LinkLost(self.uptime.now(), self.uptime.wall()))
 
     def on_published(self, mid: int, refusal: str | None) -> None:
@@ -183,7 +183,7 @@ class Agent(LinkHandler):
                     self.outbox.go_live()
                 stored = bool(message.retain or message.dup or backlog.doubtful)
                 recorder.receive(topic, bytes(message.payload), now, wall, stored, message.retain)
-                if recorder.decoder.revision != self._stored_revision:
+                if recorder.decoder.session.revision != self._stored_revision:
                     self.journal.commit_by(now)  # no broker sends a birth again
                 self._send_requests()
                 self.latencies.add(time.perf_counter() - started)
@@ -196,7 +196,7 @@ class Agent(LinkHandler):
                 self.journal.commit_by(now + CATCH_UP_COMMIT_SECONDS)
 
     def _send_requests(self) -> None:
-        for request in self.recorder.decoder.requests():
+        for request in self.recorder.decoder.session.requests():
             if self.link.client and self.link.fits(*request):
                 self.link.client.publish(*request)
 
@@ -267,8 +267,8 @@ class Agent(LinkHandler):
                     topics=sorted(self._topics),
                     filters=sorted(self.subscriptions.held),
                 )
-            if snapshot or recorder.decoder.revision != self._stored_revision:
-                self._stored_revision = recorder.decoder.revision
+            if snapshot or recorder.decoder.session.revision != self._stored_revision:
+                self._stored_revision = recorder.decoder.session.revision
                 states["decoder"] = orjson.dumps(recorder.decoder.dump())
             batch.states = states
         except Exception:  # the log alone still leads from the last snapshot to the present

@@ -71,16 +71,16 @@ class Recorder:
 
     def catch_up(self, now: float) -> None:
         """The subscriptions stand, and the broker's backlog has been worked through."""
-        self.decoder.connect(now, self._max_silence())
+        self.decoder.session.connect(now, self._max_silence())
 
     @property
     def due(self) -> float:
         """No `tick` before this time does anything."""
-        return min(self.engine.due, self.decoder.due, self._reminders.due)
+        return min(self.engine.due, self.decoder.session.due, self._reminders.due)
 
     def tick(self, now: float, wall: float, listening: bool) -> None:
-        if now >= self.decoder.due:
-            for event in self.decoder.tick(now, wall):
+        if now >= self.decoder.session.due:
+            for event in self.decoder.session.tick(now, wall):
                 self.record(event)
         if now >= self.engine.due:
             self.record(Tick(now, wall, listening))
@@ -142,7 +142,7 @@ class Recorder:
         elif reading.stored and reading.time is None:
             remark = Remark.UNDATED
         elif self.setup.settings.sensors[reading.sensor].rebirth:
-            self.decoder.judged(reading.sensor, not sensor.trouble, reading.now)
+            self.decoder.session.judged(reading.sensor, not sensor.trouble, reading.now)
         self._journal.record(reading, remark)
 
     def _handle(self, event: Event) -> None:

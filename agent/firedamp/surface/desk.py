@@ -77,16 +77,16 @@ class Desk:
             if abs(now - self._ticked) >= TICK_SECONDS:
                 self._ticked = now
                 self.mine.tick(now)
-            due = abs(now - self._committed) >= COMMIT_SECONDS
-            if due or (self.mine.unsaved and not self.store_trouble):
-                self.save(tidy=due)
+            if abs(now - self._committed) >= COMMIT_SECONDS:
+                self._committed = now
+                self.save(tidy=True)
+            elif self.mine.unsaved and not self.store_trouble:
+                self.save()
 
     def save(self, *, tidy: bool = False) -> None:
         with self.lock:
             now, store = self.clock(), self.mine.store
             try:
-                if tidy:
-                    self._committed = now
                 self.mine.save(now)
                 if tidy:
                     store.tidy(now)

@@ -21,8 +21,7 @@ def changed_at(alarm: Held) -> float:
 
 
 class Logbook:
-    def __init__(self, saved: Payload | None) -> None:
-        saved = saved or {}
+    def __init__(self, saved: Payload) -> None:
         self.events: deque[Payload] = deque(saved.get("events", ()), MAX_EVENTS)
         """Newest first."""
         self.acknowledged: dict[str, Payload] = saved.get("acknowledged", {})

@@ -62,7 +62,7 @@ class Mine:
     def __init__(self, store: SurfaceWriter, timezone: str | None = None) -> None:
         self.store, self._timezone = store, timezone
         self.subscriber = Subscriber(parse)
-        self.logbook = Logbook(store.state("logbook"))
+        self.logbook = Logbook(store.state("logbook") or {})
         self.faces: dict[str, Face] = {}
         self.listening_since = inf
         self.received = 0
@@ -124,14 +124,12 @@ class Mine:
         if not new:
             return
         face = face or self._add_face(name, now)
-        if kind == "alarm":
-            # The broker may have kept it for days, while `watch` was away.
+        if not retained:
+            # The broker may have kept an alarm for days, while `watch` was away.
             sent_by = min(new.expires - face.gateway.ahead_seconds, now)
-            face.heard = face.heard if retained else max(face.heard, sent_by)
-            self._hear_alarm(name, topic, new, old)
-        else:
-            face.heard = face.heard if retained else now
-            self._hear_other(name, topic, new, old)
+            face.heard = max(face.heard, sent_by) if kind == "alarm" else now
+        hear = self._hear_alarm if kind == "alarm" else self._hear_other
+        hear(name, topic, new, old)
 
     def tick(self, now: float) -> None:
         """Call about once a second: it finds out who has fallen silent."""
@@ -173,11 +171,12 @@ class Mine:
         """It changes no state. Raises a `UserError` unless that very alarm waits for it."""
         topic = f"firedamp/{given.gateway}/{topic_of('alarm', given.sensor, given.limit)}"
         face = self.faces.get(given.gateway)
+        alarms = face.gateway.held if face else {}
         # By its names, since a topic may spell them in more than one way.
-        for each, alarm in face.gateway.held.items() if face else ():
+        for each, alarm in alarms.items():
             if alarm.names == (given.sensor, given.limit):
                 topic = each
-        held = face.gateway.held.get(topic) if face else None
+        held = alarms.get(topic)
         standing = bool(held and held.message["id"] == given.id)
         about = held.message if held and standing else self.logbook.unanswered.get(topic)
         if not about or about["id"] != given.id:
@@ -243,9 +242,9 @@ class Mine:
     def _hear_alarm(self, name: str, topic: str, new: Held, old: Held | None) -> None:
         message, (sensor, limit), face = new.message, new.names, self.faces[name]
         state, taken = message["state"], face.gateway.held[topic] is new
-        facts = {"label": message["label"], "unit": message["unit"]}
+        alarmed = new.arrived if state in ALARMING else None
         self.store.describe(
-            name, sensor, **facts, alarmed=(state in ALARMING and new.arrived) or None
+            name, sensor, label=message["label"], unit=message["unit"], alarmed=alarmed
         )
         if old and (old.message["id"], old.message["state"]) == (message["id"], state):
             return

@@ -185,8 +185,7 @@ class Subscriber:
         old = gateway.held.get(topic) if gateway else None
         if not payload:  # it has left the gateway's config
             if gateway and old:
-                old.ended = True
-                del gateway.held[topic]
+                gateway.held.pop(topic).ended = True
             return None
         try:
             new = self._read(kind, names, payload, now, retained)
@@ -199,10 +198,11 @@ class Subscriber:
 
         gateway = gateway or self.gateways.setdefault(name, Gateway())
         gateway.cut &= retained or kind != "alarm"  # all else goes up by another connection
-        if old and kind == "alarm" and not gateway.supersedes(new, old):
-            return new
-        if old and kind == "alarm" and old.message["id"] == new.message["id"]:
-            new.changed = old.changed
+        if old and kind == "alarm":
+            if not gateway.supersedes(new, old):
+                return new
+            if old.message["id"] == new.message["id"]:
+                new.changed = old.changed
         if old and _sent_again(new, old):  # and no younger for that
             new.arrived, new.retained, new.expires = old.arrived, old.retained, old.expires
         if kind == "status":

@@ -34,7 +34,7 @@ def commit(writer, now, hours=(), alarms=()):
 
 
 def alarm(hour, state="clear", sensor="ch4", limit="alarm"):
-    return Alarm(sensor, limit, hour, state, MIDNIGHT + 3600 * hour, 0.5, 1, False, 0)
+    return Alarm(sensor, limit, hour, state, MIDNIGHT + 3600 * hour, 0.5, 1, "high", 0)
 
 
 @pytest.fixture

@@ -110,8 +110,8 @@ def test_every_mistake_is_listed_at_once(load):
 
 def test_max_silence_defaults_to_five_minutes_or_three_steps(load):
     slow = "[forecasts.a]\nsensor = 'ch4'\nstep = '1h'\nhorizon = '2h'"
-    assert Wiring(load(SENSOR), {}).sensors["ch4"].max_silence == 300
-    assert Wiring(load(SENSOR + slow), {}).sensors["ch4"].max_silence == 3 * 3600
+    assert Wiring(load(SENSOR), {}).sensors["ch4"].silences[1] == 300
+    assert Wiring(load(SENSOR + slow), {}).sensors["ch4"].silences[1] == 3 * 3600
 
 
 @pytest.mark.parametrize(

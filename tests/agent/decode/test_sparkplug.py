@@ -126,22 +126,22 @@ def test_data_by_alias_is_rejected_without_a_birth_but_data_by_name_is_read():
     host = Host()
     assert host.hear("ch4") == ["no birth!"]
     assert host.hear("ch4 by name") == [0.42]
-    assert host.decoder.requests() == []
+    assert host.decoder.session.requests() == []
 
 
 def test_a_rebirth_is_asked_for_where_allowed_once_a_minute_until_it_comes():
     host, asked = Host(rebirth=True), []
     for host.now in range(0, 130, 10):
         host.hear("ch4")
-        asked += host.decoder.requests()
+        asked += host.decoder.session.requests()
     assert [topic for topic, _ in asked] == ["spBv1.0/mine/NCMD/sub3"] * 3
     assert wire.parse(asked[0][1]) == wire.parse(PAYLOADS["rebirth"])
     assert asked[0][1] == PAYLOADS["rebirth"]
     host.now = 1000
     host.born().hear("ch4")
-    assert host.decoder.requests() == []
+    assert host.decoder.session.requests() == []
     assert host.hear("ch4 after a gap") == [0.42, "no birth!"]
-    assert len(host.decoder.requests()) == 1
+    assert len(host.decoder.session.requests()) == 1
 
 
 def test_a_new_birth_deals_the_aliases_anew():
@@ -181,9 +181,9 @@ def test_aliases_survive_a_restart_as_a_guess_also_for_a_sensor_added_since():
 
 def test_the_revision_rises_with_a_birth_and_not_with_data():
     host = Host().born()
-    revision = host.decoder.revision
+    revision = host.decoder.session.revision
     host.hear("ch4")
-    assert host.decoder.revision == revision > 0
+    assert host.decoder.session.revision == revision > 0
 
 
 def test_a_flag_holds_until_it_changes_even_over_a_restart():

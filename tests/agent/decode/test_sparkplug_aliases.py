@@ -45,7 +45,7 @@ class Face:
         self.drive.restart()
 
     def lose_link(self):
-        self.decoder.disconnect()
+        self.decoder.session.disconnect()
         self.drive.send(LinkLost)
 
     def lose_messages(self):
@@ -99,7 +99,7 @@ def test_an_alias_in_doubt_asks_for_a_birth(miss):
     face = Face(rebirth=True)
     miss(face)
     face.send(co2=0.07)
-    assert [topic for topic, _ in face.decoder.requests()] == ["spBv1.0/mine/NCMD/sub3"]
+    assert [topic for topic, _ in face.decoder.session.requests()] == ["spBv1.0/mine/NCMD/sub3"]
 
 
 def test_a_guessed_value_is_still_a_guess_when_its_flag_turns_good():

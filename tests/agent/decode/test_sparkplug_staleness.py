@@ -19,7 +19,7 @@ class Host:
         self.be_born()
 
     def connect(self):
-        self.decoder.connect(self.now, {"ch4": 600})
+        self.decoder.session.connect(self.now, {"ch4": 600})
         self.wait(0)
 
     def be_born(self, session=0):
@@ -28,7 +28,7 @@ class Host:
 
     def hear(self, message, **flags):
         self.events = self.decoder.decode(*message, self.now, T0 + self.now, **flags)
-        self.asked += [self.now for _ in self.decoder.requests()]
+        self.asked += [self.now for _ in self.decoder.session.requests()]
         return words(self.events)
 
     def send(self, **metrics):
@@ -39,10 +39,10 @@ class Host:
 
     def wait(self, seconds):
         end, events = self.now + seconds, []
-        while self.decoder.due <= end:
-            self.now = max(self.now, self.decoder.due)
-            events += self.decoder.tick(self.now, T0 + self.now)
-            self.asked += [self.now for _ in self.decoder.requests()]
+        while self.decoder.session.due <= end:
+            self.now = max(self.now, self.decoder.session.due)
+            events += self.decoder.session.tick(self.now, T0 + self.now)
+            self.asked += [self.now for _ in self.decoder.session.requests()]
         self.now = end
         return words(events)
 
@@ -95,10 +95,10 @@ def test_a_value_turns_stale_if_its_device_is_not_born_again_with_its_node():
 
 def test_a_steady_value_that_does_not_come_again_after_a_lost_link_is_said_to_lack_a_birth():
     host = Host()
-    host.decoder.disconnect()
+    host.decoder.session.disconnect()
     host.connect()
     assert host.wait(59) == []
-    assert [each.reason for each in host.decoder.tick(60, T0 + 60)] == ["no birth"]
+    assert [each.reason for each in host.decoder.session.tick(60, T0 + 60)] == ["no birth"]
 
 
 def test_a_retained_birth_does_not_vouch_for_the_present():
@@ -118,7 +118,7 @@ def test_only_the_will_that_a_birth_left_outstanding_is_passed_over():
     "between",
     [
         lambda host: host.be_born(session=0),
-        lambda host: host.decoder.disconnect(),
+        lambda host: host.decoder.session.disconnect(),
         lambda host: (host.lose(co=1), host.send(co=2)),
         lambda host: host.wait(121),
         lambda host: host.be_born(session=7),
@@ -158,7 +158,7 @@ def test_the_value_that_stands_at_the_end_of_a_calibration_is_a_measurement():
 def test_a_stale_value_is_not_read_again(missed):
     host = Host(quality="state", good=[0])
     host.send(state=3)
-    host.lose(ch4=1.8) if missed == "a message" else host.decoder.disconnect()
+    host.lose(ch4=1.8) if missed == "a message" else host.decoder.session.disconnect()
     assert 0.4 not in host.send(state=0)
 
 
@@ -166,7 +166,7 @@ def test_a_stale_value_is_not_read_again(missed):
 def test_a_birth_is_asked_for_on_connecting_though_the_node_says_nothing(topic):
     host = Host(topic, rebirth=True)
     host.asked.clear()
-    host.decoder.disconnect()
+    host.decoder.session.disconnect()
     host.wait(1000)
     host.connect()
     assert host.asked == [1000]
@@ -194,7 +194,7 @@ def test_after_a_restart_a_steady_value_is_asked_for_until_its_clock_is_believed
         if host.asked and host.asked.pop():
             host.be_born()
             drive.read(0.4, after=host.now - drive.now + 1, skew=skew)
-            host.decoder.judged("ch4", drive.state == "clear", host.now)
+            host.decoder.session.judged("ch4", drive.state == "clear", host.now)
         host.wait(1)
     assert drive.state == "clear"
     assert drive.now < 80 + 60
@@ -203,7 +203,7 @@ def test_after_a_restart_a_steady_value_is_asked_for_until_its_clock_is_believed
 def test_a_value_that_is_never_believed_is_asked_for_early_only_three_times():
     host = Host(rebirth=True)
     for _ in range(6):
-        host.decoder.judged("ch4", False, host.now)
+        host.decoder.session.judged("ch4", False, host.now)
         host.wait(31)
         host.be_born()
     assert host.asked == [0, 31, 62, 93]
@@ -212,10 +212,10 @@ def test_a_value_that_is_never_believed_is_asked_for_early_only_three_times():
 def test_no_timer_stays_due_for_a_sensor_that_has_sent_only_its_history():
     sensor = SensorConfig(topic="spBv1.0/mine/DDATA/sub3/head", value="ch4", rebirth=True)
     decoder = Decoder({"ch4": sensor})
-    decoder.connect(0, {"ch4": 600})
-    decoder.judged("ch4", False, 0)
-    decoder.tick(20, T0 + 20)
-    assert decoder.due > 20
+    decoder.session.connect(0, {"ch4": 600})
+    decoder.session.judged("ch4", False, 0)
+    decoder.session.tick(20, T0 + 20)
+    assert decoder.session.due > 20
 
 
 def test_a_node_whose_every_birth_is_followed_by_a_gap_is_asked_ever_more_seldom():

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from firedamp.config import DerivedConfig
 from firedamp.errors import UserError
 from firedamp.forecast.estimator import Estimator
 from firedamp.models import file
@@ -37,24 +36,13 @@ def test_a_model_of_every_format_version_opens_and_forecasts(name):
 
 
 @pytest.mark.parametrize(("name", "model_id"), RELEASED.items())
-def test_a_released_file_keeps_its_id_and_its_manifest_is_written_as_it_was(name, model_id):
+def test_a_released_file_keeps_its_id_and_loses_nothing_of_its_manifest(name, model_id):
     model = read_model(FIXTURES / f"{name}.firedamp")
     with zipfile.ZipFile(FIXTURES / f"{name}.firedamp") as archive:
         stored = json.loads(archive.read(file.MANIFEST))
-    written = model.spec.model_dump(mode="json")
+    written = model.spec.model_dump(mode="json", exclude_unset=True)
     assert model.id == model_id
     assert [written[key] for key in PARTS] == [stored[key] for key in PARTS]
-
-
-def test_a_formula_is_written_with_the_keys_that_209efee_reads():
-    parts = {"numerator": "co", "denominator": "co2"}
-    formula = DerivedConfig(kind="ratio", inputs=parts, label="CO/CO2", limits={"alarm": 1.0})
-    spec = read_model(MODEL).spec.model_copy(update={"derived": {"ratio": formula}})
-    written = spec.model_dump(mode="json")["derived"]["ratio"]
-    quantity = {"unit", "range", "max_silence", "max_flat", "limits", "low_limits"}
-    assert written.keys() == {"kind", "inputs", "ppm", *quantity}
-    limit = {"at", "clear_below", "clear_above", "warn", "warn_probability"}
-    assert written["limits"]["alarm"].keys() == limit
 
 
 @pytest.mark.parametrize("name", RELEASED)

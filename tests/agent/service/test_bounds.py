@@ -45,7 +45,7 @@ def forecast(name, origin):
 def test_past_their_bound_the_oldest_changes_go_and_are_counted(box, monkeypatch):
     monkeypatch.setattr(alarm_queue, "MAX_CHANGES", 100)
     for number in range(130):
-        box.put(Alarm("ch4", "alarm", number, "clear", 0, 0.3, 1, False, 90), 0, 0)
+        box.put(Alarm("ch4", "alarm", number, "clear", 0, 0.3, 1, "high", 90), 0, 0)
     box.send(0, 0)
     assert [(alarm["id"], kept) for _, alarm, kept in box.sent] == [
         (number, number == 129) for number in range(30, 130)
@@ -57,7 +57,7 @@ def test_forecasts_that_pile_up_give_way_to_the_newest_and_to_alarms(box):
     box.put(forecast("slow", 0), 0, 0)
     for slot in range(outbox.MAX_FORECASTS):
         box.put(forecast("fast", slot), 0, 0)
-    box.put(Alarm("ch4", "alarm", 1, "exceeded", 0, 1.4, 1, False, 90), 0, 0)
+    box.put(Alarm("ch4", "alarm", 1, "exceeded", 0, 1.4, 1, "high", 90), 0, 0)
     box.send(0, 0)
     assert [topic for topic, _, _ in box.sent] == [
         "alarm/ch4/alarm",
@@ -77,7 +77,7 @@ def test_a_rush_of_forecasts_is_gathered_and_no_alarm_waits_for_it(box):
 
     assert sent_by(0, forecast("a", 0)) == ["forecast/a"]
     assert sent_by(0.002, forecast("b", 0)) == ["forecast/a"]
-    alarm = Alarm("ch4", "alarm", 1, "exceeded", 0, 1.4, 1, False, 90)
+    alarm = Alarm("ch4", "alarm", 1, "exceeded", 0, 1.4, 1, "high", 90)
     assert sent_by(0.004, alarm, forecast("c", 0))[1:] == ["alarm/ch4/alarm"]
     assert sent_by(0.023)[2:] == ["forecast/b", "forecast/c"]
     assert sent_by(0.03, forecast("d", 0))[4:] == ["forecast/d"]

@@ -179,8 +179,11 @@ def test_a_broker_that_fell_silent_was_not_heard_since_its_last_message(served, 
     served.wait(10)
     face.repeat()
     served.wait(22).mine.lose_broker(served.now)
+    served.mine.gain_broker(served.now)
+    face.repeat()
+    served.wait(10)
     with record(served) as reader:
-        assert reader.spans("f7", end=served.now)[-1] == ("not_listening", T0 + 14, T0 + 36)
+        assert reader.spans("f7")[-2] == ("not_listening", T0 + 14, T0 + 36)
 
 
 def test_a_restart_of_a_face_makes_few_events(served, face):

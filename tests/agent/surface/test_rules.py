@@ -13,7 +13,7 @@ WILL = json.dumps({"schema": 1, "state": "offline", "expires": None})
 
 
 def alarm(number, state, expires):
-    return json.dumps(Alarm("corner", "cut", number, state, 0, 0.5, 1.5, False, expires).payload())
+    return json.dumps(Alarm("corner", "cut", number, state, 0, 0.5, 1.5, "high", expires).payload())
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_gateway_whose_ids_start_again_is_heard_once_the_old_message_has_expir
     ("message", "verdict"),
     [
         (Forecast("a", "a", "ok", 990, 1080, 30, "%", "m", mean=[0.5, 0.75]), "ok"),
-        (Estimate("a", "ok", 990, 1080, None, "m", value=31.5), "ok"),
+        (Estimate("a", "ok", 990, 1080, None, model="m", value=31.5), "ok"),
     ],
 )
 def test_a_figure_is_shown_only_while_it_is_ok_and_current(message, verdict):

@@ -31,14 +31,14 @@ def read(path):
     return closing(SurfaceReader(path))
 
 
-def test_a_copy_of_the_one_file_has_each_change_once_and_the_state_before(writer, path, tmp_path):
+def test_a_copy_of_the_one_file_has_each_change_once_and_in_order(writer, path, tmp_path):
     for number in 1, 2, 4, 3, 4, 5:
         writer.add_change(change(number, "clear", T0 + number))
     writer.commit(T0)
     copy = shutil.copy(path, tmp_path / "copy #1.db")
     for each in path, copy:
         with read(each) as reader:
-            assert [c.message["id"] for c in reader.changes(T0 + 3, T0 + 5)] == [2, 3, 4]
+            assert [c.message["id"] for c in reader.changes()] == [1, 2, 3, 4, 5]
     assert not list(tmp_path.glob("copy*-*"))
 
 
@@ -83,11 +83,12 @@ def test_it_stays_within_its_size_and_keeps_each_limits_state(writer, path):
 def test_time_that_no_span_covers_was_not_listened_to(writer, path):
     for span in ("online", 10, 20), ("no_contact", 20, 30), ("online", 50, 60), ("removed", 60, 60):
         writer.set_span("f", *span)
-    writer.commit(60)
+    writer.set_span("other", "online", 60, 70)
+    writer.commit(70)
     with read(path) as reader:
-        assert reader.period == (10, 60)
-        assert reader.spans("f", 15, 70) == [
-            Span("online", 15, 20),
+        assert reader.period == (10, 70)
+        assert reader.spans("f") == [
+            Span("online", 10, 20),
             Span("no_contact", 20, 30),
             Span("not_listening", 30, 50),
             Span("online", 50, 60),

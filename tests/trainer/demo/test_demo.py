@@ -102,7 +102,7 @@ def test_the_commentary_skips_repeats_and_owns_up_to_a_missed_warning():
     commentary = Commentary("corner", since=-float("inf"))
 
     def tell(number, state, time):
-        alarm = Alarm("corner", "alarm", number, state, time, 1.0, 1.0, False, time + 90)
+        alarm = Alarm("corner", "alarm", number, state, time, 1.0, 1.0, "high", time + 90)
         return commentary.line(alarm.topic, alarm.payload())
 
     assert "may soon reach" in tell(1, "warning", 60)

@@ -98,7 +98,7 @@ def _row_by_row(model: Model, rows: Floats) -> Iterator[Estimate]:
         try:
             yield estimator.message(spec.target, values, None, None, spec.unit)
         except ArithmeticError:
-            yield Estimate(spec.target, "failed", None, None, spec.unit, model.id)
+            yield Estimate(spec.target, "failed", None, None, spec.unit, model=model.id)
 
 
 def _scores(

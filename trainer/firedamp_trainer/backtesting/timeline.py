@@ -146,7 +146,7 @@ class LimitStates:
         return cls(
             timeline=Timeline(times, seconds, states == "exceeded", horizon_seconds),
             values=readings.values,
-            low=changes[0].alarm.low,
+            low=changes[0].alarm.side == "low",
             warned=states == "warning",
             under=np.isin(states, ["clear", "warning", "unknown"]),
             probabilities=forecasts.values,

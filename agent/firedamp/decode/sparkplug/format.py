@@ -12,7 +12,6 @@ from firedamp.decode.format import (
     Arrival,
     Decoded,
     Format,
-    Found,
     Reader,
     Reason,
 )
@@ -51,7 +50,6 @@ class _Sensor(Converter):
         metric: Metric,
         flags: Mapping[str, Any],
         arrival: Arrival,
-        found: Found,
         message_stamp: int | None = None,
     ) -> None:
         stamp, current = metric.stamp, not metric.historical
@@ -59,13 +57,13 @@ class _Sensor(Converter):
         if metric.guessed:
             stamp, arrival = None, arrival._replace(stored=True)
         if metric.quality not in (None, GOOD_QUALITY):
-            self.reject(Reason.BAD_QUALITY, arrival, found, stamp, current, metric.quality)
+            self.reject(Reason.BAD_QUALITY, arrival, stamp, current, metric.quality)
         elif metric.value in (None, ABSENT):
             reason = Reason.NULL if metric.value is None else Reason.NOT_A_NUMBER
-            self.reject(reason, arrival, found, stamp, current, metric.value)
+            self.reject(reason, arrival, stamp, current, metric.value)
         else:
             sent = None if message_stamp == stamp else message_stamp
-            self.read(metric.value, stamp, arrival, found, *self.flags_of(flags), current, sent)
+            self.read(metric.value, stamp, arrival, *self.flags_of(flags), current, sent)
 
     def flags_of(self, flags: Mapping[Any, Any]) -> tuple[Any, Any]:
         return flags.get(self.config.quality, ABSENT), flags.get(self.config.calibration, ABSENT)
@@ -130,7 +128,7 @@ class SparkplugFormat(Format):
             sensor.last.invalidate()
 
     def judged(self, name: str, trusted: bool, now: float) -> None:
-        if self.sensors[name].rebirth and name in self._max_silence:
+        if name in self.sensors and self.sensors[name].rebirth and name in self._max_silence:
             last = self._sensors[name].last
             last.judged(trusted, now)
             self.due = min(self.due, last.refresh_at)
@@ -182,7 +180,6 @@ class SparkplugFormat(Format):
         topic: str,
         payload: bytes,
         arrival: Arrival,
-        found: Found,
     ) -> None:
         if not (address := Address.of(topic)):
             return
@@ -195,16 +192,18 @@ class SparkplugFormat(Format):
         if update.died:
             for sensor in _at(address, ended):
                 sensor.last.invalidate()
-                sensor.reject(Reason.DEATH, arrival, found)
+                sensor.reject(Reason.DEATH, arrival)
         else:
             if address.kind == "BIRTH" and not arrival.retained:
                 self._await_values(address, ended, arrival.now)
-            self._read_metrics(device, address, update, arrival, found)
+            self._read_metrics(device, address, update, arrival)
             if update.lost or update.nameless or update.doubtful:
-                _reject_unnamed(device, update, arrival, found)
+                _reject_unnamed(device, update, arrival)
         for sensor in stale:
             if not sensor.last.metric:  # this message brought it no new value
-                found.append((inf, LinkLost(arrival.now, arrival.wall, sensor.name, MISSED)))
+                arrival.found.append(
+                    (inf, LinkLost(arrival.now, arrival.wall, sensor.name, MISSED))
+                )
         if may_ask and self._births.lacks_birth(address, update):
             self._rebirths.want(address.node)
             self._ask(arrival.now, arrival.wall)
@@ -217,7 +216,7 @@ class SparkplugFormat(Format):
             self.due = min(self.due, sensor.last.stale_at)
 
     def _read_metrics(
-        self, device: _Device, address: Address, update: NodeUpdate, arrival: Arrival, found: Found
+        self, device: _Device, address: Address, update: NodeUpdate, arrival: Arrival
     ) -> None:
         # In order of time, so that a value meets the flags of its own moment. A birth is one
         # moment, though each of its metrics may be dated by its last change.
@@ -237,23 +236,23 @@ class SparkplugFormat(Format):
                 flagged |= dict.fromkeys(device.by_flag[metric.name], metric.stamp)
             for sensor in device.by_value.get(metric.name, ()):
                 if metric.historical:
-                    sensor.take(metric, past, arrival._replace(stored=True), found, update.stamp)
+                    sensor.take(metric, past, arrival._replace(stored=True), update.stamp)
                     continue
                 newest = self._note(sensor, metric, address, arrival)
                 if sensor.config.on_change and (born or arrival.retained):
                     # A birth's value still holds, however long ago it last changed. But the
                     # changes since a retained message were not retained.
                     newest = newest._replace(stamp=None if arrival.retained else update.stamp)
-                sensor.take(newest, present, arrival, found, update.stamp)
+                sensor.take(newest, present, arrival, update.stamp)
                 flagged.pop(sensor, None)
         # A change of flag is reported even when the value, unchanged, is not sent with it.
         for sensor, stamp in flagged.items():
             flags, held = sensor.flags_of(present), sensor.last.metric_at(address)
             if held and sensor.measures(*flags) and not sensor.measures(*sensor.flags_of(before)):
                 held = held._replace(stamp=stamp, guessed=held.guessed or update.doubtful)
-                sensor.take(held, present, arrival, found)
+                sensor.take(held, present, arrival)
             else:
-                sensor.read(ABSENT, stamp, arrival, found, *flags)
+                sensor.read(ABSENT, stamp, arrival, *flags)
 
     def _note(self, sensor: _Sensor, metric: Metric, address: Address, arrival: Arrival) -> Metric:
         """Keep a sensor's newest metric. One that brings only a quality keeps the last value."""
@@ -273,14 +272,14 @@ def _at(address: Address, sensors: Sequence[_Sensor]) -> list[_Sensor]:
     return [sensor for sensor in sensors if sensor.last.is_at(address)]
 
 
-def _reject_unnamed(device: _Device, update: NodeUpdate, arrival: Arrival, found: Found) -> None:
+def _reject_unnamed(device: _Device, update: NodeUpdate, arrival: Arrival) -> None:
     """The message, or a part of it, could not be read, and may have been for these sensors."""
     named = {metric.name for metric in update.metrics if not metric.guessed}
     # An alias that is missing from the newest birth is none of our sensors'.
     fault = bool(update.lost) or update.doubtful
     for sensor in device.sensors:
         if sensor.config.value not in named:
-            sensor.reject(update.lost or Reason.NO_BIRTH, arrival, found, fault=fault)
+            sensor.reject(update.lost or Reason.NO_BIRTH, arrival, fault=fault)
             # A guess may be kept, since it clears nothing.
             if fault and not (sensor.last.metric and sensor.last.metric.guessed):
                 sensor.last.invalidate()

@@ -1,7 +1,6 @@
 """Read the surface's store without changing it: a copy, or the file that `watch` is writing."""
 
 import sqlite3
-from collections import defaultdict
 from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -68,11 +67,9 @@ def is_surface_store(path: Path) -> bool:
 
 
 class SurfaceReader:
-    """A period runs from `start` up to `end`. Changes and readings are chosen by their `time`."""
+    """Of a file that `is_surface_store`. A period of readings runs from `start` up to `end`."""
 
     def __init__(self, path: Path) -> None:
-        if not is_surface_store(path):
-            raise UserError(f"{path}: not a store of `firedamp watch`")
         # Every commit is copied from the write-ahead log at once, so the file alone is whole.
         live = all(path.with_name(path.name + end).exists() for end in ("-wal", "-shm"))
         uri = f"{path.absolute().as_uri()}?{'mode=ro' if live else 'immutable=1'}"
@@ -114,26 +111,15 @@ class SurfaceReader:
         query = "SELECT gateway, name, label, unit, horizon_seconds FROM sensors ORDER BY 1, 2"
         return [Sensor(*row) for row in self._rows(query)]
 
-    def changes(self, start: float = -inf, end: float = inf) -> list[Change]:
-        """Limit by limit, in order of `id`. Each limit's last change before `start` is included."""
-        limits: dict[tuple[str, ...], list[tuple[Any, ...]]] = defaultdict(list)
-        query = """SELECT gateway, sensor, "limit", time, arrived, rowid FROM changes
-            WHERE time < ? ORDER BY gateway, sensor, "limit", id, rowid"""
-        for row in self._rows(query, end):
-            rows = limits[row[:3]]
-            if row[3] < start and len(rows) == 1 and rows[0][3] < start:
-                rows.clear()
-            rows.append(row)
-        query = "SELECT message FROM changes WHERE rowid = ?"
-        return [
-            Change._make((*row[:5], orjson.loads(self._rows(query, row[5])[0][0])))
-            for rows in limits.values()
-            for row in rows
-        ]
+    def changes(self) -> list[Change]:
+        """Limit by limit, in order of `id`."""
+        query = """SELECT gateway, sensor, "limit", time, arrived, message FROM changes
+            ORDER BY gateway, sensor, "limit", id, rowid"""
+        return [Change._make((*row, orjson.loads(message))) for *row, message in self._rows(query)]
 
-    def acknowledgements(self, start: float = -inf, end: float = inf) -> list[Acknowledgement]:
-        query = "SELECT * FROM acknowledgements WHERE time >= ? AND time < ? ORDER BY rowid"
-        return [Acknowledgement(*row) for row in self._rows(query, start, end)]
+    def acknowledgements(self) -> list[Acknowledgement]:
+        query = "SELECT * FROM acknowledgements ORDER BY rowid"
+        return [Acknowledgement(*row) for row in self._rows(query)]
 
     def readings(
         self, gateway: str, sensor: str, start: float = -inf, end: float = inf
@@ -153,15 +139,13 @@ class SurfaceReader:
         marks = flags & format.MAINTENANCE > 0, flags & format.OUT_OF_RANGE > 0
         return Readings._make((*rows.T[: format.FLAGS], *marks))
 
-    def spans(self, gateway: str, start: float = -inf, end: float = inf) -> list[Span]:
-        """They cover the period without a gap. An open end is taken from the store's `period`."""
-        first, last = self.period or (0.0, 0.0)
-        start, end = first if start == -inf else start, last if end == inf else end
+    def spans(self, gateway: str) -> list[Span]:
+        """They cover the store's `period` without a gap."""
+        start, end = self.period or (0.0, 0.0)
         spans: list[Span] = []
 
         def extend(state: SpanState, until: float) -> None:
-            reached, until = spans[-1].end if spans else start, min(until, end)
-            if until > reached:
+            if until > (reached := spans[-1].end if spans else start):
                 same = spans and spans[-1].state == state
                 spans.append(Span(state, spans.pop().start if same else reached, until))
 

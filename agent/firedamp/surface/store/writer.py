@@ -70,10 +70,8 @@ class SurfaceWriter:
             raise
         self._waiting: deque[tuple[str, tuple[Any, ...]]] = deque(maxlen=MAX_WAITING)
         self._readings: dict[str, list[tuple[float, ...]]] = defaultdict(list)
-        self._described: set[tuple[str, str]] = set()
-        self._states: dict[str, object] = {}
-        self._spans: dict[tuple[str, float], tuple[SpanState, float]] = {}
-        self._number = max((sensor.number for sensor in self._sensors.values()), default=0)
+        self._replacing: dict[str, dict[object, tuple[object, ...]]] = defaultdict(dict)
+        """By table and key: the rows of which only the newest version need be written."""
         self._pruned = -inf
 
     def close(self) -> None:
@@ -94,7 +92,7 @@ class SurfaceWriter:
         return self._connection.execute("SELECT * FROM held ORDER BY rowid").fetchall()
 
     def set_state(self, name: str, body: object) -> None:
-        self._states[name] = body
+        self._replacing["state"][name] = name, orjson.dumps(body)
 
     def hold(self, topic: str, arrived: float, message: object) -> None:
         self._add("REPLACE INTO held VALUES (?, ?, ?)", topic, arrived, orjson.dumps(message))
@@ -140,12 +138,12 @@ class SurfaceWriter:
         for key, value in facts.items():
             if sensor.number and value is not None and value != getattr(sensor, key):
                 setattr(sensor, key, value)
-                self._described.add((gateway, name))
+                self._replacing["sensors"][sensor.number] = astuple(sensor)
 
     def set_span(self, gateway: str, state: SpanState, start: float, end: float) -> None:
         """Add a span, or move the end of the one with this start."""
-        if len(self._spans) < MAX_WAITING:
-            self._spans[gateway, start] = state, end
+        if len(spans := self._replacing["spans"]) < MAX_WAITING:
+            spans[gateway, start] = gateway, state, start, end
 
     def commit(self, now: float) -> None:
         """If it raises one of `STORE_ERRORS`, the next commit brings the same again."""
@@ -156,18 +154,12 @@ class SurfaceWriter:
         with self._connection as connection:
             for statement in self._waiting:
                 connection.execute(*statement)
-            connection.executemany(
-                "REPLACE INTO sensors VALUES (?, ?, ?, ?, ?, ?, ?)",
-                [astuple(self._sensors[key]) for key in self._described],
-            )
-            connection.executemany(
-                "REPLACE INTO spans (gateway, start, state, end) VALUES (?, ?, ?, ?)",
-                [(*key, *span) for key, span in self._spans.items()],
-            )
-            for name, body in self._states.items():
-                self._write_state(name, body)
-        for written in self._waiting, self._described, self._spans, self._states:
-            written.clear()
+            for table, newest in self._replacing.items():
+                for row in newest.values():
+                    marks = ", ".join("?" * len(row))
+                    connection.execute(f"REPLACE INTO {table} VALUES ({marks})", row)
+        self._waiting.clear()
+        self._replacing.clear()
 
     def tidy(self, now: float) -> None:
         """A little at a time, so call it often: one gateway's readings, and at times a pruning."""
@@ -225,7 +217,9 @@ class SurfaceWriter:
                     (cut,),
                 )
                 connection.execute("DELETE FROM spans WHERE end < ? AND state != 'removed'", (cut,))
-                self._write_state("changes_from", cut)
+                connection.execute(
+                    "REPLACE INTO state VALUES ('changes_from', ?)", [orjson.dumps(cut)]
+                )
             for table in "acknowledgements", "spans":
                 query = f"SELECT rowid FROM {table} ORDER BY rowid DESC LIMIT 1 OFFSET ?"
                 last = self._one(query, most // 4)
@@ -241,13 +235,9 @@ class SurfaceWriter:
         if not (sensor := self._sensors.get((gateway, name))):
             if len(self._sensors) >= MAX_SENSORS:
                 return _Sensor(0, gateway, name)  # which no reader can find
-            self._number += 1
-            self._sensors[gateway, name] = sensor = _Sensor(self._number, gateway, name)
-            self._described.add((gateway, name))
+            sensor = self._sensors[gateway, name] = _Sensor(len(self._sensors) + 1, gateway, name)
+            self._replacing["sensors"][sensor.number] = astuple(sensor)
         return sensor
-
-    def _write_state(self, name: str, body: object) -> None:
-        self._connection.execute("REPLACE INTO state VALUES (?, ?)", (name, orjson.dumps(body)))
 
     def _add(self, statement: str, *values: object) -> None:
         self._waiting.append((statement, values))

@@ -53,7 +53,7 @@ def test_the_worst_comes_first_in_a_word_and_a_shape(page, face):
     )
     shapes = page.evaluate(
         """[...document.querySelectorAll(".card > header use")]
-            .map((use) => document.querySelector(use.getAttribute("href")).innerHTML)"""
+            .map((use) => document.querySelector(use.getAttribute("href")).getAttribute("d"))"""
     )
     assert len(set(shapes[:5])) == 5
     chance = face.forecasts("corner")[-1].limits[0].probability

@@ -1,9 +1,9 @@
 // One card: the state, the value, the news that matters most, charts, limits and live skill.
 
-import { html, shape } from "./elements.js";
+import { badge, html } from "./elements.js";
 import { foremost, news, outlook, overRange } from "./news.js";
 import { clock } from "./times.js";
-import { counted, duration, figure, figureAmong, nameOf, percent, rounded, sentence, withUnit } from "./words.js";
+import { counted, duration, figure, figureAmong, nameOf, percent, rounded, sentence, stateOf, withUnit } from "./words.js";
 
 const NO_FORECAST = {
   warming_up: "No forecast yet: warming up",
@@ -15,13 +15,13 @@ const NO_FORECAST = {
 export function cardContent(card, plot) {
   const measured = card.kind === "sensor" && (card.readings.length || card.trouble);
   const charted = card.forecasts.length ? card.forecasts : measured ? [undefined] : [];
-  const word = card.state !== "unlimited" ? card.state : card.kind === "sensor" ? "no limits" : card.kind;
+  const word = card.state === "unlimited" && card.kind !== "sensor" ? card.kind : stateOf(card);
   return [
-    html("header", {}, html("h2", { title: card.name }, nameOf(card)), state(card.state, card.test_gas ? "exceeded in calibration" : word)),
+    html("header", html("h2", { title: card.name }, nameOf(card)), badge(card.state, word)),
     present(value(card), card.unit, news(card)),
     guidance(card, foremost(card)),
     ...charted.map(plot),
-    card.limits.length && html("ul", { class: "limits" }, card.limits.map((each) => limit(card, each))),
+    card.limits.length && html("ul.limits", card.limits.map((each) => limit(card, each))),
     ...notes(card),
   ];
 }
@@ -30,21 +30,18 @@ export function cardContent(card, plot) {
 export function guidance(card, limit) {
   if (!limit) return null;
   const { since, why, action, acknowledged } = limit;
-  const row = (term, text, kind = {}) => (text ? [html("dt", kind, term), html("dd", kind, text)] : []);
+  const row = (term, text, tag = "dd") => (text ? [html("dt", term), html(tag, text)] : []);
   const ago = card.now >= since ? `, ${duration(card.now - since)} ago` : "";
   const note = acknowledged?.note ? `: ${acknowledged.note}` : "";
   return html(
-    "dl",
-    { class: "guidance" },
+    "dl.guidance",
     row("Since", since && clock(since, card.now ?? since) + ago),
     row("Why", why && sentence(why)),
-    row("Action", action, { class: "action" }),
+    row("Action", action, "dd.action"),
     acknowledged &&
-      html("dd", { class: "answer" }, `Acknowledged by ${acknowledged.name} at ${clock(acknowledged.time, Date.now() / 1000)}${note}`),
+      html("dd.answer", `Acknowledged by ${acknowledged.name} at ${clock(acknowledged.time, Date.now() / 1000)}${note}`),
   );
 }
-
-const state = (name, word = name) => html("span", { class: "state" }, shape(name), word);
 
 function value(card) {
   const shown = overRange(card) ? card.newest.value : card.value;
@@ -59,21 +56,20 @@ function limit(card, each) {
   return html(
     "li",
     { "data-state": each.state },
-    state(each.state),
-    html("span", {}, `${each.name} ${each.low ? "≤" : "≥"} ${withUnit(each.threshold, card.unit)}`),
-    each.held && html("span", { class: "held" }, `held, ${counted(each.crossings ?? 0, "crossing")}`),
-    ahead && html("span", { class: "chance" }, ahead.odds + due),
+    badge(each.state),
+    html("span", `${each.name} ${each.low ? "≤" : "≥"} ${withUnit(each.threshold, card.unit)}`),
+    each.held && html("span.held", `held, ${counted(each.crossings ?? 0, "crossing")}`),
+    ahead && html("span.chance", ahead.odds + due),
   );
 }
 
 /** What is wrong in a sentence, and the config key that settles it. */
 const advice = ({ reason, detail, key }, lead = "") =>
   (detail || key) &&
-  html("p", { class: "note advice" }, lead + (detail ?? `${sentence(reason ?? "")}.`), key && html("code", {}, key));
+  html("p.note.advice", lead + (detail ?? `${sentence(reason ?? "")}.`), key && html("code", key));
 
 function notes(card) {
-  const note = (text) => html("p", { class: "note" }, text);
-  const doubt = (text) => html("p", { class: "note doubt" }, text);
+  const doubt = (text) => html("p.note.doubt", text);
   const without = (inputs) => inputs?.length && doubt(`Made without ${inputs.join(", ")}`);
   const of = (forecast) => (card.forecasts.length > 1 ? `${forecast.name}: ` : "");
   return [
@@ -97,7 +93,7 @@ function notes(card) {
         own,
         without(forecast.missing_inputs),
         forecast.fallen_back && doubt(`${of(forecast)}The model is set aside: it was doing badly`),
-        note(of(forecast) + skill + model),
+        html("p.note", of(forecast) + skill + model),
       ];
     }),
   ];
@@ -106,8 +102,7 @@ function notes(card) {
 /** The value in large figures, and the news beside it. */
 export const present = (shown, unit, [headline, detail]) =>
   html(
-    "div",
-    { class: "present" },
-    html("p", { class: "value" }, shown, unit && html("small", {}, unit)),
-    html("p", { class: "news" }, headline && html("strong", {}, headline), detail),
+    "div.present",
+    html("p.value", shown, unit && html("small", unit)),
+    html("p.news", headline && html("strong", headline), detail),
   );

@@ -39,7 +39,6 @@ export function chart(card, forecast, width, height, em) {
   const line = (points) => points.map(([t, v]) => `${x(t).toFixed(1)},${y(v).toFixed(1)}`).join(" ");
   const dot = (kind, [t, v], r) => svg("circle", { class: kind, cx: x(t), cy: y(v), r: r * em });
   const across = (kind, at) => svg("line", { class: kind, x1: left, x2: right, y1: y(at), y2: y(at) });
-  const text = (words, attributes) => svg("text", attributes, words);
 
   const wanted = ((back + ahead) * 6.8 * em) / (right - left);
   const step = TIME_STEPS.find((each) => each >= wanted) ?? 86400 * roundStep(wanted / 86400);
@@ -50,7 +49,7 @@ export function chart(card, forecast, width, height, em) {
     const [anchor, labelAt] = at > width - 2.5 * em ? ["end", right] : ["middle", at];
     return [
       svg("line", { class: offset ? "grid" : "now", x1: at, x2: at, y1: top, y2: bottom }),
-      text(words, { x: labelAt, y: height - 0.3 * em, "text-anchor": anchor }),
+      svg("text", { x: labelAt, y: height - 0.3 * em, "text-anchor": anchor }, words),
     ];
   });
 
@@ -61,8 +60,7 @@ export function chart(card, forecast, width, height, em) {
     .map(({ name, threshold, low: isLow }) => {
       // On the dangerous side of its line, where the readings seldom are.
       lastName = Math.max(y(threshold) + (isLow ? 1.1 : -0.35) * em, lastName + 1.1 * em, 0.9 * em);
-      const place = { class: "limit-name", x: left + 0.3 * em, y: lastName };
-      return [across("limit", threshold), text(`${name} ${figure(threshold)}`, place)];
+      return [across("limit", threshold), svg("text.limit-name", { x: left + 0.3 * em, y: lastName }, `${name} ${figure(threshold)}`)];
     });
 
   return svg(
@@ -71,14 +69,14 @@ export function chart(card, forecast, width, height, em) {
     values.length || limits.length
       ? levels.flatMap((level) => [
           across("grid", level),
-          text(figure(level), { x: left - 0.4 * em, y: y(level) + 0.35 * em, "text-anchor": "end" }),
+          svg("text", { x: left - 0.4 * em, y: y(level) + 0.35 * em, "text-anchor": "end" }, figure(level)),
         ])
       : [],
     moments.flat(),
-    mean.length && svg("polygon", { class: "band", points: line([...upper, ...lower.reverse()]) }),
-    mean.length && svg("polyline", { class: "mean", points: line(mean) }),
+    mean.length && svg("polygon.band", { points: line([...upper, ...lower.reverse()]) }),
+    mean.length && svg("polyline.mean", { points: line(mean) }),
     // A run's first point is doubled, so that a reading which stands alone still draws a dot.
-    runs(older, readings).map((run) => svg("polyline", { class: "reading", points: line([run[0], ...run]) })),
+    runs(older, readings).map((run) => svg("polyline.reading", { points: line([run[0], ...run]) })),
     limits.flat(),
     imputed.map((slot) => dot("imputed", slot, 0.27)),
     stray && dot("stray", [Math.min(stray.time, now), Math.min(Math.max(stray.value, low), high)], 0.4),
@@ -98,9 +96,7 @@ function path(forecast, edge) {
 function extent(values, limits) {
   const thresholds = (low) => limits.filter((each) => each.low === low).map((each) => each.threshold);
   const [highs, lows] = [thresholds(false), thresholds(true)];
-  const all = [...values];
-  if (highs.length) all.push(Math.min(...highs));
-  if (lows.length) all.push(Math.max(...lows));
+  const all = [...values, Math.min(...highs), Math.max(...lows)].filter(Number.isFinite);
   if (!all.length) return [0, 1];
   let [low, high] = [Math.min(...all), Math.max(...all)];
   high = Math.max(high, ...highs.filter((at) => at < high + 0.3 * (high - low)));

@@ -2,8 +2,8 @@
 
 import { cardContent } from "./card.js";
 import { chart } from "./chart.js";
-import { byId, html, shape } from "./elements.js";
-import { brief, nameOf } from "./words.js";
+import { badge, byId, html, marks } from "./elements.js";
+import { brief, nameOf, stateOf } from "./words.js";
 
 const plots = new Map(); // element -> [card, forecast]
 
@@ -15,15 +15,13 @@ export function showCards(cards) {
   draw();
 }
 
-const marks = (kind, card) => ({ class: card.test_gas ? `${kind} test-gas` : kind, "data-state": card.state });
-
 function article(card) {
   const plot = (forecast) => {
-    const element = html("div", { class: forecast ? "plot ahead" : "plot" });
+    const element = html(forecast ? "div.plot.ahead" : "div.plot");
     plots.set(element, [card, forecast]);
     return element;
   };
-  return html("article", { ...marks("card", card), "data-name": card.name }, cardContent(card, plot));
+  return html("article.card", { ...marks(card), "data-name": card.name }, cardContent(card, plot));
 }
 
 /** Only the charts in or near sight, since a face may have hundreds. */
@@ -38,14 +36,14 @@ function draw() {
 }
 
 export function tile(card, href) {
-  const word = card.test_gas ? "in calibration" : card.state === "unlimited" ? "no limits" : card.state;
+  const word = stateOf(card, "in calibration");
   const said = card.state !== "unknown" ? word : card.was_warning ? "was warning" : (card.trouble ?? word);
   return html(
-    "a",
-    { ...marks("tile", card), href, title: nameOf(card), "data-key": card.name },
-    html("span", { class: "name" }, nameOf(card)),
-    html("span", { class: "figure" }, brief(card.value, card.limits), card.unit && html("small", {}, card.unit)),
-    html("span", { class: "state" }, shape(card.state), html("span", {}, said)),
+    "a.tile",
+    { ...marks(card), href, title: nameOf(card), "data-key": card.name },
+    html("span.name", nameOf(card)),
+    html("span.figure", brief(card.value, card.limits), card.unit && html("small", card.unit)),
+    badge(card.state, html("span", said)),
   );
 }
 

@@ -1,24 +1,37 @@
 // The only ways that anything enters the page. Strings become text nodes, never markup.
 
-const fill = (node, attributes, children) => {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+function fill(node, children) {
   node.append(...children.flat().filter(Boolean));
   return node;
+}
+
+/** A tag may carry classes, as in "p.note.doubt". An object before the children holds attributes. */
+const maker = (create) => (selector, ...children) => {
+  const [tag, ...classes] = selector.split(".");
+  const node = create(tag);
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.classList.add(...classes);
+  return fill(node, children);
 };
 
-export const html = (tag, attributes, ...children) =>
-  fill(document.createElement(tag), attributes, children);
+export const html = maker((tag) => document.createElement(tag));
+export const svg = maker((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
 
-export const svg = (tag, attributes, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+export const shape = (state) => svg("svg.shape", { viewBox: "0 0 24 24", "aria-hidden": true }, svg("use", { href: `#${state}` }));
 
-export const shape = (state) =>
-  svg("svg", { class: "shape", "aria-hidden": true }, svg("use", { href: `#${state}` }));
+export const badge = (state, word = state) => html("span.state", shape(state), word);
+
+/** The attributes by which the stylesheet colours a card, a tile, a face or an alarm. */
+export const marks = ({ state, test_gas }, ...classes) => ({
+  class: [test_gas && "test-gas", ...classes].filter(Boolean).join(" "),
+  "data-state": state,
+});
 
 export const byId = (id) => document.getElementById(id);
 
 /** Changes only what differs, so that a click or the focus is not lost, and nothing is said twice. */
-export const put = (node, ...children) => mend(node, fill(node.cloneNode(), {}, children));
+export const put = (id, ...children) => mend(byId(id), fill(byId(id).cloneNode(), children));
 
 function mend(node, next) {
   if (node.isEqualNode(next)) return;

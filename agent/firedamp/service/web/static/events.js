@@ -33,8 +33,8 @@ export function event(each, now, title) {
   return html(
     "li",
     { "data-event": state },
-    html("time", {}, clock(each.time, now, { seconds: true })),
+    html("time", clock(each.time, now, { seconds: true })),
     shape(state),
-    html("p", {}, each.face && html("b", {}, title(each.face), " "), what, [more, late].map((text) => text && html("small", {}, text))),
+    html("p", each.face && html("b", title(each.face), " "), what, [more, late].map((text) => text && html("small", text))),
   );
 }

@@ -1,10 +1,10 @@
 // One face on the mine's page: its state, whether it is heard, its problems, and its sensors.
 
 import { link, tile } from "./deck.js";
-import { html, shape } from "./elements.js";
+import { badge, html, marks } from "./elements.js";
 import { tally } from "./summary.js";
 import { clock } from "./times.js";
-import { brief, counted, duration, nameOf, sentence } from "./words.js";
+import { brief, counted, duration, nameOf, sentence, stateOf } from "./words.js";
 
 const ROW = 6; // tiles
 const CONTACT = {
@@ -17,32 +17,32 @@ const CONTACT = {
 /** `view` is "tiles", "brief" (tiles only where something is wrong), "alone", or "cards" (which follow it). */
 export function faceSection(face, view, now) {
   const [lost, meaning] = CONTACT[face.contact] ?? [];
-  const word = face.test_gas ? "exceeded in calibration" : face.state === "unlimited" ? "no limits" : face.state;
+  const word = stateOf(face);
   const tiled = view === "cards" ? [] : view === "alone" || (view === "tiles" && !meaning) ? face.sensors : troubled(face);
   const [nearest] = view === "brief" && !tiled.length ? nearestFirst(face) : [];
   const heard = `Last heard ${clock(face.heard, now)}, ${duration(Math.max(0, now - face.heard))} ago.`;
-  const button = (words) => html("button", { type: "button", "data-face": face.name }, words);
+  const button = (words) => html("button", { "data-face": face.name }, words);
   const orphans = `It no longer sends ${counted(face.orphans, "topic")}, which may have left its config.`;
   const notes = [
     face.trial && ["This is a trial: its readings are replayed. It is not a live face."],
-    meaning && [html("span", {}, `${heard} ${meaning}`), button("Remove")],
-    !lost && face.orphans && [html("span", {}, orphans), button("Forget")],
+    meaning && [html("span", `${heard} ${meaning}`), button("Remove")],
+    !lost && face.orphans && [html("span", orphans), button("Forget")],
     !lost && !face.ready && !face.problems.length && ["Its agent is not ready"],
     ...face.problems.map((text) => [sentence(text)]),
   ].filter(Boolean);
-  const kinds = ["face", face.test_gas && "test-gas", (view !== "brief" || tiled.length || notes.length) && "wide"];
+  const wide = view !== "brief" || tiled.length || notes.length;
   return html(
-    "section",
-    { class: kinds.filter(Boolean).join(" "), "data-state": face.state, "data-key": face.name },
+    "section.face",
+    { ...marks(face, wide && "wide"), "data-key": face.name },
     html(
-      "a",
-      { class: "face-head", href: link({ face: face.name, ...(view === "brief" && { compact: 1 }) }) },
-      html("h2", {}, face.name, face.trial && " (TRIAL)"),
-      html("span", { class: "face-tally" }, tally(face.sensors), nearest && ` · ${nameOf(nearest)}: ${brief(nearest.value, nearest.limits)}\u00a0${nearest.unit ?? ""}`),
-      html("span", { class: "state" }, shape(face.state), face.state === "unknown" ? (lost ?? word) : lost ? `${word}, ${lost}` : word),
+      "a.face-head",
+      { href: link({ face: face.name, ...(view === "brief" && { compact: 1 }) }) },
+      html("h2", face.name, face.trial && " (TRIAL)"),
+      html("span.face-tally", tally(face.sensors), nearest && ` · ${nameOf(nearest)}: ${brief(nearest.value, nearest.limits)}\u00a0${nearest.unit ?? ""}`),
+      badge(face.state, face.state === "unknown" ? (lost ?? word) : lost ? `${word}, ${lost}` : word),
     ),
-    notes.map((note) => html("p", { class: "face-note" }, note)),
-    tiled.length && html("div", { class: "tiles" }, tiled.map((each) => tile(each, link({ face: face.name, sensor: each.name })))),
+    notes.map((note) => html("p.face-note", note)),
+    tiled.length && html("div.tiles", tiled.map((each) => tile(each, link({ face: face.name, sensor: each.name })))),
   );
 }
 

@@ -8,9 +8,9 @@ import { faceSection } from "./faces.js";
 import { acknowledge, remove } from "./orders.js";
 import { doubt, doubted, follow } from "./poll.js";
 import { chime, sound } from "./sound.js";
-import { named, showSummary, summary } from "./summary.js";
+import { blindness, named, said, showSummary, summary } from "./summary.js";
 import { clock, setZone, zoneName } from "./times.js";
-import { duration, nameOf } from "./words.js";
+import { nameOf } from "./words.js";
 
 const MOST_TILES = 72; // in a larger mine, only the faces where something is wrong get tiles
 const NOTHING = { order: [], faces: {}, attention: [], events: [], problems: [], now: Date.now() / 1000 };
@@ -38,9 +38,8 @@ function doubtedMine(mine, seconds) {
 }
 
 /** "All clear" takes an answer, a broker, every face online, and no sensor in doubt. */
-function mineSummary(mine, faces, sensors, stale) {
+function mineSummary(mine, faces, sensors, blind) {
   const those = (belongs) => faces.filter(belongs).map((face) => face.name);
-  const blind = stale || (mine.connected ? "" : "No link to the broker");
   const lost = blind
     ? []
     : [
@@ -50,7 +49,6 @@ function mineSummary(mine, faces, sensors, stale) {
   const where = (card) => `${nameOf(card)} at ${card.face}`;
   const heard = sensors.filter((card) => card.state !== "unknown" || card.contact === "online");
   const [state, headline] = summary(heard, blind, where);
-  const said = (...parts) => parts.filter(Boolean).join(". ");
   if (blind || state === "exceeded" || state === "warning") return [state, said(headline, ...lost)];
 
   const over = mine.attention.filter((item) => item.over);
@@ -67,15 +65,15 @@ function show(answer, lost, seconds) {
   const faces = mine.order.map((name) => ({ name, ...mine.faces[name] }));
   const sensors = faces.flatMap(({ name, contact, sensors }) => sensors.map((each) => ({ ...each, face: title(name), contact })));
   const now = mine.now + seconds;
-  const stale = lost && `STALE: no answer for ${duration(seconds)}`;
+  const blind = blindness(lost, seconds, mine.connected);
   document.body.classList.toggle("stale", lost);
   document.body.classList.toggle("unlinked", !mine.connected);
-  showSummary(mineSummary(mine, faces, sensors, stale), faces.some((face) => face.trial) ? "Includes a TRIAL" : "The mine", sensors, mine.problems);
+  showSummary(mineSummary(mine, faces, sensors, blind), faces.some((face) => face.trial) ? "Includes a TRIAL" : "The mine", sensors, mine.problems);
   // Should anything below fail, the bar is right, and the stylesheet hides what is left from before.
   document.body.classList.add("drawing");
 
   const sounding = mine.attention.filter((item) => item.sounds).map((item) => item.state);
-  sound(["exceeded", "warning"].find((state) => sounding.includes(state)) ?? (lost || !mine.connected ? "blind" : null));
+  sound(["exceeded", "warning"].find((state) => sounding.includes(state)) ?? (blind ? "blind" : null));
   if (faces.some((face) => face.contact !== "online" && online.includes(face.name))) chime();
   online = faces.filter((face) => face.contact === "online").map((face) => face.name);
 
@@ -83,17 +81,17 @@ function show(answer, lost, seconds) {
   const chosen = faces.find((face) => face.name === wanted().get("face"));
   const view = !chosen ? (sensors.length > MOST_TILES ? "brief" : "tiles") : wanted().has("compact") ? "alone" : "cards";
   document.body.dataset.view = view;
-  put(byId("clock"), clock(now, now, { seconds: true }));
-  put(byId("zone"), `${zoneName()} time`);
+  put("clock", clock(now, now, { seconds: true }));
+  put("zone", `${zoneName()} time`);
   put(
-    byId("views"),
+    "views",
     viewLink("All faces", {}, !chosen),
     chosen && viewLink("Compact", { face: chosen.name, compact: 1 }, view === "alone"),
     chosen && viewLink("Cards", { face: chosen.name }, view === "cards"),
   );
-  put(byId("faces"), (chosen ? [chosen] : faces).map((face) => faceSection(face, view, now)));
-  put(byId("attention"), attention(mine.attention, now, title));
-  put(byId("events"), mine.events.length ? mine.events.map((each) => event(each, now, title)) : html("li", {}, "None yet"));
+  put("faces", (chosen ? [chosen] : faces).map((face) => faceSection(face, view, now)));
+  put("attention", attention(mine.attention, now, title));
+  put("events", mine.events.length ? mine.events.map((each) => event(each, now, title)) : html("li", "None yet"));
   showCards((view === "cards" && chosen.cards) || []);
   document.body.classList.remove("drawing");
   if (view !== "cards" || chosen.cards) scrollToWanted();

@@ -4,8 +4,7 @@ import { sensorOf } from "./attention.js";
 import { byId, html, put } from "./elements.js";
 
 const dialog = byId("order");
-const form = dialog.querySelector("form");
-const fields = form.elements;
+const fields = dialog.querySelector("form").elements;
 let open = null; // { path, orders, done }
 
 /** Only the alarms that were on the page at the click. One that comes meanwhile is not among them. */
@@ -26,17 +25,17 @@ export function remove(face, { contact, state }, operators, done) {
 }
 
 function ask(verb, lines, operators) {
-  put(byId("order-title"), verb);
-  put(byId("order-send"), verb);
-  put(byId("order-about"), lines.map((line) => line && html("p", {}, line)));
-  put(byId("order-error"), operators === "none" && "This page is read-only: firedamp watch has no operator password.");
+  put("order-title", verb);
+  put("order-send", verb);
+  put("order-about", lines.map((line) => line && html("p", line)));
+  put("order-error", operators === "none" && "This page is read-only: firedamp watch has no operator password.");
   byId("order-password").hidden = operators !== "password";
   fields.note.value = "";
   dialog.showModal();
   (fields.operator.value ? fields.note : fields.operator).focus();
 }
 
-form.addEventListener("submit", async (event) => {
+dialog.addEventListener("submit", async (event) => {
   event.preventDefault();
   const { path, orders, done } = open;
   const who = { name: fields.operator.value, note: fields.note.value, password: fields.password.value };
@@ -59,7 +58,7 @@ form.addEventListener("submit", async (event) => {
     trouble = "No answer from firedamp watch. Try again.";
   }
   byId("order-send").disabled = false;
-  put(byId("order-error"), trouble);
+  put("order-error", trouble);
   if (!trouble) dialog.close();
   done();
 });

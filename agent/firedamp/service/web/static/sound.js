@@ -44,7 +44,7 @@ export function sound(tune) {
   }
   byId("sound").dataset.playing = playing?.tune ?? "";
   byId("sound").classList.toggle("off", !audible());
-  put(byId("sound"), audible() ? "Sound is on" : "Turn sound on");
+  put("sound", audible() ? "Sound is on" : "Turn sound on");
 }
 
 export const chime = () => audible() && !playing && play("blind", false);

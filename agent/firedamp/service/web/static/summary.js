@@ -1,9 +1,12 @@
 // The bar at the top, the tab's title, and the list of problems under them.
 
 import { byId, html, put, shape } from "./elements.js";
-import { nameOf, sentence } from "./words.js";
+import { duration, nameOf, sentence } from "./words.js";
 
-export const isReally = (card, state) => card.state === state && !card.test_gas;
+const isReally = (card, state) => card.state === state && !card.test_gas;
+
+/** The parts that there are, as sentences. */
+export const said = (...parts) => parts.filter(Boolean).join(". ");
 
 export function named(label, names) {
   const more = names.length > 3 ? ` and ${names.length - 3} more` : "";
@@ -14,10 +17,9 @@ export function named(label, names) {
 export function summary(cards, blind, name = nameOf) {
   const inState = (state) => named(state.toUpperCase(), cards.filter((card) => isReally(card, state)).map(name));
   const testGas = named("EXCEEDED in calibration", cards.filter((card) => card.test_gas).map(name));
-  const said = (...parts) => [blind, ...parts].filter(Boolean).join(". ");
-  if (inState("exceeded")) return ["exceeded", said(inState("exceeded"))];
-  if (inState("warning")) return ["warning", said(inState("warning"), testGas)];
-  if (blind) return ["unknown", said(testGas)];
+  if (inState("exceeded")) return ["exceeded", said(blind, inState("exceeded"))];
+  if (inState("warning")) return ["warning", said(blind, inState("warning"), testGas)];
+  if (blind) return ["unknown", said(blind, testGas)];
   if (inState("unknown")) return ["unknown", said(testGas, inState("unknown"))];
   if (testGas) return ["test-gas", testGas];
   return inState("clear") ? ["clear", "All clear"] : ["unlimited", "No limits are set"];
@@ -36,11 +38,15 @@ export const tally = (cards) =>
     .map((each) => each.join("\u00a0"))
     .join(" · ");
 
+/** Why nothing on the page can be trusted, if that is so. */
+export const blindness = (lost, seconds, connected) =>
+  lost ? `STALE: no answer for ${duration(seconds)}` : connected ? "" : "No link to the broker";
+
 export function showSummary([state, headline], place, cards, problems) {
   document.title = `${headline} · ${place}`;
   byId("summary").dataset.state = state;
-  put(byId("headline"), shape(state === "test-gas" ? "exceeded" : state), html("span", {}, headline));
-  put(byId("gateway"), place);
-  put(byId("tally"), tally(cards));
-  put(byId("problems"), problems.map((text) => html("p", { class: "problem" }, sentence(text))));
+  put("headline", shape(state === "test-gas" ? "exceeded" : state), html("span", headline));
+  put("gateway", place);
+  put("tally", tally(cards));
+  put("problems", problems.map((text) => html("p.problem", sentence(text))));
 }

@@ -1,12 +1,10 @@
 // Times as the mine's clocks show them. With no zone given, they are the browser's.
 
-let zone, format;
+let format;
 
 export function setZone(name) {
-  if (format && name === zone) return;
   const options = { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit", second: "2-digit" };
   const make = (timeZone) => new Intl.DateTimeFormat("en-GB", { ...options, hourCycle: "h23", timeZone });
-  zone = name;
   try {
     format = make(name ?? undefined);
   } catch {

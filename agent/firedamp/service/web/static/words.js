@@ -41,6 +41,9 @@ export const chance = (probability) =>
 
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
+export const stateOf = ({ state, test_gas }, inCalibration = "exceeded in calibration") =>
+  test_gas ? inCalibration : state === "unlimited" ? "no limits" : state;
+
 export const nameOf = (card) => card.label ?? card.name;
 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
