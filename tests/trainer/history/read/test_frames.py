@@ -38,6 +38,10 @@ FRAMES = {
     "one row a reading": long().astype({"sensor": "category"}),
     "an index of times and sensors": long().set_index(["time", "sensor"]),
     "two frames": [wide()[:1], wide()[1:]],
+    "an unnamed index of times as text": wide().set_axis(list(wide().index.astype(str))),
+    "an unnamed index of epoch seconds": wide().set_axis(TIMES),
+    "row numbers with gaps": wide().reset_index(names="time").set_axis([4, 90, 17]),
+    "lazy polars": pl.LazyFrame({"time": TIMES} | COLUMNS),
     "polars": pl.DataFrame({"time": TIMES} | COLUMNS),
 }
 

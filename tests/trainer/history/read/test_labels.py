@@ -37,6 +37,13 @@ def test_tubes_forbid_training_until_their_column_is_named(a_round, names):
     assert means == pytest.approx(LEVELS, abs=0.01)
 
 
+@pytest.mark.parametrize("a_round", [[0, 1, 2], [0] * 5 + [1] * 5 + [2] * 5, [0, 1, 0, 2]])
+def test_tubes_are_found_though_a_tenth_of_the_rows_is_lost(a_round):
+    kept = np.random.default_rng(3).random(ROWS) > 0.1
+    history = read_history(bundle(np.resize(a_round, ROWS)).filter(kept))
+    assert "--sensor-column 'tube'" in history.unsettled[0]
+
+
 def test_a_machine_whose_state_moves_the_readings_is_a_sensor():
     spells = np.random.default_rng(2).integers(3, 40, ROWS)
     assert not read_history(bundle(np.repeat(np.arange(ROWS) % 3, spells)[:ROWS])).unsettled

@@ -260,11 +260,34 @@ def test_a_measurement_that_is_named_like_a_status_takes_no_reading_away(read, h
     assert next(iter(history.columns.values())).tolist() == COLUMNS["ch4"]
 
 
-@pytest.mark.parametrize("zone", ["UTC+5.5", "UTC offset +8", "GMT 5 30", "GMT/BST"])
+@pytest.mark.parametrize("zone", ["UTC+5.30", "UTC offset +8", "GMT 5 30", "GMT+120", "GMT+330"])
 def test_a_zone_that_is_only_half_understood_is_left_to_the_option(read, zone):
     text = wide(f"Time ({zone}),ch4,air", "{t},{a},{b}", hours=5.5)
-    assert read(text).timezone is None
+    with pytest.raises(UserError, match="--timezone"):
+        read(text)
     assert_clean(read(text, timezone="Asia/Kolkata"))
+    assert_clean(read(wide(f"Time ({zone}),ch4,air", "{t}+05:30,{a},{b}", hours=5.5)))
+
+
+def test_a_pair_of_zones_is_left_to_the_option(read):
+    text = wide("Time (GMT/BST),ch4,air", "{t},{a},{b}", hours=1)
+    assert read(text).timezone is None
+    assert_clean(read(text, timezone="UTC+1"))
+
+
+@pytest.mark.parametrize(
+    ("zone", "hours"),
+    [("GMT+5.5", 5.5), ("GMT 2 hours", 2), ("UTC\u221202:00", -2), ("GMT+0530", 5.5)],
+)
+def test_a_clear_zone_is_read_however_it_is_spelled(read, zone, hours):
+    assert_clean(read(wide(f"Time ({zone}),ch4,air", "{t},{a},{b}", hours=hours)))
+
+
+@pytest.mark.parametrize(("hours", "wraps"), [(0, True), (13, True), (10, False)])
+def test_a_twelve_hour_clock_whose_halves_are_not_understood_is_flagged(read, hours, wraps):
+    text = wide("Date,Time,x,ch4,air", "{d:%F,%I:%M,%p},{a},{b}", hours=hours)
+    assert not flags(read(text))
+    assert ("12 hours off" in flags(read(text.replace("M,", ",")))) == wraps
 
 
 def test_a_zone_in_the_header_counts_before_the_option(read):

@@ -19,15 +19,15 @@ class PandasFrame(Protocol):
     def items(self) -> Any: ...
 
 
-Source: TypeAlias = str | PathLike[str] | pl.DataFrame | PandasFrame
+Source: TypeAlias = str | PathLike[str] | pl.DataFrame | pl.LazyFrame | PandasFrame
 
 
 def opened(source: Source, name: str) -> Path | Sheet:
     """A path, or a frame as a sheet of this name."""
     if isinstance(source, str | PathLike):
         return Path(source)
-    if isinstance(source, pl.DataFrame):
-        return _in_its_zone(name, source.get_columns())
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return _in_its_zone(name, source.lazy().collect().get_columns())
     if not hasattr(source, "reset_index"):
         raise UserError(f"a history is read from paths or frames, not {type(source).__name__}")
     return _in_its_zone(name, _pandas_columns(source))
@@ -42,10 +42,12 @@ def _in_its_zone(name: str, columns: list[pl.Series]) -> Sheet:
 
 def _pandas_columns(frame: Any) -> list[pl.Series]:
     """By way of NumPy, since polars' own conversion needs pyarrow."""
-    if frame.index.dtype.kind == "M":
-        frame = frame.rename_axis(frame.index.name or "time")
-    # Any other index without a name only numbers the rows.
-    frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
+    index, unnamed = frame.index, not any(frame.index.names)
+    # Row numbers may have gaps, as in a filtered frame, but are far smaller than epoch times.
+    numbered = unnamed and all(isinstance(row, int) and row < 1e8 for row in index[:100])
+    if unnamed:
+        frame = frame.rename_axis(["time" if index.dtype.kind == "M" else ""] * index.nlevels)
+    frame = frame.reset_index(drop=numbered, allow_duplicates=True)
     columns = []
     for name, column in frame.items():
         if column.dtype.kind == "M":

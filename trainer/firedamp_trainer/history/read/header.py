@@ -149,7 +149,8 @@ def _kind_of(cell: str | None) -> str | None:
     """Whether a cell looks like a "time", a "number" or "text"."""
     if cell is None:
         return None
-    if looks_like_time(re.sub(r"[-+]\d\d?:\d\d", "", cell)):  # "GMT+08:00" is no time of day
+    # "GMT+08:00" is no time of day, whichever sign or dash it has.
+    if looks_like_time(re.sub(r"[-+\u2010-\u2015\u2212\uff0b\uff0d]\d\d?:\d\d", "", cell)):
         return "time"
     return "number" if looks_like_number(cell) else "text"
 

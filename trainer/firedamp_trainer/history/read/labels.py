@@ -151,18 +151,18 @@ def _alternates(cells: pl.Series, called: bool, numeric: list[str]) -> bool:
 def find_turns(body: Body) -> str | None:
     """A column that may say which tube one analyser is drawing from, in a sheet read as wide.
 
-    Its codes go round in order, each for as long as the others. And another column is far
-    steadier from round to round than from turn to turn.
+    Most of its codes have a usual successor, and each lasts as long as the others, give or take a
+    lost row. And another column is far steadier from round to round than from turn to turn.
     """
     head = {name: cells.head(5_000) for name, cells in body.cells.items()}
     for name, cells in head.items():
         lengths, turns = cells.rle().struct.unnest()
         if len(turns) < 3 * turns.n_unique() or not holds_codes(cells, _MOST_TURNS):
             continue
-        in_order = any(
-            (turns == turns.shift(n)).sum() > 0.75 * len(turns) for n in range(2, _MOST_TURNS)
-        )
-        if in_order and mostly((lengths / lengths.median()).is_between(0.85, 1.15)):
+        successors = turns.shift(-1).to_frame().group_by(turn=turns)
+        usual = successors.agg(pl.all().unique_counts().max() / pl.len())[turns.name]
+        even = ((lengths.cast(float) - lengths.median()).abs() - 1) / lengths.median() <= 0.15
+        if mostly(usual > 0.7) and even.sum() > 0.75 * len(even):
             ends = lengths.cum_sum() - 1
             for other in head.keys() - {name}:
                 gas = pl.DataFrame({"turn": turns, "gas": as_numbers(head[other]).gather(ends)})

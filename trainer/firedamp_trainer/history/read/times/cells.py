@@ -12,6 +12,7 @@ from firedamp_trainer.history.options import ReadOptions
 from firedamp_trainer.history.read.times.dates import WrittenTimes, read_dates
 from firedamp_trainer.history.read.times.zones import (
     flag_clock_going_back,
+    flag_twelve_hour_clock,
     to_utc,
 )
 from firedamp_trainer.history.table import Notes
@@ -45,6 +46,8 @@ def read_times(
 
     seconds = wall - stamps.offset
     local = np.isnan(stamps.offset) & np.isfinite(wall)
+    if not options.time_unit:
+        flag_twelve_hour_clock(wall[local], notes)
     if options.timezone and not options.time_unit:
         seconds[local] = to_utc(
             wall[local],

@@ -39,6 +39,7 @@ _FRACTION_NAMES = ("millitm", "msec", "millisecond", "milliseconds", "毫秒")
 # From nanoseconds to days. Windows counts in 100 ns, and WinCC in millionths of a day.
 _TICK_SECONDS = (1e-9, 1e-7, 1e-6, 1e-3, 0.0864, 1, 60, 3600, 86_400)
 _FARTHEST_ZONE = 14 * 3600
+_NUMBERED_ZONE = r"(?i)(?:utc|gmt)\W*(?:offset|plus|minus)?\W*\d"
 _HALF_OF_DAY = r"(?i)^(?:[ap]\.?m\.?|[上下]午)$"
 _PAST_TWELVE = r"(?:^|[ T])(?:1[3-9]|2\d)[:.]\d\d(?:[:.]\d\d)?(?:[.,]\d+)?$"
 _CALENDAR = (
@@ -53,8 +54,9 @@ class TimeColumn:
 
     names: tuple[str, ...]
     cells: pl.Series
-    zone: str | None = None
-    """The zone that the header gives."""
+    heading: str
+    zone: str | None
+    """The zone that the heading gives."""
 
     def read(self, options: ReadOptions, sensors: NDArray[np.int64] | None, notes: Notes) -> Times:
         """The times, of which those that name no zone are in the header's, or else the user's."""
@@ -62,6 +64,8 @@ class TimeColumn:
             notes.read(f"the times in {self.zone}, as their header says")
             options = replace(options, timezone=self.zone)
         times = read_times(self.cells, options, sensors, notes)
+        if not (times.zoned or options.timezone) and re.search(_NUMBERED_ZONE, self.heading):
+            raise UserError(f"the zone in {self.heading.strip()!r} is unclear; pass --timezone")
         return replace(times, zoned=True) if self.zone else times
 
 
@@ -76,7 +80,7 @@ def find_time_columns(body: Body, options: ReadOptions) -> list[TimeColumn]:
             names.append(_nearest(names[-1], halves, body))
             cells += " " + body.cells[names[-1]].fill_null("")
         heading = " ".join(f"{name} {body.units.get(name, '')}" for name in names)
-        found.append(TimeColumn(tuple(dict.fromkeys(names)), cells, zone_in(heading)))
+        found.append(TimeColumn(tuple(dict.fromkeys(names)), cells, heading, zone_in(heading)))
     return found
 
 

@@ -18,10 +18,14 @@ from firedamp_trainer.history.words import fold
 
 _OFFSET = re.compile(
     r"(?:(?<![A-Za-z])(?i:utc|gmt)|UTC|Utc|GMT)(?![A-Za-z])"
-    r"(?: ?[-+] ?[01]?\d(?::?[0-5]\d)?)?"
+    r"(?: ?[-+] ?(?:[01]\d[0-5]\d|[01]?\d(?::[0-5]\d)?))?"
 )
-# What shows that "UTC" or "UTC+5" was not the whole zone: "UTC+5.5", "UTC offset 8", "GMT/BST".
+# What shows that "UTC" or "UTC+5" was not the whole zone: "UTC+120", "UTC offset 8", "GMT/BST".
 _MORE_OF_A_ZONE = re.compile(r"[ .,_:]*\d|[\W_]*(?i:offset|plus|minus)|/[A-Z]{3}")
+# "GMT 120 mins", "GMT 2 hours" or "GMT+5.5". But "GMT+5.30" may mean 5:30.
+_AMOUNT = re.compile(
+    r"(?i)(?:utc|gmt) ?([-+]?) ?(\d+(?= ?min)|1?\d(?:\.5(?!\d)|\.75|(?= ?h(?!\s?\d)))) ?(min)?"
+)
 
 
 def zone_in(heading: str) -> str | None:
@@ -31,8 +35,9 @@ def zone_in(heading: str) -> str | None:
     ('GMT+08:00', 'Europe/Warsaw', None)
     """
     heading = re.sub(r"[\u2010-\u2015\u2212]", "-", unicodedata.normalize("NFKC", heading))
-    if minutes := re.search(r"(?i)(?:utc|gmt) ?([-+]?) ?(\d+) ?min", heading):
-        return "UTC{}{}:{:02}".format(minutes[1] or "+", *divmod(int(minutes[2]), 60))
+    if amount := _AMOUNT.search(heading):
+        minutes = int(float(amount[2]) * (1 if amount[3] else 60))
+        return "UTC{}{}:{:02}".format(amount[1] or "+", *divmod(minutes, 60))
     for name in re.findall(r"[A-Z][A-Za-z]+(?:/[\w+-]+)+", heading):
         if name in available_timezones():
             return str(name)
@@ -126,6 +131,18 @@ def flag_clock_going_back(wall: Floats, notes: Notes) -> None:
             "pass --timezone to tell the two apart"
         )
         notes.flag(text)
+
+
+def flag_twelve_hour_clock(wall: Floats, notes: Notes) -> None:
+    """Point out hours from 1 to 12 that go from 12 back to 1, or from 11 to the next day's 12."""
+    hours = wall // 3600
+    steps = np.abs(np.diff(hours))
+    wraps = np.isin(steps, (11, 25)).any() and np.median(steps) <= 1
+    if wraps and np.isin(hours % 24, range(1, 13)).all():
+        notes.flag(
+            "the hours run from 1 to 12 and start again, so times may be 12 hours off; "
+            "export a 24-hour clock, or mark each time AM or PM"
+        )
 
 
 def runs_backwards(times: Floats) -> bool:
