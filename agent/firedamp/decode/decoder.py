@@ -71,12 +71,12 @@ class Decoder:
         return names
 
     def dump(self) -> State:
-        return {kind: each.dump() for kind, each in self._formats.items()}
+        return {"sparkplug": self.session.dump()}
 
     def restore(self, state: State) -> None:
         """The state may come from a decoder with other sensors."""
-        for kind in self._formats.keys() & state.keys():
-            self._formats[kind].restore(state[kind])
+        if births := state.get("sparkplug"):
+            self.session.restore(births)
 
     def succeed(self, previous: "Decoder") -> None:
         """Go on from the decoder of an earlier config, which must not be used afterwards."""

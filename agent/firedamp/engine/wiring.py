@@ -29,8 +29,9 @@ def default_silence(step_seconds: float) -> float:
 
 
 class _Slotting(NamedTuple):
-    """How one forecast or estimate puts a sensor's readings into slots."""
+    """How one forecast or estimate puts its sensors' readings into slots."""
 
+    sensors: dict[str, str]
     step_seconds: float
     max_gap: int
 
@@ -47,7 +48,7 @@ class Wiring:
         ]
         self._names, self._configs = SensorNames(face), face.quantities
         self._problems += self._names.clashes
-        self._readers: dict[str, list[_Slotting]] = {}  # by sensor
+        self._slottings: list[_Slotting] = []
         forecasts = {
             name: self._read_by_forecast(f"forecasts.{name}", config, models)
             for name, config in face.forecasts.items()
@@ -94,8 +95,7 @@ class Wiring:
             target not in (*needed, *mapping) and self._names.sensor(target) not in self._configs
         )
         sensors = self._sensors_for(key, task.columns[unmeasured:], mapping, spec)
-        for sensor in sensors.values():
-            self._readers.setdefault(sensor, []).append(_Slotting(task.step_seconds, task.max_gap))
+        self._slottings.append(_Slotting(sensors, task.step_seconds, task.max_gap))
         return task, model, sensors
 
     def _read_by_estimate(
@@ -108,8 +108,7 @@ class Wiring:
             self._problems.append(f"{key}: at least one input must come from a sensor")
         sensors = self._sensors_for(key, columns, config.inputs, spec)
         step = config.step or spec.step_seconds or ESTIMATE_STEP_SECONDS
-        for sensor in sensors.values():
-            self._readers.setdefault(sensor, []).append(_Slotting(step, max_gap=0))
+        self._slottings.append(_Slotting(sensors, step, max_gap=0))
         return models[key], sensors, step
 
     def _spec_for(self, key: str, job: str, model: Model) -> Spec:
@@ -205,7 +204,8 @@ class Wiring:
     def _steps_of(self, name: str) -> list[_Slotting]:
         """Of every model that reads the sensor, directly or through a derived one."""
         users = [user for user, config in self.derived.items() if name in config.inputs.values()]
-        return self._readers.get(name, []) + [s for user in users for s in self._steps_of(user)]
+        own = [each for each in self._slottings if name in each.sensors.values()]
+        return own + [s for user in users for s in self._steps_of(user)]
 
     def _silences_of(self, name: str) -> tuple[float, float]:
         """The shortest and the longest. Between them, the sensor's own pace decides."""

@@ -30,7 +30,7 @@ class Correction(NamedTuple):
 
 
 class PackedForecast(NamedTuple):
-    """Two arrays take far less memory and disk than ten. `add` and `_unpack` hold their layout."""
+    """Two arrays take far less memory and disk than ten. Only `PendingForecasts` reads them."""
 
     scalars: Floats
     vectors: NDArray[np.float32]
@@ -123,14 +123,10 @@ class PendingForecasts(Stateful):
         if not useful.any():
             return None
         scalars, vectors = map(np.array, zip(*due.values(), strict=True))
-        return _unpack(truths[useful], scalars[useful], vectors[useful].astype(float))
-
-
-def _unpack(truths: Floats, scalars: Floats, vectors: Floats) -> DueForecasts:
-    base, unit, last, stretch, published = scalars.T[:, :, None]
-    steps = truths.shape[1]
-    by_step = (vectors[:, n * steps : (n + 1) * steps] for n in range(5))
-    features = vectors[:, 5 * steps :]
-    return DueForecasts._make(
-        (truths, base, unit, last, stretch, published[:, 0] > 0, *by_step, features)
-    )
+        base, unit, last, stretch, published = scalars[useful].T[:, :, None]
+        vectors, steps = vectors[useful].astype(float), self._horizon
+        by_step = (vectors[:, n * steps : (n + 1) * steps] for n in range(5))
+        features = vectors[:, 5 * steps :]
+        return DueForecasts._make(
+            (truths[useful], base, unit, last, stretch, published[:, 0] > 0, *by_step, features)
+        )
