@@ -1,6 +1,7 @@
 """A simulated face in a real engine, behind the agent's real HTTP server. No broker, no waiting."""
 
 import http.client
+import threading
 from dataclasses import replace
 from math import isnan
 
@@ -68,11 +69,15 @@ class ServedFace(Drive):
     def __init__(self, config=CONFIG + ESTIMATE):
         super().__init__(config, dict.fromkeys(["estimates.drum", "estimates.idle"], drum_model()))
         self.vitals = HealthReport("face-7", connected=True)
+        self.answering = threading.Lock()
+        """Whoever holds it keeps the server from answering."""
         self.server = start_http(HttpConfig(listen="127.0.0.1:0"), self.look, lambda: self.vitals)
         self.url = f"http://127.0.0.1:{self.server.port}/"
         self.history, self.row = simulate(days=2, seed=1, dropouts=False), 0
 
     def look(self, report):
+        with self.answering:
+            pass
         doubts = {"linked": report.connected, "stalled": bool(report.unhealthy)}
         return look(self.engine, self.now, self.wall_offset + self.now, **doubts)
 

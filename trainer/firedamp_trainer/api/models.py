@@ -25,7 +25,7 @@ from firedamp_trainer.training.outcome import Outcome
 from firedamp_trainer.training.pipeline import Fit
 
 RECIPE, EXCLUDED, OPTIONS = "recipe.json", "excluded.json", "options.json"
-"""Members of the file that no agent reads, so any release can serve it: the training's settings,
+"""Members of the file that no agent reads: the training's settings,
 the periods that it left out, and the options that its history was read with."""
 PREVIOUS = "previous"
 """The folder, beside a model, that holds the one which it replaced."""

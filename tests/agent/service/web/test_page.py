@@ -85,7 +85,7 @@ def assert_stale(page):
 def test_it_turns_stale_while_the_agent_hangs_and_recovers(page, face):
     page.goto(face.step(intake=0.7).url)
     expect(headline(page)).to_have_text("EXCEEDED: intake")
-    with face.server.one_at_a_time:  # connections are accepted, and none is answered
+    with face.answering:  # connections are accepted, and none is answered
         expect(headline(page)).to_contain_text(re.compile(r"STALE: no answer for \d+\ss"))
         assert_stale(page)
     face.step()
