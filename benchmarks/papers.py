@@ -77,7 +77,9 @@ def lstm_stretches(options: argparse.Namespace) -> None:
         ends = [times[len(times) * n // (STRETCHES + 1)] for n in range(1, STRETCHES + 1)]
         rows = [["", *(f"stretch {n + 1}" for n in range(STRETCHES)), "median"]]
         for method in recipe.compare:
-            ratios = [ratio_on_test_rows(*prepare(history, recipe, end), method) for end in ends]
+            ratios = [
+                ratio_on_test_rows(*prepare(history.before(end), recipe), method) for end in ends
+            ]
             rows.append([method, *(f"{each:.3f}" for each in (*ratios, np.nanmedian(ratios)))])
         print(f"\n## RMSE over persistence's on {name}, 8 units", aligned(rows), sep="\n")
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, GetPydanticSchema, ValidationError, model_validator
 from pydantic_core import core_schema
 
+from firedamp.config.environment import merged
 from firedamp.config.face import DEFAULT_MAX_GAP, MAX_HORIZON_STEPS, DerivedConfig, MaxGap
 from firedamp.config.section import Duration, Name, Section
 from firedamp.config.settings import explain, read_toml
@@ -16,9 +17,9 @@ from firedamp_trainer.learners.catalogue import (
     ARIMA_DIFFERENCES,
     AUTO_ESTIMATE,
     AUTO_FORECAST,
+    ESTIMATORS,
     LEARNERS,
     VARIANTS,
-    estimator_of,
 )
 from firedamp_trainer.learners.hyperparameters import (
     AnyCase,
@@ -26,6 +27,7 @@ from firedamp_trainer.learners.hyperparameters import (
     Hyperparameters,
     Range,
     Setting,
+    Settings,
     lowered,
 )
 
@@ -175,7 +177,7 @@ class Recipe(Section):
         )
         return Hyperparameters.model_validate(dict(set(first).intersection(*others)))
 
-    def tuned(self, settings: Mapping[str, Setting]) -> Self:
+    def tuned(self, settings: Settings) -> Self:
         """A copy whose own learners all have these hyperparameters."""
         chosen = Hyperparameters.model_validate(settings).given()
         own = {k: v.model_copy(update=chosen) for k, v in self.presets.items() if k in self.kinds}
@@ -184,8 +186,8 @@ class Recipe(Section):
 
     def unused_by_estimators(self) -> set[str]:
         """The keys of `learner` that none of the estimators to be trained takes."""
-        kinds = [kind for kind in self.trained_kinds if LEARNERS[kind].estimator]
-        return set(self.learner.given()).difference(*(estimator_of(k).takes() for k in kinds))
+        taken = (ESTIMATORS[kind].takes() for kind in self.trained_kinds if kind in ESTIMATORS)
+        return set(self.learner.given()).difference(*taken)
 
 
 class OverrideError(UserError):
@@ -209,7 +211,7 @@ def load_recipe(
         table = {} if source is None else read_toml(_locate(source))
     own = _validate(table, source)  # alone first, so that the file's mistakes name the file
     overrides = overrides or {}
-    recipe = _validate(_merged(table, overrides), None)
+    recipe = _validate(merged(table, overrides), None)
     return recipe.model_copy(update=_adapted(own, recipe, overrides))
 
 
@@ -266,12 +268,3 @@ def _validate(table: Mapping[str, Any], source: object) -> Recipe:
         if source is None:
             raise OverrideError(*explain(error, Recipe, "").problems) from None
         raise explain(error, Recipe, source) from None
-
-
-def _merged(table: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(table)
-    for key, value in overrides.items():
-        below = merged.get(key)
-        both_tables = isinstance(value, dict) and isinstance(below, dict)
-        merged[key] = _merged(merged[key], value) if both_tables else value
-    return merged

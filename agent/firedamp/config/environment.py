@@ -1,6 +1,7 @@
 """Let `FIREDAMP_*` variables override a config's keys, as `FIREDAMP_MQTT__URL` does `mqtt.url`."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from firedamp.errors import UserError
@@ -28,12 +29,13 @@ def overridden(table: dict[str, Any], schema: Any) -> dict[str, Any]:
         case {"mqtt": dict(given)}, {"mqtt": dict(mqtt)} if any(map(given.get, PASSWORD_KEYS)):
             rest = {key: value for key, value in mqtt.items() if key not in PASSWORD_KEYS}
             table = table | {"mqtt": rest}
-    return _merged(table, variables)
+    return merged(table, variables)
 
 
-def _merged(table: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+def merged(table: dict[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """The values of `over` win, also within the tables that both have."""
     return table | {
-        key: _merged(table[key], value)
+        key: merged(table[key], value)
         if isinstance(value, dict) and isinstance(table.get(key), dict)
         else value
         for key, value in over.items()

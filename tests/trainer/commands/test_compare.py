@@ -54,7 +54,9 @@ def retrained(longwall, tmp_path_factory):
 
     def run(name, **changed):
         recipe = load_recipe(None, keys | {"learner": {"updates": 400}} | changed)
-        Plan(*prepare(history, recipe, parse_time(longwall.split))).fit(1).save(folder / name)
+        Plan(*prepare(history.before(parse_time(longwall.split)), recipe)).fit(1).save(
+            folder / name
+        )
         return folder / name
 
     return run

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from firedamp.models.runner import Runner
-from firedamp_trainer.learners.catalogue import LEARNERS as CATALOGUE
+from firedamp_trainer.learners.catalogue import ESTIMATORS
 from firedamp_trainer.learners.estimators.backprop import ACTIVATIONS, BackPropagation
 from firedamp_trainer.learners.estimators.kernels import (
     RadialNetwork,
@@ -45,8 +45,8 @@ def test_it_learns_what_no_line_fits_and_the_graph_gives_the_same(name):
 
 
 def test_every_estimator_of_the_catalogue_is_held_to_that_contract():
-    tested = {Linear, None, *map(type, LEARNERS.values())}
-    assert {learner.estimator for learner in CATALOGUE.values()} == tested
+    tested = {Linear, *map(type, LEARNERS.values())}
+    assert set(ESTIMATORS.values()) == tested
 
 
 def test_the_rvm_finds_the_noise_and_doubts_more_where_rows_are_few():
@@ -79,9 +79,15 @@ def test_back_propagation_gives_the_slope_that_differences_do(activation):
 
 
 def test_the_genetic_start_improves_over_its_thirty_generations():
-    best = LEARNERS["ga-bp"].fit(*rows(0, 50, 0.05), seed=0).features.generations
-    assert len(best) == 30
-    assert list(best) == sorted(best, reverse=True)
+    x, y = rows(0, 50, 0.05)
+
+    def error(**settings):
+        untrained = BackPropagation(genetic_start=GeneticStart(**settings), goal=np.inf)
+        return np.mean((untrained.fit(x, y, seed=0)(x)[:, 0] - y) ** 2)
+
+    best = [error(generations=count) for count in (1, 2, 5, 10, 20, 30)]
+    assert best == sorted(best, reverse=True)
+    assert best[-1] == error()
     assert best[-1] < best[0]
 
 

@@ -6,7 +6,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from firedamp.models.runner import Runner
 from firedamp.scaling.scaler import Scaler
-from firedamp_trainer.learners.catalogue import AUTO_FORECAST, LEARNERS
+from firedamp_trainer.learners.catalogue import AUTO_FORECAST, NETWORKS
 from firedamp_trainer.learners.networks.architectures import Dense
 from firedamp_trainer.learners.networks.design import Design
 from firedamp_trainer.learners.networks.samples import Samples
@@ -14,7 +14,6 @@ from firedamp_trainer.training.forecast.changes import default_settings
 from firedamp_trainer.training.forecast.pipeline import choose
 
 HORIZON = 4
-NETWORKS = [kind for kind, learner in LEARNERS.items() if learner.network]
 SCALER = Scaler(columns=2, step_seconds=30, horizon=HORIZON)
 
 
@@ -40,7 +39,7 @@ def trained(kinds, updates, seed=0, **design):
 
 @pytest.mark.parametrize("kind", ["gur", "rvm"])
 def test_a_kind_that_is_no_network_is_an_error(kind):
-    with pytest.raises(LookupError, match=f"no network named '{kind}'"):
+    with pytest.raises(LookupError, match=kind):
         Design.of(kind, default_settings(1000, HORIZON), 1000)
 
 
@@ -66,7 +65,7 @@ def test_a_cell_gives_what_the_one_in_keras_does(kind):
     from firedamp_trainer.learners.backend import keras
     from firedamp_trainer.learners.networks.ops import COLUMNS
 
-    architecture, random = LEARNERS[kind].network, np.random.default_rng(0)
+    architecture, random = NETWORKS[kind], np.random.default_rng(0)
     cell = architecture.keras_cell(keras, 4, "tanh")
     if kind == "gru":
         cell = keras.layers.GRUCell(4, reset_after=False)  # as Cho et al. wrote it

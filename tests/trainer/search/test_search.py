@@ -41,7 +41,7 @@ def bowl(settings):
 def run(method, objective=bowl, cube=CUBE, jobs=1, seed=0, trial_log=None, **budget):
     with local_cores(objective, jobs) as workers:
         settings = SearchSettings(method=method, **budget)
-        return search(settings, cube, START, workers, seed=seed, trial_log=trial_log)
+        return search(settings, cube, START, workers, seed, trial_log or TrialLog(None, ""))
 
 
 def tried(found):
@@ -157,8 +157,8 @@ def test_time_spent_before_an_interruption_counts(tmp_path):
     def slow(settings):
         return time.sleep(0.05) or bowl(settings)
 
-    first = run("ga", slow, trial_log=TrialLog(tmp_path / "trials"), time=0.12)
-    assert tried(run("ga", slow, trial_log=TrialLog(tmp_path / "trials"), time=0.12)) == tried(
+    first = run("ga", slow, trial_log=TrialLog(tmp_path / "trials", ""), time=0.12)
+    assert tried(run("ga", slow, trial_log=TrialLog(tmp_path / "trials", ""), time=0.12)) == tried(
         first
     )
 
@@ -189,7 +189,9 @@ def test_a_process_that_dies_is_explained():
 
 def test_two_dask_workers_share_the_trials_and_change_none(tmp_path, dask_scheduler):
     with cluster(meeting(tmp_path), dask_scheduler) as workers:
-        found = search(SearchSettings(method="pso", trials=12), CUBE, START, workers)
+        found = search(
+            SearchSettings(method="pso", trials=12), CUBE, START, workers, 0, TrialLog(None, "")
+        )
     assert len({path.name for path in tmp_path.iterdir()} - {str(os.getpid())}) == 2
     assert tried(found) == tried(run("pso", meeting(tmp_path), trials=12))
 

@@ -4,7 +4,7 @@ import pytest
 from firedamp.errors import UserError
 from firedamp_trainer.history import History
 from firedamp_trainer.recipes import Recipe
-from firedamp_trainer.training.preparation import prepare
+from firedamp_trainer.training.preparation import prepare, rows_until
 
 
 def history(step=30.0, rows=12_000, **changed):
@@ -25,7 +25,7 @@ def test_the_default_inputs_are_the_live_columns_and_the_dead_are_named():
 
 def test_a_column_is_judged_dead_only_on_the_rows_before_until():
     table = history(co=np.where(np.arange(12_000) < 6000, np.arange(12_000), np.nan))
-    rows, recipe = prepare(table, Recipe(target="ch4"), until=6000 * 30.0)
+    rows, recipe = prepare(rows_until(table, 6000 * 30.0), Recipe(target="ch4"))
     assert (len(rows), recipe.inputs) == (6000, ("ch4", "air", "co"))
 
 

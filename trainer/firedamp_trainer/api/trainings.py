@@ -140,7 +140,7 @@ def rows_to_learn(
             f"{found[-1].column!r} at {format_local(found[-1].start, history.timezone)}; "
             "`firedamp inspect` lists them for --exclude"
         )
-        history = replace(history, notes=(*history.notes, Note("flag", text)))
+        history = history.noted(Note("flag", text))
     for note in history.notes[len(whole.notes) :]:
         print(note, file=sys.stderr)
     return history
@@ -181,7 +181,7 @@ def _excluded_as_before(history: History, earlier: Sequence[Model]) -> History:
     if not (new := [period for period in periods if period not in history.excluded]):
         return history
     notes = [Note("read", "the periods that the last training left out; --exclude replaces them")]
-    return replace(exclude(history, new, notes), notes=(*history.notes, *notes))
+    return exclude(history, new, notes).noted(*notes)
 
 
 def _by_its_option(problem: str) -> str:

@@ -6,7 +6,6 @@ import sys
 import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -232,7 +231,7 @@ def _with_unused_noted(history: History, settings: Settings) -> History:
         notes.append(Note("skipped", text))
     for note in notes:
         print(note, file=sys.stderr)
-    return replace(history, notes=(*history.notes, *notes))
+    return history.noted(*notes)
 
 
 def _by_config_key(problem: str, overrides: Mapping[str, Any]) -> str:

@@ -13,8 +13,13 @@ HOST = "127.0.0.1"
 _ANYONE = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
 
 
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as probe:
+def free_port(wanted: int = 0) -> int:
+    """The wanted one, or any other if that is taken."""
+    try:
+        probe = socket.create_server((HOST, wanted))
+    except OSError:
+        probe = socket.create_server((HOST, 0))
+    with probe:
         return int(probe.getsockname()[1])
 
 

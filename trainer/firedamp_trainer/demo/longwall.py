@@ -42,11 +42,15 @@ def simulate(
         start + step_seconds * np.arange(round(days * DAY / step_seconds)), step_seconds, seed
     )
     load = face.shearer_load()
-    air = 2.0 + face.red_noise(0.08, 40 * MINUTE) - face.lag(face.open_doors(), MINUTE)
+    air = 2.0 + face.red_noise(0.08, 40 * MINUTE)
+    # Air speed, in m/s, is lost while a ventilation door stands open.
+    air -= face.lag(face.spells(1 / 12, minutes=(3, 10), sizes=(0.2, 0.45)), MINUTE)
     dilution = 2.0 / air
     seam = np.exp(face.red_noise(0.14, 10 * HOUR))
     coal = 0.34 * seam * face.lag(load, 9 * MINUTE)
-    pockets = face.lag(face.lag(face.pockets(load), 6 * MINUTE), 5 * MINUTE)
+    # Extra methane, in % at normal air, comes from pockets that the shearer opens.
+    opened = face.spells(POCKETS_AN_HOUR * (load > 0), minutes=(14, 26), sizes=(0.25, 0.85))
+    pockets = face.lag(face.lag(opened, 6 * MINUTE), 5 * MINUTE)
     goaf = 0.2 + face.red_noise(0.03, 20 * HOUR)  # follows the barometric pressure
     intake = 0.08 + face.red_noise(0.01, 3 * HOUR) + 0.04 * face.lag(load, 15 * MINUTE)
     made = (goaf + coal + pockets) * dilution * np.exp(face.red_noise(0.025, 3 * MINUTE))
@@ -70,6 +74,12 @@ def write_csv(history: History, path: Path) -> Path:
     return path
 
 
+def lag(values: Floats, steps: float) -> Floats:
+    """A first-order lag that starts settled, with a time constant of so many steps."""
+    share = float(1 - np.exp(-1 / steps))
+    return np.array(list(accumulate(values.tolist(), lambda y, x: y + share * (x - y))))
+
+
 class _RandomProcesses:
     """The random parts of the simulation, each as one value a time."""
 
@@ -91,21 +101,15 @@ class _RandomProcesses:
                     time += length + (uniform(10, 18) + breakdown) * MINUTE
         return load * (1 + self.red_noise(0.05, 2 * MINUTE))
 
-    def pockets(self, load: Floats) -> Floats:
-        """Extra methane, in % at normal air, from pockets that the shearer opens."""
-        flow = np.zeros_like(self.times)
-        for time in self._moments(np.where(load > 0, POCKETS_AN_HOUR, 0.0)):
-            length = self._random.uniform(14, 26) * MINUTE
-            flow[self._during(time, length)] = self._random.uniform(0.25, 0.85)
-        return flow
-
-    def open_doors(self) -> Floats:
-        """Air speed, in m/s, lost while a ventilation door stands open."""
-        lost = np.zeros_like(self.times)
-        for time in self._moments(1 / 12):
-            length = self._random.uniform(3, 10) * MINUTE
-            lost[self._during(time, length)] = self._random.uniform(0.2, 0.45)
-        return lost
+    def spells(
+        self, an_hour: float | Floats, minutes: tuple[float, float], sizes: tuple[float, float]
+    ) -> Floats:
+        """Zero, but for spells whose lengths and sizes are drawn from these ranges."""
+        values = np.zeros_like(self.times)
+        for time in self._moments(an_hour):
+            length = self._random.uniform(*minutes) * MINUTE
+            values[self._during(time, length)] = self._random.uniform(*sizes)
+        return values
 
     def red_noise(self, spread: float, memory_seconds: float) -> Floats:
         """Noise about zero with this standard deviation, and this correlation time."""
@@ -116,8 +120,7 @@ class _RandomProcesses:
 
     def lag(self, values: Floats, seconds: float) -> Floats:
         """A first-order lag with this time constant."""
-        share = float(1 - np.exp(-self._step / seconds))
-        return np.array(list(accumulate(values.tolist(), lambda y, x: y + share * (x - y))))
+        return lag(values, seconds / self._step)
 
     def measure(self, truth: Floats, noise: float | Floats, decimals: int) -> Floats:
         noisy = truth + noise * self._random.normal(size=len(truth))

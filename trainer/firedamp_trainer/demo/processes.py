@@ -4,7 +4,6 @@ import http.client
 import os
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
@@ -42,10 +41,9 @@ class Service:
             lines = self._log.read_text(errors="replace").splitlines() or ["it gave no reason"]
             raise UserError(f"the demo's {self._name} stopped: {lines[-1]}")
 
-    def wait_until_ready(self, online: threading.Event | None = None) -> None:
-        """Only once an agent is `online` at our broker is the usual port known to be its own."""
+    def wait_until_ready(self) -> None:
         deadline = time.monotonic() + TIMEOUT_SECONDS
-        while (online and not online.is_set()) or not self._ready():
+        while not self._ready():
             self.check()
             if time.monotonic() > deadline:
                 raise UserError(f"the demo's {self._name} was not ready in {TIMEOUT_SECONDS:.0f} s")
@@ -76,23 +74,6 @@ def starting_agent(folder: Path, gateway: str, config: str, port: int) -> Iterat
     path.write_text(head + config, encoding="utf-8")
     with _firedamp(folder, "run", "--config", path.name, log=log) as process:
         yield Service("agent", process, port, log)
-
-
-@contextmanager
-def running_agent(
-    folder: Path, gateway: str, config: str, online: threading.Event
-) -> Iterator[Service]:
-    """On the usual port, or on any other if it fails there."""
-    for port in USUAL_PORT, None:
-        with starting_agent(folder, gateway, config, port or free_port()) as agent:
-            try:
-                agent.wait_until_ready(online)
-            except UserError:
-                if port:
-                    continue
-                raise
-            yield agent
-            return
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The demo from start to end: simulate, train, start two faces and `watch`, and play on."""
 
-import threading
 import time
 from contextlib import ExitStack, suppress
 from math import isnan
@@ -20,8 +19,8 @@ from firedamp_trainer.demo.commentary import Commentary
 from firedamp_trainer.demo.faces import FIRST, LIMIT, SECOND, config
 from firedamp_trainer.demo.longwall import DAY, HOUR, MINUTE, simulate, write_csv
 from firedamp_trainer.demo.processes import (
+    USUAL_PORT,
     Service,
-    running_agent,
     starting_agent,
     starting_watch,
     train,
@@ -38,7 +37,8 @@ LEAD_IN_SECONDS = 20 * MINUTE
 def show(folder: Path, speed: float, seconds: float) -> None:
     """`seconds` are real ones, from when the page is there."""
     split = time.time() // DAY * DAY
-    whole = simulate(TRAINING_DAYS + LATER_DAYS, start=split - TRAINING_DAYS * DAY)
+    days, start = TRAINING_DAYS + LATER_DAYS, split - TRAINING_DAYS * DAY
+    whole = simulate(days, start=start)
     _print("All data in this demo is SIMULATED: methane at two longwall faces.\n")
     _print(f"Training a small model on {TRAINING_DAYS} simulated days...")
     train(write_csv(whole.before(split), folder / "simulated.csv"), LIMIT)
@@ -48,13 +48,12 @@ def show(folder: Path, speed: float, seconds: float) -> None:
     # expired.
     shift = time.time() // MINUTE * MINUTE - (begin - WARM_UP_SECONDS)
     times, begin = whole.require_times() + shift, begin + shift
-    other = simulate(TRAINING_DAYS + LATER_DAYS, seed=1, start=split - TRAINING_DAYS * DAY)
-    faces = {FIRST: whole, SECOND: other}
+    faces = {FIRST: whole, SECOND: simulate(days, seed=1, start=start)}
     with ExitStack() as stack:
         url = stack.enter_context(embedded_broker())
         client = stack.enter_context(connected(MqttConfig(url=url, protocol="3.1.1")))
-        online, lines = _listen(client, Commentary("corner", begin))
-        watch, first, second = _start(stack, folder, url, speed, online)
+        lines = _listen(client, Commentary("corner", begin))
+        watch, first, second = _start(stack, folder, url, speed)
         publisher = Publisher(client)
         for row in range(*np.searchsorted(times, [begin - WARM_UP_SECONDS, begin])):
             _publish(publisher, faces, row, float(times[row]))
@@ -78,18 +77,16 @@ def show(folder: Path, speed: float, seconds: float) -> None:
         _print_lines(lines, time.monotonic() + 1)  # for the last forecast to come back
 
 
-def _start(
-    stack: ExitStack, folder: Path, url: str, speed: float, online: threading.Event
-) -> tuple[Service, Service, Service]:
+def _start(stack: ExitStack, folder: Path, url: str, speed: float) -> list[Service]:
     """`watch` and the two agents, side by side."""
     silence = max(MAX_SILENCE_SECONDS / speed, 15)
-    one, two = (config(gateway, url, silence) for gateway in (FIRST, SECOND))
-    watch = stack.enter_context(starting_watch(folder, url))
-    second = stack.enter_context(starting_agent(folder, SECOND, two, free_port()))
-    first = stack.enter_context(running_agent(folder, FIRST, one, online))
-    watch.wait_until_ready()
-    second.wait_until_ready()
-    return watch, first, second
+    services = [stack.enter_context(starting_watch(folder, url))]
+    for gateway, port in (FIRST, free_port(USUAL_PORT)), (SECOND, free_port()):
+        agent = starting_agent(folder, gateway, config(gateway, url, silence), port)
+        services.append(stack.enter_context(agent))
+    for service in services:
+        service.wait_until_ready()
+    return services
 
 
 def first_rise(history: History) -> float:
@@ -99,20 +96,18 @@ def first_rise(history: History) -> float:
     return float(over[np.diff(over, prepend=times[0]) > HOUR][0])
 
 
-def _listen(client: Client, commentary: Commentary) -> tuple[threading.Event, SimpleQueue[str]]:
-    """An event that is set once the agent is online, and the lines that tell what it publishes."""
-    online, lines, prefix = threading.Event(), SimpleQueue[str](), f"firedamp/{FIRST}/"
+def _listen(client: Client, commentary: Commentary) -> SimpleQueue[str]:
+    """The lines that tell what the first agent publishes."""
+    lines, prefix = SimpleQueue[str](), f"firedamp/{FIRST}/"
 
     def on_message(_client: Client, _data: Any, message: MQTTMessage) -> None:
         topic, payload = message.topic.removeprefix(prefix), orjson.loads(message.payload)
-        if topic == "status" and payload["state"] == "online":
-            online.set()
-        elif line := commentary.line(topic, payload):
+        if line := commentary.line(topic, payload):
             lines.put(line)
 
     client.on_message = on_message
-    client.subscribe([(prefix + topic, 1) for topic in ("status", "forecast/#", "alarm/#")])
-    return online, lines
+    client.subscribe([(prefix + topic, 1) for topic in ("forecast/#", "alarm/#")])
+    return lines
 
 
 def _print_lines(lines: SimpleQueue[str], until: float) -> None:

@@ -15,27 +15,19 @@ from scipy.signal import lfilter
 from scipy.stats import rankdata
 
 from firedamp.units import Floats
+from firedamp_trainer.demo.longwall import DAY, lag
 from firedamp_trainer.history.table import History
 
 START = datetime(2025, 1, 6, tzinfo=UTC).timestamp()
-DAY = 86_400.0
 
 GOAF_TABLE_1 = {
-    # Minimum, quartiles and maximum, as the goaf paper gives them; then the decimals to keep.
-    "O2": ((5.091, 7.213, 10.678, 15.292, 19.702), 3),
-    "CO2": ((0.236, 0.707, 1.022, 1.362, 2.470), 3),
-    "CH4": ((0.1463, 0.5506, 0.8996, 1.2204, 1.8424), 4),
-    "C2H6": ((0.0009, 0.0032, 0.0051, 0.0064, 0.0099), 5),
-    "distance": ((3, 29, 52, 77, 130), 0),
-    "CO": ((0.0010, 0.0055, 0.0072, 0.0084, 0.0122), 5),
-}
-GOAF_MEANS = {
-    "O2": 11.273,
-    "CO2": 1.076,
-    "CH4": 0.9029,
-    "C2H6": 0.0049,
-    "distance": 53.281,
-    "CO": 0.0068,
+    # Minimum, quartiles and maximum, and the mean, from the goaf paper; then the decimals to keep.
+    "O2": ((5.091, 7.213, 10.678, 15.292, 19.702), 11.273, 3),
+    "CO2": ((0.236, 0.707, 1.022, 1.362, 2.470), 1.076, 3),
+    "CH4": ((0.1463, 0.5506, 0.8996, 1.2204, 1.8424), 0.9029, 4),
+    "C2H6": ((0.0009, 0.0032, 0.0051, 0.0064, 0.0099), 0.0049, 5),
+    "distance": ((3, 29, 52, 77, 130), 53.281, 0),
+    "CO": ((0.0010, 0.0055, 0.0072, 0.0084, 0.0122), 0.0068, 5),
 }
 GOAF_CYCLE_DAYS = (31, 29, 40, 30, 28, 35, 32, 29, 31)
 
@@ -52,16 +44,16 @@ def methane_ten_inputs(random: Generator) -> History:
     pure = flow * drained / 100
     air = 1500 + 70 * _red_noise(random, rows, 60)
     # Cutting frees gas at once, and the goaf follows; what drainage takes does not reach the air.
-    freed = seam * (2.0 + 2.6 * _lag(cutting, 2)) * np.exp(0.1 * _red_noise(random, rows, 4))
+    freed = seam * (2.0 + 2.6 * lag(cutting, 2)) * np.exp(0.1 * _red_noise(random, rows, 4))
     face = 100 * freed * (24 / suction) ** 0.5 / air
     total = np.cumsum(pure * step / 60)
     rows_a_day = round(DAY / step)
     columns = {
         "face_ch4": (face + random.normal(0, 0.006, rows), 3, "%"),
-        "corner_ch4": (0.1 + 1.5 * _lag(face, 4) + 0.02 * _red_noise(random, rows, 3), 3, "%"),
-        "return_ch4": (0.04 + 1.15 * _lag(face, 1) + random.normal(0, 0.006, rows), 3, "%"),
+        "corner_ch4": (0.1 + 1.5 * lag(face, 4) + 0.02 * _red_noise(random, rows, 3), 3, "%"),
+        "return_ch4": (0.04 + 1.15 * lag(face, 1) + random.normal(0, 0.006, rows), 3, "%"),
         "air_flow": (air + random.normal(0, 10, rows), 0, "m3/min"),
-        "temperature": (21 + 1.5 * _lag(cutting, 8) + 0.5 * _red_noise(random, rows, 300), 1, "°C"),
+        "temperature": (21 + 1.5 * lag(cutting, 8) + 0.5 * _red_noise(random, rows, 300), 1, "°C"),
         "drainage_ch4": (drained, 2, "%"),
         "drainage_flow": (flow, 2, "m3/min"),
         "drainage_pure_flow": (pure, 2, "m3/min"),
@@ -81,7 +73,7 @@ def methane_one_input(random: Generator) -> History:
     blasts = np.zeros(rows)
     at = np.arange(40, rows - 10, 96)
     blasts[at + random.integers(-8, 9, len(at))] = random.uniform(2.5, 5.0, len(at))
-    methane = 0.3 + _lag(_lag(blasts, 1.5), 12) + 0.035 * _red_noise(random, rows, 30)
+    methane = 0.3 + lag(lag(blasts, 1.5), 12) + 0.035 * _red_noise(random, rows, 30)
     return _table({"ch4": (methane + random.normal(0, 0.006, rows), 2, "%")}, 300.0)
 
 
@@ -107,8 +99,8 @@ def goaf(random: Generator) -> History:
         "CO": oxidation**0.8 * seepage**0.2 * noise(0.08),
     }
     columns = {}
-    for name, (quartiles, decimals) in GOAF_TABLE_1.items():
-        values = _with_statistics(order[name], quartiles, GOAF_MEANS[name])
+    for name, (quartiles, mean, decimals) in GOAF_TABLE_1.items():
+        values = _with_statistics(order[name], quartiles, mean)
         columns[name] = (values, decimals, "m" if name == "distance" else "%")
     return _table(columns, DAY)
 
@@ -189,13 +181,6 @@ def _table(columns: dict[str, tuple[Floats, int, str]], step: float | None) -> H
         timezone=None if step is None else "UTC",
         units={name: unit for name, (_, _, unit) in columns.items()},
     )
-
-
-def _lag(values: Floats, steps: float) -> Floats:
-    """A first-order lag that starts settled."""
-    keep = np.exp(-1 / steps)
-    lagged: Floats = lfilter([1 - keep], [1, -keep], values - values[0]) + values[0]
-    return lagged
 
 
 def _red_noise(random: Generator, rows: int, steps: float) -> Floats:

@@ -1,7 +1,7 @@
 """A head is one model to train, with its files. A config has one for each of its forecasts."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -93,7 +93,7 @@ class Head:
             )
         if absent and "inputs" not in overrides:
             text = f"{quoted(absent)} as inputs: the history has no readings of them"
-            history = replace(history, notes=(*history.notes, Note("skipped", text)))
+            history = history.noted(Note("skipped", text))
         given = {
             "target": target,
             "inputs": [n for n in inputs if n not in absent],

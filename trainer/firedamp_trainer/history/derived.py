@@ -159,9 +159,5 @@ def _with_column(history: History, name: str, config: DerivedConfig) -> History:
         text += ", in place of the table's own column"
     if undefined := int(np.isnan(values[known]).sum()):
         text += f"; it is undefined in {undefined:,} of {int(known.sum()):,} rows"
-    return replace(
-        history,
-        columns=history.columns | {name: np.where(calibrating, np.nan, values)},
-        set_aside=set_aside,
-        notes=(*history.notes, Note("read", text)),
-    )
+    columns = history.columns | {name: np.where(calibrating, np.nan, values)}
+    return replace(history, columns=columns, set_aside=set_aside).noted(Note("read", text))

@@ -152,6 +152,10 @@ class History:
         values, aside = self.columns[name], self.set_aside.get(name)
         return values if aside is None else np.where(np.isnan(aside), values, aside)
 
+    def noted(self, *notes: Note) -> History:
+        """The same rows, with these notes after its own."""
+        return replace(self, notes=(*self.notes, *notes))
+
     def before(self, time: float) -> History:
         """The rows dated earlier than `time`."""
         return self.rows(slice(int(np.searchsorted(self.require_times(), time))))

@@ -19,23 +19,14 @@ class ExportError(RuntimeError):
     """The converter has made a graph that is not the network."""
 
 
-def convert(model: keras.Model) -> bytes:
-    """A model that has one input, one output, a batch size of 1 and no dropout. Check the result.
-
-    Other ways of converting it need Flex ops, which the gateway lacks, or give a graph of NaN.
-    """
-    return _converted(tf.lite.TFLiteConverter.from_keras_model(model))
-
-
 def convert_function(function: Callable[[Any], Any], inputs: int) -> bytes:
-    """From one row of so many inputs to one row. Its weights must be constants."""
+    """From one row of so many inputs to one row. Check the result.
+
+    Its weights must be constants, since variables within a loop give a graph of NaN.
+    """
     traced = tf.function(function, [tf.TensorSpec([1, inputs])], autograph=False)
-    concrete = traced.get_concrete_function()
-    return _converted(tf.lite.TFLiteConverter.from_concrete_functions([concrete]))
-
-
-def _converted(converter: Any) -> bytes:
-    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([traced.get_concrete_function()])
+    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]  # no gateway has Flex
     with silenced_stderr():
         return bytes(converter.convert())
 

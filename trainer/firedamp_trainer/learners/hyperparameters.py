@@ -14,6 +14,7 @@ def lowered(given: Any) -> Any:
 
 AnyCase = BeforeValidator(lowered)
 Setting: TypeAlias = int | float | str
+Settings: TypeAlias = Mapping[str, Setting]
 Activation = Literal["tanh", "sigmoid", "relu", "softmax"]
 Optimizer = Literal["adam", "adamw", "nadam", "sgd", "rmsprop", "adagrad", "adadelta"]
 
@@ -72,7 +73,7 @@ class GeneticStart(Section):
     mutation: float = Field(0.2, ge=0, le=1)
 
 
-def spelled(settings: Mapping[str, Setting]) -> str:
+def spelled(settings: Settings) -> str:
     """
     >>> spelled({"units": 8, "optimizer": "adam"}), spelled({})
     ('units 8, optimizer adam', 'the defaults')

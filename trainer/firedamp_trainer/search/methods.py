@@ -1,6 +1,5 @@
 """PSO, GA, one-at-a-time sweeps, and random search, which is the others' baseline."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from math import inf
 from typing import Any, NamedTuple
@@ -16,10 +15,11 @@ from pymoo.operators.sampling.lhs import LHS
 
 from firedamp.errors import UserError
 from firedamp.units import Floats
-from firedamp_trainer.recipes import Method, SearchSettings
+from firedamp_trainer.learners.hyperparameters import Settings
+from firedamp_trainer.recipes import SearchSettings
 from firedamp_trainer.search.space import Cube
 from firedamp_trainer.search.trial_log import TrialLog
-from firedamp_trainer.search.trials import BudgetSpent, Search, Settings, Trial, Trials
+from firedamp_trainer.search.trials import BudgetSpent, Search, Trials
 from firedamp_trainer.search.workers import Workers
 
 DEFAULT_TRIALS = 30
@@ -78,12 +78,7 @@ def _random(run: _Run) -> None:
         run.trials.run([run.cube.settings(point) for point in points], "random")
 
 
-_METHODS: dict[Method, Callable[[_Run], None]] = {
-    "pso": _pso,
-    "ga": _ga,
-    "sweep": _sweep,
-    "random": _random,
-}
+_METHODS = {"pso": _pso, "ga": _ga, "sweep": _sweep, "random": _random}
 
 
 def search(
@@ -91,17 +86,15 @@ def search(
     cube: Cube,
     start: Settings,
     workers: Workers,
-    *,
-    seed: int = 0,
-    trial_log: TrialLog | None = None,
-    show: Callable[[Trial, float], None] = lambda trial, share_spent: None,
+    seed: int,
+    trial_log: TrialLog,
 ) -> Search:
     """Try `start`, then what the method proposes. How many workers there are changes no trial."""
     assert settings.method
     ends_itself = settings.method == "sweep" or settings.time
     most = settings.trials or (inf if ends_itself else DEFAULT_TRIALS)
     population = settings.population or (8 if most == inf else int(np.clip(most // 5, 4, 24)))
-    trials = Trials(start, (most, settings.time or inf), workers, trial_log or TrialLog(), show)
+    trials = Trials(start, most, settings.time or inf, workers, trial_log)
     with suppress(BudgetSpent):
         _METHODS[settings.method](_Run(cube, trials, population, seed))
     if all(trial.error is None for trial in trials.done.values()):

@@ -5,12 +5,11 @@ run it again from the start and answer each known trial from here: no optimiser 
 """
 
 import json
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from firedamp_trainer.learners.hyperparameters import Setting
+from firedamp_trainer.learners.hyperparameters import Settings
 
 
 class LoggedTrial(NamedTuple):
@@ -20,14 +19,14 @@ class LoggedTrial(NamedTuple):
     """The search's own clock when the trial ended, which runs on through a resumption."""
 
 
-def key_of(settings: Mapping[str, Setting]) -> str:
+def key_of(settings: Settings) -> str:
     return json.dumps(settings, sort_keys=True)
 
 
 class TrialLog:
     """One JSON line a trial. Only lines with this `fingerprint`, of data and recipe, count."""
 
-    def __init__(self, path: Path | None = None, fingerprint: str = "") -> None:
+    def __init__(self, path: Path | None, fingerprint: str) -> None:
         self.path, self._fingerprint = path, fingerprint
         self.entries: dict[str, LoggedTrial] = {}
         for line in path.read_bytes().splitlines() if path and path.exists() else ():
@@ -37,7 +36,7 @@ class TrialLog:
                     entry = LoggedTrial(*(record[name] for name in LoggedTrial._fields))
                     self.entries[key_of(record["settings"])] = entry
 
-    def add(self, settings: Mapping[str, Setting], entry: LoggedTrial) -> None:
+    def add(self, settings: Settings, entry: LoggedTrial) -> None:
         self.entries[key_of(settings)] = entry
         if self.path:
             record = {"search": self._fingerprint, "settings": settings, **entry._asdict()}

@@ -1,18 +1,17 @@
 """Run the trials that a method proposes: within the budget, side by side, each only once."""
 
+import sys
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from math import inf
 
 from firedamp.errors import UserError
-from firedamp_trainer.learners.hyperparameters import Setting
+from firedamp_trainer.learners.hyperparameters import Settings, spelled
 from firedamp_trainer.search.trial_log import LoggedTrial, TrialLog, key_of
 from firedamp_trainer.search.workers import Attempt, Workers
-
-Settings = Mapping[str, Setting]
 
 DIVERGED = 1e30
 """The error that a method is given for a trial that diverged. Infinity would give it NaN."""
@@ -22,7 +21,7 @@ STALE_BATCHES = 30
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    settings: Mapping[str, Setting]
+    settings: Settings
     error: float | None
     """RMSE on validation rows. None if the training diverged."""
     seconds: float
@@ -38,8 +37,7 @@ class Search:
 
     @property
     def best(self) -> Trial:
-        finished = (trial for trial in self.trials if trial.error is not None)
-        return min(finished, key=lambda trial: trial.error or 0.0)
+        return min(self.trials, key=_rank)
 
 
 class BudgetSpent(Exception):
@@ -50,16 +48,11 @@ class Trials:
     """When the time is up no trial starts, but those that run are waited for."""
 
     def __init__(
-        self,
-        start: Settings,
-        budget: tuple[float, float],
-        workers: Workers,
-        trial_log: TrialLog,
-        show: Callable[[Trial, float], None],
+        self, start: Settings, most: float, seconds: float, workers: Workers, trial_log: TrialLog
     ) -> None:
-        """`budget` is in trials and in seconds. `show` gets each trial and the share spent."""
-        self._start, self._workers, self._trial_log, self._show = start, workers, trial_log, show
-        self._most, self._seconds = budget
+        """The budget is `most` trials or so many `seconds`. Each trial gets a line on stderr."""
+        self._start, self._workers, self._trial_log = start, workers, trial_log
+        self._most, self._seconds = most, seconds
         self.done: dict[str, Trial] = {}
         self._elapsed, self._stale = 0.0, 0
         self._began = time.monotonic() - max(
@@ -118,7 +111,11 @@ class Trials:
         error, seconds, elapsed = self._trial_log.entries[key]
         trial = Trial(settings, error, seconds, "given" if settings == self._start else stage)
         self.done[key], self._elapsed = trial, max(self._elapsed, elapsed)
-        self._show(trial, self.share_spent)
+        best = min(map(_rank, self.done.values()))
+        result = "diverged" if error is None else f"RMSE {error:.4g}, best {best:.4g}"
+        spent = f", {min(self.share_spent, 1):.0%} of the budget" if self.share_spent else ""
+        head = f"trial {len(self.done)} ({trial.stage}{spent})"
+        print(f"{head}: {result}; {spelled(settings)}", file=sys.stderr)
 
 
 def _rank(trial: Trial) -> float:

@@ -4,7 +4,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
@@ -12,9 +12,9 @@ from typing import NamedTuple, TypeAlias
 from loky import ProcessPoolExecutor, cpu_count
 
 from firedamp.errors import UserError
-from firedamp_trainer.learners.hyperparameters import Setting
+from firedamp_trainer.learners.hyperparameters import Settings
 
-Objective: TypeAlias = Callable[[Mapping[str, Setting]], float]
+Objective: TypeAlias = Callable[[Settings], float]
 """Settings -> validation error. It is pickled, with its rows, to reach the workers."""
 
 CONNECT_SECONDS = 10
@@ -39,10 +39,10 @@ class Attempt(NamedTuple):
 class Workers(NamedTuple):
     slots: int
     """How many trials can run at once."""
-    submit: Callable[[Mapping[str, Setting]], "Future[Attempt]"]
+    submit: Callable[[Settings], "Future[Attempt]"]
 
 
-def attempt(objective: Objective, settings: Mapping[str, Setting]) -> Attempt:
+def attempt(objective: Objective, settings: Settings) -> Attempt:
     with _one_at_a_time:
         start, refusal = time.monotonic(), None
         try:
@@ -58,7 +58,7 @@ def attempt(objective: Objective, settings: Mapping[str, Setting]) -> Attempt:
 def local_cores(objective: Objective, jobs: int | None = None) -> Iterator[Workers]:
     """A process for each core that this one may use. With one job, no other process."""
 
-    def here(settings: Mapping[str, Setting]) -> "Future[Attempt]":
+    def here(settings: Settings) -> "Future[Attempt]":
         done: Future[Attempt] = Future()
         done.set_result(attempt(objective, settings))
         return done

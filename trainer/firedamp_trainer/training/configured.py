@@ -29,7 +29,7 @@ def only_measurements(history: History) -> History:
                 f"such as {values[wrong][0]:g}"
             )
             notes.append(Note("skipped", text))
-    return replace(history, columns=columns, notes=(*history.notes, *notes))
+    return replace(history, columns=columns).noted(*notes)
 
 
 def formulas_in_config(history: History, names: Iterable[str]) -> dict[str, dict[str, Any]]:

@@ -1,12 +1,11 @@
 """What any training gives back: plain data, for the terminal and for the report."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from firedamp.units import Floats
 from firedamp_trainer.backtesting.scores import Errors, HeldOut
-from firedamp_trainer.learners.hyperparameters import Setting
+from firedamp_trainer.learners.hyperparameters import Settings
 from firedamp_trainer.search.trials import Search
 
 if TYPE_CHECKING:
@@ -51,7 +50,7 @@ class Outcome:
     """The engine's run over the held-out rows, for the report's forecast sections."""
     rivals: tuple[Errors, ...] = ()
     """What the recipe compares the model with, on the same rows."""
-    settings: Mapping[str, Setting] = field(default_factory=dict)
+    settings: Settings = field(default_factory=dict)
     """The hyperparameters that the model was trained with."""
     search: Search | None = None
     screening: tuple[Correlation, ...] = ()

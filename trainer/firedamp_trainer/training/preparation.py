@@ -1,7 +1,5 @@
 """Fit a recipe to a history: name its columns, fill in its defaults, refuse what cannot work."""
 
-from collections.abc import Iterable
-from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -20,10 +18,8 @@ DEFAULT_HORIZON_STEPS = (5, 60)
 """The least and the most. Ten minutes is under one step of daily samples, and 600 steps of 1 s."""
 
 
-def prepare(history: History, recipe: Recipe, until: float | None = None) -> tuple[History, Recipe]:
+def prepare(history: History, recipe: Recipe) -> tuple[History, Recipe]:
     """The rows to train on, with a note for each choice that was made, and the recipe in full."""
-    if until is not None:
-        history = rows_until(history, until)
     history, derived = with_derived(history, recipe.derived)
     target = _resolve(history, recipe.target or "", "--target")
     if 0 < recipe.rows < len(history):
@@ -57,16 +53,12 @@ def _resolve(history: History, name: str, option: str) -> str:
         raise UserError(f"{option}: {error}") from None
 
 
-def _noted(history: History, note: Note) -> History:
-    return replace(history, notes=(*history.notes, note))
-
-
 def _newest_rows(history: History, target: str, rows: int) -> History:
     measured = np.flatnonzero(~np.isnan(history.columns[target]))
     if len(measured) <= rows:
         return history
     text = f"all but the newest {counted(rows, 'row')} of {len(measured):,}; --rows 0 takes all"
-    return _noted(history.rows(slice(measured[-rows], measured[-1] + 1)), Note("skipped", text))
+    return history.rows(slice(measured[-rows], measured[-1] + 1)).noted(Note("skipped", text))
 
 
 def _check_target(history: History, target: str) -> None:
@@ -95,16 +87,12 @@ def _inputs(history: History, recipe: Recipe, target: str) -> tuple[History, tup
         inputs = [name for name in history.columns if name not in dead and not gives_away(name)]
         if dead:
             text = f"{quoted(dead, len(dead))} as inputs: silent or stuck at the history's end"
-            history = _noted(history, Note("skipped", text))
+            history = history.noted(Note("skipped", text))
         if not inputs:
             raise UserError(f"there is no other column to estimate {target!r} from")
     if not estimate and (recipe.scaler == "changes" or target in inputs):
         inputs.insert(0, target)  # the default network forecasts its change from the newest value
-    return history, _once(inputs)
-
-
-def _once(names: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(names))
+    return history, tuple(dict.fromkeys(inputs))
 
 
 def _with_times(history: History, recipe: Recipe) -> tuple[History, Recipe]:

@@ -53,28 +53,28 @@ def densities(
 ) -> tuple[Density, ...]:
     """A curve for each column that varies. One in `log` has a second, scaled to [0, 1]."""
     found = []
-    for name in columns:
-        values = history.column(name)
-        values = values[np.isfinite(values)]
+    for name, values in _varying(history, columns).items():
         if len(values) > DENSITY_ROWS:
             values = np.quantile(values, np.linspace(0, 1, DENSITY_ROWS))
-        if _varies(values):
-            found.append(_density(name, values, logged=False))
-            if name in log:
-                found.append(_density(name, _logged(values), logged=True))
+        found.append(_density(name, values, logged=False))
+        if name in log:
+            found.append(_density(name, _logged(values), logged=True))
     return tuple(found)
 
 
 def log_candidates(history: History, columns: Iterable[str]) -> list[str]:
     """The columns that are lopsided, and lose at least half of that under the log."""
-    found = []
-    for name in columns:
-        values = history.column(name)
-        values = values[np.isfinite(values)]
-        skewness = _skewness(values) if _varies(values) else 0.0
-        if skewness > LOPSIDED and abs(_skewness(_logged(values))) < skewness / 2:
-            found.append(name)
-    return found
+    return [
+        name
+        for name, values in _varying(history, columns).items()
+        if stats.skew(values) > max(LOPSIDED, 2 * abs(stats.skew(_logged(values))))
+    ]
+
+
+def _varying(history: History, columns: Iterable[str]) -> dict[str, Floats]:
+    """The readings of those columns that vary."""
+    readings = {name: np.ma.masked_invalid(history.column(name)).compressed() for name in columns}
+    return {name: values for name, values in readings.items() if _varies(values)}
 
 
 def _pearson(x: Floats, y: Floats) -> float:
@@ -94,13 +94,9 @@ def _logged(values: Floats) -> Floats:
     return Levels.fit(rows, ["x"], log=["x"]).scale(rows).ravel()
 
 
-def _skewness(values: Floats) -> float:
-    return float(np.mean(((values - values.mean()) / values.std()) ** 3))
-
-
 def _density(name: str, values: Floats, logged: bool) -> Density:
     # Scott's rule, since no fixed bandwidth suits both metres and a trace gas in %.
     kernel = stats.gaussian_kde(values)
     margin = 3 * kernel.factor * values.std(ddof=1)
     grid = np.linspace(values.min() - margin, values.max() + margin, CURVE_POINTS)
-    return Density(name, grid, kernel(grid), _skewness(values), logged)
+    return Density(name, grid, kernel(grid), float(stats.skew(values)), logged)

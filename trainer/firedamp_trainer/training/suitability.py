@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 
 from firedamp.errors import UserError
-from firedamp_trainer.learners.catalogue import ARIMA_DIFFERENCES, LEARNERS, VARIANTS, estimator_of
+from firedamp_trainer.learners.catalogue import ARIMA_DIFFERENCES, ESTIMATORS, NETWORKS, VARIANTS
 from firedamp_trainer.learners.hyperparameters import Range
 from firedamp_trainer.recipes import Recipe
 
-NETWORKS = [name for name, learner in LEARNERS.items() if learner.network]
-ESTIMATORS = [name for name, learner in LEARNERS.items() if learner.estimator]
 LONGEST_WINDOW = 60
 """The papers' networks are unrolled over it, and a longer one takes minutes to convert."""
 
@@ -36,7 +34,7 @@ def _for_an_estimate(recipe: Recipe) -> Iterator[str]:
 
 
 def _ignored_by_estimators(recipe: Recipe) -> Iterator[str]:
-    own = [estimator_of(kind) for kind in recipe.kinds]
+    own = [ESTIMATORS[kind] for kind in recipe.kinds]
     searched = recipe.search.space if recipe.search.method else ()
     if recipe.search.method and not searched and not any(each.SEARCH_SPACE for each in own):
         yield f"a {recipe.model} fit has nothing to tune"
@@ -45,7 +43,7 @@ def _ignored_by_estimators(recipe: Recipe) -> Iterator[str]:
     for key in sorted(recipe.unused_by_estimators()):
         yield f"an estimate by {' or '.join(recipe.trained_kinds)} has no {key}"
     for kind in recipe.presets.keys() & recipe.trained_kinds:
-        for key in sorted(recipe.presets[kind].given().keys() - estimator_of(kind).takes()):
+        for key in sorted(recipe.presets[kind].given().keys() - ESTIMATORS[kind].takes()):
             yield f"presets.{kind}: an estimate by {kind} has no {key}"
 
 

@@ -2,17 +2,17 @@
 
 import hashlib
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from firedamp import __version__
 from firedamp_trainer.history import History
-from firedamp_trainer.learners.hyperparameters import Setting, spelled
+from firedamp_trainer.learners.hyperparameters import Settings
 from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.search.space import Cube
 from firedamp_trainer.search.trial_log import TrialLog
-from firedamp_trainer.search.trials import Search, Trial
+from firedamp_trainer.search.trials import Search
 from firedamp_trainer.search.workers import cluster, local_cores
 from firedamp_trainer.training.pipeline import Pipeline
 
@@ -25,7 +25,7 @@ class _Objective:
     learn: History
     recipe: Recipe
 
-    def __call__(self, settings: Mapping[str, Setting]) -> float:
+    def __call__(self, settings: Settings) -> float:
         return self.validation_error(self.learn, self.recipe.tuned(settings))
 
     def fingerprint(self) -> str:
@@ -61,19 +61,8 @@ def tune(
     trial_log = TrialLog(log_path, objective.fingerprint())
     if trial_log.entries:
         print(f"resuming with {len(trial_log.entries)} trials from {log_path}", file=sys.stderr)
-    errors: list[float | None] = []
-
-    def show(trial: Trial, share_spent: float) -> None:
-        errors.append(trial.error)
-        best = min((error for error in errors if error is not None), default=None)
-        result = "diverged" if trial.error is None else f"RMSE {trial.error:.4g}, best {best:.4g}"
-        spent = f", {min(share_spent, 1):.0%} of the budget" if share_spent else ""
-        head = f"trial {len(errors)} ({trial.stage}{spent})"
-        print(f"{head}: {result}; {spelled(trial.settings)}", file=sys.stderr, flush=True)
 
     with cluster(objective, scheduler) if scheduler else local_cores(objective, jobs) as workers:
         what = f"{', '.join(cube.names)} by {recipe.search.method}"
-        print(f"searching {what}, up to {workers.slots} at once", file=sys.stderr, flush=True)
-        return search(
-            recipe.search, cube, start, workers, seed=recipe.seed, trial_log=trial_log, show=show
-        )
+        print(f"searching {what}, up to {workers.slots} at once", file=sys.stderr)
+        return search(recipe.search, cube, start, workers, recipe.seed, trial_log)

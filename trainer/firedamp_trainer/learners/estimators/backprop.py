@@ -41,8 +41,6 @@ class Hidden:
 
     layers: Layers
     activation: str
-    generations: tuple[float, ...] = ()
-    """The lowest scaled RMSE among the starting points of each generation, if a GA chose."""
 
     def __call__(self, x: Any, ops: Any = np) -> Any:
         activate, _ = ACTIVATIONS[self.activation]
@@ -82,14 +80,14 @@ class BackPropagation(Regressor):
     def fit(self, x: Floats, y: Floats, seed: int) -> Regression:
         random = np.random.default_rng(seed)
         size = sum((fan_in + 1) * fan_out for fan_in, fan_out in self._shapes(x))
-        genes, generations = random.uniform(-START_RANGE, START_RANGE, size), ()
+        genes = random.uniform(-START_RANGE, START_RANGE, size)
         if self.genetic_start:
             rows = random.permutation(len(x))[:FITNESS_ROWS]
-            genes, generations = _evolve(  # type: ignore[assignment]
+            genes = _evolve(
                 lambda genes: self._rmse(genes, x[rows], y[rows]), size, self.genetic_start, seed
             )
         with np.errstate(all="ignore"):  # a network that diverges shows it in its answers
-            return self._regression(self._descend(genes, x, y, random), x, generations)
+            return self._regression(self._descend(genes, x, y, random), x)
 
     def gradient(self, genes: Floats, x: Floats, y: Floats) -> tuple[float, Floats]:
         """The mean squared error, and its slope along each weight and bias."""
@@ -135,12 +133,9 @@ class BackPropagation(Regressor):
             start += block.size
         return layers
 
-    def _regression(
-        self, genes: Floats, x: Floats, generations: tuple[float, ...] = ()
-    ) -> Regression:
+    def _regression(self, genes: Floats, x: Floats) -> Regression:
         *hidden, (weights, bias) = self._unpack(genes, x)
-        features = Hidden(hidden, self.activation, generations)
-        return Regression(features, weights[:, 0], float(bias[0]))
+        return Regression(Hidden(hidden, self.activation), weights[:, 0], float(bias[0]))
 
     def _rmse(self, genes: Floats, x: Floats, y: Floats) -> float:
         return float(np.sqrt(np.mean((self._regression(genes, x)(x)[:, 0] - y) ** 2)))
@@ -148,15 +143,14 @@ class BackPropagation(Regressor):
 
 def _evolve(
     fitness: Callable[[Floats], float], size: int, settings: GeneticStart, seed: int
-) -> tuple[Floats, tuple[float, ...]]:
-    """The best genes, and the best fitness in each generation."""
+) -> Floats:
+    """The best genes of the last generation."""
     from pymoo.algorithms.soo.nonconvex.ga import GA
     from pymoo.operators.crossover.sbx import SBX
     from pymoo.operators.mutation.pm import PM
     from pymoo.optimize import minimize
     from pymoo.problems.functional import FunctionalProblem
 
-    best: list[float] = []
     result = minimize(
         FunctionalProblem(size, fitness, xl=-START_RANGE, xu=START_RANGE),
         GA(
@@ -167,6 +161,5 @@ def _evolve(
         ),
         ("n_gen", settings.generations),
         seed=seed,
-        callback=lambda algorithm: best.append(float(algorithm.opt[0].F[0])),
     )
-    return np.asarray(result.X, dtype=float), tuple(best)
+    return np.asarray(result.X, dtype=float)

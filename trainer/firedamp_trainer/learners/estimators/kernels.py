@@ -3,8 +3,9 @@
 scikit-learn and scipy are imported where they are used, since every recipe loads this module.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -57,8 +58,17 @@ class Gaussians:
 @dataclass(frozen=True)
 class _KernelRegressor(Regressor):
     SEARCH_SPACE: ClassVar[Space] = {"kernel_width": Range(low=0.1, high=20, log=True)}
+    WIDTHS_TRIED: ClassVar[Floats] = WIDTHS[::3]
+    ALSO_TRIED: ClassVar[Mapping[str, Sequence[float]]] = {}
+    """For each further setting, the values that are tried at every width."""
 
     kernel_width: float
+
+    @classmethod
+    def candidates(cls, given: Mapping[str, Any], diagonal: float) -> list[Self]:
+        tried = {"kernel_width": (cls.WIDTHS_TRIED * diagonal).round(6).tolist(), **cls.ALSO_TRIED}
+        choices = ([given[name]] if name in given else tried[name] for name in tried)
+        return [cls(*settings) for settings in product(*choices)]
 
 
 @dataclass(frozen=True)
@@ -68,9 +78,7 @@ class RelevanceVectors(_KernelRegressor):
     Most precisions grow without bound. The rows whose weights remain are the relevance vectors.
     """
 
-    @classmethod
-    def candidates(cls, given: Mapping[str, Any], diagonal: float) -> list[Self]:
-        return [cls(width) for width in _widths(given, diagonal)]
+    WIDTHS_TRIED = WIDTHS
 
     def fit(self, x: Floats, y: Floats, seed: int) -> Regression:
         centres = _spread_over(x, MAX_CENTRES, seed)
@@ -92,13 +100,9 @@ class RelevanceVectors(_KernelRegressor):
 
 @dataclass(frozen=True)
 class SupportVectors(_KernelRegressor):
-    cost: float
+    ALSO_TRIED: ClassVar = {"cost": (1, 10, 100)}
 
-    @classmethod
-    def candidates(cls, given: Mapping[str, Any], diagonal: float) -> list[Self]:
-        return [
-            cls(width, cost) for width in _widths(given, diagonal)[::3] for cost in (1, 10, 100)
-        ]
+    cost: float
 
     def fit(self, x: Floats, y: Floats, seed: int) -> Regression:
         from sklearn.svm import SVR
@@ -118,21 +122,13 @@ class SupportVectors(_KernelRegressor):
 class RadialNetwork(_KernelRegressor):
     """Units spread over the rows as k-means++ would seed them, and a linear output layer."""
 
-    units: int
+    ALSO_TRIED: ClassVar = {"units": (8, 16, 32)}
 
-    @classmethod
-    def candidates(cls, given: Mapping[str, Any], diagonal: float) -> list[Self]:
-        sizes = [given["units"]] if "units" in given else [8, 16, 32]
-        return [cls(width, units) for width in _widths(given, diagonal)[::3] for units in sizes]
+    units: int
 
     def fit(self, x: Floats, y: Floats, seed: int) -> Regression:
         features = Gaussians(_spread_over(x, self.units, seed), self.kernel_width)
         return ridge(features, x, y, 1e-6 * len(x))
-
-
-def _widths(given: Mapping[str, Any], diagonal: float) -> list[float]:
-    widths: list[float] = (WIDTHS * diagonal).round(6).tolist()
-    return [given["kernel_width"]] if "kernel_width" in given else widths
 
 
 def _spread_over(x: Floats, most: int, seed: int) -> Floats:

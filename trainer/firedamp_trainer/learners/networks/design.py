@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from math import ceil, inf
 from typing import Any, Self
 
-from firedamp_trainer.learners.catalogue import architecture_of
+from firedamp_trainer.learners.catalogue import NETWORKS
 from firedamp_trainer.learners.hyperparameters import Setting
 from firedamp_trainer.learners.networks.architectures import Architecture
 
@@ -31,7 +31,7 @@ class Design:
         """Training on so many samples ends after `epochs` or `updates`, whichever comes first."""
         batches = settings.get("epochs", inf) * ceil(samples / settings["batch_size"])
         updates = min(batches, settings.get("updates", inf))
-        return cls(kind, architecture_of(kind), **{**settings, "updates": updates})
+        return cls(kind, NETWORKS[kind], **{**settings, "updates": updates})
 
     def settings(self) -> dict[str, Setting]:
         values = {field.name: getattr(self, field.name) for field in fields(self)[2:]}

@@ -130,7 +130,7 @@ def _outputs(ops: Ops, network: Network, features: Any, dropout: Sequence[Any]) 
     return Outputs(ops.dense(network.weights.head, flow), flow)
 
 
-def _repeat(step: Callable[[Any, S], S], state: S, count: int) -> S:
+def repeat(step: Callable[[Any, S], S], state: S, count: int) -> S:
     """`step` is given the number of its turn."""
     last: S = tf.while_loop(
         lambda *_: True,
@@ -154,7 +154,7 @@ def _encode(ops: Ops, kind: Recurrent, network: Network, features: Any) -> Any:
         return updated
 
     blank = [[ops.zeros(design.units, features)] * kind.MEMORIES] * design.layers
-    return _repeat(step, blank, shape.lags)[-1][0]
+    return repeat(step, blank, shape.lags)[-1][0]
 
 
 def _decode(ops: Ops, kind: Recurrent, network: Network, hidden: Any) -> Any:
@@ -173,5 +173,5 @@ def _decode(ops: Ops, kind: Recurrent, network: Network, hidden: Any) -> Any:
         return buffer, change + _gain(steps) * ops.part(raw, slice(1)), memory
 
     memory = [ops.tanh(hidden), hidden][: kind.MEMORIES]
-    buffer, *_ = _repeat(step, (ops.zeros(3 * steps, hidden), ops.zeros(1, hidden), memory), steps)
+    buffer, *_ = repeat(step, (ops.zeros(3 * steps, hidden), ops.zeros(1, hidden), memory), steps)
     return ops.take(buffer, np.arange(3 * steps, dtype=np.int32).reshape(steps, 3).T.ravel())

@@ -30,16 +30,11 @@ class Examples(NamedTuple):
     """Of each truth in the loss. 0 where nothing was measured."""
 
 
-class Schedule(NamedTuple):
-    order: Iterator[int]
-    """In which the examples are learned from."""
-    batch_size: int
-    learning_rates: Floats
-    """One for each update."""
-
-
 class KerasNetwork(ABC):
     """A subclass says what its examples, its schedule, its loss and its forecasts are."""
+
+    _random: np.random.Generator
+    """It shuffles the examples."""
 
     AVERAGED_SHARE: ClassVar[float] = 0.0
     """If above 0, the weights that are kept are the mean over this last share of the updates."""
@@ -65,7 +60,8 @@ class KerasNetwork(ABC):
     def _examples(self, samples: Samples) -> Examples: ...
 
     @abstractmethod
-    def _schedule(self, examples: int, updates: int) -> Schedule: ...
+    def _schedule(self, examples: int, updates: int) -> tuple[int, Floats]:
+        """The size of a batch, and each update's learning rate."""
 
     @abstractmethod
     def _loss(self, *batch: Any) -> Any:
@@ -78,7 +74,8 @@ class KerasNetwork(ABC):
     def learning(self, samples: Samples, updates: int) -> Iterator[int]:
         """Go on from the present weights, and yield the count of each run of updates."""
         examples = [tf.constant(part, tf.float32) for part in self._examples(samples)]
-        order, size, rates = self._schedule(len(samples), updates)
+        order = _shuffled(self._random, len(samples))
+        size, rates = self._schedule(len(samples), updates)
         averaged = np.arange(updates) >= int(updates * (1 - self.AVERAGED_SHARE))
         plan = np.array([rates, averaged], np.float32)
         for first in range(0, updates, _UPDATES_A_CALL):
@@ -136,7 +133,7 @@ def fit(
             bar.update(made)
 
 
-def shuffled(random: np.random.Generator, examples: int) -> Iterator[int]:
+def _shuffled(random: np.random.Generator, examples: int) -> Iterator[int]:
     """Each epoch takes the examples in a new order."""
     while True:
         yield from random.permutation(examples).tolist()

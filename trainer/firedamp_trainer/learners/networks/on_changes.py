@@ -18,13 +18,7 @@ from firedamp_trainer.learners.networks.layers import (
     mean_of,
     starting_weights,
 )
-from firedamp_trainer.learners.networks.loop import (
-    Examples,
-    KerasNetwork,
-    Schedule,
-    in_parts,
-    shuffled,
-)
+from firedamp_trainer.learners.networks.loop import Examples, KerasNetwork, in_parts
 from firedamp_trainer.learners.networks.ops import COLUMNS
 from firedamp_trainer.learners.networks.samples import Rows, Samples
 
@@ -48,6 +42,9 @@ class ChangesNetwork(KerasNetwork):
         self._seed = int(self._random.integers(2**31))
         self._shape = Dimensions(len(scaler.owners), scaler.lags, len(scaler.spreads), horizon)
         self._start = starting_weights(design, self._shape, self._random)
+        units = (len(layer.bias) for layer in self._start.dense)
+        self._chances = [1, self._shape.columns, self._shape.features, *units]
+        """How many uniform numbers decide the death of all inputs, that of one, and dropout."""
         arrays = tf.nest.flatten(self._start)
         self._arrays = Dense(kernel=arrays[::2], bias=arrays[1::2])
         kernels, biases = (
@@ -86,29 +83,24 @@ class ChangesNetwork(KerasNetwork):
     def _examples(self, samples: Samples) -> Examples:
         return examples_of(samples)
 
-    def _schedule(self, examples: int, updates: int) -> Schedule:
+    def _schedule(self, examples: int, updates: int) -> tuple[int, Floats]:
         """The learning rate warms up, and then decays along a cosine."""
         done = np.arange(updates)
         rise = np.minimum(1.0, (done + 1) / min(WARM_UP_UPDATES, 1 + updates / 10))
         rates = self.design.learning_rate * rise * (1 + np.cos(np.pi * done / updates)) / 2
-        return Schedule(shuffled(self._random, examples), self.design.batch_size, rates)
+        return self.design.batch_size, rates
 
     def _prepared(self, features: Any, truths: Any, weights: Any) -> Sequence[Any]:
         """In columns, and with noise for the loss: uniform numbers, then normal ones."""
-        size, shape = self.design.batch_size, self._shape
-        dropped = shape.features + sum(len(layer.bias) for layer in self._start.dense)
+        size = self.design.batch_size
         seed = tf.stack([self._seed, tf.cast(self._optimizer.iterations, tf.int32)])
-        uniform = tf.random.stateless_uniform(
-            (dropped + shape.columns + 1, size), seed, alg="philox"
-        )
-        normal = tf.random.stateless_normal((shape.columns, size), ~seed, alg="philox")
+        uniform = tf.random.stateless_uniform((sum(self._chances), size), seed, alg="philox")
+        normal = tf.random.stateless_normal((self._shape.columns, size), ~seed, alg="philox")
         return *map(tf.transpose, (features, truths, weights)), uniform, normal
 
     def _loss(self, *batch: Any) -> Any:
         features, truths, weights, uniform, normal = batch
-        sizes = [1, self._shape.columns, self._shape.features]
-        sizes += [len(layer.bias) for layer in self._start.dense]
-        all_die, one_dies, feature_drops, *unit_drops = tf.split(uniform, sizes)
+        all_die, one_dies, feature_drops, *unit_drops = tf.split(uniform, self._chances)
         dead = (all_die < ALL_DEAD_CHANCE) | (one_dies < DEAD_INPUT_CHANCE)
         dropout = self.design.dropout
         features = self._augment(features, dead, normal, _kept(feature_drops, dropout))

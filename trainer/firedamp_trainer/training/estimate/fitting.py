@@ -16,7 +16,7 @@ from firedamp.models.manifest import EstimateCalibration, MinMaxScaler, Model, S
 from firedamp.scaling.levels import Levels
 from firedamp.units import Floats
 from firedamp_trainer.history.table import History
-from firedamp_trainer.learners.catalogue import AUTO_ESTIMATE, VARIANTS, estimator_of
+from firedamp_trainer.learners.catalogue import AUTO_ESTIMATE, ESTIMATORS, VARIANTS
 from firedamp_trainer.learners.estimators.regression import Regression, Regressor
 from firedamp_trainer.learners.hyperparameters import GeneticStart
 from firedamp_trainer.recipes import Recipe
@@ -123,7 +123,7 @@ class ScaledTable:
 
     def _candidates(self, name: str) -> Sequence[Regressor]:
         recipe, kind = self._recipe, VARIANTS.get(name, name)
-        estimator = estimator_of(kind)
+        estimator = ESTIMATORS[kind]
         given: dict[str, Any] = dict(recipe.hyperparameters(kind).given())
         if recipe.model not in (kind, "auto") and kind not in recipe.presets:
             given.pop("kernel_width", None)  # one kernel's best width would be unfair to its rival

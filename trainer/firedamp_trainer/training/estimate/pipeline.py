@@ -10,7 +10,7 @@ from firedamp.models.manifest import Spec
 from firedamp_trainer.backtesting.estimates import interpolated_for, remembered
 from firedamp_trainer.history.derived import formulas_for
 from firedamp_trainer.history.table import History
-from firedamp_trainer.learners.catalogue import estimator_of
+from firedamp_trainer.learners.catalogue import ESTIMATORS
 from firedamp_trainer.learners.hyperparameters import Setting, Space
 from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.estimate.fitting import Diverged, FittedEstimator, ScaledTable
@@ -31,7 +31,7 @@ class EstimatePipeline:
         return table.rows(learn), table.rows(test)
 
     def search_space(self, recipe: Recipe) -> Space:
-        spaces = (estimator_of(kind).SEARCH_SPACE for kind in recipe.kinds)
+        spaces = (ESTIMATORS[kind].SEARCH_SPACE for kind in recipe.kinds)
         return {name: values for space in spaces for name, values in space.items()}
 
     def validation_error(self, learn: History, recipe: Recipe) -> float:
@@ -46,7 +46,7 @@ class EstimatePipeline:
         # These matrices are so small that threads only wait for each other.
         with threadpool_limits(1):
             outcome = _score(table, recipe)
-            print(f"fitting to all {len(table):,} rows", file=sys.stderr, flush=True)
+            print(f"fitting to all {len(table):,} rows", file=sys.stderr)
             scaled = ScaledTable(table, recipe)
             fitted = scaled.fit(recipe.method(recipe.model))
 
@@ -92,12 +92,12 @@ def _score(table: History, recipe: Recipe) -> Outcome:
         recipe.method(recipe.model),
         str(recipe.target),
     )
-    print(f"scoring {method} on {test.description}", file=sys.stderr, flush=True)
+    print(f"scoring {method} on {test.description}", file=sys.stderr)
     score, rivals, notes = test.score(method, calibrated=True), [], []
     same = {method, "linear"} if recipe.screen is None and not recipe.log else {method}
     named = (n.removesuffix(ALL_INPUTS) if recipe.screen is None else n for n in recipe.compare)
     for name in dict.fromkeys(name for name in named if name not in same):
-        print(f"scoring {name}", file=sys.stderr, flush=True)
+        print(f"scoring {name}", file=sys.stderr)
         try:
             rivals.append(test.score(name).errors)
         except Diverged:

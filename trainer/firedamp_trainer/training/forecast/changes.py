@@ -5,7 +5,7 @@ tomorrow's. So the scores are those of the first stage, and the file holds the s
 """
 
 from collections.abc import Sequence
-from math import inf, log
+from math import log
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -21,7 +21,6 @@ from firedamp_trainer.history import History
 from firedamp_trainer.learners.hyperparameters import Range, Setting, Space
 from firedamp_trainer.learners.networks.design import Design
 from firedamp_trainer.learners.networks.samples import Samples
-from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.calibration import calibrate
 from firedamp_trainer.training.forecast.samples import collect
 from firedamp_trainer.training.forecast.scaling import MethodForecasts, Scaling
@@ -73,11 +72,10 @@ class ChangesScaling(Scaling["ChangesNetwork"]):
         "weight_decay": Range(low=0.03, high=3, log=True),
     }
 
-    def __init__(
-        self, history: History, recipe: Recipe, validation_start: float, test_start: float = inf
-    ) -> None:
+    def __post_init__(self) -> None:
         """The scaler learns as it goes, so one pass gives the samples of every part."""
-        super().__init__(history, recipe, validation_start, test_start)
+        super().__post_init__()
+        history, recipe = self.history, self.recipe
         window = recipe.hyperparameters().window or WINDOW
         if window < SHORTEST_WINDOW:
             raise UserError(

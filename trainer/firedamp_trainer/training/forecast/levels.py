@@ -7,7 +7,6 @@ file's intervals come from the test rows, so the backtest judges a copy with tho
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from math import inf
 from time import monotonic
 from typing import TYPE_CHECKING, ClassVar
 
@@ -28,7 +27,6 @@ from firedamp_trainer.learners.catalogue import ARIMA_DIFFERENCES
 from firedamp_trainer.learners.hyperparameters import Range, Setting, Space
 from firedamp_trainer.learners.networks.design import Design
 from firedamp_trainer.learners.networks.samples import Samples
-from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.calibration import calibrate
 from firedamp_trainer.training.forecast.samples import collect
 from firedamp_trainer.training.forecast.scaling import MethodForecasts, Scaling
@@ -68,12 +66,10 @@ class LevelsScaling(Scaling["LevelsNetwork"]):
     }
     BACKTESTED_ROWS = MOST_TO_SCORE
 
-    def __init__(
-        self, history: History, recipe: Recipe, validation_start: float, test_start: float = inf
-    ) -> None:
-        super().__init__(history, recipe, validation_start, test_start)
-        self._learn = history.before(validation_start)
-        self._outputs = 1 if self.target in recipe.inputs else self.horizon
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._learn = self.history.before(self.validation_start)
+        self._outputs = 1 if self.target in self.recipe.inputs else self.horizon
         self._learning_samples: dict[int, Samples] = {}  # by window
 
     def window_of(self, kind: str) -> int:
@@ -119,7 +115,7 @@ class LevelsScaling(Scaling["LevelsNetwork"]):
 
         from firedamp_trainer.learners import arima  # statsmodels takes seconds to import
 
-        print(f"{name}: choosing its order", file=sys.stderr, flush=True)
+        print(f"{name}: choosing its order", file=sys.stderr)
         (_, series), start = self._series(self._learn), monotonic()
         model = arima.fit(series, ARIMA_DIFFERENCES[name])
         seconds = monotonic() - start

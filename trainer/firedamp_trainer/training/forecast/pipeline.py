@@ -20,7 +20,7 @@ from firedamp.units import Floats, format_local
 from firedamp_trainer.backtesting.accuracy import score_held_out
 from firedamp_trainer.backtesting.learned import READ_IN
 from firedamp_trainer.history import History
-from firedamp_trainer.learners.catalogue import architecture_of
+from firedamp_trainer.learners.catalogue import NETWORKS
 from firedamp_trainer.learners.hyperparameters import Space
 from firedamp_trainer.learners.networks.architectures import Recurrent
 from firedamp_trainer.learners.networks.samples import Samples
@@ -133,7 +133,7 @@ def choose(forecasts: Mapping[str, Floats], samples: Samples) -> tuple[str, ...]
     def error(kinds: tuple[str, ...]) -> float:
         return samples.rmse(np.mean([forecasts[kind] for kind in kinds], axis=0))
 
-    recurrent = {kind for kind in forecasts if isinstance(architecture_of(kind), Recurrent)}
+    recurrent = {kind for kind in forecasts if isinstance(NETWORKS[kind], Recurrent)}
     blends = combinations(forecasts, len(forecasts) - max(len(recurrent) - 1, 0))
     chosen = min((each for each in blends if len(recurrent & {*each}) <= 1), key=error)
     while len(chosen) > 1:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
@@ -34,6 +35,7 @@ class MethodForecasts(NamedTuple):
     """Spent on fitting."""
 
 
+@dataclass
 class Scaling(ABC, Generic[N]):
     """One history, cut in time into rows to learn from, to validate on and to test on."""
 
@@ -43,13 +45,15 @@ class Scaling(ABC, Generic[N]):
     BACKTESTED_ROWS: ClassVar[int | None] = None
     """The most test rows to run the engine over."""
 
-    def __init__(
-        self, history: History, recipe: Recipe, validation_start: float, test_start: float = inf
-    ) -> None:
+    history: History
+    recipe: Recipe
+    validation_start: float
+    test_start: float = inf
+
+    def __post_init__(self) -> None:
+        recipe = self.recipe
         assert recipe.target and recipe.step and recipe.horizon_steps, "the recipe is not prepared"
-        self.history, self.recipe = history, recipe
         self.target, self.step, self.horizon = recipe.target, recipe.step, recipe.horizon_steps
-        self.validation_start, self.test_start = validation_start, test_start
 
     @abstractmethod
     def window_of(self, kind: str) -> int: ...
