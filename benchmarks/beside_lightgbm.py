@@ -21,7 +21,7 @@ from tabulate import tabulate
 from firedamp.units import Floats
 from firedamp_trainer.demo.longwall import simulate
 from firedamp_trainer.history import History, ReadOptions, read_history
-from firedamp_trainer.learners.networks.on_changes import examples_of
+from firedamp_trainer.learners.networks.on_changes import ChangesNetwork
 from firedamp_trainer.learners.networks.samples import Samples
 from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.forecast.changes import ChangesScaling
@@ -76,7 +76,7 @@ def _boosted(learn: Samples, validation: Samples) -> Forecaster:
     """
     settings = {"verbosity": -1, "num_threads": 1}
     learning = lightgbm.Dataset(learn.features, params=settings).construct()
-    examples, later = examples_of(learn), examples_of(validation)
+    examples, later = ChangesNetwork.examples(learn), ChangesNetwork.examples(validation)
 
     def fit(step: int) -> Any:
         rows = learning.subset(list(range(len(learn)))).construct()

@@ -22,8 +22,9 @@ from firedamp_trainer.reports.tables import aligned
 from firedamp_trainer.training.forecast.levels import LevelsScaling, errors_of, persistence
 from firedamp_trainer.training.forecast.pipeline import ForecastPipeline
 from firedamp_trainer.training.outcome import Outcome
+from firedamp_trainer.training.pipeline import pipeline_for
 from firedamp_trainer.training.preparation import prepare
-from firedamp_trainer.training.train import pipeline_for, search_and_fit
+from firedamp_trainer.training.train import search_and_fit
 from firedamp_trainer.training.tuning import tune
 
 REAL = {"silesia.csv": "MM116", "w15117.csv": "044A02"}

@@ -8,8 +8,8 @@ from firedamp.cli import main
 from firedamp.models.file import read_model
 from firedamp_trainer.demo.tables import SAMPLES
 from firedamp_trainer.recipes import load_recipe
+from firedamp_trainer.training.pipeline import pipeline_for
 from firedamp_trainer.training.preparation import prepare
-from firedamp_trainer.training.train import pipeline_for
 from firedamp_trainer.training.tuning import tune
 
 WAYS = {

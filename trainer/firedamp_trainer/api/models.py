@@ -21,8 +21,7 @@ from firedamp_trainer.history import ExcludedPeriod, History
 from firedamp_trainer.history.read.times.zones import same_wall_clock
 from firedamp_trainer.learners.catalogue import LEARNERS, VARIANTS
 from firedamp_trainer.recipes import Recipe
-from firedamp_trainer.training.outcome import Outcome
-from firedamp_trainer.training.pipeline import Fit
+from firedamp_trainer.training.outcome import Fit, Outcome
 
 RECIPE, EXCLUDED, OPTIONS = "recipe.json", "excluded.json", "options.json"
 """Members of the file that no agent reads: the training's settings,

@@ -1,13 +1,13 @@
 """The real `firedamp train`, `run` and `watch`, as processes."""
 
-import http.client
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 from firedamp.errors import UserError
 from firedamp_trainer.demo.broker import HOST, free_port
@@ -30,50 +30,40 @@ def train(history: Path, limit: float) -> None:
 
 
 class Service:
-    """An agent, or `watch`."""
+    """An agent, or `watch`. It starts at once, and stops when the stack closes."""
 
-    def __init__(self, name: str, process: subprocess.Popen[bytes], port: int, log: Path) -> None:
-        self._name, self._process, self._port, self._log = name, process, port, log
-        self.page = f"http://{HOST}:{port}/"
+    def __init__(self, stack: ExitStack, log: Path, port: int, *arguments: str) -> None:
+        self._process = stack.enter_context(_firedamp(log.parent, *arguments, log=log))
+        self._log, self.page = log, f"http://{HOST}:{port}/"
 
     def check(self) -> None:
         if self._process.poll() is not None:
             lines = self._log.read_text(errors="replace").splitlines() or ["it gave no reason"]
-            raise UserError(f"the demo's {self._name} stopped: {lines[-1]}")
+            raise UserError(f"the demo's {self._log.stem} stopped: {lines[-1]}")
 
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + TIMEOUT_SECONDS
-        while not self._ready():
+        direct = build_opener(ProxyHandler({}))
+        while time.monotonic() < deadline:
             self.check()
-            if time.monotonic() > deadline:
-                raise UserError(f"the demo's {self._name} was not ready in {TIMEOUT_SECONDS:.0f} s")
+            with suppress(OSError), direct.open(f"{self.page}readyz", timeout=TIMEOUT_SECONDS):
+                return
             time.sleep(0.05)
-
-    def _ready(self) -> bool:
-        with closing(http.client.HTTPConnection(HOST, self._port, TIMEOUT_SECONDS)) as connection:
-            try:
-                connection.request("GET", "/readyz")
-                return connection.getresponse().status == http.HTTPStatus.OK
-            except OSError:
-                return False
+        raise UserError(f"the demo's {self._log.stem} was not ready in {TIMEOUT_SECONDS:.0f} s")
 
 
-@contextmanager
-def starting_watch(folder: Path, url: str) -> Iterator[Service]:
+def start_watch(stack: ExitStack, folder: Path, url: str) -> Service:
     """Never on the usual port, where a control room may look for the real mine."""
-    port, log = free_port(), folder / "watch.log"
+    port = free_port()
     options = "--url", url, "--listen", f"{HOST}:{port}", "--state-dir", "watch"
-    with _firedamp(folder, "watch", *options, log=log) as process:
-        yield Service("watch", process, port, log)
+    return Service(stack, folder / "watch.log", port, "watch", *options)
 
 
-@contextmanager
-def starting_agent(folder: Path, gateway: str, config: str, port: int) -> Iterator[Service]:
-    path, log = folder / f"{gateway}.toml", folder / f"{gateway}.log"
-    head = f'gateway = "{gateway}"\nstate_dir = "{gateway}"\nhttp.listen = "{HOST}:{port}"\n'
+def start_agent(stack: ExitStack, path: Path, config: str, port: int) -> Service:
+    """Its config is written to `path`, which names the gateway."""
+    head = f'gateway = "{path.stem}"\nstate_dir = "{path.stem}"\nhttp.listen = "{HOST}:{port}"\n'
     path.write_text(head + config, encoding="utf-8")
-    with _firedamp(folder, "run", "--config", path.name, log=log) as process:
-        yield Service("agent", process, port, log)
+    return Service(stack, path.with_suffix(".log"), port, "run", "--config", path.name)
 
 
 @contextmanager

@@ -20,9 +20,8 @@ from firedamp_trainer.demo.faces import FIRST, LIMIT, SECOND, config
 from firedamp_trainer.demo.longwall import DAY, HOUR, MINUTE, simulate, write_csv
 from firedamp_trainer.demo.processes import (
     USUAL_PORT,
-    Service,
-    starting_agent,
-    starting_watch,
+    start_agent,
+    start_watch,
     train,
 )
 from firedamp_trainer.history import History
@@ -53,7 +52,14 @@ def show(folder: Path, speed: float, seconds: float) -> None:
         url = stack.enter_context(embedded_broker())
         client = stack.enter_context(connected(MqttConfig(url=url, protocol="3.1.1")))
         lines = _listen(client, Commentary("corner", begin))
-        watch, first, second = _start(stack, folder, url, speed)
+        silence = max(MAX_SILENCE_SECONDS / speed, 15)
+        watch = start_watch(stack, folder, url)
+        first, second = (
+            start_agent(stack, folder / f"{gateway}.toml", config(gateway, url, silence), port)
+            for gateway, port in ((FIRST, free_port(USUAL_PORT)), (SECOND, free_port()))
+        )
+        for service in watch, first, second:
+            service.wait_until_ready()
         publisher = Publisher(client)
         for row in range(*np.searchsorted(times, [begin - WARM_UP_SECONDS, begin])):
             _publish(publisher, faces, row, float(times[row]))
@@ -75,18 +81,6 @@ def show(folder: Path, speed: float, seconds: float) -> None:
                 service.check()
             _publish(publisher, faces, row, moment)
         _print_lines(lines, time.monotonic() + 1)  # for the last forecast to come back
-
-
-def _start(stack: ExitStack, folder: Path, url: str, speed: float) -> list[Service]:
-    """`watch` and the two agents, side by side."""
-    silence = max(MAX_SILENCE_SECONDS / speed, 15)
-    services = [stack.enter_context(starting_watch(folder, url))]
-    for gateway, port in (FIRST, free_port(USUAL_PORT)), (SECOND, free_port()):
-        agent = starting_agent(folder, gateway, config(gateway, url, silence), port)
-        services.append(stack.enter_context(agent))
-    for service in services:
-        service.wait_until_ready()
-    return services
 
 
 def first_rise(history: History) -> float:

@@ -6,7 +6,6 @@ anything about a mine.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import numpy as np
 from numpy.random import Generator
@@ -18,9 +17,10 @@ from firedamp.units import Floats
 from firedamp_trainer.demo.longwall import DAY, lag
 from firedamp_trainer.history.table import History
 
-START = datetime(2025, 1, 6, tzinfo=UTC).timestamp()
+START = 1_736_121_600.0  # Monday 6 January 2025, 00:00 UTC
 
 GOAF_TABLE_1 = {
+    # Distance is in m, and the gases in %.
     # Minimum, quartiles and maximum, and the mean, from the goaf paper; then the decimals to keep.
     "O2": ((5.091, 7.213, 10.678, 15.292, 19.702), 11.273, 3),
     "CO2": ((0.236, 0.707, 1.022, 1.362, 2.470), 1.076, 3),
@@ -49,18 +49,18 @@ def methane_ten_inputs(random: Generator) -> History:
     total = np.cumsum(pure * step / 60)
     rows_a_day = round(DAY / step)
     columns = {
-        "face_ch4": (face + random.normal(0, 0.006, rows), 3, "%"),
-        "corner_ch4": (0.1 + 1.5 * lag(face, 4) + 0.02 * _red_noise(random, rows, 3), 3, "%"),
-        "return_ch4": (0.04 + 1.15 * lag(face, 1) + random.normal(0, 0.006, rows), 3, "%"),
-        "air_flow": (air + random.normal(0, 10, rows), 0, "m3/min"),
-        "temperature": (21 + 1.5 * lag(cutting, 8) + 0.5 * _red_noise(random, rows, 300), 1, "°C"),
-        "drainage_ch4": (drained, 2, "%"),
-        "drainage_flow": (flow, 2, "m3/min"),
-        "drainage_pure_flow": (pure, 2, "m3/min"),
-        "drainage_day_total": (total - np.repeat(total[::rows_a_day], rows_a_day), 0, "m3"),
-        "drainage_suction": (suction, 2, "kPa"),
+        "face_ch4": (face + random.normal(0, 0.006, rows), 3),  # %
+        "corner_ch4": (0.1 + 1.5 * lag(face, 4) + 0.02 * _red_noise(random, rows, 3), 3),  # %
+        "return_ch4": (0.04 + 1.15 * lag(face, 1) + random.normal(0, 0.006, rows), 3),  # %
+        "air_flow": (air + random.normal(0, 10, rows), 0),  # m3/min
+        "temperature": (21 + 1.5 * lag(cutting, 8) + 0.5 * _red_noise(random, rows, 300), 1),  # °C
+        "drainage_ch4": (drained, 2),  # %
+        "drainage_flow": (flow, 2),  # m3/min
+        "drainage_pure_flow": (pure, 2),  # m3/min
+        "drainage_day_total": (total - np.repeat(total[::rows_a_day], rows_a_day), 0),  # m3
+        "drainage_suction": (suction, 2),  # kPa
     }
-    for values, _, _ in columns.values():
+    for values, _ in columns.values():
         values[random.choice(rows - 20, 30) + 10] = np.nan
     for name in ("corner_ch4", "air_flow", "drainage_ch4"):
         columns[name][0][random.choice(rows, 4)] *= 3
@@ -68,13 +68,13 @@ def methane_ten_inputs(random: Generator) -> History:
 
 
 def methane_one_input(random: Generator) -> History:
-    """A heading: 800 readings at 5 minutes. Each round of blasting frees gas that then fades."""
+    """A heading: 800 readings in %, at 5 minutes. Each round of blasting frees gas that fades."""
     rows = 800
     blasts = np.zeros(rows)
     at = np.arange(40, rows - 10, 96)
     blasts[at + random.integers(-8, 9, len(at))] = random.uniform(2.5, 5.0, len(at))
     methane = 0.3 + lag(lag(blasts, 1.5), 12) + 0.035 * _red_noise(random, rows, 30)
-    return _table({"ch4": (methane + random.normal(0, 0.006, rows), 2, "%")}, 300.0)
+    return _table({"ch4": (methane + random.normal(0, 0.006, rows), 2)}, 300.0)
 
 
 def goaf(random: Generator) -> History:
@@ -98,10 +98,10 @@ def goaf(random: Generator) -> History:
         "distance": metres,
         "CO": oxidation**0.8 * seepage**0.2 * noise(0.08),
     }
-    columns = {}
-    for name, (quartiles, mean, decimals) in GOAF_TABLE_1.items():
-        values = _with_statistics(order[name], quartiles, mean)
-        columns[name] = (values, decimals, "m" if name == "distance" else "%")
+    columns = {
+        name: (_with_statistics(order[name], quartiles, mean), decimals)
+        for name, (quartiles, mean, decimals) in GOAF_TABLE_1.items()
+    }
     return _table(columns, DAY)
 
 
@@ -121,12 +121,12 @@ def self_heating(random: Generator) -> History:
     ch4 = 0.002 + 0.05 * rate(2100, 0.08)
     n2 = 99.07 - o2 - co / 1e4 - co2 - ch4 + random.normal(0, 0.08, rows)
     columns = {
-        "O2": (o2, 2, "%"),
-        "N2": (n2, 2, "%"),
-        "CO": (co, 1, "ppm"),
-        "CO2": (co2, 3, "%"),
-        "CH4": (ch4, 4, "%"),
-        "coal_temperature": (celsius, 1, "°C"),
+        "O2": (o2, 2),  # %
+        "N2": (n2, 2),  # %
+        "CO": (co, 1),  # ppm
+        "CO2": (co2, 3),  # %
+        "CH4": (ch4, 4),  # %
+        "coal_temperature": (celsius, 1),  # °C
     }
     return _table(columns, None)
 
@@ -143,11 +143,11 @@ def shaft(random: Generator) -> History:
     wall, exchanged = 15 + 0.012 * depth, 1 - np.exp(-depth / 2200)
     bottom = inlet + exchanged * (wall - inlet) + 0.0098 * 0.6 * depth - evaporation
     columns = {
-        "inlet_temperature": (inlet, 1, "°C"),
-        "humidity": (humidity, 0, "%"),
-        "pressure": (pressure, 2, "kPa"),
-        "depth": (depth, 0, "m"),
-        "bottom_temperature": (bottom + random.normal(0, 0.2, rows), 1, "°C"),
+        "inlet_temperature": (inlet, 1),  # °C
+        "humidity": (humidity, 0),  # %
+        "pressure": (pressure, 2),  # kPa
+        "depth": (depth, 0),  # m
+        "bottom_temperature": (bottom + random.normal(0, 0.2, rows), 1),  # °C
     }
     return _table(columns, None)
 
@@ -171,16 +171,12 @@ SAMPLES = {
 """By the name of the recipe that each is for."""
 
 
-def _table(columns: dict[str, tuple[Floats, int, str]], step: float | None) -> History:
-    rounded = {name: values.round(decimals) for name, (values, decimals, _) in columns.items()}
-    rows = len(next(iter(rounded.values())))
-    return History(
-        None if step is None else START + step * np.arange(rows),
-        rounded,
-        step,
-        timezone=None if step is None else "UTC",
-        units={name: unit for name, (_, _, unit) in columns.items()},
-    )
+def _table(columns: dict[str, tuple[Floats, int]], step: float | None) -> History:
+    """Each column comes with the decimals to keep."""
+    table = History(None, {name: np.round(*column) for name, column in columns.items()})
+    if step is None:
+        return table
+    return History(START + step * np.arange(len(table)), table.columns, step, "UTC")
 
 
 def _red_noise(random: Generator, rows: int, steps: float) -> Floats:

@@ -16,7 +16,7 @@ TOLERANCE = 1e-4
 
 
 class ExportError(RuntimeError):
-    """The converter has made a graph that is not the network."""
+    """The converter has made a graph that is not what was trained."""
 
 
 def convert_function(function: Callable[[Any], Any], inputs: int) -> bytes:

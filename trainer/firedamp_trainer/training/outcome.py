@@ -1,8 +1,12 @@
-"""What any training gives back: plain data, for the terminal and for the report."""
+"""What any training gives back: the model, and plain data for the terminal and the report."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
+from firedamp.models.manifest import Spec
 from firedamp.units import Floats
 from firedamp_trainer.backtesting.scores import Errors, HeldOut
 from firedamp_trainer.learners.hyperparameters import Settings
@@ -10,6 +14,16 @@ from firedamp_trainer.search.trials import Search
 
 if TYPE_CHECKING:
     from firedamp_trainer.backtesting.accuracy import Accuracy
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A trained model, ready to be written."""
+
+    spec: Spec
+    graph: bytes
+    test_input: NDArray[np.floating]
+    """One input of the graph, for the file's self-test."""
 
 
 @dataclass(frozen=True, slots=True)

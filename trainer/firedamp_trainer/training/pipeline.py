@@ -1,39 +1,27 @@
-"""What the pipeline of each job must be able to do, and what it gives back."""
+"""Each job's pipeline. It imports TensorFlow only once the rows have passed its checks.
 
-from dataclasses import dataclass
-from typing import Protocol
+Both have the same four methods:
 
-import numpy as np
-from numpy.typing import NDArray
+`split`             The rows to learn from, and those that `fit` tests on.
+`search_space`      What to vary where the recipe does not say.
+`validation_error`  Fit to some of the rows and give the RMSE on the others, or NaN, silently.
+`fit`               The model, and its scores on rows that it had not learned from.
+"""
 
-from firedamp.models.manifest import Spec
-from firedamp_trainer.history import History
-from firedamp_trainer.learners.hyperparameters import Space
+from typing import Any
+
 from firedamp_trainer.recipes import Recipe
-from firedamp_trainer.training.outcome import Outcome
+from firedamp_trainer.training.estimate.pipeline import EstimatePipeline
+from firedamp_trainer.training.forecast.changes import ChangesScaling
+from firedamp_trainer.training.forecast.levels import LevelsScaling
+from firedamp_trainer.training.forecast.pipeline import ForecastPipeline
+
+Pipeline = EstimatePipeline | ForecastPipeline[Any]
 
 
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """A trained model, ready to be written."""
-
-    spec: Spec
-    graph: bytes
-    test_input: NDArray[np.floating]
-    """One input of the graph, for the file's self-test."""
-
-
-class Pipeline(Protocol):
-    """It imports TensorFlow only once the rows have passed its checks."""
-
-    def split(self, history: History, recipe: Recipe) -> tuple[History, History]:
-        """The rows to learn from, and those that `fit` tests on."""
-
-    def search_space(self, recipe: Recipe) -> Space:
-        """What to vary where the recipe does not say."""
-
-    def validation_error(self, learn: History, recipe: Recipe) -> float:
-        """Fit to some of these rows and give the RMSE on the others, or NaN. It prints nothing."""
-
-    def fit(self, history: History, recipe: Recipe) -> tuple[Fit, Outcome]:
-        """The model, and its scores on rows that it had not learned from."""
+def pipeline_for(recipe: Recipe) -> Pipeline:
+    if recipe.job == "estimate":
+        return EstimatePipeline()
+    if recipe.scaler == "minmax":
+        return ForecastPipeline(LevelsScaling)
+    return ForecastPipeline(ChangesScaling)

@@ -49,7 +49,7 @@ def correlations(
 
 
 def densities(
-    history: History, columns: Iterable[str], log: Collection[str] = ()
+    history: History, columns: Iterable[str], log: Collection[str]
 ) -> tuple[Density, ...]:
     """A curve for each column that varies. One in `log` has a second, scaled to [0, 1]."""
     found = []
@@ -62,12 +62,13 @@ def densities(
     return tuple(found)
 
 
-def log_candidates(history: History, columns: Iterable[str]) -> list[str]:
-    """The columns that are lopsided, and lose at least half of that under the log."""
+def log_candidates(history: History, columns: Iterable[str], log: Collection[str]) -> list[str]:
+    """The columns outside `log` that are lopsided, and lose at least half of that under the log."""
     return [
         name
         for name, values in _varying(history, columns).items()
-        if stats.skew(values) > max(LOPSIDED, 2 * abs(stats.skew(_logged(values))))
+        if name not in log
+        and stats.skew(values) > max(LOPSIDED, 2 * abs(stats.skew(_logged(values))))
     ]
 
 

@@ -5,21 +5,9 @@ from pathlib import Path
 
 from firedamp_trainer.history import History
 from firedamp_trainer.recipes import Recipe
-from firedamp_trainer.training.estimate.pipeline import EstimatePipeline
-from firedamp_trainer.training.forecast.changes import ChangesScaling
-from firedamp_trainer.training.forecast.levels import LevelsScaling
-from firedamp_trainer.training.forecast.pipeline import ForecastPipeline
-from firedamp_trainer.training.outcome import Outcome
-from firedamp_trainer.training.pipeline import Fit, Pipeline
+from firedamp_trainer.training.outcome import Fit, Outcome
+from firedamp_trainer.training.pipeline import pipeline_for
 from firedamp_trainer.training.tuning import tune
-
-
-def pipeline_for(recipe: Recipe) -> Pipeline:
-    if recipe.job == "estimate":
-        return EstimatePipeline()
-    if recipe.scaler == "minmax":
-        return ForecastPipeline(LevelsScaling)
-    return ForecastPipeline(ChangesScaling)
 
 
 def search_and_fit(

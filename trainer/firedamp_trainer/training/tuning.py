@@ -2,8 +2,6 @@
 
 import hashlib
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from firedamp import __version__
@@ -17,27 +15,15 @@ from firedamp_trainer.search.workers import cluster, local_cores
 from firedamp_trainer.training.pipeline import Pipeline
 
 
-@dataclass(frozen=True)
-class _Objective:
-    """All that a worker is ever sent."""
-
-    validation_error: Callable[[History, Recipe], float]
-    learn: History
-    recipe: Recipe
-
-    def __call__(self, settings: Settings) -> float:
-        return self.validation_error(self.learn, self.recipe.tuned(settings))
-
-    def fingerprint(self) -> str:
-        """Of all that a trial's error depends on. Another budget or method may reuse it."""
-        recipe = self.recipe.model_dump_json(exclude={"search", "compare", "densities"})
-        learn = self.learn
-        digest = hashlib.sha256(
-            f"{__version__} {recipe} {learn.timezone} {sorted(learn.on_change)}".encode()
-        )
-        for values in (learn.times, *learn.columns.values()):
-            digest.update(b"" if values is None else values.tobytes())
-        return digest.hexdigest()[:16]
+def _fingerprint(learn: History, recipe: Recipe) -> str:
+    """Of all that a trial's error depends on. Another budget or method may reuse it."""
+    settings = recipe.model_dump_json(exclude={"search", "compare", "densities"})
+    digest = hashlib.sha256(
+        f"{__version__} {settings} {learn.timezone} {sorted(learn.on_change)}".encode()
+    )
+    for values in (learn.times, *learn.columns.values()):
+        digest.update(b"" if values is None else values.tobytes())
+    return digest.hexdigest()[:16]
 
 
 def tune(
@@ -54,11 +40,15 @@ def tune(
     learn, _ = pipeline.split(history, recipe)
     used = {recipe.target, *recipe.inputs}
     learn = learn.select(name for name in learn.columns if name in used)
-    objective = _Objective(pipeline.validation_error, learn, recipe)
+
+    def objective(settings: Settings) -> float:
+        """This, and what it names, is all that a worker is ever sent."""
+        return pipeline.validation_error(learn, recipe.tuned(settings))
+
     cube = Cube(recipe.search.space or pipeline.search_space(recipe), len(recipe.inputs))
     given = recipe.hyperparameters().given()
     start = {name: given[name] for name in cube.names if name in given}
-    trial_log = TrialLog(log_path, objective.fingerprint())
+    trial_log = TrialLog(log_path, _fingerprint(learn, recipe))
     if trial_log.entries:
         print(f"resuming with {len(trial_log.entries)} trials from {log_path}", file=sys.stderr)
 

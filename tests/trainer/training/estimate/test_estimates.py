@@ -87,8 +87,8 @@ def test_noise_gets_no_credit_and_the_interval_holds():
         )
         recipe = Recipe(job="estimate", target="y", inputs=tuple("abcdefghijkl"), screen=0.2)
         scores.append(HeldOutTest(History(None, columns), recipe).score("linear", calibrated=True))
-    assert max(score.errors.r2 for score in scores) < 0.1
-    assert np.mean([score.held_out.coverage for score in scores]) == pytest.approx(0.9, abs=0.06)
+    assert max(errors.r2 for errors, _ in scores) < 0.1
+    assert np.mean([rows.coverage for _, rows in scores]) == pytest.approx(0.9, abs=0.06)
 
 
 def test_copies_of_a_row_are_never_on_both_sides_of_a_fold():

@@ -13,8 +13,8 @@ from firedamp_trainer.history import History, parse_time, read_history
 from firedamp_trainer.learners.networks.samples import Samples
 from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.forecast.trust import trust_in
+from firedamp_trainer.training.pipeline import pipeline_for
 from firedamp_trainer.training.preparation import prepare
-from firedamp_trainer.training.train import pipeline_for
 
 
 def train(history, out, *options):

@@ -83,11 +83,11 @@ class BackPropagation(Regressor):
         genes = random.uniform(-START_RANGE, START_RANGE, size)
         if self.genetic_start:
             rows = random.permutation(len(x))[:FITNESS_ROWS]
-            genes = _evolve(
-                lambda genes: self._rmse(genes, x[rows], y[rows]), size, self.genetic_start, seed
-            )
+            some = x[rows], y[rows]
+            genes = _evolve(lambda g: self.gradient(g, *some)[0], size, self.genetic_start, seed)
         with np.errstate(all="ignore"):  # a network that diverges shows it in its answers
-            return self._regression(self._descend(genes, x, y, random), x)
+            *hidden, (weights, bias) = self._unpack(self._descend(genes, x, y, random), x)
+        return Regression(Hidden(hidden, self.activation), weights[:, 0], float(bias[0]))
 
     def gradient(self, genes: Floats, x: Floats, y: Floats) -> tuple[float, Floats]:
         """The mean squared error, and its slope along each weight and bias."""
@@ -132,13 +132,6 @@ class BackPropagation(Regressor):
             layers.append((block[:-1], block[-1]))
             start += block.size
         return layers
-
-    def _regression(self, genes: Floats, x: Floats) -> Regression:
-        *hidden, (weights, bias) = self._unpack(genes, x)
-        return Regression(Hidden(hidden, self.activation), weights[:, 0], float(bias[0]))
-
-    def _rmse(self, genes: Floats, x: Floats, y: Floats) -> float:
-        return float(np.sqrt(np.mean((self._regression(genes, x)(x)[:, 0] - y) ** 2)))
 
 
 def _evolve(

@@ -24,31 +24,29 @@ class Recurrent(ABC):
     """For each dense layer in a cell, the bias that each of its gates starts from."""
     MEMORIES: ClassVar[int] = 1
     """How many vectors a cell keeps. The first is its output."""
+    KERAS_CELL: ClassVar[str]
 
     @abstractmethod
     def step(self, ops: "Ops", cell: Sequence[Dense], given: Any, memory: list[Any]) -> list[Any]:
         """The next memory. Each dense layer reads the input and one vector of the cell's size."""
 
-    @abstractmethod
     def keras_cell(self, keras: Any, units: int, activation: str) -> Any:
         """For the papers' networks, which are made of Keras's own layers."""
+        return getattr(keras.layers, self.KERAS_CELL)(units, activation)
 
 
 Architecture: TypeAlias = FeedForward | Recurrent
 
 
 class SimpleRnn(Recurrent):
-    GATES = ((0,),)
+    GATES, KERAS_CELL = ((0,),), "SimpleRNNCell"
 
     def step(self, ops: "Ops", cell: Sequence[Dense], given: Any, memory: list[Any]) -> list[Any]:
         return [ops.tanh(ops.dense(cell[0], given, memory[0]))]
 
-    def keras_cell(self, keras: Any, units: int, activation: str) -> Any:
-        return keras.layers.SimpleRNNCell(units, activation)
-
 
 class Gru(Recurrent):
-    GATES = ((0, 0), (0,))
+    GATES, KERAS_CELL = ((0, 0), (0,)), "GRUCell"
 
     def step(self, ops: "Ops", cell: Sequence[Dense], given: Any, memory: list[Any]) -> list[Any]:
         (output,) = memory
@@ -56,18 +54,12 @@ class Gru(Recurrent):
         candidate = ops.tanh(ops.dense(cell[1], given, reset * output))
         return [candidate + update * (output - candidate)]
 
-    def keras_cell(self, keras: Any, units: int, activation: str) -> Any:
-        return keras.layers.GRUCell(units, activation)
-
 
 class Lstm(Recurrent):
-    GATES, MEMORIES = ((0, 1, 0, 0),), 2
+    GATES, MEMORIES, KERAS_CELL = ((0, 1, 0, 0),), 2, "LSTMCell"
 
     def step(self, ops: "Ops", cell: Sequence[Dense], given: Any, memory: list[Any]) -> list[Any]:
         output, carry = memory
         write, keep, candidate, show = ops.split(ops.dense(cell[0], given, output), 4)
         carry = ops.sigmoid(keep) * carry + ops.sigmoid(write) * ops.tanh(candidate)
         return [ops.sigmoid(show) * ops.tanh(carry), carry]
-
-    def keras_cell(self, keras: Any, units: int, activation: str) -> Any:
-        return keras.layers.LSTMCell(units, activation)

@@ -57,7 +57,7 @@ class KerasNetwork(ABC):
         """Origins by steps, in the target's unit."""
 
     @abstractmethod
-    def _examples(self, samples: Samples) -> Examples: ...
+    def examples(self, samples: Samples) -> Examples: ...
 
     @abstractmethod
     def _schedule(self, examples: int, updates: int) -> tuple[int, Floats]:
@@ -73,7 +73,7 @@ class KerasNetwork(ABC):
 
     def learning(self, samples: Samples, updates: int) -> Iterator[int]:
         """Go on from the present weights, and yield the count of each run of updates."""
-        examples = [tf.constant(part, tf.float32) for part in self._examples(samples)]
+        examples = [tf.constant(part, tf.float32) for part in self.examples(samples)]
         order = _shuffled(self._random, len(samples))
         size, rates = self._schedule(len(samples), updates)
         averaged = np.arange(updates) >= int(updates * (1 - self.AVERAGED_SHARE))

@@ -80,8 +80,13 @@ class ChangesNetwork(KerasNetwork):
     def _outputs(self, features: Any) -> Any:
         return mean_of(COLUMNS, [self.network()], tf.transpose(features))
 
-    def _examples(self, samples: Samples) -> Examples:
-        return examples_of(samples)
+    @staticmethod
+    def examples(samples: Samples) -> Examples:
+        known = ~np.isnan(samples.changes)
+        changes = np.clip(np.nan_to_num(samples.changes), -MOST_SPREADS, MOST_SPREADS)
+        # Errors are scored in gas, not in spreads, so times with a larger spread weigh more.
+        weights = known * (samples.spreads / samples.spreads.mean())[:, None].astype(np.float32)
+        return Examples(samples.features, changes, weights)
 
     def _schedule(self, examples: int, updates: int) -> tuple[int, Floats]:
         """The learning rate warms up, and then decays along a cosine."""
@@ -117,14 +122,6 @@ class ChangesNetwork(KerasNetwork):
         changed = features * tf.gather(gains, owners) * kept
         shares = tf.maximum(features[missing], dead)
         return tf.concat([changed[: missing.start], shares, changed[missing.stop :]], 0)
-
-
-def examples_of(samples: Samples) -> Examples:
-    known = ~np.isnan(samples.changes)
-    changes = np.clip(np.nan_to_num(samples.changes), -MOST_SPREADS, MOST_SPREADS)
-    # Errors are scored in gas, not in spreads, so times with a larger spread weigh more.
-    weights = known * (samples.spreads / samples.spreads.mean())[:, None].astype(np.float32)
-    return Examples(samples.features, changes, weights)
 
 
 def _kept(uniform: Any, dropout: float) -> Any:

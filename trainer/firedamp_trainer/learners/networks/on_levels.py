@@ -60,7 +60,7 @@ class LevelsNetwork(KerasNetwork):
             graph = convert_function(self._whole_horizon, features.shape[1])
         return checked(graph, features, self.predict(features))
 
-    def _examples(self, samples: Samples) -> Examples:
+    def examples(self, samples: Samples) -> Examples:
         truths = self._scaler.outputs(samples.truths[:, : self._outputs])
         features, known = np.nan_to_num(self.features(samples)), np.isfinite(truths).astype(float)
         return Examples(features, np.nan_to_num(truths), known)

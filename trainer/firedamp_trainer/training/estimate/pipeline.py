@@ -16,8 +16,7 @@ from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.estimate.fitting import Diverged, FittedEstimator, ScaledTable
 from firedamp_trainer.training.estimate.rows import complete_rows, holdout
 from firedamp_trainer.training.estimate.scoring import ALL_INPUTS, BASELINE, TEST_SHARE, HeldOutTest
-from firedamp_trainer.training.outcome import Outcome
-from firedamp_trainer.training.pipeline import Fit
+from firedamp_trainer.training.outcome import Fit, Outcome
 from firedamp_trainer.training.screening import correlations, densities, log_candidates
 
 LONGEST_STEP_SECONDS = 3600.0
@@ -87,30 +86,27 @@ def _described(spec: Spec, table: History, recipe: Recipe, outcome: Outcome) -> 
 
 def _score(table: History, recipe: Recipe) -> Outcome:
     """The method beside its rivals and a linear fit, on complete rows."""
-    test, method, target = (
-        HeldOutTest(table, recipe),
-        recipe.method(recipe.model),
-        str(recipe.target),
-    )
+    test, method = HeldOutTest(table, recipe), recipe.method(recipe.model)
     print(f"scoring {method} on {test.description}", file=sys.stderr)
-    score, rivals, notes = test.score(method, calibrated=True), [], []
+    errors, held_out = test.score(method, calibrated=True)
+    rivals, notes = [], []
     same = {method, "linear"} if recipe.screen is None and not recipe.log else {method}
     named = (n.removesuffix(ALL_INPUTS) if recipe.screen is None else n for n in recipe.compare)
     for name in dict.fromkeys(name for name in named if name not in same):
         print(f"scoring {name}", file=sys.stderr)
         try:
-            rivals.append(test.score(name).errors)
+            rivals.append(test.score(name)[0])
         except Diverged:
             notes.append(f"{name} diverged, and is left out of the comparison.")
     return Outcome(
         job="estimate",
-        errors=score.errors,
-        baseline=test.score(BASELINE).errors,
+        errors=errors,
+        baseline=test.score(BASELINE)[0],
         scored_on=test.description,
-        coverage=score.held_out.coverage,
-        held_out=score.held_out,
+        coverage=held_out.coverage,
+        held_out=held_out,
         rivals=tuple(rivals),
-        screening=correlations(table, target, recipe.inputs, recipe.screen),
+        screening=correlations(table, str(recipe.target), recipe.inputs, recipe.screen),
         densities=densities(table, recipe.inputs, recipe.log) if recipe.densities else (),
         notes=tuple(notes),
     )
@@ -130,6 +126,6 @@ def _notes(history: History, table: History, recipe: Recipe, fit: FittedEstimato
     notes = [f"After scoring, the model was fitted anew to all {len(table):,} rows."]
     if not recipe.step and len(table) < len(history):
         notes[0] += f" The other {len(history) - len(table):,} lack the target or an input."
-    if lopsided := log_candidates(table, [c for c in fit.spec.inputs if c not in recipe.log]):
+    if lopsided := log_candidates(table, fit.spec.inputs, recipe.log):
         notes.append(f"Some inputs are lopsided: try --log {','.join((*recipe.log, *lopsided))}")
     return notes

@@ -1,6 +1,5 @@
 """Score a method on rows that no part of it was fitted to."""
 
-from dataclasses import dataclass
 from time import perf_counter
 
 import numpy as np
@@ -18,12 +17,6 @@ SMALL_ROWS = 200
 MOST_FOLDS = 10
 ALL_INPUTS = "-all-inputs"
 BASELINE = "linear fit"
-
-
-@dataclass(frozen=True, eq=False)
-class MethodScore:
-    errors: Errors
-    held_out: HeldOut
 
 
 class HeldOutTest:
@@ -51,7 +44,7 @@ class HeldOutTest:
         learn, test = map(len, self.folds[-1])
         return f"all {rows} rows by {parts}-fold cross-validation (about {learn} to {test} a fold)"
 
-    def score(self, method: str, calibrated: bool = False) -> MethodScore:
+    def score(self, method: str, calibrated: bool = False) -> tuple[Errors, HeldOut]:
         """`method` is a learner's name, perhaps with `-all-inputs` to go without screening."""
         name, recipe = method.removesuffix(ALL_INPUTS), self._recipe
         if method == BASELINE:  # as anyone would make it in a spreadsheet
@@ -77,4 +70,4 @@ class HeldOutTest:
         if all(isinstance(fit.regression.features, Gaussians) for fit in fits):
             extra["vectors"] = float(np.mean([len(fit.regression.weights) for fit in fits]))
         errors = Errors.of(method, truth, mean, seconds, extra)
-        return MethodScore(errors, HeldOut(rows.times, truth, mean, lower, upper))
+        return errors, HeldOut(rows.times, truth, mean, lower, upper)

@@ -25,8 +25,7 @@ from firedamp_trainer.training.calibration import calibrate
 from firedamp_trainer.training.forecast.samples import collect
 from firedamp_trainer.training.forecast.scaling import MethodForecasts, Scaling
 from firedamp_trainer.training.forecast.trust import trust_in
-from firedamp_trainer.training.outcome import Outcome
-from firedamp_trainer.training.pipeline import Fit
+from firedamp_trainer.training.outcome import Fit, Outcome
 
 if TYPE_CHECKING:
     from firedamp_trainer.learners.networks.blend import Blend
@@ -64,6 +63,7 @@ def default_settings(samples: int, horizon: int) -> dict[str, Setting]:
 
 
 class ChangesScaling(Scaling["ChangesNetwork"]):
+    DEFAULT_WINDOW = WINDOW
     TEST_SHARE, VALIDATION_SHARE = 0.15, 0.1
     SEARCH_SPACE: ClassVar[Space] = {
         "units": Range(low=8, high=32, log=True),
@@ -76,7 +76,7 @@ class ChangesScaling(Scaling["ChangesNetwork"]):
         """The scaler learns as it goes, so one pass gives the samples of every part."""
         super().__post_init__()
         history, recipe = self.history, self.recipe
-        window = recipe.hyperparameters().window or WINDOW
+        window = self.window_of(recipe.kinds[0])  # all of them share it
         if window < SHORTEST_WINDOW:
             raise UserError(
                 f"a window is at least {SHORTEST_WINDOW} slots, unless --scaler is minmax"
@@ -90,9 +90,6 @@ class ChangesScaling(Scaling["ChangesNetwork"]):
         self._tested_trust = 1.0
         layout = Layout(recipe.inputs, self.step, window, recipe.max_gap)
         self._samples = collect(history, layout, self.horizon, self._scaler.scale, self._observe)
-
-    def window_of(self, kind: str) -> int:
-        return self._scaler.length
 
     def learning_samples(self, kind: str = "") -> Samples:
         return self._samples.before(self.validation_start)

@@ -30,8 +30,7 @@ from firedamp_trainer.learners.networks.samples import Samples
 from firedamp_trainer.training.calibration import calibrate
 from firedamp_trainer.training.forecast.samples import collect
 from firedamp_trainer.training.forecast.scaling import MethodForecasts, Scaling
-from firedamp_trainer.training.outcome import Outcome
-from firedamp_trainer.training.pipeline import Fit
+from firedamp_trainer.training.outcome import Fit, Outcome
 from firedamp_trainer.training.screening import densities, log_candidates
 
 if TYPE_CHECKING:
@@ -56,6 +55,7 @@ CHECKED_WINDOWS = 32
 
 
 class LevelsScaling(Scaling["LevelsNetwork"]):
+    DEFAULT_WINDOW = int(DEFAULT_SETTINGS["window"])
     TEST_SHARE, VALIDATION_SHARE = 0.2, 0.0
     SEARCH_SPACE: ClassVar[Space] = {
         "units": Range(low=8, high=128, log=True),
@@ -71,9 +71,6 @@ class LevelsScaling(Scaling["LevelsNetwork"]):
         self._learn = self.history.before(self.validation_start)
         self._outputs = 1 if self.target in self.recipe.inputs else self.horizon
         self._learning_samples: dict[int, Samples] = {}  # by window
-
-    def window_of(self, kind: str) -> int:
-        return self.recipe.hyperparameters(kind).window or int(DEFAULT_SETTINGS["window"])
 
     def learning_samples(self, kind: str) -> Samples:
         if (window := self.window_of(kind)) not in self._learning_samples:
@@ -195,8 +192,9 @@ class LevelsScaling(Scaling["LevelsNetwork"]):
             notes.append(
                 f"Persistence knows the last {spec.target}, which the model is never shown."
             )
-        unlogged = [name for name in recipe.inputs if name not in recipe.log]
-        if recipe.densities and (lopsided := log_candidates(self._learn, unlogged)):
+        if recipe.densities and (
+            lopsided := log_candidates(self._learn, recipe.inputs, recipe.log)
+        ):
             notes.append(f"{quoted(lopsided)} would be less lopsided with --log.")
         highest, reached = spec.ranges[spec.target][1], np.nanmax(self.test.truths)
         if reached > highest:

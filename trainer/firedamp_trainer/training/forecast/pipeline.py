@@ -26,8 +26,7 @@ from firedamp_trainer.learners.networks.architectures import Recurrent
 from firedamp_trainer.learners.networks.samples import Samples
 from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.forecast.scaling import N, Scaling
-from firedamp_trainer.training.outcome import Outcome
-from firedamp_trainer.training.pipeline import Fit
+from firedamp_trainer.training.outcome import Fit, Outcome
 
 SEARCH_SHARE = 0.2
 """Of the rows to learn from: what a trial is scored on, if the recipe keeps none for validation."""

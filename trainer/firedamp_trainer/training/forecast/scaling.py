@@ -17,8 +17,7 @@ from firedamp_trainer.learners.hyperparameters import Space
 from firedamp_trainer.learners.networks.samples import Samples
 from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.forecast.samples import LEAST_TO_LEARN, LEAST_TO_SCORE, enough
-from firedamp_trainer.training.outcome import Outcome
-from firedamp_trainer.training.pipeline import Fit
+from firedamp_trainer.training.outcome import Fit, Outcome
 
 if TYPE_CHECKING:
     from firedamp_trainer.learners.networks.loop import KerasNetwork
@@ -39,6 +38,7 @@ class MethodForecasts(NamedTuple):
 class Scaling(ABC, Generic[N]):
     """One history, cut in time into rows to learn from, to validate on and to test on."""
 
+    DEFAULT_WINDOW: ClassVar[int]
     TEST_SHARE: ClassVar[float]
     VALIDATION_SHARE: ClassVar[float]
     SEARCH_SPACE: ClassVar[Space]
@@ -55,8 +55,8 @@ class Scaling(ABC, Generic[N]):
         assert recipe.target and recipe.step and recipe.horizon_steps, "the recipe is not prepared"
         self.target, self.step, self.horizon = recipe.target, recipe.step, recipe.horizon_steps
 
-    @abstractmethod
-    def window_of(self, kind: str) -> int: ...
+    def window_of(self, kind: str) -> int:
+        return self.recipe.hyperparameters(kind).window or self.DEFAULT_WINDOW
 
     @abstractmethod
     def learning_samples(self, kind: str) -> Samples:
