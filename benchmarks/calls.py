@@ -9,8 +9,8 @@ import onnxruntime
 
 from firedamp.models.file import read_model
 from firedamp.models.runner import Runner
-from firedamp_trainer.learners.backend import keras
-from firedamp_trainer.learners.export import checked, convert
+from firedamp_trainer.learners.backend import keras, silenced_stderr, tf
+from firedamp_trainer.learners.export import checked
 from fleet import graph_and_input
 from to_onnx import translate
 
@@ -39,7 +39,9 @@ def time_calls(model: Path) -> tuple[float, float, float, float]:
     layers = [keras.layers.GRU(UNITS, unroll=True), keras.layers.Dense(1)]
     plain = keras.Sequential([keras.Input((WINDOW, len(spec.inputs)), batch_size=1), *layers])
     window = np.random.default_rng(0).random((1, WINDOW, len(spec.inputs)), np.float32)
-    runner = Runner(checked(convert(plain), window, np.asarray(plain(window))))
+    with silenced_stderr():
+        converted = tf.lite.TFLiteConverter.from_keras_model(plain).convert()
+    runner = Runner(checked(converted, window, np.asarray(plain(window))))
 
     def by_step(predict: Callable[[], np.ndarray]) -> None:
         for _ in range(spec.horizon):

@@ -83,10 +83,9 @@ def air_quality() -> bool:
     methods += [(screened, name) for name in ("ga-bp", *shaft.compare)] + [(plain, BASELINE)]
     rows = []
     for test, name in methods:
-        score = test.score(name, calibrated=True)
-        errors = score.errors
+        errors, held_out = test.score(name, calibrated=True)
         figures = (f"{figure:.3f}" for figure in (errors.mae, errors.rmse, errors.r2))
-        rows.append([name, *figures, f"{errors.mape:.1f}", f"{score.held_out.coverage:.1%}"])
+        rows.append([name, *figures, f"{errors.mape:.1f}", f"{held_out.coverage:.1%}"])
     headings = ["method", "MAE", "RMSE", "R²", "MAPE %", "within the 90% interval"]
     _show(f"Air quality (real), CO in mg/m³, scored on {plain.description}", headings, rows)
     return True
@@ -117,13 +116,12 @@ def _over_seeds(
         recipe = load_recipe(name, {"seed": seed})
         test = _held_out_test(SAMPLES[name].table(table_seed(seed)), recipe)
         for each in (method, *recipe.compare, BASELINE):
-            score = test.score(each, calibrated=each == method)
-            errors = score.errors
+            errors, held_out = test.score(each, calibrated=each == method)
             figures = [
                 errors.mae,
                 errors.mape or 0.0,
                 errors.extra["worst %"],
-                score.held_out.coverage or 0.0,
+                held_out.coverage or 0.0,
             ]
             runs.setdefault(each, []).append(figures)
     rows = []

@@ -49,7 +49,8 @@ def simulate(
     seam = np.exp(face.red_noise(0.14, 10 * HOUR))
     coal = 0.34 * seam * face.lag(load, 9 * MINUTE)
     # Extra methane, in % at normal air, comes from pockets that the shearer opens.
-    opened = face.spells(POCKETS_AN_HOUR * (load > 0), minutes=(14, 26), sizes=(0.25, 0.85))
+    an_hour = np.where(load > 0, POCKETS_AN_HOUR, 0.0)
+    opened = face.spells(an_hour, minutes=(14, 26), sizes=(0.25, 0.85))
     pockets = face.lag(face.lag(opened, 6 * MINUTE), 5 * MINUTE)
     goaf = 0.2 + face.red_noise(0.03, 20 * HOUR)  # follows the barometric pressure
     intake = 0.08 + face.red_noise(0.01, 3 * HOUR) + 0.04 * face.lag(load, 15 * MINUTE)
