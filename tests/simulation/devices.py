@@ -35,7 +35,7 @@ class Device:
         self.gas = Gas(plan.measures, plan, timeline, self.random)
         self.clock = DeviceClock(plan, timeline)
         self.uplink = Uplink(plan, seed, timeline, broker, self.health)
-        self.condition = None
+        self.condition, self._taken = None, 0.0
         self.remedies = {}
         """Keys that the crew has set for its sensors, because the agent named them."""
         timeline.start(self.run(), after=self.random.uniform(1, plan.period + 1))
@@ -65,7 +65,9 @@ class Device:
         return fault if type(fault) is Fault and self.random.random() < fault.share else None
 
     def sample(self, kind, value):
+        """No jitter makes it older than the sample before it."""
         taken = self.timeline.now - JITTER_SECONDS * self.random.random()
+        self._taken = taken = max(taken, min(self._taken + 0.002, self.timeline.now))
         stamp = self.clock.date(taken) if self.plan.dated else None
         return Sample(self.name, kind, value if type(value) in (int, float) else None, taken, stamp)
 

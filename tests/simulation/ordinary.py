@@ -33,11 +33,12 @@ class OrdinaryClock:
         self._arrivals = deque()  # since the last reboot or step: when, and `offset` by then
 
     def hear(self, stamp, now, date):
-        self.offset -= FASTEST_DRIFT * (now - self._heard)
+        drift = FASTEST_DRIFT * (now - self._heard)
+        if stamp - now > self.offset + drift + AGREEMENT_SECONDS:  # it may have been stepped
+            self._arrivals.clear()
+        self.offset -= drift
         if abs(stamp - date) <= AGREEMENT_SECONDS:  # it may have been set right
             self.offset = min(self.offset, date - now)
-        if stamp - now > self.offset + AGREEMENT_SECONDS:  # or stepped forward
-            self._arrivals.clear()
         self.offset, self._heard = max(self.offset, stamp - now), now
         arrivals = self._arrivals
         arrivals.append((now, self.offset))

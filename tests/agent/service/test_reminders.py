@@ -14,7 +14,7 @@ def logged(caplog, drive, minutes, each_minute=lambda minute: None):
 
 def test_a_sensor_that_never_reports_and_its_forecast_are_logged_every_six_hours(caplog):
     lines = logged(caplog, Drive(SENSOR + FORECAST), 7 * 60)
-    subjects = [line.split(" still")[0] for line in lines if "no reading yet" in line]
+    subjects = [line.split(" has")[0] for line in lines if "no reading yet" in line]
     assert subjects == ["sensor ch4", "forecast ch4"] * 2
 
 
