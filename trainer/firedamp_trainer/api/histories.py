@@ -63,7 +63,7 @@ def history_for(
         return settled(read(data, config=config, like=models, need_times=need_times, verbose=True))
     for model in models:
         lacking = sorted(model.read_options.keys() - data.options.given().keys())
-        if _zone(model) and not data.timezone:
+        if _zone(model) and not data.timezone and data.times is not None:
             lacking.append("timezone")
         if lacking:
             raise UserError(
