@@ -9,13 +9,15 @@ DELAY_SECONDS = 31.0
 """How late a live reading may be: 30 s on its way, and one for a clock of whole seconds."""
 DRIFT = 0.01
 """The share of the time that a sound clock may gain or lose."""
-PACE_SECONDS, PACE_ARRIVALS = 60.0, 3
+PACE_SECONDS = 60.0
+PACE_ARRIVALS = 3
 """Timestamps must keep pace for this long, and over this many arrivals."""
 MEMORY_SECONDS = 180.0
 """They are judged over this long, and one arrival more, once there have been so many."""
 PAUSE_SECONDS = 5.0
 """Readings with no such pause between them are one arrival, for up to `DELAY_SECONDS`."""
-STEADY_SHARE, STEADY_ERRORS = 0.04, 12.0
+STEADY_SHARE = 0.04
+STEADY_ERRORS = 12.0
 """A steady gain is over this share of the time, and this many times its standard error."""
 
 

@@ -44,16 +44,16 @@ class Clock(Stateful):
 
     def age(self, time: float, now: float, wall: float, stored: bool = False) -> float:
         """Take the timestamp of a reading or a fault. Only a confirmed clock's answer counts."""
-        offset = time - now
+        offset, right = time - now, wall - now
         self._offset = max(self._offset, offset)
         self._lowest = max(self._lowest, offset + DRIFT * now)
         if time != self._time:  # one that is sent again says nothing of the pace
             self._pace.add(now, offset)
         if steady := self._pace.steady():
-            self._follow_back(steady.offset, now, wall)
+            self._follow_back(steady.offset, right, now)
             self._confirm(steady.offset, steady.ended)
-        elif self._first and abs(time - wall) <= DELAY_SECONDS and offset == self._offset:
-            self._confirm(offset, now)
+        elif self._first and abs(offset - right) <= DELAY_SECONDS and offset == self._offset:
+            self._confirm(max(offset, right), now)  # it may be the oldest of a batch
         if offset > self._highest + DRIFT * now:
             self._highest = -inf
         # A retained reading comes before the first live one.
@@ -75,10 +75,10 @@ class Clock(Stateful):
         highest = offset + DELAY_SECONDS - DRIFT * now
         self._highest = min(self._highest, highest) if self.confirmed else highest
 
-    def _follow_back(self, steady: float, now: float, wall: float) -> None:
+    def _follow_back(self, steady: float, right: float, now: float) -> None:
         """A lower offset may be a backlog, unless drift or the gateway's date explains it."""
-        if abs(steady - (wall - now)) <= DELAY_SECONDS:
-            self._lowest = min(self._lowest, max(steady, wall - now) + DRIFT * now)
+        if abs(steady - right) <= DELAY_SECONDS:
+            self._lowest = min(self._lowest, max(steady, right) + DRIFT * now)
         if steady >= (drifted := self._lowest - DRIFT * now) - DELAY_SECONDS:
             self._offset = max(steady, drifted)
         else:  # and however long it lasts, drift explains no more than this of it
