@@ -71,9 +71,8 @@ class Clock(Stateful):
         self.doubt()
 
     def _confirm(self, offset: float, now: float) -> None:
-        """The bound does not rise with the offset, or a backlog could creep up under it."""
-        highest = offset + DELAY_SECONDS - DRIFT * now
-        self._highest = min(self._highest, highest) if self.confirmed else highest
+        """It stays confirmed until a reading has gained more than a delay on this one."""
+        self._highest = offset + DELAY_SECONDS - DRIFT * now
 
     def _follow_back(self, steady: float, right: float, now: float) -> None:
         """A lower offset may be a backlog, unless drift or the gateway's date explains it."""
