@@ -141,8 +141,8 @@ class Limit(Stateful):
         if taken > -inf:
             self._doubt = None
         if exceeded or self._alternation.cycles:
-            ended = exceeded and not self.exceeded and before is not None
-            self._alternation.add(ended and abs(value - (before or 0.0)) >= self._leap)
+            leapt = before is not None and abs(value - before) >= self._leap
+            self._alternation.add(exceeded and not self.exceeded and leapt)
 
     def doubt(self, problem: Problem) -> None:
         self._doubt, self._doubt_is_new = problem, True
@@ -174,13 +174,10 @@ class Limit(Stateful):
         if not self._last_change or self._redefined or self._doubt_is_new:
             return -inf
         due = self.hold.due - gained + 1e-6  # so that rounding cannot bring it too soon
-        return min(due, *self._warning_until.values()) if self._warning_until else due
+        return min([due, *self._warning_until.values()])
 
     def tick(self, now: float) -> None:
-        if self._warning_until:
-            self._warning_until = {
-                name: until for name, until in self._warning_until.items() if until > now
-            }
+        self._warning_until = {name: at for name, at in self._warning_until.items() if at > now}
 
     @property
     def hold_problem(self) -> Problem | None:

@@ -297,7 +297,8 @@ class Sensor(Stateful):
                 self.clock.doubt(silence)  # it may have been set during the outage
         age, confirmed = behind + reading.age_seconds, self.clock.confirmed or self.plan.trial
         stale = self._why_stale(reading, place, age)
-        if confirmed and place is not Place.LATE:
+        history = reading.stored and reading.age_seconds  # a newer value may still be on its way
+        if confirmed and place is not Place.LATE and not history:
             self.skew_seconds = sent - reading.wall
             return Evidence(age, now + silence - age, stale)
         if not (confirmed or self._doubt):

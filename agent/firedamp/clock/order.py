@@ -94,8 +94,8 @@ class Order(Stateful):
             turn, self._offset = Turn.FORWARD if ahead else Turn.BACK, -inf
             self.newest = self._strays.first - (self._strays.since - self.heard)  # on their clock
         if self.newest > -inf:
-            self._elapsed += time - self.newest
-            self.period.add(time - self.newest)
+            self.period.add(step := time - self.newest)
+            self._elapsed += max(step, now - self.heard) if self._strays.readings else step
         self._remember(reading)
         self.newest, self.heard, self._strays, self._leapt = time, now, Strays(), False
         if not stored or self._offset > -inf:  # a retained first reading may be of any age

@@ -64,7 +64,8 @@ class Pace(Stateful):
         if len(arrivals) < PACE_ARRIVALS:
             return None
         _, times, offsets, _ = zip(*arrivals, strict=True)
-        seconds, highest = times[-1] - times[0], max(offsets)
+        seconds = times[-1] - times[0]
+        highest = max(offsets)
         if seconds < PACE_SECONDS or highest - min(offsets) > DELAY_SECONDS + DRIFT * seconds:
             return None
         # A slow backlog gains no more than delays vary, but it gains along a straight line.
