@@ -43,6 +43,7 @@ class Exemptions:
         self._punctual, self._has_rebooted = -inf, False
         self._flat_value, self._flat_since, self._flat_arrived = None, 0.0, 0.0
         self._dated_values, self._booted = set(), -inf
+        self._first_sent = {}
         self._birth_revoked, self._status = -inf, None
 
     def latest_time(self, sample, message):
@@ -85,6 +86,8 @@ class Exemptions:
         if sample.kind is Kind.FAULT:
             return False
         time = now if sample.stamp is None else sample.taken
+        if sample.stamp is not None:  # the same date and value again are what a repeat sends
+            time = self._first_sent.setdefault((sample.stamp, sample.value), time)
         if sample.value != self._flat_value:
             self._flat_value, self._flat_since, self._flat_arrived = sample.value, time, now
         plan = self._plan

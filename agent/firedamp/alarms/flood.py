@@ -61,7 +61,9 @@ class Hold(Stateful):
         self._changes.append(at.present)
 
     def start(self, at: Instant, at_held_state: bool, crossed: bool) -> None:
-        self.active, self.crossings, self._quiet_since = True, int(crossed), at.present
+        self.active = True
+        self.crossings = int(crossed)
+        self._quiet_since = at.present
         self.at_held_state = at_held_state
 
     def follow(self, at: Instant, at_held_state: bool, crossed: bool) -> None:

@@ -152,7 +152,8 @@ class Sensor(Stateful):
         age, until, stale = evidence or self._evidence(reading, place)
         if place is Place.REPEAT:
             self.rejected["repeat"] += 1
-            if self.stale:  # under a frozen date, values that change come round again
+            # Under a frozen date, values that change come round again.
+            if self.stale and time == self.order.newest:
                 self._flatness.add(value, self.order.elapsed(now))
                 self._note_stale(self.stale, now)
                 self.announce(reading.wall, now, reading.wall, out)
@@ -180,8 +181,9 @@ class Sensor(Stateful):
                 limit.read(value, present, present - age if fresh else -inf, late, maintenance)
         at = Instant(present, time, until <= now and not undatable)
         self.announce(time, now, reading.wall, out, at)
-        checked = CheckedReading(time, place, turn, valid, maintenance, fresh, age)
-        return None if undatable else checked
+        if undatable:
+            return None
+        return CheckedReading(time, place, turn, valid, maintenance, fresh, age)
 
     def doubt(self, problem: Problem, now: float, wall: float, out: list[Message]) -> None:
         self.stale, self._stale_since = None, inf
@@ -209,10 +211,7 @@ class Sensor(Stateful):
 
     @property
     def due(self) -> float:
-        due = self._lapse
-        for limit in self.limits:
-            due = min(due, limit.due(self._gained))
-        return due
+        return min([self._lapse, *(limit.due(self._gained) for limit in self.limits)])
 
     def tick(self, now: float, wall: float, out: list[Message]) -> None:
         if now >= self._lapse:
