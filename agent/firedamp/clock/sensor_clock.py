@@ -49,15 +49,18 @@ class Clock(Stateful):
         self._lowest = max(self._lowest, offset + DRIFT * now)
         if time != self._time:  # one that is sent again says nothing of the pace
             self._pace.add(now, offset)
+        first = self._first and (self._time == -inf or not stored)
         if steady := self._pace.steady():
             self._follow_back(steady.offset, right, now)
-            self._confirm(steady.offset, steady.ended)
-        elif self._first and abs(offset - right) <= DELAY_SECONDS and offset == self._offset:
-            self._confirm(max(offset, right), now)  # it may be the oldest of a batch
+            self._highest = steady.offset + DELAY_SECONDS - DRIFT * steady.ended
+        elif first and abs(offset - right) <= DELAY_SECONDS and offset == self._offset:
+            # It may be the oldest of a batch, so the clock may be as far on as the date.
+            self._highest = max(offset, right) + DELAY_SECONDS - DRIFT * now
         if offset > self._highest + DRIFT * now:
             self._highest = -inf
         # A retained reading comes before the first live one.
-        self._first, self._time = self._first and stored and not self.confirmed, time
+        self._first &= stored
+        self._time = time
         return self._offset - offset
 
     def doubt(self, behind: float = inf) -> None:
@@ -69,10 +72,6 @@ class Clock(Stateful):
         """Someone has found that it was set back, and that its readings are live."""
         self._offset = self._lowest = -inf
         self.doubt()
-
-    def _confirm(self, offset: float, now: float) -> None:
-        """It stays confirmed until a reading has gained more than a delay on this one."""
-        self._highest = offset + DELAY_SECONDS - DRIFT * now
 
     def _follow_back(self, steady: float, right: float, now: float) -> None:
         """A lower offset may be a backlog, unless drift or the gateway's date explains it."""
