@@ -46,6 +46,21 @@ def test_a_warning_after_the_crossing_catches_nothing():
     assert counts("......Xww").caught == 0
 
 
+@pytest.mark.parametrize(
+    ("drawing", "warnings", "false"),
+    [
+        ("..wwXXXXXXXXwww......", 1, 0),
+        ("....XXXXXXXXwwwwwwww.", 1, 0),
+        ("..wwXXXXXXXX....ww...", 1, 0),
+        ("..wwXXXXXXXX.....ww..", 2, 1),
+        ("....XX...............", 0, 0),
+    ],
+)
+def test_the_warning_that_stands_while_the_gas_falls_back_is_not_false(drawing, warnings, false):
+    counted = counts(drawing)
+    assert (counted.warnings, counted.false_warnings) == (warnings, false)
+
+
 def test_crossings_within_a_horizon_are_one_and_a_standing_exceedance_is_none():
     assert timeline("XX......X.X..X......X").crossings().tolist() == [480, 1200]
 

@@ -2,8 +2,9 @@
 
 A *crossing* is an `exceeded` after at least one horizon without any. It is *caught* if a warning
 stood at some time in the horizon before it, and its *lead* runs from the first such time. Warnings
-less than a horizon apart are one, which is *false* if no `exceeded` comes during it or within a
-horizon of its end. Every rule is counted by this same code.
+and exceedances less than a horizon apart are one episode, which is a *false* warning if it holds no
+`exceeded`. So the warning that stands while the gas falls back is not false. Every rule is counted
+by this same code.
 """
 
 from collections.abc import Sequence
@@ -52,18 +53,20 @@ class Timeline:
 
     def crossings(self) -> Floats:
         """An exceedance at the very start does not count, since no warning could precede it."""
-        starts, _ = self._episodes(self.exceeded)
+        starts = self._episodes(self.exceeded)
         return starts[(starts > float(self.times[0])) & self._is_counted(starts)]
 
     def counts(self, warning: Mask) -> WarningCounts:
         crossings, warned = self.crossings(), np.append(self.times[warning], np.inf)
         leads = crossings - warned[np.searchsorted(warned, crossings - self.horizon_seconds)]
         leads = leads[leads > 0]
-        starts, ends = self._episodes(warning)
-        starts, ends = starts[self._is_counted(starts)], ends[self._is_counted(starts)]
-        over = self.times[self.exceeded]
-        until = np.searchsorted(over, ends + self.horizon_seconds, "right")
-        false = starts[np.searchsorted(over, starts) == until]
+        episodes = self._episodes(warning | self.exceeded)
+        starts, real = (
+            np.unique(episodes[np.searchsorted(episodes, self.times[state], "right") - 1])
+            for state in (warning, self.exceeded)
+        )
+        starts = starts[self._is_counted(starts)]
+        false = np.setdiff1d(starts, real)
         in_a_week = np.searchsorted(false, false + 7 * DAY_SECONDS) - np.arange(len(false))
         seconds = self.counted_seconds
         watched = float(seconds.sum()) or np.inf
@@ -95,12 +98,10 @@ class Timeline:
     def _is_counted(self, times: Floats) -> Mask:
         return (times >= self.counted[0]) & (times < self.counted[1])
 
-    def _episodes(self, state: Mask) -> tuple[Floats, Floats]:
+    def _episodes(self, state: Mask) -> Floats:
+        """When each began."""
         starts, ends = self.times[state], (self.times + self.seconds)[state]
-        if not len(starts):
-            return starts, ends
-        apart = starts[1:] - ends[:-1] >= self.horizon_seconds
-        return starts[np.append(True, apart)], ends[np.append(apart, True)]
+        return starts.compress(starts - np.append(-np.inf, ends[:-1]) >= self.horizon_seconds)
 
 
 @dataclass(frozen=True)
