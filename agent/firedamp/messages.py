@@ -130,7 +130,7 @@ class Estimate:
     missing_inputs: Sequence[str] = ()
     model: str = field(kw_only=True)
     reason: str | None = None
-    """Why the status is not `ok`. With `detail` and `key`, it is a `Problem`."""
+    """Why the status is not `ok`, or that it extrapolates. See `Problem`."""
     detail: str | None = None
     key: str | None = None
 
@@ -201,13 +201,19 @@ class LatestReading:
     reason: str | None = None
     maintenance: bool = False
     out_of_range: bool = False
+    zone: str | None = None
+    mixture: Payload | None = None
+    """Only an explosibility has these two: Coward's `triangle`, and the `path` of its samples."""
 
     @property
     def topic(self) -> str:
         return topic_of("reading", self.sensor)
 
     def payload(self) -> Payload:
-        return _payload(self, "time", "expires")
+        payload = _payload(self, "time", "expires")
+        if not self.zone:
+            del payload["zone"], payload["mixture"]
+        return payload
 
 
 @dataclass(frozen=True)

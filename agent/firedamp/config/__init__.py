@@ -1,6 +1,7 @@
 """The config's sections, as frozen types. `settings.py` reads them from a file."""
 
-from firedamp.config.face import DerivedConfig, EstimateConfig, Face, ForecastConfig
+from firedamp.config.derived import DerivedConfig
+from firedamp.config.face import EstimateConfig, Face, ForecastConfig
 from firedamp.config.sensors import LimitConfig, QuantityConfig, SensorConfig
 
 __all__ = [

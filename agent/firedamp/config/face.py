@@ -1,10 +1,12 @@
 """What one gateway watches, derives, forecasts and estimates: all that the engine is told."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from firedamp.config.derived import ROLES as ROLES
+from firedamp.config.derived import DerivedConfig as DerivedConfig
 from firedamp.config.section import ConfigPath, Duration, Name, Section
 from firedamp.config.sensors import QuantityConfig, SensorConfig
 
@@ -13,15 +15,6 @@ DEFAULT_MAX_GAP = 5
 MaxGap = Annotated[int, Field(ge=0, le=100)]
 """The most missed slots in a row that are filled."""
 
-Kind = Literal["ratio", "graham", "young", "jones_trickett"]
-ROLES: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    # The inputs that each kind needs, and those that it takes if they are there.
-    "ratio": (("numerator", "denominator"), ()),
-    "graham": (("co", "o2", "n2"), ()),
-    "young": (("co2", "o2", "n2"), ()),
-    "jones_trickett": (("co2", "co", "o2", "n2"), ("h2",)),
-}
-
 
 def _listed_names(given: Any) -> Any:
     return {str(name): name for name in given} if isinstance(given, list) else given
@@ -29,24 +22,6 @@ def _listed_names(given: Any) -> Any:
 
 Inputs = Annotated[dict[Name, Name], BeforeValidator(_listed_names)]
 """A model's column -> sensor. A list stands for sensors that keep their own names."""
-
-
-class DerivedConfig(QuantityConfig):
-    kind: Kind
-    inputs: dict[str, Name]
-    """Role in the formula -> sensor."""
-    ppm: tuple[str, ...] | None = None
-    """The roles of an index that come in ppm, not %. Default: those whose sensor's unit says so."""
-
-    @model_validator(mode="after")
-    def _roles(self) -> Self:
-        needed, optional = ROLES[self.kind]
-        if not set(needed) <= self.inputs.keys() <= {*needed, *optional}:
-            roles = ", ".join([*needed, *(f"optionally {role}" for role in optional)])
-            raise ValueError(f"the inputs of a {self.kind} are {roles}")
-        if not set(self.ppm or ()) <= self.inputs.keys():
-            raise ValueError(f"ppm lists roles, out of {', '.join(self.inputs)}")
-        return self
 
 
 class ForecastConfig(Section):
@@ -75,12 +50,11 @@ class ForecastConfig(Section):
         return round(self.horizon / self.step_seconds) if self.horizon else 20
 
 
-class EstimateConfig(Section):
+class EstimateConfig(QuantityConfig):
     model: ConfigPath
     inputs: Inputs = {}
     constants: dict[Name, float] = {}
     step: Duration | None = None
-    unit: str | None = None
 
 
 class Face(Section):

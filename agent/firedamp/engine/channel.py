@@ -184,8 +184,8 @@ class Channel(Stateful, ABC, Generic[Output]):
             self._fail(error, wall)
             return
         self.published += message.status == "ok"
-        problem = self._problem(message.status)
-        if message.status == "ok" or self._is_change(message.status, problem):
+        problem = None if message.reason else self._problem(message.status)
+        if message.status == "ok" or message.reason or self._is_change(message.status, problem):
             self._publish(message, problem)
 
     def _fail(self, error: Exception, wall: float) -> None:

@@ -11,7 +11,7 @@ from firedamp.engine.plans import EstimatePlan, ForecastPlan
 from firedamp.forecast.bands import COVERAGE
 from firedamp.forecast.estimator import Estimator
 from firedamp.forecast.forecaster import Forecaster
-from firedamp.messages import Estimate, Forecast, LimitForecast, Status
+from firedamp.messages import Estimate, Forecast, LimitForecast, Problem, Status
 from firedamp.state import State
 from firedamp.stream.grid import Layout, Window
 
@@ -131,6 +131,11 @@ class EstimateChannel(Channel[Estimate]):
         return self._estimator.message(
             self.name, {**values, **plan.constants}, origin, expires, plan.unit
         )
+
+    def _is_change(self, status: Status, problem: Problem | None) -> bool:
+        """A doubt of the model's own ends with the slot that it was about."""
+        judged = self.message and self.message.extrapolating is not None
+        return bool(judged) or super()._is_change(status, problem)
 
     def _without_figures(self, status: Status, origin: float | None, expires: float) -> Estimate:
         return Estimate(

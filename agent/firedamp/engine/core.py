@@ -5,7 +5,9 @@ the same messages. So a backtest shows what the gateway would publish, and the g
 recovers by replaying its journal.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from math import inf, isnan, nan
 from typing import TypeVar
 
@@ -29,7 +31,7 @@ from firedamp.events import (
     Started,
     Tick,
 )
-from firedamp.messages import Forecast, Message, Problem, Published
+from firedamp.messages import Estimate, Forecast, Message, Payload, Problem, Published
 from firedamp.models.manifest import Model
 from firedamp.state import State, Stateful
 from firedamp.stream.derived import INCOMPLETE, Derivation, Result
@@ -51,7 +53,7 @@ class Engine:
         self, face: Face, models: Mapping[str, Model], previous: "Engine | None" = None
     ) -> None:
         wiring = Wiring(face, models)
-        self.sensors = {name: Sensor(name, plan) for name, plan in wiring.sensors.items()}
+        self._sensors = {name: Sensor(name, plan) for name, plan in wiring.sensors.items()}
         self.forecasts = {name: ForecastChannel(name, p) for name, p in wiring.forecasts.items()}
         self.estimates = {name: EstimateChannel(name, p) for name, p in wiring.estimates.items()}
         self.derivations = {
@@ -59,26 +61,35 @@ class Engine:
             for name, config in wiring.derived.items()
         }
         if previous:
-            _inherit(self.sensors, previous.sensors)
+            _inherit(self._sensors, previous._sensors)
             _inherit(self.forecasts, previous.forecasts)
             _inherit(self.estimates, previous.estimates)
             _restore(self.derivations, _dump(previous.derivations))
+        self.sensors = {n: each for n, each in self._sensors.items() if n not in wiring.internal}
+        """Those that people see: measured and derived ones, and estimates that have limits."""
+        self.judged = wiring.limited.keys()
+        """The names of those estimates."""
 
         self.channels: list[AnyChannel] = [*self.forecasts.values(), *self.estimates.values()]
-        self._readers: dict[str, list[tuple[AnyChannel, int]]] = {name: [] for name in self.sensors}
+        self._readers: dict[str, list[tuple[AnyChannel, int]]] = defaultdict(list)
         for channel in self.channels:
-            channel.lead = self.sensors.get(channel.sources[channel.grid.layout.lead].sensor or "")
+            channel.lead = self._sensors.get(channel.sources[channel.grid.layout.lead].sensor or "")
             for column, source in enumerate(channel.sources):
                 if source.sensor:
                     self._readers[source.sensor].append((channel, column))
-        self._users: dict[str, list[Derivation]] = {name: [] for name in self.sensors}
+        self._users: dict[str, list[Derivation]] = defaultdict(list)
         for derivation in self.derivations.values():
             for name, own in derivation.inputs.items():
                 self._users[name].append(derivation)
                 # A reload may add an input whose last reading is of a sample that is under way.
-                sensor = self.sensors[name]
+                sensor = self._sensors[name]
                 if not own.recent and sensor.last and sensor.last == sensor.newest:
                     own.read(InputReading(*sensor.last, sensor.heard))
+        self._inputs = {n: [self._sensors[s] for s in each] for n, each in wiring.inputs.items()}
+        self._dependants: dict[str, list[Sensor]] = defaultdict(list)
+        for name, inputs in wiring.inputs.items():
+            for each in inputs:
+                self._dependants[each].append(self._sensors[name])
         for forecast in self.forecasts.values():
             target = forecast.sources[0].sensor
             forecast.limits = self.sensors[target].limits if target else []
@@ -100,7 +111,7 @@ class Engine:
             case Tick():
                 self._tick(event, out)
             case Started():
-                for sensor in self.sensors.values():
+                for sensor in self._sensors.values():
                     sensor.resume(event, out)
                 for derivation in self.derivations.values():
                     derivation.resume(event.same_boot)
@@ -108,7 +119,7 @@ class Engine:
                     channel.resume(event.now)
                 self._tick(Tick(event.now, event.wall), out)
             case LinkLost():
-                lost = [s for name, s in self.sensors.items() if event.sensor in (None, name)]
+                lost = [s for name, s in self._sensors.items() if event.sensor in (None, name)]
                 for sensor in lost:
                     problem = problems.reported(sensor.section, event.reason)
                     sensor.doubt(problem, event.now, event.wall, out)
@@ -133,6 +144,11 @@ class Engine:
         outputs = [channel.message for channel in self.channels]
         return [message for message in (*alarms, *outputs) if message]
 
+    def mixture(self, name: str) -> Payload:
+        """The `zone` and `mixture` of an explosibility's newest sample. Of any other, nothing."""
+        found = self.derivations.get(name)
+        return found.formula.mixture if found and found.config.kind == "explosibility" else {}
+
     def dump(self) -> State:
         return {kind: _dump(parts) for kind, parts in self.parts().items()}
 
@@ -146,7 +162,7 @@ class Engine:
     def parts(self) -> dict[str, Mapping[str, Stateful]]:
         """By kind and name, as in `dump`."""
         return {
-            "sensors": self.sensors,
+            "sensors": self._sensors,
             "derived": self.derivations,
             "forecasts": self.forecasts,
             "estimates": self.estimates,
@@ -155,7 +171,7 @@ class Engine:
     def _name_for_people(self, source: Source) -> str:
         if not source.sensor:
             return source.column
-        return self.sensors[source.sensor].config.label or source.sensor
+        return self._sensors[source.sensor].config.label or source.sensor
 
     def _reject(self, sensor: Sensor, event: Rejection, out: list[Message]) -> None:
         sensor.rejected[event.reason] += 1
@@ -169,25 +185,24 @@ class Engine:
         sensor.doubt(problem, at.now, at.wall, out)
         for channel, column in self._readers[sensor.name]:
             channel.lose(column, at.wall)
-            out += channel.collect()
+            self._follow(channel, at.now, at.wall, out)
         time = at.time if isinstance(at, Rejection) else None
         self._feed_derived(sensor, Reading(at.now, at.wall, sensor.name, nan, time), None, out)
         self.due = min(self.due, sensor.due)
 
     def _doubt_derived(self, sensor: Sensor, at: Event, out: list[Message]) -> None:
         """Whatever is derived from a sensor in doubt is in doubt too. Only alarms are affected."""
-        for derivation in self._users[sensor.name]:
-            derived = self.sensors[derivation.name]
+        for derived in self._dependants[sensor.name]:
             recovered = INCOMPLETE if derived.trouble == "input unknown" else None
-            problem = self._cause(derivation) or recovered
+            problem = self._cause(derived.name) or recovered
             if problem and problem != derived.problem:
                 derived.doubt(problem, at.now, at.wall, out)
             self._doubt_derived(derived, at, out)
             self.due = min(self.due, derived.due)
 
-    def _cause(self, derivation: Derivation) -> Problem | None:
+    def _cause(self, name: str) -> Problem | None:
         """Why an input is in doubt. One that names a key or a command for the crew comes first."""
-        inputs = (self.sensors[name] for name in derivation.inputs)
+        inputs = self._inputs[name]
         return max(
             (problems.input_unknown(s.name, s.problem) for s in inputs if s.trouble and s.problem),
             key=lambda cause: bool(cause.key) or "firedamp reset" in str(cause.detail),
@@ -197,13 +212,10 @@ class Engine:
     def _read(
         self, sensor: Sensor, reading: Reading, out: list[Message], evidence: Evidence | None = None
     ) -> None:
-        checked = sensor.read(reading, out, evidence)
-        if self.observer:
-            self.observer(sensor, reading, checked)
-        self.due = min(self.due, sensor.due)
+        checked = self._check(sensor, reading, out, evidence)
         if self._users[sensor.name]:
             self._feed_derived(sensor, reading, checked, out)
-            self._doubt_derived(sensor, reading, out)
+        self._doubt_derived(sensor, reading, out)
         for channel, column in self._readers[sensor.name]:
             if checked:
                 channel.read(column, reading.value, checked, reading.now, reading.wall)
@@ -211,6 +223,15 @@ class Engine:
                 channel.explain(reading.wall)
             if channel.outbox or column == channel.grid.layout.lead:
                 self._follow(channel, reading.now, reading.wall, out)
+
+    def _check(
+        self, sensor: Sensor, reading: Reading, out: list[Message], evidence: Evidence | None
+    ) -> CheckedReading | None:
+        checked = sensor.read(reading, out, evidence)
+        if self.observer and sensor.name in self.sensors:
+            self.observer(sensor, reading, checked)
+        self.due = min(self.due, sensor.due)
+        return checked
 
     def _feed_derived(
         self, sensor: Sensor, reading: Reading, checked: CheckedReading | None, out: list[Message]
@@ -237,19 +258,25 @@ class Engine:
     def _derive(
         self, derivation: Derivation, results: Iterable[Result], at: Event, out: list[Message]
     ) -> None:
-        sensor, cause = self.sensors[derivation.name], self._cause(derivation)
+        sensor, cause = self._sensors[derivation.name], self._cause(derivation.name)
         for result in results:
             if isinstance(result, Problem):
                 problem = cause or result
                 sensor.rejected[problem.reason] += 1
                 self._lose(sensor, problem, at, out)
-            else:
-                reading, until = result
+                continue
+            reading, (low, high), until = result
+            if low == high:
                 # Inputs that are current but late will make it lapse early, and they know why.
-                late = (self.sensors[name].stale for name in derivation.inputs)
+                late = (each.stale for each in self._inputs[sensor.name])
                 stale = next(filter(None, late), None) if until > at.now and not cause else None
                 evidence = Evidence(reading.age_seconds, -inf if cause else until, stale)
                 self._read(sensor, reading, out, evidence)
+                continue
+            # A mere bound can raise a limit that it is past. It enters no model or formula.
+            bounds = ((limit, high if limit.low else low) for limit in sensor.limits)
+            for value in {bound for limit, bound in bounds if limit.reached_by(bound)}:
+                self._check(sensor, replace(reading, value=value), out, Evidence(0.0, -inf))
         self.due = min(self.due, derivation.due)
 
     def _follow(self, channel: AnyChannel, now: float, wall: float, out: list[Message]) -> None:
@@ -258,6 +285,8 @@ class Engine:
         new = channel.collect()
         out += new
         for forecast in new:
+            if isinstance(forecast, Estimate) and forecast.name in self.judged:
+                self._judge(forecast, now, wall, out)
             if not (isinstance(forecast, Forecast) and forecast.limits and forecast.origin):
                 continue
             sensor = self.sensors[forecast.sensor]
@@ -280,6 +309,22 @@ class Engine:
             sensor.announce(forecast.origin, now, wall, out)
             self.due = min(self.due, sensor.due)
 
+    def _judge(self, estimate: Estimate, now: float, wall: float, out: list[Message]) -> None:
+        """Any value can raise an estimate's limits. Only one that is in no doubt clears them."""
+        sensor, inputs = self.sensors[estimate.name], self._inputs[estimate.name]
+        own = estimate.reason and Problem(estimate.reason, estimate.detail, estimate.key)
+        if problem := self._cause(sensor.name) or own:
+            sensor.explain(problem)
+        if estimate.value is None or estimate.origin is None:
+            sensor.announce(wall, now, wall, out)
+            return
+        # It is as old as its slot, or as the oldest reading that it holds.
+        age = max(inputs[0].order.date(now) - estimate.origin, *(now - s.heard for s in inputs))
+        reading = Reading(now, wall, sensor.name, estimate.value, estimate.origin)
+        self._check(
+            sensor, reading, out, Evidence(age, -inf if problem else now + sensor.max_silence)
+        )
+
     def _tick(self, tick: Tick, out: list[Message]) -> None:
         now, wall = tick.now, tick.wall
         if now < self.due:
@@ -289,7 +334,7 @@ class Engine:
             if now >= derivation.due:
                 self._derive(derivation, derivation.tick(tick), tick, out)
             self.due = min(self.due, derivation.due)
-        for sensor in self.sensors.values():
+        for sensor in self._sensors.values():
             if now >= sensor.due:
                 sensor.tick(now, wall, out)
             self._doubt_derived(sensor, tick, out)

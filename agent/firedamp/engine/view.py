@@ -24,11 +24,9 @@ def look(engine: Engine, now: float, wall: float, *, linked: bool, stalled: bool
 
     Unless it is `linked`, the cards are as they will be once it has handled the loss of the link.
     """
-    clocks = {name: _clock(sensor, now) for name, sensor in engine.sensors.items()}
 
     def output(channel: ForecastChannel | EstimateChannel, message: Forecast | Estimate) -> Payload:
-        lead = channel.sources[channel.grid.layout.lead].sensor
-        present = clocks[lead] if lead else None
+        present = _clock(channel.lead, now) if channel.lead else None
         expired = present is not None and message.expires is not None and present > message.expires
         shown = message.payload() | {
             "origin": message.origin,
@@ -69,7 +67,7 @@ def look(engine: Engine, now: float, wall: float, *, linked: bool, stalled: bool
                 value=last and last.value,
                 last=last,
                 newest=sensor.newest,
-                now=clocks[name],
+                now=_clock(sensor, now),
                 limits=limits,
                 forecasts=forecasts.pop(name, ()),
                 maintenance=sensor.in_maintenance(now),
@@ -80,6 +78,7 @@ def look(engine: Engine, now: float, wall: float, *, linked: bool, stalled: bool
                 skew_seconds=None if trouble else sensor.skew_seconds,
                 accepted=sensor.readings,
                 rejected=dict(sensor.rejected),
+                **engine.mixture(name),
             )
         )
     for name, each in forecasts.items():  # of a target that no sensor gives

@@ -1,5 +1,6 @@
 """Join a config with its models: which sensor feeds which column, and what does not fit."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from firedamp.alarms.sensor import SensorPlan
 from firedamp.config import DerivedConfig, EstimateConfig, Face, ForecastConfig, QuantityConfig
 from firedamp.config.face import DEFAULT_MAX_GAP
-from firedamp.config.measures import Measure, measure_of
+from firedamp.config.measures import LARGEST, Measure, measure_of
 from firedamp.config.names import SensorNames
 from firedamp.engine.plans import EstimatePlan, ForecastPlan, Source
 from firedamp.errors import UserError, did_you_mean
@@ -21,11 +22,18 @@ from firedamp.units import format_duration
 MAX_SILENCE_SECONDS = 300.0
 SILENT_STEPS = 3
 ESTIMATE_STEP_SECONDS = 5.0
+MAX_ANCESTRY = 100
+"""The most values that a derived one may rest on, counting those that its inputs rest on."""
 
 
 def default_silence(step_seconds: float) -> float:
     """The longest that `max_silence` is by default, for a sensor that is read at this step."""
     return max(MAX_SILENCE_SECONDS, SILENT_STEPS * step_seconds)
+
+
+def _computed(config: QuantityConfig) -> QuantityConfig:
+    """It may be negative or steady, whatever its unit. Its inputs have been judged already."""
+    return config.model_copy(update={"range": config.range or (-LARGEST, LARGEST), "max_flat": inf})
 
 
 class _Slotting(NamedTuple):
@@ -46,6 +54,11 @@ class Wiring:
             for name in face.derived
             if name in face.sensors
         ]
+        self.limited = {n: c for n, c in face.estimates.items() if c.limits or c.low_limits}
+        self._problems += [
+            f"estimates.{name}: a sensor has this name too, and their alarms would be mixed up"
+            for name in self.limited.keys() & face.quantities
+        ]
         self._names, self._configs = SensorNames(face), face.quantities
         self._problems += self._names.clashes
         self._slottings: list[_Slotting] = []
@@ -57,7 +70,12 @@ class Wiring:
             name: self._read_by_estimate(f"estimates.{name}", config, models)
             for name, config in face.estimates.items()
         }
+        self._ancestries: dict[str, list[object]] = {}
         self.derived = self._derivations()
+        self.internal = {
+            n for n in self.derived.keys() - face.derived if n.startswith("estimates.")
+        }
+        """The inputs that an estimate's model derives for itself. Nobody is shown them."""
         if self._problems:
             raise UserError(*self._problems)
         self.sensors = {name: self._sensor_plan(name) for name in self._configs}
@@ -68,10 +86,24 @@ class Wiring:
             name: self._estimate_plan(face.estimates[name], *found)
             for name, found in estimates.items()
         }
+        self.inputs = {name: each.inputs.values() for name, each in self.derived.items()}
+        """Of each sensor that is computed from others, and follows their doubts."""
+        for name, config in self.limited.items():
+            self.inputs[name] = estimates[name][1].values()
+            plan = self.estimates[name]
+            silence = max(SILENT_STEPS * plan.step_seconds, plan.sources[0].max_silence)
+            judged = _computed(config).model_copy(update={"unit": plan.unit})
+            silences = (config.max_silence or silence,) * 2
+            self.sensors[name] = SensorPlan(
+                judged, silences, inf if face.trial else silence, face.trial
+            )
 
     def derived_inputs(self, name: str) -> dict[str, Input]:
         sources = [self._source(sensor, sensor) for sensor in self.derived[name].inputs.values()]
-        return {each.column: Input(each.max_silence, each.on_change) for each in sources}
+        return {
+            each.column: Input(each.max_silence, each.on_change, self._ancestries[each.column])
+            for each in sources
+        }
 
     def _read_by_forecast(
         self, key: str, config: ForecastConfig, models: Mapping[str, Model]
@@ -142,21 +174,28 @@ class Wiring:
         known |= {sensor_of(c) for c, s in mapping.items() if c == s} & self._configs.keys()
         unread = {c: sensor for c, sensor in mapping.items() if sensor_of(sensor) not in known}
         self._check_columns(f"{key}.inputs", unread, (*columns, *parts))
+        carried = {
+            column: f"{key}.{column}"
+            for column in derived
+            if column not in mapping and sensor_of(column) not in self._configs
+        }
         sensors: dict[str, str] = {}
-        for column in columns:
-            sensor = sensor_of(column, mapping)
-            if column in derived and column not in mapping and sensor not in self._configs:
+        for column in (wanted := list(columns)):
+            sensor = carried.get(column) or sensor_of(column, mapping)
+            if column in carried:
                 # The model file carries the formula, so the config need not repeat it.
-                formula, sensor = derived[column], f"{key}.{column}"
-                inputs = {role: sensor_of(part, mapping) for role, part in formula.inputs.items()}
-                self._configs[sensor] = formula.model_copy(update={"inputs": inputs})
+                roles = derived[column].inputs
+                inputs = {r: carried.get(c) or sensor_of(c, mapping) for r, c in roles.items()}
+                self._configs[sensor] = derived[column].model_copy(update={"inputs": inputs})
+                wanted += [c for c in roles.values() if c in carried and c not in wanted]
             elif sensor not in self._configs:
                 self._problems.append(
                     f"{key}: input {column!r} has no sensor {sensor!r}"
                     f"{did_you_mean(sensor, self._configs)}: add it under [sensors], "
                     f'or give its sensor column = "{column}"'
                 )
-            sensors[column] = sensor
+            if column in columns:
+                sensors[column] = sensor
         self._check_read_once(key, sensors, mapping)
         return sensors
 
@@ -182,24 +221,40 @@ class Wiring:
 
     def _derivations(self) -> dict[str, DerivedConfig]:
         derived = {n: c for n, c in self._configs.items() if isinstance(c, DerivedConfig)}
-        self._problems += [
-            f"derived.{name}.inputs.{role}: no sensor {sensor!r}"
-            + did_you_mean(sensor, self._configs)
-            for name, config in derived.items()
-            for role, sensor in config.inputs.items()
-            if sensor not in self._configs
-        ]
+        graph = dict.fromkeys(self._configs, ()) | {
+            n: c.inputs.values() for n, c in derived.items()
+        }
         try:
-            TopologicalSorter({n: c.inputs.values() for n, c in derived.items()}).prepare()
+            order = list(TopologicalSorter(graph).static_order())
         except CycleError as error:
             self._problems.append(f"derived: {' -> '.join(error.args[1])} is a circle")
             return {}
-        in_ppm = {n for n, c in self._configs.items() if measure_of(c.unit) is Measure.PPM}
-        for name, config in derived.items():
-            if config.ppm is None:
-                ppm = tuple(role for role, sensor in config.inputs.items() if sensor in in_ppm)
-                derived[name] = config.model_copy(update={"ppm": ppm})
+        for name in filter(self._configs.__contains__, order):
+            keys = {"scale", "offset", "kind", "formula", "inputs"}
+            self._ancestries[name] = [name, self._configs[name].model_dump(include=keys)]
+            if name in derived:
+                derived[name] = self._settled(name, derived[name])
+            if len(self._ancestries[name]) > 2 * MAX_ANCESTRY:
+                raise UserError(f"derived.{name}: it rests on more than {MAX_ANCESTRY} values")
         return derived
+
+    def _settled(self, name: str, config: DerivedConfig) -> DerivedConfig:
+        """Check its inputs, and find those that are in ppm."""
+        ppm = []
+        for role, sensor in config.inputs.items():
+            key = f"derived.{name}.{f'inputs.{role}' if config.kind else 'formula'}"
+            if sensor not in self._configs:
+                hint = did_you_mean(sensor, self._configs)
+                self._problems.append(f"{key}: no sensor {sensor!r}{hint}")
+                continue
+            self._ancestries[name] += self._ancestries[sensor]
+            unit = self._configs[sensor].unit or ""
+            if config.kind not in (None, "ratio") and re.search("lel|ppb|g/m", unit.lower()):
+                self._problems.append(f"{key}: convert {unit} to % by volume or ppm, with scale")
+            ppm += [role] * (measure_of(unit) is Measure.PPM)
+        if config.kind and config.ppm is None:
+            return config.model_copy(update={"ppm": tuple(ppm)})
+        return config
 
     def _steps_of(self, name: str) -> list[_Slotting]:
         """Of every model that reads the sensor, directly or through a derived one."""
@@ -222,7 +277,10 @@ class Wiring:
         # A gap short enough to fill must never look like a clock's jump, even in a fast replay.
         gaps = [(each.max_gap + 2) * each.step_seconds for each in self._steps_of(name)]
         max_jump = inf if self._trial else max(*silences, *gaps)
-        return SensorPlan(self._configs[name], silences, max_jump, self._trial)
+        config = self._configs[name]
+        if isinstance(config, DerivedConfig) and config.kind in (None, "explosibility"):
+            config = _computed(config)
+        return SensorPlan(config, silences, max_jump, self._trial)
 
     def _source(self, column: str, sensor: str | None, step_key: str | None = None) -> Source:
         if sensor is None:
@@ -234,7 +292,7 @@ class Wiring:
         self, name: str, task: Task, model: Model | None, sensors: dict[str, str]
     ) -> ForecastPlan:
         target = task.columns[0]
-        config = self._configs[sensors[target]] if target in sensors else QuantityConfig()
+        config = self.sensors[sensors[target]].config if target in sensors else QuantityConfig()
         thresholds = [Threshold(limit.at, low=False) for limit in config.limits.values()]
         thresholds += [Threshold(limit.at, low=True) for limit in config.low_limits.values()]
         unit = config.unit or (model.spec.unit if model else None)

@@ -1,7 +1,10 @@
 """Estimate a quantity's present value, with an interval, from the present values of others."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import isfinite, sqrt
+
+import numpy as np
 
 from firedamp.messages import Estimate
 from firedamp.models.manifest import EstimateCalibration, MinMaxScaler, Model
@@ -15,7 +18,8 @@ class Estimator:
 
     The interval reaches the calibration's `factor` standard deviations each way. That holds only
     among the training rows; beyond them a kernel's variance even falls. So an input that is out
-    by a tenth of its range adds a tenth of the target's range to the reach.
+    by a tenth of its range adds a tenth of the target's range to the reach. An interval that is
+    wider than that whole range says nothing, so there is then no value.
     """
 
     def __init__(self, model: Model) -> None:
@@ -46,15 +50,36 @@ class Estimator:
         unit: str | None,
     ) -> Estimate:
         """`values` is keyed by the model's columns. An input that is NaN is never guessed."""
-        model, columns = self._model.id, self._model.spec.inputs
-        if missing := [column for column in columns if not isfinite(values[column])]:
-            return Estimate(
-                name, "no_data", origin, expires, unit, missing_inputs=missing, model=model
-            )
-        *figures, extrapolating = self.figures([values[column] for column in columns])
+        spec = self._model.spec
+        message = Estimate(name, "no_data", origin, expires, unit, model=self._model.id)
+        if missing := [column for column in spec.inputs if not isfinite(values[column])]:
+            return replace(message, missing_inputs=missing)
+        *figures, extrapolating = self.figures([values[column] for column in spec.inputs])
         if not all(map(isfinite, figures)):
             raise ArithmeticError("the estimate is not finite")
         # The graph works in 32 bits, but a value may sit on a large offset, as a pressure does.
         value, lower, upper = (float(f"{figure:.9g}") for figure in figures)
-        interval = value, lower, upper, self._coverage
-        return Estimate(name, "ok", origin, expires, unit, *interval, extrapolating, model=model)
+        doubts = [
+            f"{column} is {values[column]:g}, and was {low:g} to {high:g} in training."
+            for column, (low, high) in spec.ranges.items()
+            if extrapolating and not low <= values.get(column, low) <= high
+        ]
+        if upper - lower > np.ptp(spec.ranges[spec.target]):
+            doubts.append("Its interval is wider than the target's whole range in training.")
+        else:
+            message = Estimate(
+                name,
+                "ok",
+                origin,
+                expires,
+                unit,
+                value,
+                lower,
+                upper,
+                self._coverage,
+                model=message.model,
+            )
+        reason = "extrapolating" if extrapolating else "too uncertain" if doubts else None
+        return replace(
+            message, extrapolating=extrapolating, reason=reason, detail=" ".join(doubts) or None
+        )

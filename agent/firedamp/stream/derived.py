@@ -1,49 +1,33 @@
-"""Quantities computed from other sensors, by the same code in the trainer and the agent."""
+"""When a derived sensor is computed, from which readings, and for how long the result holds."""
 
-from collections.abc import Callable, Iterator, Mapping
-from math import inf, isfinite, isnan, nan
-from typing import TypeAlias
+from collections.abc import Iterator, Mapping
+from math import inf, isnan
+from typing import NamedTuple, TypeAlias
 
-from firedamp.config.face import DerivedConfig, Kind
+from firedamp.config import DerivedConfig
 from firedamp.events import Event, Reading
 from firedamp.messages import Problem
 from firedamp.state import State, Stateful, stored
+from firedamp.stream.formula import Bounds, Formula
+from firedamp.stream.formula import derive as derive
 from firedamp.stream.inputs import SAMPLE_SECONDS, Input, InputReading
 from firedamp.stream.samples import Group, Sample, take
+from firedamp.units import format_time, rough_duration
 
-MIN_OXYGEN_DEFICIT = 0.3
-"""In %. Below it, an index is mostly the analysers' error."""
 GRACE_SECONDS = 2.0
 """How long the first new input waits for the others, so that old and new are not mixed."""
 INCOMPLETE = Problem("incomplete sample", "It waits for a reading of each input from one sample.")
 
-_INDICES: dict[Kind, Callable[[Mapping[str, float]], float]] = {
-    "graham": lambda gas: 100 * gas["co"],
-    "young": lambda gas: gas["co2"],
-    "jones_trickett": lambda gas: gas["co2"] + 0.75 * gas["co"] - 0.25 * gas.get("h2", 0.0),
-}
+
+class Value(NamedTuple):
+    reading: Reading
+    """As old as the oldest that went into it. Its value is the lower of the `bounds`."""
+    bounds: Bounds
+    until: float
+    """Until when all that went into it is evidence."""
 
 
-def derive(config: DerivedConfig, values: Mapping[str, float]) -> float:
-    """The quantity, from each role's value. NaN where it is undefined.
-
-    >>> graham = DerivedConfig(kind="graham", inputs=dict(co="a", o2="b", n2="c"), ppm=["co"])
-    >>> round(derive(graham, {"co": 100, "o2": 19.2, "n2": 80}), 9)
-    0.5
-    >>> derive(graham, {"co": 100, "o2": 20.9, "n2": 79})  # fresh air
-    nan
-    """
-    if config.kind == "ratio":
-        value = values["numerator"] / values["denominator"] if values["denominator"] else nan
-    else:
-        gas = {role: v / 1e4 if role in (config.ppm or ()) else v for role, v in values.items()}
-        deficit = 0.265 * gas["n2"] - gas["o2"]
-        value = _INDICES[config.kind](gas) / deficit if deficit >= MIN_OXYGEN_DEFICIT else nan
-    return value if isfinite(value) else nan
-
-
-Result: TypeAlias = tuple[Reading, float] | Problem
-"""A reading as old as the oldest that went into it, and until when all of those are evidence."""
+Result: TypeAlias = Value | Problem
 
 
 class Derivation(Stateful):
@@ -54,13 +38,15 @@ class Derivation(Stateful):
     did. A sample that is not the newest, or was overdue, can raise an alarm and nothing else.
     """
 
-    STATE = stored(gained="_gained")
+    STATE = stored(gained="_gained", formula="formula")
 
     def __init__(
         self, name: str, config: DerivedConfig, inputs: Mapping[str, Input], trial: bool
     ) -> None:
         self.name, self.config, self.inputs, self._trial = name, config, inputs, trial
         self._all = inputs.values()
+        meanings = {role: inputs[sensor].meaning for role, sensor in config.inputs.items()}
+        self.formula = Formula(config, min(each.max_silence for each in self._all), meanings)
         self._gained = 0.0  # by the timestamps of a trial, which stand in for the stopwatch
 
     @property
@@ -88,6 +74,7 @@ class Derivation(Stateful):
             self._wait(own, part, group)
             if isnan(part.value):
                 own.standing = None
+                self.formula.interrupt()
                 yield INCOMPLETE
         for sample in group.completed():
             take(sample)
@@ -162,8 +149,8 @@ class Derivation(Stateful):
             for part in sorted(each.unmatched + each.recent)
             if -GRACE_SECONDS < time - part.time <= each.max_silence
         }
-        results = self._evaluate(stood | sample, at)
-        return [(each[0], -inf) for each in results if not isinstance(each, Problem)]
+        results = self._evaluate(stood | sample, at, late=True)
+        return [each._replace(until=-inf) for each in results if isinstance(each, Value)]
 
     def _compute(self, at: Event) -> list[Result]:
         sample = {each: each.standing for each in self._all if each.standing}
@@ -176,16 +163,35 @@ class Derivation(Stateful):
             return [INCOMPLETE]
         return self._evaluate(sample, at)
 
-    def _evaluate(self, sample: Sample, at: Event) -> list[Result]:
+    def _evaluate(self, sample: Sample, at: Event, late: bool = False) -> list[Result]:
         parts = sample.values()
         if sum(not isnan(part.value) for part in parts) < len(self.inputs):
             return []
         values = {role: sample[self.inputs[n]].value for role, n in self.config.inputs.items()}
-        if not isfinite(value := derive(self.config, values)):
-            why = "denominator is zero" if self.config.kind == "ratio" else "air is nearly fresh"
-            return [Problem("undefined", f"It has no value while the {why}.")]
         newest, calibrating = max(parts), any(part.calibrating for part in parts)
+        date = at.wall if newest.frozen else newest.time
+        if late or calibrating:
+            low, high = self.formula.bounds(values, None if calibrating else date, late)
+        else:
+            low, high = self.formula.take(values, date, at.now + self._gained)
         time = newest.time if newest.dated and not newest.frozen else None
         age = at.now + self._gained - min(part.arrival - part.age_seconds for part in parts)
-        reading = Reading(at.now, at.wall, self.name, value, time, False, calibrating, age)
-        return [(reading, min(part.fresh_until for part in parts))]
+        reading = Reading(at.now, at.wall, self.name, low, time, False, calibrating, age)
+        value = Value(reading, (low, high), min(part.fresh_until for part in parts))
+        return [value] if low == high else [self._why_unknown(date, calibrating), value]
+
+    def _why_unknown(self, date: float, calibrating: bool) -> Problem:
+        if calibrating:
+            return Problem("calibrating")
+        if wait := self.formula.wait:
+            detail = (
+                "Too little of its span has been seen. It has no value until "
+                f"{format_time(round(date + wait))} at the earliest, in {rough_duration(wait)}."
+            )
+            return Problem("span unseen", detail)
+        why = (
+            "air is nearly fresh"
+            if "o2" in self.config.inputs and self.config.kind
+            else "denominator is zero"
+        )
+        return Problem("undefined", f"It has no value while the {why}.")

@@ -55,8 +55,10 @@ class Input(Stateful):
         due="due",
     )
 
-    def __init__(self, max_silence: float, on_change: bool) -> None:
+    def __init__(self, max_silence: float, on_change: bool, meaning: object = None) -> None:
         self.max_silence, self.on_change = max_silence, on_change
+        self.meaning = meaning
+        """If a reload changes this, its earlier values are of another quantity."""
         self.cycle, self.regular = 0.0, False
         """Until it is regular, the cycle is the shortest interval, or zero if there is none."""
         self._intervals: list[float] = []

@@ -4,7 +4,7 @@ import pytest
 
 from firedamp.config import DerivedConfig
 from firedamp.events import LinkLost
-from firedamp.stream.derived import derive
+from firedamp.stream.formula import derive
 from rig.drive import T0, Drive
 
 GOAF = """

@@ -6,11 +6,13 @@ import numpy as np
 
 from firedamp.commission.proposal import toml_comment, toml_key, toml_pairs
 from firedamp.commission.vocabulary import names_gas
+from firedamp.engine.wiring import MAX_SILENCE_SECONDS
 from firedamp.errors import UserError
 from firedamp.messages import topic_of
 from firedamp.text import counted
-from firedamp.units import format_duration
+from firedamp.units import format_duration, rough_seconds
 from firedamp_trainer.history import History, Note
+from firedamp_trainer.history.derived import max_silence
 from firedamp_trainer.history.quality.flags import likely_codes
 from firedamp_trainer.history.words import quoted
 from firedamp_trainer.recipes import Recipe
@@ -18,6 +20,8 @@ from firedamp_trainer.training.preparation import prepare
 
 MOST_INPUTS = 8
 """Of a larger export, a forecast reads the columns that go most closely with its own."""
+SLOW_STEP_SECONDS, SLOW_HORIZON_SECONDS = 20 * 60, 3 * 86400
+"""Samples this far apart are a tube bundle's, which watches for what takes days."""
 _PREFACE = """\
 # Written by firedamp inspect. Train its forecasts with:
 #
@@ -78,11 +82,13 @@ def propose_config(
 
 
 def _sensor(history: History, name: str, fault_codes: Sequence[float]) -> Iterator[str]:
+    silence = max_silence(history, name)
     keys = {
         "topic": topic_of("mine", name),
         "column": name,
         "unit": history.units.get(name),
         "on_change": name in history.on_change,
+        "max_silence": silence > MAX_SILENCE_SECONDS and format_duration(rough_seconds(silence)),
         "fault_values": list(fault_codes),
     }
     yield f"[sensors.{toml_key(name)}]"
@@ -107,5 +113,7 @@ def _forecast(history: History, target: str, alive: Sequence[str]) -> dict[str, 
         "sensor": target,
         "inputs": others,
         "step": format_duration(recipe.step),
-        "horizon": format_duration(recipe.horizon),
+        "horizon": format_duration(
+            max(recipe.horizon, SLOW_HORIZON_SECONDS * (recipe.step >= SLOW_STEP_SECONDS))
+        ),
     }

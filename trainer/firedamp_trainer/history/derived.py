@@ -1,24 +1,34 @@
 """Derived columns: parse `--derive`, and add the columns with the agent's own formulas."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+from math import inf, isnan
 
 import numpy as np
 from pydantic import ValidationError
 
-from firedamp.config.face import ROLES, DerivedConfig
+from firedamp.config.derived import ROLES, DerivedConfig
 from firedamp.engine.wiring import default_silence
 from firedamp.errors import UserError, did_you_mean
-from firedamp.stream.derived import derive
+from firedamp.events import Tick
+from firedamp.stream.derived import Derivation, Result, Value
+from firedamp.stream.formula import Bounds, Formula
+from firedamp.stream.inputs import Input, InputReading
 from firedamp.units import Floats
 from firedamp_trainer.history.table import History, Note
 from firedamp_trainer.history.words import fold
 
-SPELLING = "A/B, KIND, or NAME=KIND:ROLE=COLUMN,... such as Graham=graham:co=Goaf CO,ppm=co"
+SPELLING = (
+    "NAME=FORMULA, A/B, KIND, or NAME=KIND:ROLE=COLUMN,... such as Graham=graham:co=Goaf CO,ppm=co"
+)
 
 # With no unit to go by, a gas that ever reads above this is probably not in %.
-_DOUBTFUL_PERCENT = {"co": 1.0, "h2": 1.0, "co2": 30.0, "o2": 100.0, "n2": 100.0}
+_DOUBTFUL_PERCENT = {
+    "co": 1.0,
+    "h2": 1.0,
+    "co2": 30.0,
+}
 
 
 def parse_derived(text: str) -> tuple[str, DerivedConfig]:
@@ -35,17 +45,23 @@ def parse_derived(text: str) -> tuple[str, DerivedConfig]:
     pairs = [pair.partition("=") for pair in listed.split(",") if pair.strip()]
     inputs = {role.strip().lower(): column.strip() for role, _, column in pairs}
     kind = formula.lower().replace("-", "_")
-    if formula.count("/") == 1 and not inputs:
-        kind, inputs = "ratio", dict(zip(ROLES["ratio"][0], formula.split("/"), strict=True))
-    if kind not in ROLES:
+    fields: dict[str, object]
+    if kind in ROLES:
+        ppm = inputs.pop("ppm", None)
+        # A gas that is named in place of nitrogen asks for nitrogen by difference.
+        needed = [role for role in ROLES[kind][0] if role != "n2" or "ch4" not in inputs]
+        fields = {"kind": kind, "inputs": {role: role for role in needed} | inputs}
+        if ppm is not None:
+            fields["ppm"] = [r for r in ppm.lower().replace("+", " ").split() if r != "none"]
+    elif name:
+        fields = {"formula": text.partition("=")[2]}
+    elif text.count("/") == 1:
+        formula, roles = text.strip(), ROLES["ratio"][0]
+        fields = {"kind": "ratio", "inputs": dict(zip(roles, text.split("/"), strict=True))}
+    else:
         raise UserError(f"--derive {text!r}: write {SPELLING}{did_you_mean(kind, ROLES)}")
-    fields: dict[str, object] = {"kind": kind}
-    if (ppm := inputs.pop("ppm", None)) is not None:
-        fields["ppm"] = [role for role in ppm.lower().replace("+", " ").split() if role != "none"]
-    if kind != "ratio":
-        inputs = {role: role for role in ROLES[kind][0]} | inputs
     try:
-        return name or formula, DerivedConfig.model_validate(fields | {"inputs": inputs})
+        return name or formula, DerivedConfig.model_validate(fields)
     except ValidationError as error:
         problem = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise UserError(f"--derive {text!r}: {problem}") from None
@@ -103,6 +119,14 @@ def standing(times: Floats, values: Floats, seconds: float) -> Floats:
     return np.where(np.isnan(values) & stands, values[read[newest]], values)
 
 
+def max_silence(history: History, column: str) -> float:
+    """The config's, or else the one that suits the time between the column's readings."""
+    if (config := history.configs.get(column)) and config.max_silence:
+        return config.max_silence
+    gaps = np.diff(np.unique(history.require_times()[~np.isnan(history.recorded(column))]))
+    return default_silence(float(np.median(gaps)) if len(gaps) else 0.0)
+
+
 def _in_order(wanted: Mapping[str, DerivedConfig]) -> list[str]:
     parts = {
         name: [part for part in config.inputs.values() if part in wanted and part != name]
@@ -116,14 +140,14 @@ def _in_order(wanted: Mapping[str, DerivedConfig]) -> list[str]:
 
 def _roles_in_ppm(history: History, name: str, config: DerivedConfig) -> tuple[str, ...]:
     """A wrong guess would put an index out by 10,000 times, so refuse if a unit is unclear."""
-    if config.kind == "ratio":
+    if config.kind in (None, "ratio"):
         return ()
     roles = []
     for role, column in config.inputs.items():
         unit, highest = history.units.get(column, ""), np.fmax.reduce(history.columns[column])
         if "ppm" in (unit or column).casefold():
             roles.append(role)
-        elif "%" not in (unit or column) and highest > _DOUBTFUL_PERCENT[role]:
+        elif "%" not in (unit or column) and highest > _DOUBTFUL_PERCENT.get(role, 100):
             raise UserError(
                 f"to derive {name!r}: {column!r} has no unit and reaches {highest:g}; say which "
                 f"gases are in ppm, as in --derive {name}={config.kind}:ppm={role} (or ppm=none)"
@@ -132,32 +156,49 @@ def _roles_in_ppm(history: History, name: str, config: DerivedConfig) -> tuple[s
 
 
 def _with_column(history: History, name: str, config: DerivedConfig) -> History:
-    parts = np.column_stack([history.recorded(column) for column in config.inputs.values()])
-    renewed = ~np.isnan(parts).all(axis=1)
-    # 1 for a reading that is set aside, 0 for a measurement, NaN for none.
-    aside = np.isnan(np.column_stack([history.columns[c] for c in config.inputs.values()]))
-    marks = np.where(np.isnan(parts), np.nan, aside)
-    if (times := history.times) is not None:  # as on the gateway, an input holds for max_silence
-        hold = default_silence(history.step_seconds or 0.0)
-        parts, marks = (
-            np.column_stack([standing(times, part, hold) for part in table.T])
-            for table in (parts, marks)
-        )
-    known = renewed & ~np.isnan(parts).any(axis=1)
-    values = np.full(len(history), np.nan)
-    values[known] = [
-        derive(config, dict(zip(config.inputs, row, strict=True))) for row in parts[known].tolist()
-    ]
-    calibrating = (marks == 1).any(axis=1)
+    values, calibrating = np.full(len(history), np.nan), np.zeros(len(history), bool)
+    computed = list(_computed(history, config))
+    for row, (low, high), marked in computed:
+        values[row], calibrating[row] = low if low == high else np.nan, marked
     set_aside = {column: kept for column, kept in history.set_aside.items() if column != name}
     if calibrating.any():
         set_aside[name] = np.where(calibrating, values, np.nan)
-    text = f"{name} is the {config.kind} of {', '.join(config.inputs.values())}"
+    text = f"{name} is " + (
+        config.formula or f"the {config.kind} of {', '.join(config.inputs.values())}"
+    )
     if config.ppm:
         text += f", with {' and '.join(config.ppm)} in ppm"
     if name in history.columns:
         text += ", in place of the table's own column"
-    if undefined := int(np.isnan(values[known]).sum()):
-        text += f"; it is undefined in {undefined:,} of {int(known.sum()):,} rows"
+    if undefined := sum(low < high for _, (low, high), _ in computed):
+        text += f"; it is undefined in {undefined:,} of {len(computed):,} rows"
     columns = history.columns | {name: np.where(calibrating, np.nan, values)}
     return replace(history, columns=columns, set_aside=set_aside).noted(Note("read", text))
+
+
+def _computed(history: History, config: DerivedConfig) -> Iterator[tuple[int, Bounds, bool]]:
+    """Each value's row, its bounds, and whether it rests on a reading that is set aside.
+
+    With times, the agent's own `Derivation` matches the readings into samples.
+    """
+    columns = list(dict.fromkeys(config.inputs.values()))
+    table, formula = np.column_stack(list(map(history.recorded, columns))), Formula(config)
+    if history.times is None and not formula.spans:
+        for row in np.flatnonzero(~np.isnan(table).any(axis=1)).tolist():
+            values = {role: history.columns[c].item(row) for role, c in config.inputs.items()}
+            yield row, formula.bounds(values), False
+        return
+    inputs = {c: Input(max_silence(history, c), c in history.on_change) for c in columns}
+    derivation, at = Derivation("", config, inputs, trial=True), Tick(0.0, 0.0)
+    times = history.require_times()
+    results: list[Result] = []
+    for row, index in np.argwhere(~np.isnan(table)).tolist():
+        column, time = columns[index], times.item(row)
+        aside = isnan(history.columns[column][row])
+        part = InputReading(time, table.item(row, index), time, fresh_until=inf, calibrating=aside)
+        results += derivation.read(inputs[column], part, False, at)
+    results += derivation.tick(at)
+    for each in results:
+        if isinstance(each, Value):
+            row = int(times.searchsorted(each.reading.time or 0, "right"))
+            yield row - 1, each.bounds, each.reading.calibrating

@@ -52,15 +52,14 @@ def test_the_agent_gives_the_estimates_of_the_backtest(name, tmp_path, mosquitto
     def estimate(time, gain):
         for column, value in reversed(row.items()):
             client.publish(f"mine/{column}", {"value": gain * value, "time": time})
-        return client.wait_for("estimate/t", origin=time, status="ok")
+        return client.wait_for("estimate/t", origin=time)
 
     with Agent(tmp_path / "gateway", mosquitto.url, config, trial=True):
         served, beyond = estimate("2026-03-01T08:00:00Z", 1), estimate("2026-03-01T08:00:05Z", 3)
     for key in "value", "lower", "upper", "extrapolating", "model":
         assert served[key] == pytest.approx(lines[5][key])
     assert served["lower"] < history.column(spec.target)[5] < served["upper"]
-    assert beyond["extrapolating"]
-    assert beyond["upper"] - beyond["lower"] > served["upper"] - served["lower"]
+    assert (beyond["status"], beyond["value"], beyond["extrapolating"]) == ("no_data", None, True)
 
 
 @pytest.mark.parametrize("name", RECIPES)

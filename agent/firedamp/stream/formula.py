@@ -1,0 +1,158 @@
+"""Compute a formula, by the same code in the trainer and the agent.
+
+Each part of it has bounds, which are equal if it is known. `highest` of a span that has not all
+been seen has only a lower bound, and a quotient by zero has none. So whatever is known of the
+result is sure, and may raise an alarm.
+"""
+
+import operator
+from collections.abc import Callable, Mapping
+from itertools import product, starmap
+from math import inf, isfinite, isnan, nan
+from typing import TypeAlias
+
+from firedamp.config import DerivedConfig
+from firedamp.config.formula import Call, Node, names_in, walk
+from firedamp.messages import Payload
+from firedamp.state import State, Stateful, stored
+from firedamp.stream.explosibility import Mixture
+from firedamp.stream.span import Span
+
+MIN_OXYGEN_DEFICIT = 0.3
+"""In %. Below it, an index is mostly the analysers' error."""
+PATH_SAMPLES = 24
+
+Bounds: TypeAlias = tuple[float, float]
+_UNKNOWN = -inf, inf
+
+
+def _deficit(o2: float, n2: float) -> float:
+    deficit = 0.265 * n2 - o2
+    return deficit if deficit >= MIN_OXYGEN_DEFICIT else nan
+
+
+_FUNCTIONS: dict[str, Callable[..., float]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": lambda a, b: a / b if b else nan,
+    "min": min,
+    "max": max,
+    "abs": abs,
+    "deficit": _deficit,
+    "explosibility": lambda *gases: Mixture.of(*gases).distance if isfinite(sum(gases)) else nan,
+}
+
+
+def derive(config: DerivedConfig, values: Mapping[str, float]) -> float:
+    """The quantity of one sample, from each role's value. NaN where that does not settle it.
+
+    >>> graham = DerivedConfig(kind="graham", inputs=dict(co="a", o2="b", n2="c"), ppm=["co"])
+    >>> derive(graham, {"co": 100, "o2": 19.2, "n2": 80})
+    0.5
+    >>> derive(graham, {"co": 100, "o2": 20.9, "n2": 79})  # fresh air
+    nan
+    """
+    low, high = Formula(config).bounds(values)
+    return low if low == high else nan
+
+
+class Formula(Stateful):
+    """`meanings` says what each role reads. A span outlasts any reload that leaves that alone."""
+
+    STATE = stored(time="_time", arrival="_arrival", shift="_shift", mixture="mixture")
+
+    def __init__(
+        self, config: DerivedConfig, hold: float = 0.0, meanings: Mapping[str, object] = {}
+    ) -> None:
+        self._tree, self._hold = config.tree, hold
+        # Unrounded, 0.3 - 0.1 is 0.19999999999999998 and would not reach a limit of 0.2.
+        self._digits = ".12g" if config.formula else ""
+        self._keys = {
+            call: repr((call[1:], *map(meanings.get, names_in(call))))
+            for call in walk(self._tree)
+            if isinstance(call, Call) and call.seconds
+        }
+        self.spans = {key: Span(call.seconds, hold) for call, key in self._keys.items()}
+        self._time = self._arrival = nan  # of the newest sample
+        self._shift = 0.0  # from its timestamp to its time in the spans
+        self.mixture: Payload = {}
+        """Of an explosibility: the keys that its `reading` message has besides the usual ones."""
+
+    @property
+    def wait(self) -> float:
+        """For how long, at least, some span will still have been seen too little."""
+        return max((span.wait for span in self.spans.values()), default=0.0)
+
+    def take(self, values: Mapping[str, float], time: float, arrival: float) -> Bounds:
+        """Take the newest sample into the spans.
+
+        Where its clock is set back or leaps ahead, the stopwatch stands in. A leap may be a true
+        gap, so it counts as one if the next sample goes on from it.
+        """
+        step, waited = time - self._time, arrival - self._arrival
+        leapt = step > waited + self._hold
+        self._time, self._arrival = time, arrival
+        self._shift = self._shift + waited - step if leapt or step < 0 else max(self._shift, 0.0)
+        match self._tree:
+            case Call("explosibility", gases):
+                self._trace(Mixture.of(*(self._bounds(gas, values)[0] for gas in gases)))
+        return self.bounds(values, None if leapt else time)
+
+    def bounds(
+        self, values: Mapping[str, float], time: float | None = None, late: bool = False
+    ) -> Bounds:
+        """Without a `time`, the sample is no measurement and enters no span."""
+        low, high = self._bounds(self._tree, values, time, late)
+        if low == inf or high == -inf:
+            return _UNKNOWN
+        return float(format(low, self._digits)), float(format(high, self._digits))
+
+    def interrupt(self) -> None:
+        for span in self.spans.values():
+            span.interrupted = True
+
+    def dump(self) -> State:
+        return super().dump() | {"spans": {key: span.dump() for key, span in self.spans.items()}}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        for key in self.spans.keys() & state["spans"]:
+            self.spans[key].restore(state["spans"][key])
+
+    def _bounds(
+        self, node: Node, values: Mapping[str, float], time: float | None = None, late: bool = False
+    ) -> Bounds:
+        if not isinstance(node, Call):
+            value = values[node] if isinstance(node, str) else node
+            return value, value
+        parts = [self._bounds(each, values, time, late) for each in node.arguments]
+        if node.seconds:
+            return self._over_span(node, *parts[0], time, late)
+        # Each function is monotonic on either side of zero, so its extremes are among these.
+        corners = [
+            (low,) if low == high else (low, high, min(max(low, 0), high)) for low, high in parts
+        ]
+        results = list(starmap(_FUNCTIONS[node.function], product(*corners)))
+        return _UNKNOWN if any(map(isnan, results)) else (min(results), max(results))
+
+    def _over_span(
+        self, call: Call, value: float, highest: float, time: float | None, late: bool
+    ) -> Bounds:
+        span = self.spans[self._keys[call]]
+        if time is None or value != highest or not isfinite(value):
+            span.interrupted |= not late
+            return _UNKNOWN
+        if late:
+            span.add_late(time + self._shift, value)
+        else:
+            span.add(time + self._shift, value)
+            value = span.figures()[call.function]
+            if not span.wait:
+                return value, value
+        return {"highest": (value, inf), "lowest": (-inf, value)}.get(call.function, _UNKNOWN)
+
+    def _trace(self, mixture: Mixture) -> None:
+        point, *triangle = ([round(each.real, 3), round(each.imag, 3)] for each in mixture)
+        path = [*self.mixture.get("mixture", {}).get("path", ()), point][-PATH_SAMPLES:]
+        self.mixture = {"zone": mixture.zone, "mixture": {"triangle": triangle, "path": path}}
