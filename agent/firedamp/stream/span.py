@@ -29,7 +29,7 @@ class Span(Stateful):
     STATE = stored(pieces="_pieces", began="_began", interrupted="interrupted")
 
     def __init__(self, seconds: float, hold: float) -> None:
-        self._seconds, self._hold = seconds, hold
+        self.seconds, self._hold = seconds, hold
         self._pieces, self._began = np.zeros((0, 8)), inf
         self.interrupted = False
         """A fault or a calibration has come since the newest reading."""
@@ -43,25 +43,27 @@ class Span(Stateful):
             held = time - start if time - start <= self._hold else 0.0
             sums = [first * held, held, 0.0 if self.interrupted else held]
             piece = [start, start + held, first, low, high, *sums]
-            if recent and start + held - recent[0][0] <= self._seconds / PIECES:
+            # Merged within fixed cells, so that the figures do not depend on when it began.
+            cell = self.seconds / PIECES
+            if recent and recent[0][0] // cell == (start + held) // cell:
                 piece[0], _, piece[2], lowest, highest, *earlier = recent.pop()
                 piece[3:] = min(low, lowest), max(high, highest), *np.add(sums, earlier)
             recent.append(piece)
         pieces = np.vstack([self._pieces[:-2], *recent, [time, time, *[value] * 3, 0, 0, 0]])
-        self._pieces = pieces = pieces[pieces[:, 1] > time - self._seconds + _ROUNDING_SECONDS]
+        self._pieces = pieces = pieces[pieces[:, 1] > time - self.seconds + _ROUNDING_SECONDS]
         self._began = time if len(pieces) == 1 else self._began
         self.interrupted = False
 
         # Going back from now, as far as what is unseen can be forgiven.
         seen = pieces[::-1, -1].cumsum()
-        forgiven = time - pieces[::-1, 0] - seen <= (1 - SEEN_SHARE) * self._seconds
-        lacking = SEEN_SHARE * self._seconds - seen[forgiven].max()
-        self.wait = max(round(float(max(self._began + self._seconds - time, lacking)), 3), 0.0)
+        forgiven = time - pieces[::-1, 0] - seen <= (1 - SEEN_SHARE) * self.seconds
+        lacking = SEEN_SHARE * self.seconds - seen[forgiven].max()
+        self.wait = max(round(float(max(self._began + self.seconds - time, lacking)), 3), 0.0)
 
     def add_late(self, time: float, value: float) -> None:
         """A reading that comes after newer ones counts only among the extremes."""
         ends = self._pieces[:, 1]
-        if len(ends) and ends[-1] - self._seconds < time <= ends[-1]:
+        if len(ends) and ends[-1] - self.seconds < time <= ends[-1]:
             piece = self._pieces[ends.searchsorted(time)]
             piece[3:5] = min(piece[3], value), max(piece[4], value)
 
@@ -69,7 +71,7 @@ class Span(Stateful):
         """Of what has been seen, by the name of the function."""
         start, end, first, low, high, area, held, _ = self._pieces.T
         # Only the oldest piece can reach back beyond the span.
-        before = max(end[-1] - self._seconds - start[0], 0) / (end[0] - start[0] or 1)
+        before = max(end[-1] - self.seconds - start[0], 0) / (end[0] - start[0] or 1)
         seconds = held.sum() - before * held[0]
         return {
             "change": float(first[-1] - first[0]),
