@@ -25,6 +25,15 @@ class Reading:
     """The device says that it is being calibrated."""
     age_seconds: float = 0.0
     """How much earlier `time` is than its message's own time. No clock skew explains that."""
+    history: bool = False
+    """The device says that it is not its present value. So it is never current."""
+    suspect: bool = False
+    """It may be no measurement of this sensor: its alias is a guess, or its quality uncertain."""
+
+    @property
+    def alarm_only(self) -> bool:
+        """It is suspect, or of any age. It can raise an alarm, but ends none and feeds no model."""
+        return self.suspect or (self.stored and self.time is None)
 
 
 @dataclass(frozen=True, slots=True)

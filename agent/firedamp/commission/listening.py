@@ -127,7 +127,7 @@ class Delivery:
 
     @property
     def live(self) -> list[Reading]:
-        return [each for each in self.recent if not each.stored]
+        return [each for each in self.recent if not (each.stored or each.suspect)]
 
     @property
     def period_seconds(self) -> float | None:

@@ -243,7 +243,7 @@ class Engine:
             reading.value if reading.value in sensor.plausible else nan,
             reading.now,
             reading.time is not None,
-            not reading.stored,
+            not (reading.stored or reading.suspect),
             checked.age_seconds if checked else 0.0,
             sensor.fresh_until if checked and checked.fresh else -inf,
             reading.calibrating or sensor.in_maintenance(reading.now),

@@ -139,8 +139,8 @@ class Recorder:
             remark = Remark.CALIBRATING
         elif sensor.in_maintenance(reading.now):
             remark = Remark.MAINTENANCE
-        elif reading.stored and reading.time is None:
-            remark = Remark.UNDATED
+        elif reading.alarm_only:
+            remark = Remark.SUSPECT if reading.suspect else Remark.UNDATED
         elif self.setup.settings.sensors[reading.sensor].rebirth:
             self.decoder.session.judged(reading.sensor, not sensor.trouble, reading.now)
         self._journal.record(reading, remark)

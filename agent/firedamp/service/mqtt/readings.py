@@ -70,7 +70,7 @@ class Readings:
         value, feed = reading.value, self._feeds[sensor.name]
         if checked:
             valid, feed.calibrating = checked.valid, checked.maintenance
-        elif reading.stored and reading.time is None:
+        elif reading.alarm_only:
             valid = value in sensor.plausible
         else:
             return  # it has come before

@@ -69,6 +69,7 @@ class Remark(IntEnum):
     MAINTENANCE = 3
     CALIBRATING = 4
     UNDATED = 5
+    SUSPECT = 6
 
 
 Entry = tuple[Event, Remark]
