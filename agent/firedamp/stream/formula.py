@@ -48,7 +48,7 @@ def derive(config: DerivedConfig, values: Mapping[str, float]) -> float:
     """The quantity of one sample, from each role's value. NaN where that does not settle it.
 
     >>> graham = DerivedConfig(kind="graham", inputs=dict(co="a", o2="b", n2="c"), ppm=["co"])
-    >>> derive(graham, {"co": 100, "o2": 19.2, "n2": 80})
+    >>> round(derive(graham, {"co": 100, "o2": 19.2, "n2": 80}), 9)
     0.5
     >>> derive(graham, {"co": 100, "o2": 20.9, "n2": 79})  # fresh air
     nan

@@ -1,18 +1,19 @@
-"""`firedamp sample`: write a simulated table to try a recipe on."""
+"""`firedamp sample`: write a simulated table to try a recipe or a preset on."""
 
 import argparse
 import sys
 from pathlib import Path
 
 from firedamp.errors import UserError
-from firedamp_trainer.demo.tables import SAMPLES
+from firedamp_trainer.demo.tables import SAMPLES, TUBES
 
+TABLES = SAMPLES | TUBES
 LABEL = "simulated"
 """In every row, so that the label survives copying, sorting and renaming."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", choices=SAMPLES, metavar="RECIPE", help=", ".join(SAMPLES))
+    parser.add_argument("name", choices=TABLES, metavar="NAME", help=", ".join(TABLES))
     parser.add_argument("--out", type=Path, metavar="CSV", help="default: standard output")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="for another table")
 
@@ -20,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.seed < 0:
         raise UserError("--seed must be 0 or more")
-    sample, out = SAMPLES[arguments.name], arguments.out
+    sample, out = TABLES[arguments.name], arguments.out
     table = sample.table(arguments.seed)
     if out is None:
         sys.stdout.write(table.as_csv(source=LABEL))

@@ -1,4 +1,4 @@
-"""A simulated table for each recipe, since none of the papers publishes its data.
+"""A simulated table for each recipe, since no paper publishes its data, and a simulated tube.
 
 They have the papers' columns, sizes and steps, and plausible physics. No figure from them says
 anything about a mine.
@@ -6,6 +6,7 @@ anything about a mine.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -152,6 +153,31 @@ def shaft(random: Generator) -> History:
     return _table(columns, None)
 
 
+def tube(random: Generator, days: int = 77, filling: float = 0.0) -> History:
+    """Hourly samples from a goaf, which breathes out as the barometer falls.
+
+    CO is near 5 ppm for 60 days, and then doubles each week. Behind a seal, methane is `filling`
+    by so many percentage points a day.
+    """
+    rows = 24 * days
+    day = np.arange(rows) / 24
+    pressure = 1005 + 9 * lag(_red_noise(random, rows, 70), 12)
+    breath = np.exp(0.04 * (lag(pressure, 24) - pressure))
+    co, co2, ch4, used = breath * np.exp(random.normal(0, 0.02, (4, rows)))
+    ch4 = 0.8 * ch4 + filling * day
+    columns = {
+        "co": (5 * co * 2 ** ((day - 60).clip(0) / 7), 1),  # ppm
+        "co2": (0.6 * co2, 2),  # %
+        "o2": (20.93 - 0.21 * ch4 - 1.5 * used, 2),  # %
+        "ch4": (ch4, 2),  # %
+        "h2": (2 * co, 0),  # ppm
+        "c2h4": (0 * day, 0),  # ppm
+        "air_speed": (random.normal(2, 0.05, rows), 2),  # m/s
+        "pressure": (pressure, 1),  # hPa
+    }
+    return _table(columns, 3600.0)
+
+
 @dataclass(frozen=True, slots=True)
 class Simulation:
     target: str
@@ -169,6 +195,11 @@ SAMPLES = {
     "shaft-temperature-ga-bp": Simulation("bottom_temperature", shaft),
 }
 """By the name of the recipe that each is for."""
+TUBES = {
+    "goaf": Simulation("co", tube),
+    "sealed-area": Simulation("ch4", partial(tube, days=14, filling=0.5)),
+}
+"""For the preset `self-heating`."""
 
 
 def _table(columns: dict[str, tuple[Floats, int]], step: float | None) -> History:
