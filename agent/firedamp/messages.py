@@ -175,6 +175,10 @@ class Alarm:
     """When the state began. None stands for `time`."""
     why: str | None = None
     """Of a `warning`: the newest measured facts."""
+    peak: float | None = None
+    """The furthest plausible reading of the exceedance that stands, or that this change ends."""
+    out_of_range: float | None = None
+    """Likewise its furthest reading outside the sensor's range, which is never the peak."""
 
     @property
     def topic(self) -> str:

@@ -78,6 +78,7 @@ class Limit(Stateful):
         _outlook="_forecast",
         _doubt=Records("_doubt", Problem),
         _peak="_peak",
+        furthest="_furthest",
         _late="_late",
         reached_at="_reached_at",
         hold="hold",
@@ -106,6 +107,7 @@ class Limit(Stateful):
         self._crossed_again = self._redefined = self._late = self._doubt_is_new = False
         self._value: float | None = None
         self._peak: float | None = None  # of the present exceedance
+        self._furthest: Payload = {}  # `Alarm.peak` and `out_of_range`, which outlast a hold
         self._doubt: Problem | None = problems.NO_READING
         self._forecast: Payload | None = None
         self._last_change: Change | None = None
@@ -114,7 +116,15 @@ class Limit(Stateful):
     def reached_by(self, value: float) -> bool:
         return self._sign * (value - self.config.at) >= 0
 
-    def read(self, value: float, came: float, taken: float, late: bool, maintenance: bool) -> None:
+    def read(
+        self,
+        value: float,
+        came: float,
+        taken: float,
+        late: bool,
+        maintenance: bool,
+        valid: bool = True,
+    ) -> None:
         """`taken` is minus infinity unless the reading is fresh.
 
         Whatever its date, a reading over the limit may be the newest of all. So only one that was
@@ -128,6 +138,12 @@ class Limit(Stateful):
             self._crossed_again, self._over[late] = not self._over[late], True
             if not exceeded or self._peak is None or self._sign * (value - self._peak) > 0:
                 self._peak = value
+            if not (exceeded or self._said_exceeded):
+                self._furthest = {}
+            kind = "peak" if valid else "out_of_range"
+            self._furthest[kind] = (min if self.low else max)(
+                value, self._furthest.get(kind, value)
+            )
             self.exceeded, self._value = True, value
             self._late, self._reached_at = late, came
         else:
@@ -254,6 +270,7 @@ class Limit(Stateful):
             self.config.action,
             last.began,
             self.why if last.state == "warning" else None,
+            **self._furthest,
         )
 
     def dump(self) -> State:
@@ -280,6 +297,10 @@ class Limit(Stateful):
                 return
         self.exceeded, self._over = False, [False, False]
         self.doubt(problems.LIMIT_CHANGED)
+
+    @property
+    def _said_exceeded(self) -> bool:
+        return bool(self._last_change and self._last_change.state == "exceeded")
 
     def _is_safe(self, value: float) -> bool:
         return self._sign * (value - self._release) < 0
@@ -313,6 +334,8 @@ class Limit(Stateful):
         self, state: AlarmState, time: float, wall: float, crossings: int = 0, counted: bool = True
     ) -> Alarm | None:
         self._redefined = False
+        if not (self.exceeded or self._said_exceeded):
+            self._furthest = {}
         self.changes[state] += counted and not self._in_maintenance
         reason, detail, key = self._doubt or (None, None, None)
         last = self._last_change

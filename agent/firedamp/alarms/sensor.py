@@ -18,7 +18,7 @@ from firedamp.alarms.silence import Silence
 from firedamp.clock.order import Order, Place, Turn
 from firedamp.clock.pace import DELAY_SECONDS
 from firedamp.clock.sensor_clock import Clock
-from firedamp.config import DerivedConfig, QuantityConfig
+from firedamp.config import QuantityConfig
 from firedamp.events import Reading, Started
 from firedamp.messages import Message, Notice, Problem
 from firedamp.state import Records, State, Stateful, stored
@@ -95,7 +95,7 @@ class Sensor(Stateful):
     def __init__(self, name: str, plan: SensorPlan) -> None:
         self.name, self.plan = name, plan
         self.config = config = plan.config
-        self.section = f"{'derived' if isinstance(config, DerivedConfig) else 'sensors'}.{name}"
+        self.section = f"{config.TABLE}.{name}"
         self.clock, self.order = Clock(), Order(plan.max_jump)
         self.plausible = plausible_values(config)
         self.limits = [
@@ -178,7 +178,9 @@ class Sensor(Stateful):
         maintenance = reading.calibrating or self.in_maintenance(now)
         for limit in self.limits:
             if valid or limit.reached_by(value):
-                limit.read(value, present, present - age if fresh else -inf, late, maintenance)
+                limit.read(
+                    value, present, present - age if fresh else -inf, late, maintenance, valid
+                )
         at = Instant(present, time, until <= now and not undatable)
         self.announce(time, now, reading.wall, out, at)
         if undatable:

@@ -31,6 +31,8 @@ _NAMES_A_SENSOR = must(lambda text: names_in(parse(text)), "it names no sensor")
 
 
 class DerivedConfig(QuantityConfig):
+    TABLE = "derived"
+
     kind: Kind | None = None
     formula: Annotated[str, _NAMES_A_SENSOR] | None = Field(None, exclude_if=not_)
     """Left out of a model file that has none, which release 0.2.0 can then still read."""

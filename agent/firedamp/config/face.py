@@ -51,6 +51,8 @@ class ForecastConfig(Section):
 
 
 class EstimateConfig(QuantityConfig):
+    TABLE = "estimates"
+
     model: ConfigPath
     inputs: Inputs = {}
     constants: dict[Name, float] = {}

@@ -1,6 +1,6 @@
 """Sensors and their limits."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, StrictFloat, model_validator
 
@@ -32,6 +32,9 @@ class LimitConfig(Section):
 
 class QuantityConfig(Section):
     """What measured and derived sensors share."""
+
+    TABLE: ClassVar[str] = "sensors"
+    """Its place in the config."""
 
     label: Name | None = None
     """The name that people see."""

@@ -213,3 +213,16 @@ def test_a_sensor_in_doubt_may_begin_a_warning_which_carries_the_reason_and_ends
     assert forecast(limit, 0.0, current=False) == "warning"
     limit.tick(600)
     assert limit.announce(0, 0, Instant(0, 0)).state == "unknown"
+
+
+def test_the_change_that_ends_an_exceedance_gives_its_peak_and_the_next_starts_afresh():
+    face = Drive(METHANE).stream([0.3, 1.1, 1.45, 65535, 1.2, 0.3, 1.03, 0.3], after=60)
+    face.wait(3600)
+    assert [(a.state, a.peak, a.out_of_range) for a in face.alarms(limit="alarm")] == [
+        ("clear", None, None),
+        ("exceeded", 1.1, None),
+        ("clear", 1.45, 65535),
+        ("exceeded", 1.03, None),
+        ("clear", 1.03, None),
+        ("unknown", None, None),
+    ]

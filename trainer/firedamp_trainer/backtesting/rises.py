@@ -7,9 +7,9 @@ from math import isfinite
 
 import numpy as np
 
-from firedamp.config.face import ROLES
+from firedamp.config.derived import ROLES
 from firedamp.events import Reading, Rejection
-from firedamp.stream.derived import derive
+from firedamp.stream.formula import derive
 from firedamp.units import Floats
 from firedamp_trainer.backtesting.driver import Driver, TimeSeries, Trace, events_of
 from firedamp_trainer.backtesting.setups import BacktestSetup
@@ -112,7 +112,8 @@ class Rises:
         """The measured sensor that is raised in order to raise this one."""
         if derivation := self._engine.derivations.get(sensor):
             config = derivation.config
-            return self._raised_for(config.inputs[ROLES[config.kind][0][0]])
+            role = ROLES[config.kind][0][0] if config.kind else next(iter(config.inputs))
+            return self._raised_for(config.inputs[role])
         return sensor
 
     def _value_of(self, sensor: str, measured: Mapping[str, float]) -> float:

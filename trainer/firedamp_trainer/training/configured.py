@@ -40,6 +40,8 @@ def formulas_in_config(history: History, names: Iterable[str]) -> dict[str, dict
         config = history.configs.get(column)
         if isinstance(config, DerivedConfig) and column not in formulas:
             inputs = {role: history.unaliased(part) for role, part in config.inputs.items()}
-            formulas[column] = {"kind": config.kind, "inputs": inputs, "ppm": config.ppm}
+            formulas[column] = config.model_dump(include={"kind", "formula", "ppm"}) | {
+                "inputs": inputs
+            }
             wanted += inputs.values()
     return formulas
