@@ -69,6 +69,8 @@ class LimitForecast:
     """From the origin until the mean reaches it, if it does."""
     earliest_seconds: float | None = None
     """From the origin until it may plausibly be reached. Never None while the limit warns."""
+    warn_probability: float | None = None
+    """The probability from which the limit now warns."""
 
 
 @dataclass  # never changed, but a frozen one takes four times as long to make
@@ -175,6 +177,8 @@ class Alarm:
     """When the state began. None stands for `time`."""
     why: str | None = None
     """Of a `warning`: the newest measured facts."""
+    warn_probability: float | None = None
+    """From which the limit now warns, if it has a forecast."""
     peak: float | None = None
     """The furthest plausible reading of the exceedance that stands, or that this change ends."""
     out_of_range: float | None = None

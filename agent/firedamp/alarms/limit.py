@@ -80,7 +80,7 @@ class Limit(Stateful):
         _peak="_peak",
         furthest="_furthest",
         _late="_late",
-        reached_at="_reached_at",
+        reached_at="reached_at",
         hold="hold",
         _alternation="_alternation",
         why="why",
@@ -91,9 +91,10 @@ class Limit(Stateful):
         self.sensor, self.name, self._quantity, self._section = sensor, name, quantity, section
         self.low = low = name in quantity.low_limits
         self.config = config = (quantity.limits | quantity.low_limits)[name]
+        self.key = f"{section}.{'low_limits' if low else 'limits'}.{name}"
         self.why: str | None = None
         """The facts behind the newest forecast that `needs_facts`."""
-        self._reached_at = -inf  # when a reading past the threshold last came
+        self.reached_at = -inf  # when a reading past the threshold last came
         self._sign = -1 if low else 1
         release = config.clear_above if low else config.clear_below
         band = abs(config.at) * (LOW_BAND if low else HIGH_BAND)
@@ -145,12 +146,12 @@ class Limit(Stateful):
                 value, self._furthest.get(kind, value)
             )
             self.exceeded, self._value = True, value
-            self._late, self._reached_at = late, came
+            self._late, self.reached_at = late, came
         else:
             safe = self._is_safe(value)
             self._over[late] &= not safe
             excused = exceeded and maintenance and not self._in_maintenance
-            if taken > self._reached_at and not excused:
+            if taken > self.reached_at and not excused:
                 self._value, self._in_maintenance = value, maintenance
                 if safe or not exceeded:
                     self.exceeded = self._over[True] = False
@@ -171,7 +172,7 @@ class Limit(Stateful):
         One that was made from stale readings may begin a warning, and ends none.
         """
         forecast, warnings = summary["name"], self._warning_until
-        needed = probability_needed(self.config.warn_probability, forecast in warnings)
+        needed = probability_needed(summary["warn_probability"], forecast in warnings)
         if warns := self.config.warn and summary["probability"] >= needed:
             warnings[forecast] = holds_until
         elif current:
@@ -202,10 +203,10 @@ class Limit(Stateful):
             return None
         if self._alternation.cycles >= SUSPECT_CYCLES:
             return problems.alternating(self._section)
-        table, key = ("low_limits", "clear_above") if self.low else ("limits", "clear_below")
-        keys = {"exceeded": key, "warning": "warn_probability"}
+        release = "clear_above" if self.low else "clear_below"
+        keys = {"exceeded": release, "warning": "warn_probability"}
         setting = keys.get(self._last_change.state)
-        return problems.flapping(setting and f"{self._section}.{table}.{self.name}.{setting}")
+        return problems.flapping(setting and f"{self.key}.{setting}")
 
     def announce(self, time: float, wall: float, at: Instant) -> Alarm | None:
         """The message for a change that happened at `time`, or None if there is none to publish."""
@@ -270,6 +271,7 @@ class Limit(Stateful):
             self.config.action,
             last.began,
             self.why if last.state == "warning" else None,
+            (self._forecast or {}).get("warn_probability"),
             **self._furthest,
         )
 

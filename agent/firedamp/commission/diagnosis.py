@@ -101,8 +101,21 @@ def _check_models(face: Face, findings: Findings) -> dict[str, Expectations]:
             wiring = Wiring(face, models)
             for problem in unit_mismatches(wiring):
                 findings.problem(problem)
+            _describe_budgets(wiring, findings)
             return expectations_of(wiring)
     return {}
+
+
+def _describe_budgets(wiring: Wiring, findings: Findings) -> None:
+    targets = {plan.sources[0].sensor for plan in wiring.forecasts.values()}
+    configs = [plan.config for name, plan in wiring.sensors.items() if name in targets]
+    warning = [each for c in configs for each in (c.limits | c.low_limits).values() if each.warn]
+    if budgets := [each.false_a_week for each in warning if not each.warn_probability]:
+        text = (
+            f"warnings: up to {sum(budgets):g} false a week, over {counted(len(budgets), 'limit')}"
+        )
+        fixed = len(warning) - len(budgets)
+        findings.say("ok", text + f", beside {fixed} with a fixed warn_probability" * bool(fixed))
 
 
 def _check_sensors(

@@ -8,6 +8,7 @@ from firedamp.config.payload import PayloadConfig
 from firedamp.config.section import Duration, Name, Section, Sentence, must
 
 WARN_PROBABILITY = 0.18
+"""From which a limit warns, until its own record says otherwise."""
 Range = Annotated[
     tuple[float, float], must(lambda ends: ends[0] < ends[1], "range must be [lowest, highest]")
 ]
@@ -20,7 +21,9 @@ class LimitConfig(Section):
     clear_below: float | None = None
     clear_above: float | None = None
     warn: bool = True
-    warn_probability: float = Field(WARN_PROBABILITY, gt=0, le=1)
+    false_a_week: float = Field(2, gt=0, le=1000)
+    warn_probability: float | None = Field(None, gt=0, le=1)
+    """A fixed threshold, in place of the one that `false_a_week` gives."""
     action: Sentence | None = None
     """What the mine's own plan says to do."""
 

@@ -61,6 +61,10 @@ class Channel(Stateful, ABC, Generic[Output]):
     def _observe(self, window: Window) -> None:
         """Called for every closed slot, whether or not figures follow."""
 
+    def _remark(self) -> Problem | None:
+        """What people should know of figures that are sound."""
+        return None
+
     def _restart(self) -> None:
         self.grid.restart()
 
@@ -214,7 +218,7 @@ class Channel(Stateful, ABC, Generic[Output]):
 
     def _problem(self, status: Status) -> Problem | None:
         if status == "ok":
-            return self._slowness()
+            return self._slowness() or self._remark()
         if status == "failed":
             return _USUAL_PROBLEMS[status]
         doubt = self.lead.problem if self.lead and self.lead.trouble else None

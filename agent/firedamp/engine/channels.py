@@ -1,5 +1,7 @@
 """The two kinds of channel, each of which puts its model's figures into a message."""
 
+from collections import defaultdict
+from functools import partial
 from math import inf, isnan
 
 import numpy as np
@@ -9,22 +11,32 @@ from firedamp.engine.channel import VALID_STEPS, Channel
 from firedamp.engine.facts import Facts
 from firedamp.engine.plans import EstimatePlan, ForecastPlan
 from firedamp.forecast.bands import COVERAGE
+from firedamp.forecast.budget import Budget
 from firedamp.forecast.estimator import Estimator
 from firedamp.forecast.forecaster import Forecaster
 from firedamp.messages import Estimate, Forecast, LimitForecast, Problem, Status
-from firedamp.state import State
+from firedamp.state import State, stored
 from firedamp.stream.grid import Layout, Window
+from firedamp.units import rough_duration
 
 PLAUSIBLE = 0.05
 """A limit that is less likely than this, and does not warn, is given no earliest time."""
+RAISED_SECONDS = 3 * 86400
+"""A threshold that has stood raised for this long is a problem, since the face may be worsening."""
 
 
 class ForecastChannel(Channel[Forecast]):
+    STATE = stored(**Channel.STATE, reached_at="_reached_at")
+
     def __init__(self, name: str, plan: ForecastPlan) -> None:
         self.plan, task = plan, plan.task
         self.forecaster = Forecaster(task, plan.model)
         self.limits: list[Limit] = []
         """The target's, in the order of the task's thresholds."""
+        self._budgets = defaultdict[tuple[str, float], Budget](
+            partial(Budget, task.step_seconds, task.horizon)
+        )
+        self._reached_at = -inf  # as of the last forecast, the newest reading past any limit
         self.names: list[str] = []
         """Of its columns, for people."""
         self._forecast_window: Window | None = None
@@ -34,8 +46,27 @@ class ForecastChannel(Channel[Forecast]):
         holds = [source.max_silence * source.on_change for source in plan.sources]
         super().__init__(name, plan.sources, layout, holds)
 
+    def watch(self, limits: list[Limit], sharing: int) -> None:
+        """So many forecasts of the target are `sharing` each limit's budget."""
+        self.limits, self._sharing, before = limits, sharing, self._budgets.copy()
+        self._budgets.clear()
+        for limit in limits:
+            nearer = (
+                each.config.warn and each.low == limit.low and not limit.reached_by(each.config.at)
+                for each in limits
+            )
+            budget = self._budgets[_key(limit)] = before[_key(limit)]
+            budget.allow(limit.config.false_a_week / sharing, lowers=not any(nearer))
+
     def reset(self) -> None:
         self.forecaster = Forecaster(self.plan.task, self.plan.model)
+        self._budgets.clear()
+        self.watch(self.limits, self._sharing)
+
+    def lose(self, column: int, wall: float, problem: Problem | None = None) -> None:
+        if column == 0:
+            self._excuse()
+        super().lose(column, wall, problem)
 
     def facts(self) -> Facts:
         """What had been measured by the origin of the newest forecast."""
@@ -45,7 +76,10 @@ class ForecastChannel(Channel[Forecast]):
 
     def dump(self) -> State:
         identity = {"learner": self._learner(), "target": self._target()}
-        return super().dump() | identity | {"forecaster": self.forecaster.dump()}
+        budgets = [[*key, budget.dump()] for key, budget in self._budgets.items()]
+        return (
+            super().dump() | identity | {"forecaster": self.forecaster.dump(), "budgets": budgets}
+        )
 
     def restore(self, state: State) -> None:
         super().restore(state)
@@ -53,6 +87,9 @@ class ForecastChannel(Channel[Forecast]):
             self.forecaster.restore(state["forecaster"])
         elif state.get("target") == self._target():
             self.forecaster.take_over(state["forecaster"])
+        if state.get("target", [None])[0] == self._sensor:
+            for name, at, budget in state.get("budgets", ()):
+                self._budgets[name, at].restore(budget)
 
     def _learner(self) -> list[object]:
         """What has been learned holds only for the same model on the same sensors."""
@@ -71,21 +108,49 @@ class ForecastChannel(Channel[Forecast]):
     def _observe(self, window: Window) -> None:
         self.forecaster.observe(window)
 
+    def _excuse(self) -> None:
+        for budget in self._budgets.values():
+            budget.excuse()
+
+    def _remark(self) -> Problem | None:
+        for limit in self.limits:
+            budget, config = self._budgets[_key(limit)], limit.config
+            if (
+                budget.raised_seconds >= RAISED_SECONDS
+                and config.warn
+                and not config.warn_probability
+            ):
+                detail = (
+                    f"The gas has often come near {config.at:g} for "
+                    f"{rough_duration(budget.raised_seconds)}, so a warning now needs a chance of "
+                    f"{budget.threshold:.0%}, and comes later. See if the air is worsening. "
+                    "For earlier warnings, allow more false ones with false_a_week."
+                )
+                return Problem("warns later", detail, f"{limit.key}.false_a_week")
+        return None
+
     def _compute(self, window: Window, origin: float) -> Forecast:
         step = self.plan.task.step_seconds
         expires = origin + VALID_STEPS * step
         if not (figures := self.forecaster.forecast(window)):
             return self._without_figures("warming_up", origin, expires)
         self._forecast_window, limits = window, []
+        reached_at = max([limit.reached_at for limit in self.limits], default=-inf)
+        if reached_at != self._reached_at:
+            self._reached_at = reached_at
+            self._excuse()
         for limit, (probability, first) in zip(self.limits, figures.passages, strict=True):
             seconds = earliest = None
             if limit.reached_by((min if limit.low else max)(figures.mean)):
                 seconds = (list(map(limit.reached_by, figures.mean)).index(True) + 1) * step
-            plausible = min(PLAUSIBLE, WARNING_RELEASE * limit.config.warn_probability)
+            budget = self._budgets[_key(limit)]
+            budget.add(probability)
+            needed = limit.config.warn_probability or budget.threshold
+            plausible = min(PLAUSIBLE, WARNING_RELEASE * needed)
             if first and (seconds or probability >= plausible):
                 earliest = min(first * step, seconds or inf)
             limits.append(
-                LimitForecast(limit.name, limit.config.at, probability, seconds, earliest)
+                LimitForecast(limit.name, limit.config.at, probability, seconds, earliest, needed)
             )
         last, imputed = window.newest[0], int(np.count_nonzero(window.imputed))
         return Forecast(
@@ -112,6 +177,11 @@ class ForecastChannel(Channel[Forecast]):
         return Forecast(
             self.name, self._sensor, status, origin, expires, task.step_seconds, task.unit, model
         )
+
+
+def _key(limit: Limit) -> tuple[str, float]:
+    """A limit that is moved starts a new record."""
+    return limit.name, limit.config.at
 
 
 class EstimateChannel(Channel[Estimate]):

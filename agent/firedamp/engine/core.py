@@ -92,7 +92,8 @@ class Engine:
                 self._dependants[each].append(self._sensors[name])
         for forecast in self.forecasts.values():
             target = forecast.sources[0].sensor
-            forecast.limits = self.sensors[target].limits if target else []
+            sharing = sum(each.sources[0].sensor == target for each in self.forecasts.values())
+            forecast.watch(self.sensors[target].limits if target else [], sharing)
             forecast.names = [self._name_for_people(source) for source in forecast.sources]
         self.observer: Callable[[Sensor, Reading, CheckedReading | None], None] | None = None
         """Is shown each reading once it is checked, derived ones too. It must change nothing."""
@@ -298,6 +299,7 @@ class Engine:
                     "name": forecast.name,
                     "origin": origin,
                     "probability": figures.probability,
+                    "warn_probability": figures.warn_probability,
                     "seconds": figures.seconds,
                     "earliest_seconds": figures.earliest_seconds,
                     "model": forecast.model,

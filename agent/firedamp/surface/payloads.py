@@ -70,6 +70,7 @@ _ALL = {"schema": _id, "expires": _time}
 _SENSOR = {"sensor": _name, "label": _name, "unit": _name, "time": _time, "value": _number}
 _PROBLEM = {"reason": _name, "detail": _sentence, "key": _sentence}
 _CHANCE = {"name": _name, "probability": _number, "seconds": _number, "earliest_seconds": _number}
+_CHANCE |= {"warn_probability": _number}
 _FIGURE = {"status": _name, "origin": _time, "unit": _name, "model": _name, "coverage": _number}
 _FIGURE |= {"missing_inputs": _list(_name), **_PROBLEM}
 

@@ -183,7 +183,9 @@ def states_after(probabilities, **config):
 
 
 def forecast(limit, probability, current=True):
-    limit.take_forecast({"name": "f", "probability": probability}, 600, current)
+    limit.take_forecast(
+        {"name": "f", "warn_probability": 0.4, "probability": probability}, 600, current
+    )
     limit.announce(0, 0, Instant(0, 0))
     return limit.message(0).state
 
@@ -219,6 +221,7 @@ def test_the_change_that_ends_an_exceedance_gives_its_peak_and_the_next_starts_a
     face = Drive(METHANE).stream([0.3, 1.1, 1.45, 65535, 1.2, 0.3, 1.03, 0.3], after=60)
     face.wait(3600)
     assert [(a.state, a.peak, a.out_of_range) for a in face.alarms(limit="alarm")] == [
+        ("unknown", None, None),
         ("clear", None, None),
         ("exceeded", 1.1, None),
         ("clear", 1.45, 65535),

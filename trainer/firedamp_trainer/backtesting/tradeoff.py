@@ -12,6 +12,7 @@ from math import ceil, log10
 
 import numpy as np
 
+from firedamp.config.sensors import WARN_PROBABILITY
 from firedamp.units import Mask
 from firedamp_trainer.backtesting.drills import Drill
 from firedamp_trainer.backtesting.forecasts import LimitRecord
@@ -74,7 +75,9 @@ def curves_of(limit: LimitRecord, step_seconds: float) -> Curves:
         each: _point(limit, step_seconds, LimitStates.warned_at, each) for each in PROBABILITIES
     }
     if limit.config.warn:
-        points[limit.config.warn_probability] = published_point(limit, step_seconds)
+        points[(limit.config.warn_probability or WARN_PROBABILITY)] = published_point(
+            limit, step_seconds
+        )
     return Curves(
         [points[each] for each in sorted(points, reverse=True) if len(limit.states.probabilities)],
         [_point(limit, step_seconds, LimitStates.warned_from, each) for each in _levels(limit)],
@@ -82,7 +85,7 @@ def curves_of(limit: LimitRecord, step_seconds: float) -> Curves:
 
 
 def published_point(limit: LimitRecord, step_seconds: float) -> CurvePoint:
-    setting = limit.config.warn_probability
+    setting = limit.config.warn_probability or WARN_PROBABILITY
     return _point(limit, step_seconds, lambda states, _: states.warned, setting)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from firedamp.config.sensors import WARN_PROBABILITY
 from firedamp.units import format_time
 from firedamp_trainer.backtesting.forecasts import ForecastRecord, LimitRecord
 from firedamp_trainer.backtesting.timeline import DAY_SECONDS, WarningCounts
@@ -96,7 +97,7 @@ def _table(limit: LimitRecord, record: ForecastRecord, false_a_week: float | Non
         limit=limit.name,
         threshold=config.at,
         low=states.low,
-        warn_probability=config.warn_probability if config.warn else None,
+        warn_probability=(config.warn_probability or WARN_PROBABILITY) if config.warn else None,
         days=days,
         crossings=crossings,
         tested=crossings >= ENOUGH_CROSSINGS,

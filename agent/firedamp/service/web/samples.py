@@ -93,6 +93,7 @@ class CardRows:
         yield from figures(self.chances,
             ("forecast_limit_probability", "Of reaching the limit within the horizon.",
                 "probability"),
+            ("forecast_warn_probability", "From which the limit now warns.", "warn_probability"),
             ("forecast_time_to_limit_seconds", "Until the mean reaches the limit, if it does.",
                 "seconds"),
             ("forecast_earliest_seconds", "How soon the limit may plausibly be reached.",
