@@ -76,7 +76,8 @@ def test_a_warning_comes_before_the_exceedance_though_the_usual_port_is_taken(tm
         assert float(re.search(r"([\d.]+) min after the warning", said)[1]) >= 1
 
         shown = wait_for(lambda: (found := fetch(mine + "mine.json"))["attention"] and found)
-        assert shown["order"] == ["simulated-longwall", "simulated-longwall-2"]
+        assert shown["order"] == ["simulated-longwall", "simulated-goaf", "simulated-longwall-2"]
+        assert shown["faces"]["simulated-goaf"]["state"] == "clear"
         assert all(face["trial"] for face in shown["faces"].values())
         assert shown["faces"]["simulated-longwall-2"]["state"] == "clear"
         assert shown["attention"][0]["action"].startswith("Slow the shearer")

@@ -1,13 +1,14 @@
-"""The configs of the demo's two faces. Their actions are examples, and no mine's plan."""
+"""The configs of the demo's two faces and its goaf. Their actions are no mine's plan."""
 
-FIRST, SECOND = "simulated-longwall", "simulated-longwall-2"
+from pathlib import Path
+
+FIRST, SECOND, GOAF = "simulated-longwall", "simulated-longwall-2", "simulated-goaf"
 LIMIT = 1.0
 
+_HERE = Path(__file__).parent
+# A wheel carries a copy of the preset; a checkout has only the original.
+_PRESETS = _HERE / "self-heating.toml", _HERE.parents[2] / "configs/presets/self-heating.toml"
 _SENSORS = """\
-trial = true
-timezone = "UTC"
-mqtt.url = "{url}"
-
 [sensors.corner]
 label = "Upper corner"
 topic = "{gateway}/corner"
@@ -63,6 +64,8 @@ sensor = "corner"
 }
 
 
-def config(gateway: str, url: str, silence_seconds: float) -> str:
-    sensors = _SENSORS.format(gateway=gateway, url=url, silence=silence_seconds, limit=LIMIT)
+def config(gateway: str, silence_seconds: float) -> str:
+    if gateway == GOAF:
+        return next(filter(Path.exists, _PRESETS)).read_text("utf-8").replace("gateway =", "#")
+    sensors = _SENSORS.format(gateway=gateway, silence=silence_seconds, limit=LIMIT)
     return sensors + _FORECASTS[gateway]

@@ -18,13 +18,15 @@ UPDATES = 600
 TIMEOUT_SECONDS = 120.0
 
 
-def train(history: Path, limit: float) -> None:
-    """Writes the model beside the history. Its progress and verdict go to the terminal."""
+@contextmanager
+def training(history: Path, limit: float) -> Iterator[None]:
+    """The model is beside the history once the block ends. Its progress goes to the terminal."""
     with _firedamp(
         history.parent,
         *("train", history.name, "--target", "corner", "--limit", str(limit), "--model", "gru"),
         *("--set", f"updates={UPDATES}", "--out", "corner.firedamp"),
     ) as process:
+        yield
         if status := process.wait():
             raise UserError(f"the demo's training ended with status {status}")
 
@@ -59,9 +61,12 @@ def start_watch(stack: ExitStack, folder: Path, url: str) -> Service:
     return Service(stack, folder / "watch.log", port, "watch", *options)
 
 
-def start_agent(stack: ExitStack, path: Path, config: str, port: int) -> Service:
+def start_agent(stack: ExitStack, path: Path, url: str, config: str, port: int) -> Service:
     """Its config is written to `path`, which names the gateway."""
-    head = f'gateway = "{path.stem}"\nstate_dir = "{path.stem}"\nhttp.listen = "{HOST}:{port}"\n'
+    head = (
+        f'gateway = "{path.stem}"\nstate_dir = "{path.stem}"\nhttp.listen = "{HOST}:{port}"\n'
+        f'trial = true\ntimezone = "UTC"\nmqtt.url = "{url}"\n'
+    )
     path.write_text(head + config, encoding="utf-8")
     return Service(stack, path.with_suffix(".log"), port, "run", "--config", path.name)
 

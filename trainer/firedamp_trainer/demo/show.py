@@ -1,4 +1,4 @@
-"""The demo from start to end: simulate, train, start two faces and `watch`, and play on."""
+"""The demo from start to end: simulate, train, start the agents and `watch`, and play on."""
 
 import time
 from contextlib import ExitStack, suppress
@@ -16,14 +16,16 @@ from firedamp.engine.wiring import MAX_SILENCE_SECONDS
 from firedamp.service.mqtt.connection import connected
 from firedamp_trainer.demo.broker import embedded_broker, free_port
 from firedamp_trainer.demo.commentary import Commentary
-from firedamp_trainer.demo.faces import FIRST, LIMIT, SECOND, config
+from firedamp_trainer.demo.faces import FIRST, GOAF, LIMIT, SECOND, config
 from firedamp_trainer.demo.longwall import DAY, HOUR, MINUTE, simulate, write_csv
 from firedamp_trainer.demo.processes import (
     USUAL_PORT,
+    Service,
     start_agent,
     start_watch,
-    train,
+    training,
 )
+from firedamp_trainer.demo.tables import TUBES
 from firedamp_trainer.history import History
 from firedamp_trainer.replay.publisher import Publisher
 
@@ -31,6 +33,8 @@ TRAINING_DAYS, LATER_DAYS = 7, 14
 WARM_UP_SECONDS = 2 * HOUR
 """Played at once beforehand, so that the charts are full and the forecasts have a score."""
 LEAD_IN_SECONDS = 20 * MINUTE
+GOAF_HOURS = 15 * 24
+"""Played beforehand too, so that its CO can be held against the last two weeks."""
 
 
 def show(folder: Path, speed: float, seconds: float) -> None:
@@ -38,29 +42,34 @@ def show(folder: Path, speed: float, seconds: float) -> None:
     split = time.time() // DAY * DAY
     days, start = TRAINING_DAYS + LATER_DAYS, split - TRAINING_DAYS * DAY
     whole = simulate(days, start=start)
-    _print("All data in this demo is SIMULATED: methane at two longwall faces.\n")
+    _print("All data in this demo is SIMULATED: methane at two longwall faces, and a goaf.\n")
     _print(f"Training a small model on {TRAINING_DAYS} simulated days...")
-    train(write_csv(whole.before(split), folder / "simulated.csv"), LIMIT)
-
     begin = first_rise(whole.since(split + WARM_UP_SECONDS)) - LEAD_IN_SECONDS
     # The warm-up is dated from now. From an earlier date, subscribers would find the forecasts
     # expired.
     shift = time.time() // MINUTE * MINUTE - (begin - WARM_UP_SECONDS)
     times, begin = whole.require_times() + shift, begin + shift
-    faces = {FIRST: whole, SECOND: simulate(days, seed=1, start=start)}
     with ExitStack() as stack:
         url = stack.enter_context(embedded_broker())
         client = stack.enter_context(connected(MqttConfig(url=url, protocol="3.1.1")))
-        lines = _listen(client, Commentary("corner", begin))
+        publisher, lines = Publisher(client), _listen(client, Commentary("corner", begin))
         silence = max(MAX_SILENCE_SECONDS / speed, 15)
-        watch = start_watch(stack, folder, url)
-        first, second = (
-            start_agent(stack, folder / f"{gateway}.toml", config(gateway, url, silence), port)
-            for gateway, port in ((FIRST, free_port(USUAL_PORT)), (SECOND, free_port()))
-        )
-        for service in watch, first, second:
-            service.wait_until_ready()
-        publisher = Publisher(client)
+
+        def agent(gateway: str, port: int = 0) -> Service:
+            path = folder / f"{gateway}.toml"
+            return start_agent(stack, path, url, config(gateway, silence), free_port(port))
+
+        # Only the first face needs the model, so all else starts meanwhile.
+        with training(write_csv(whole.before(split), folder / "simulated.csv"), LIMIT):
+            watch, second, goaf = start_watch(stack, folder, url), agent(SECOND), agent(GOAF)
+            faces = {FIRST: whole, SECOND: simulate(days, seed=1, start=start)}
+            tube = {"mine/goaf": TUBES["goaf"].table()}
+            for service in watch, second, goaf:
+                service.wait_until_ready()
+            for hour in range(GOAF_HOURS):
+                _publish(publisher, tube, hour, begin + (hour - GOAF_HOURS) * HOUR)
+        first = agent(FIRST, USUAL_PORT)
+        first.wait_until_ready()
         for row in range(*np.searchsorted(times, [begin - WARM_UP_SECONDS, begin])):
             _publish(publisher, faces, row, float(times[row]))
         publisher.finish()
@@ -77,9 +86,11 @@ def show(folder: Path, speed: float, seconds: float) -> None:
         for row in range(*np.searchsorted(times, [begin, begin + seconds * speed])):
             moment = float(times[row])
             _print_lines(lines, started + (moment - begin) / speed)
-            for service in watch, first, second:
+            for service in watch, first, second, goaf:
                 service.check()
             _publish(publisher, faces, row, moment)
+            if not (moment - begin) % HOUR:
+                _publish(publisher, tube, GOAF_HOURS + int((moment - begin) / HOUR), moment)
         _print_lines(lines, time.monotonic() + 1)  # for the last forecast to come back
 
 
