@@ -5,7 +5,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from firedamp.config.derived import ROLES as ROLES
 from firedamp.config.derived import DerivedConfig as DerivedConfig
 from firedamp.config.section import ConfigPath, Duration, Name, Section
 from firedamp.config.sensors import QuantityConfig, SensorConfig

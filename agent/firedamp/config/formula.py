@@ -11,7 +11,6 @@ from firedamp.units import parse_duration
 MAX_CHARACTERS, MAX_PARTS = 1000, 100
 MAX_SPAN_SECONDS = 366 * 86400
 SPANS = ("change", "mean", "lowest", "highest")
-_ARGUMENTS = {"abs": 1, "deficit": 2, "explosibility": 4}
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _WORD = re.compile(r"""(\d*\.?\d+(?:[eE][-+]?\d+)?(?!\w))|\w+|"[^"]*"|'[^']*'""")
 _GRAMMAR = (
@@ -32,8 +31,10 @@ Node: TypeAlias = Call | str | float
 
 
 @lru_cache(maxsize=1024)
-def parse(text: str) -> Node:
+def parse(text: str, own: bool = False) -> Node:
     """Raises a `ValueError` that names the place of the mistake.
+
+    The agent's `own` formulas may call functions that a config's may not.
 
     >>> parse("return - 'Goaf CO'")
     Call(function='-', arguments=('return', 'Goaf CO'), seconds=0.0)
@@ -62,13 +63,13 @@ def parse(text: str) -> Node:
                 return Call("-" if isinstance(sign, ast.USub) else "+", (0.0, convert(operand)))
             case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
                 return Call(_OPERATORS[type(operator)], (convert(left), convert(right)))
-            case ast.Call(function, [value, span], []) if spelled(function) in SPANS:
+            case ast.Call(function, [value, ast.Name() as span], []) if spelled(function) in SPANS:
                 return Call(spelled(function), (convert(value),), seconds_in(span))
             case ast.Call(function, arguments, []):
                 name, parts = spelled(function), tuple(map(convert, arguments))
                 if name in ("min", "max") and len(parts) > 1:
                     return reduce(lambda *pair: Call(name, pair), parts)
-                if len(parts) == _ARGUMENTS.get(name):
+                if own or (name, len(parts)) == ("abs", 1):
                     return Call(name, parts)
         raise mistake(node.col_offset)
 

@@ -189,6 +189,7 @@ class Engine:
             self._follow(channel, at.now, at.wall, out)
         time = at.time if isinstance(at, Rejection) else None
         self._feed_derived(sensor, Reading(at.now, at.wall, sensor.name, nan, time), None, out)
+        self._doubt_derived(sensor, at, out)
         self.due = min(self.due, sensor.due)
 
     def _doubt_derived(self, sensor: Sensor, at: Event, out: list[Message]) -> None:

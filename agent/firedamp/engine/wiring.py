@@ -49,15 +49,14 @@ class Wiring:
 
     def __init__(self, face: Face, models: Mapping[str, Model]) -> None:
         self._trial = face.trial
-        self._problems = [
-            f"derived.{name}: a sensor has this name too"
-            for name in face.derived
-            if name in face.sensors
-        ]
         self.limited = {n: c for n, c in face.estimates.items() if c.limits or c.low_limits}
-        self._problems += [
-            f"estimates.{name}: a sensor has this name too, and their alarms would be mixed up"
-            for name in self.limited.keys() & face.quantities
+        self._problems = [
+            f"{table}.{name}: a sensor has this name too"
+            for table, own, others in [
+                ("derived", face.derived, face.sensors),
+                ("estimates", self.limited, face.quantities),
+            ]
+            for name in sorted(own.keys() & others)
         ]
         self._names, self._configs = SensorNames(face), face.quantities
         self._problems += self._names.clashes
@@ -72,9 +71,7 @@ class Wiring:
         }
         self._ancestries: dict[str, list[object]] = {}
         self.derived = self._derivations()
-        self.internal = {
-            n for n in self.derived.keys() - face.derived if n.startswith("estimates.")
-        }
+        self.internal = {name for name in self.derived if name.startswith("estimates.")}
         """The inputs that an estimate's model derives for itself. Nobody is shown them."""
         if self._problems:
             raise UserError(*self._problems)
@@ -91,11 +88,12 @@ class Wiring:
         for name, config in self.limited.items():
             self.inputs[name] = estimates[name][1].values()
             plan = self.estimates[name]
-            silence = max(SILENT_STEPS * plan.step_seconds, plan.sources[0].max_silence)
+            silence = config.max_silence or max(
+                SILENT_STEPS * plan.step_seconds, plan.sources[0].max_silence
+            )
             judged = _computed(config).model_copy(update={"unit": plan.unit})
-            silences = (config.max_silence or silence,) * 2
             self.sensors[name] = SensorPlan(
-                judged, silences, inf if face.trial else silence, face.trial
+                judged, (silence, silence), inf if face.trial else silence, face.trial
             )
 
     def derived_inputs(self, name: str) -> dict[str, Input]:
@@ -221,11 +219,10 @@ class Wiring:
 
     def _derivations(self) -> dict[str, DerivedConfig]:
         derived = {n: c for n, c in self._configs.items() if isinstance(c, DerivedConfig)}
-        graph = dict.fromkeys(self._configs, ()) | {
-            n: c.inputs.values() for n, c in derived.items()
-        }
         try:
-            order = list(TopologicalSorter(graph).static_order())
+            order = list(
+                TopologicalSorter({n: c.inputs.values() for n, c in derived.items()}).static_order()
+            )
         except CycleError as error:
             self._problems.append(f"derived: {' -> '.join(error.args[1])} is a circle")
             return {}

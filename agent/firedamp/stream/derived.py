@@ -9,7 +9,6 @@ from firedamp.events import Event, Reading
 from firedamp.messages import Problem
 from firedamp.state import State, Stateful, stored
 from firedamp.stream.formula import Bounds, Formula
-from firedamp.stream.formula import derive as derive
 from firedamp.stream.inputs import SAMPLE_SECONDS, Input, InputReading
 from firedamp.stream.samples import Group, Sample, take
 from firedamp.units import format_time, rough_duration
@@ -17,6 +16,10 @@ from firedamp.units import format_time, rough_duration
 GRACE_SECONDS = 2.0
 """How long the first new input waits for the others, so that old and new are not mixed."""
 INCOMPLETE = Problem("incomplete sample", "It waits for a reading of each input from one sample.")
+UNDEFINED = Problem(
+    "undefined",
+    "It has no value while a denominator is zero, as an index's is in nearly fresh air.",
+)
 
 
 class Value(NamedTuple):
@@ -170,10 +173,8 @@ class Derivation(Stateful):
         values = {role: sample[self.inputs[n]].value for role, n in self.config.inputs.items()}
         newest, calibrating = max(parts), any(part.calibrating for part in parts)
         date = at.wall if newest.frozen else newest.time
-        if late or calibrating:
-            low, high = self.formula.bounds(values, None if calibrating else date, late)
-        else:
-            low, high = self.formula.take(values, date, at.now + self._gained)
+        now = None if late or calibrating else at.now + self._gained
+        low, high = self.formula.bounds(values, None if calibrating else date, now)
         time = newest.time if newest.dated and not newest.frozen else None
         age = at.now + self._gained - min(part.arrival - part.age_seconds for part in parts)
         reading = Reading(at.now, at.wall, self.name, low, time, False, calibrating, age)
@@ -189,9 +190,4 @@ class Derivation(Stateful):
                 f"{format_time(round(date + wait))} at the earliest, in {rough_duration(wait)}."
             )
             return Problem("span unseen", detail)
-        why = (
-            "air is nearly fresh"
-            if "o2" in self.config.inputs and self.config.kind
-            else "denominator is zero"
-        )
-        return Problem("undefined", f"It has no value while the {why}.")
+        return UNDEFINED

@@ -40,7 +40,6 @@ _FUNCTIONS: dict[str, Callable[..., float]] = {
     "max": max,
     "abs": abs,
     "deficit": _deficit,
-    "explosibility": lambda *gases: Mixture.of(*gases).distance if isfinite(sum(gases)) else nan,
 }
 
 
@@ -67,7 +66,7 @@ class Formula(Stateful):
     ) -> None:
         self._tree, self._hold = config.tree, hold
         # Unrounded, 0.3 - 0.1 is 0.19999999999999998 and would not reach a limit of 0.2.
-        self._digits = ".12g" if config.formula else ""
+        self._digits = ".10g" if config.formula else ""
         self._keys = {
             call: repr((call[1:], *map(meanings.get, names_in(call))))
             for call in walk(self._tree)
@@ -84,29 +83,53 @@ class Formula(Stateful):
         """For how long, at least, some span will still have been seen too little."""
         return max((span.wait for span in self.spans.values()), default=0.0)
 
-    def take(self, values: Mapping[str, float], time: float, arrival: float) -> Bounds:
-        """Take the newest sample into the spans.
+    def bounds(
+        self, values: Mapping[str, float], time: float | None = None, arrival: float | None = None
+    ) -> Bounds:
+        """Only the newest sample has an `arrival`. One without a `time` enters no span.
 
-        Where its clock is set back or leaps ahead, the stopwatch stands in. A leap may be a true
+        Where the clock is set back or leaps ahead, the stopwatch stands in. A leap may be a true
         gap, so it counts as one if the next sample goes on from it.
         """
-        step, waited = time - self._time, arrival - self._arrival
-        leapt = step > waited + self._hold
-        self._time, self._arrival = time, arrival
-        self._shift = self._shift + waited - step if leapt or step < 0 else max(self._shift, 0.0)
-        match self._tree:
-            case Call("explosibility", gases):
-                self._trace(Mixture.of(*(self._bounds(gas, values)[0] for gas in gases)))
-        return self.bounds(values, None if leapt else time)
+        if time is not None and arrival is not None:
+            step, waited = time - self._time, arrival - self._arrival
+            self._time, self._arrival = time, arrival
+            leapt = step > waited + self._hold
+            self._shift = self._shift + waited - step if leapt or step < 0 else max(self._shift, 0)
+            time = None if leapt else time
 
-    def bounds(
-        self, values: Mapping[str, float], time: float | None = None, late: bool = False
-    ) -> Bounds:
-        """Without a `time`, the sample is no measurement and enters no span."""
-        low, high = self._bounds(self._tree, values, time, late)
-        if low == inf or high == -inf:
-            return _UNKNOWN
-        return float(format(low, self._digits)), float(format(high, self._digits))
+        def of(node: Node) -> Bounds:
+            if not isinstance(node, Call):
+                value = values[node] if isinstance(node, str) else node
+                return value, value
+            parts = list(map(of, node.arguments))
+            if node.seconds:
+                return over_span(node.function, self.spans[self._keys[node]], *parts[0])
+            if node.function == "explosibility":
+                mixture = Mixture.of(*(low for low, _ in parts))
+                if arrival is not None:
+                    self._trace(mixture)
+                return (mixture.distance,) * 2
+            # Each function is monotonic on either side of zero, so its extremes are among these.
+            corners = ({low, high, min(max(low, 0), high)} for low, high in parts)
+            results = list(starmap(_FUNCTIONS[node.function], product(*corners)))
+            return _UNKNOWN if any(map(isnan, results)) else (min(results), max(results))
+
+        def over_span(function: str, span: Span, value: float, high: float) -> Bounds:
+            if time is None or value != high or not isfinite(value):
+                span.interrupted = True
+                return _UNKNOWN
+            if arrival is None:
+                span.add_late(time + self._shift, value)
+            else:
+                span.add(time + self._shift, value)
+                value = span.figures()[function]
+                if not span.wait:
+                    return value, value
+            return {"highest": (value, inf), "lowest": (-inf, value)}.get(function, _UNKNOWN)
+
+        low, high = (float(format(each, self._digits)) for each in of(self._tree))
+        return _UNKNOWN if low == inf or high == -inf else (low, high)
 
     def interrupt(self) -> None:
         for span in self.spans.values():
@@ -119,38 +142,6 @@ class Formula(Stateful):
         super().restore(state)
         for key in self.spans.keys() & state["spans"]:
             self.spans[key].restore(state["spans"][key])
-
-    def _bounds(
-        self, node: Node, values: Mapping[str, float], time: float | None = None, late: bool = False
-    ) -> Bounds:
-        if not isinstance(node, Call):
-            value = values[node] if isinstance(node, str) else node
-            return value, value
-        parts = [self._bounds(each, values, time, late) for each in node.arguments]
-        if node.seconds:
-            return self._over_span(node, *parts[0], time, late)
-        # Each function is monotonic on either side of zero, so its extremes are among these.
-        corners = [
-            (low,) if low == high else (low, high, min(max(low, 0), high)) for low, high in parts
-        ]
-        results = list(starmap(_FUNCTIONS[node.function], product(*corners)))
-        return _UNKNOWN if any(map(isnan, results)) else (min(results), max(results))
-
-    def _over_span(
-        self, call: Call, value: float, highest: float, time: float | None, late: bool
-    ) -> Bounds:
-        span = self.spans[self._keys[call]]
-        if time is None or value != highest or not isfinite(value):
-            span.interrupted |= not late
-            return _UNKNOWN
-        if late:
-            span.add_late(time + self._shift, value)
-        else:
-            span.add(time + self._shift, value)
-            value = span.figures()[call.function]
-            if not span.wait:
-                return value, value
-        return {"highest": (value, inf), "lowest": (-inf, value)}.get(call.function, _UNKNOWN)
 
     def _trace(self, mixture: Mixture) -> None:
         point, *triangle = ([round(each.real, 3), round(each.imag, 3)] for each in mixture)

@@ -170,7 +170,7 @@ def tube(random: Generator, days: int = 77, filling: float = 0.0) -> History:
         "co2": (0.6 * co2, 2),  # %
         "o2": (20.93 - 0.21 * ch4 - 1.5 * used, 2),  # %
         "ch4": (ch4, 2),  # %
-        "h2": (2 * co, 0),  # ppm
+        "h2": (2 * co, 1),  # ppm
         "c2h4": (0 * day, 0),  # ppm
         "air_speed": (random.normal(2, 0.05, rows), 2),  # m/s
         "pressure": (pressure, 1),  # hPa

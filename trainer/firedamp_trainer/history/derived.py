@@ -13,7 +13,6 @@ from firedamp.engine.wiring import default_silence
 from firedamp.errors import UserError, did_you_mean
 from firedamp.events import Tick
 from firedamp.stream.derived import Derivation, Result, Value
-from firedamp.stream.formula import Bounds, Formula
 from firedamp.stream.inputs import Input, InputReading
 from firedamp.units import Floats
 from firedamp_trainer.history.table import History, Note
@@ -157,9 +156,10 @@ def _roles_in_ppm(history: History, name: str, config: DerivedConfig) -> tuple[s
 
 def _with_column(history: History, name: str, config: DerivedConfig) -> History:
     values, calibrating = np.full(len(history), np.nan), np.zeros(len(history), bool)
-    computed = list(_computed(history, config))
-    for row, (low, high), marked in computed:
-        values[row], calibrating[row] = low if low == high else np.nan, marked
+    known = calibrating.copy()
+    for row, (reading, (low, high), _) in _computed(history, config):
+        known[row], calibrating[row] = True, reading.calibrating
+        values[row] = low if low == high else np.nan
     set_aside = {column: kept for column, kept in history.set_aside.items() if column != name}
     if calibrating.any():
         set_aside[name] = np.where(calibrating, values, np.nan)
@@ -170,35 +170,35 @@ def _with_column(history: History, name: str, config: DerivedConfig) -> History:
         text += f", with {' and '.join(config.ppm)} in ppm"
     if name in history.columns:
         text += ", in place of the table's own column"
-    if undefined := sum(low < high for _, (low, high), _ in computed):
-        text += f"; it is undefined in {undefined:,} of {len(computed):,} rows"
+    if undefined := int(np.isnan(values[known]).sum()):
+        text += f"; it is undefined in {undefined:,} of {int(known.sum()):,} rows"
     columns = history.columns | {name: np.where(calibrating, np.nan, values)}
     return replace(history, columns=columns, set_aside=set_aside).noted(Note("read", text))
 
 
-def _computed(history: History, config: DerivedConfig) -> Iterator[tuple[int, Bounds, bool]]:
-    """Each value's row, its bounds, and whether it rests on a reading that is set aside.
-
-    With times, the agent's own `Derivation` matches the readings into samples.
-    """
-    columns = list(dict.fromkeys(config.inputs.values()))
-    table, formula = np.column_stack(list(map(history.recorded, columns))), Formula(config)
-    if history.times is None and not formula.spans:
-        for row in np.flatnonzero(~np.isnan(table).any(axis=1)).tolist():
-            values = {role: history.columns[c].item(row) for role, c in config.inputs.items()}
-            yield row, formula.bounds(values), False
-        return
-    inputs = {c: Input(max_silence(history, c), c in history.on_change) for c in columns}
+def _computed(history: History, config: DerivedConfig) -> Iterator[tuple[int, Value]]:
+    """Each value with its row, as the agent would compute it if the history were replayed."""
+    timed = history.times is not None
+    # Rows without times are unrelated samples, so no reading stands in for a missing one.
+    times = history.require_times() if timed else 3600.0 * np.arange(len(history))
+    inputs = {
+        column: Input(timed and max_silence(history, column), column in history.on_change)
+        for column in config.inputs.values()
+    }
     derivation, at = Derivation("", config, inputs, trial=True), Tick(0.0, 0.0)
-    times = history.require_times()
-    results: list[Result] = []
-    for row, index in np.argwhere(~np.isnan(table)).tolist():
-        column, time = columns[index], times.item(row)
-        aside = isnan(history.columns[column][row])
-        part = InputReading(time, table.item(row, index), time, fresh_until=inf, calibrating=aside)
-        results += derivation.read(inputs[column], part, False, at)
-    results += derivation.tick(at)
-    for each in results:
+    columns = list(inputs)
+
+    def results() -> Iterator[Result]:
+        table = np.column_stack(list(map(history.recorded, columns)))
+        for row, index in np.argwhere(~np.isnan(table)):
+            column, time = columns[index], times.item(row)
+            aside = isnan(history.columns[column][row])
+            part = InputReading(
+                time, table.item(row, index), time, fresh_until=inf, calibrating=aside
+            )
+            yield from derivation.read(inputs[column], part, False, at)
+        yield from derivation.tick(at)
+
+    for each in results():
         if isinstance(each, Value):
-            row = int(times.searchsorted(each.reading.time or 0, "right"))
-            yield row - 1, each.bounds, each.reading.calibrating
+            yield int(times.searchsorted(each.reading.time or 0, "right")) - 1, each
