@@ -58,6 +58,7 @@ def follow(folder, url, sample):
             wait_for(lambda: page("readyz"))
             shell(replay)
             wait_for(has_read_all, 120)
+            assert not re.search(rb"^firedamp_forecasts_shed\S* [1-9]", page("metrics"), re.M)
         finally:
             agent.send_signal(signal.SIGTERM)
     shell(LIST)
@@ -65,6 +66,7 @@ def follow(folder, url, sample):
     return rows, [each for each in changes if each["state"] in ("warning", "exceeded")]
 
 
+@pytest.mark.slow
 def test_a_heating_is_flagged_a_week_ahead_and_a_filling_seal_hours_ahead(tmp_path, mosquitto):
     rows, raised = follow(tmp_path / "goaf", mosquitto.url, "goaf")
     healthy = [float(row["co"]) for row in rows[: 60 * 24]]
@@ -74,7 +76,11 @@ def test_a_heating_is_flagged_a_week_ahead_and_a_filling_seal_hours_ahead(tmp_pa
     assert rows[0]["time"] + 60 * DAY < first <= alarm - 7 * DAY
 
     rows, raised = follow(tmp_path / "sealed", mosquitto.url, "sealed-area")
-    explosive = next(row["time"] for row in rows if float(row["ch4"]) >= 5)
+    # The triangle's lean side runs from 5% of methane in air to the nose, at 5.9% and 12.2%.
+    lean_side = [5 + 0.9 * (19.88 - float(row["o2"])) / (19.88 - 12.2) for row in rows]
+    explosive = next(
+        r["time"] for r, at in zip(rows, lean_side, strict=True) if float(r["ch4"]) >= at
+    )
     warned, exceeded = [each for each in raised if each["limit"] == "explosive"][:2]
     assert warned["state"] == "warning" and warned["time"] <= explosive - 4 * 3600
-    assert exceeded["time"] == pytest.approx(explosive, abs=6 * 3600)
+    assert exceeded["time"] == pytest.approx(explosive, abs=3600)

@@ -17,7 +17,7 @@ FORMULAS: dict[Kind | None, str] = {
     "jones_trickett": "({co2} + 0.75 * {co} - 0.25 * {h2}) / deficit({o2}, {n2})",
     "explosibility": "explosibility({ch4}, {o2}, {co}, {h2})",
 }
-ROLES: dict[Kind | None, tuple[tuple[str, ...], tuple[str, ...]]] = {
+ROLES: dict[Any, tuple[tuple[str, ...], tuple[str, ...]]] = {
     # The inputs that each kind needs, and those that it takes if they are there.
     "ratio": (("numerator", "denominator"), ()),
     "graham": (("co", "o2", "n2"), ()),

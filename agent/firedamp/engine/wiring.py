@@ -1,6 +1,7 @@
 """Join a config with its models: which sensor feeds which column, and what does not fit."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -50,13 +51,11 @@ class Wiring:
     def __init__(self, face: Face, models: Mapping[str, Model]) -> None:
         self._trial = face.trial
         self.limited = {n: c for n, c in face.estimates.items() if c.limits or c.low_limits}
+        names = Counter([*face.sensors, *face.derived, *self.limited])
         self._problems = [
-            f"{table}.{name}: a sensor has this name too"
-            for table, own, others in [
-                ("derived", face.derived, face.sensors),
-                ("estimates", self.limited, face.quantities),
-            ]
-            for name in sorted(own.keys() & others)
+            f"{(face.derived | self.limited)[name].TABLE}.{name}: a sensor has this name too"
+            for name in names
+            if names[name] > 1
         ]
         self._names, self._configs = SensorNames(face), face.quantities
         self._problems += self._names.clashes

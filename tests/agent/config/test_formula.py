@@ -36,7 +36,7 @@ def test_a_formula_is_arithmetic_on_names_of_any_kind(formula, values, expected)
         ("co +", "character 4, '+'"),
         ("1 + co ** 2", "character 5, 'co ** 2'"),
         ("0,5 * co", "character 1"),
-        ("甲烷 × 2", "character 4, '× 2'"),  # noqa: RUF001
+        ("甲烷 × 2", "character 4, '× 2'"),
         ("co # * 2", "character 4"),
         ("co + sqrt(co)", "character 6, 'sqrt(co)'"),
         ("co + mean(co)", "character 6"),

@@ -1,4 +1,4 @@
-"""`firedamp demo`: simulate two longwalls and a goaf, train on one face, and watch the real agents warn."""
+"""`firedamp demo`: simulate two faces and a goaf, train on one, and watch the real agents warn."""
 
 import argparse
 import math

@@ -13,6 +13,7 @@ from firedamp.engine.wiring import default_silence
 from firedamp.errors import UserError, did_you_mean
 from firedamp.events import Tick
 from firedamp.stream.derived import Derivation, Result, Value
+from firedamp.stream.formula import Formula
 from firedamp.stream.inputs import Input, InputReading
 from firedamp.units import Floats
 from firedamp_trainer.history.table import History, Note
@@ -180,7 +181,8 @@ def _computed(history: History, config: DerivedConfig) -> Iterator[tuple[int, Va
     """Each value with its row, as the agent would compute it if the history were replayed."""
     timed = history.times is not None
     # Rows without times are unrelated samples, so no reading stands in for a missing one.
-    times = history.require_times() if timed else 3600.0 * np.arange(len(history))
+    spans = Formula(config).spans
+    times = history.require_times() if timed or spans else 3600.0 * np.arange(len(history))
     inputs = {
         column: Input(timed and max_silence(history, column), column in history.on_change)
         for column in config.inputs.values()
