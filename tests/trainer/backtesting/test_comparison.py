@@ -11,6 +11,7 @@ from firedamp_trainer.backtesting.comparison.bootstrap import Interval, rmse_rat
 from firedamp_trainer.backtesting.comparison.pairs import compare_forecasts, compare_records
 from firedamp_trainer.backtesting.comparison.unseen import TooFewRows, first_unseen_by_all
 from firedamp_trainer.backtesting.setups import setup_for_model
+from firedamp_trainer.backtesting.timeline import Timeline
 from firedamp_trainer.reports.comparison import judge
 from rig.backtests import T0, history_of, record_of, wander
 from rig.graphs import forecasting
@@ -104,6 +105,46 @@ def test_earlier_warnings_count_unless_false_ones_pay_for_them(twins, false, rat
         notice_gain_seconds=Interval(200, 100, 300),
     )
     assert judge(replace(twins, limits=(limit,), ratio=Interval(*ratio)))[0] == verdict
+
+
+def with_false(record, old, new, days):
+    """The comparison of two records that warned at these hours of quiet readings."""
+    hours = np.arange(24 * days)
+    (limit,) = record.limits
+    timeline = Timeline(3600.0 * hours, np.full(len(hours), 3600.0), hours < 0, 600.0)
+    states = (
+        replace(limit.states, timeline=timeline, warned=np.isin(hours, at)) for at in (old, new)
+    )
+    return compare_records(*(replace(record, limits=[replace(limit, states=s)]) for s in states))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "days", "verdict"),
+    [
+        (range(0, 70, 10), [0], 7, "better"),
+        (range(0, 70, 10), [5], 7, "better"),
+        (range(0, 60, 10), [0], 6, "better"),
+        ([0], range(0, 70, 10), 7, "worse"),
+        (range(0, 70, 10), range(0, 40, 10), 7, "same"),
+        (range(0, 70, 10), [5, 15, 25], 7, "same"),
+        (range(0, 70, 10), [0], 28, "same"),
+    ],
+)
+def test_false_warnings_count_if_the_change_is_clear_and_one_model_is_over_the_budget(
+    ramp, old, new, days, verdict
+):
+    found, text = judge(with_false(ramp, old, new, days))
+    assert found == verdict
+    assert (f"in {days} days at the limit alarm (1), against {len(old)}" in text) == (
+        found != "same"
+    )
+    assert text.endswith("Replace OLD with NEW." if found == "better" else "Keep OLD.")
+
+
+def test_a_loss_outweighs_a_gain_and_both_are_named(ramp):
+    found = replace(with_false(ramp, range(0, 70, 10), [0], 7), ratio=Interval(1.1, 1.05, 1.15))
+    verdict, text = judge(found)
+    assert verdict == "worse" and "less accurate, though it gives 1 false warning in" in text
 
 
 def test_a_model_that_often_gives_no_forecast_is_worse(twins):

@@ -175,6 +175,26 @@ def test_a_budget_and_the_drills_reach_the_json_the_terminal_and_the_report(day,
         assert figures["verdict"]["text"] in text and "MAE" in text
 
 
+@pytest.mark.parametrize(
+    ("options", "budget", "fixed"),
+    [((), 5, 0.3), (("--false-a-week", 9), 9, None), (("--warn-probability", 0.6), 5, 0.6)],
+)
+def test_the_options_win_over_a_configs_budget_and_threshold(
+    tmp_path, monkeypatch, capsys, options, budget, fixed
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.csv").write_text(history_of(ch4=wander(40)).as_csv())
+    limit = "low_limits.a = { at = 0.1, false_a_week = 5, warn_probability = 0.3 }"
+    (tmp_path / "a.toml").write_text(config_of(limit))
+    figures = run(
+        capsys, "online", "a.csv", "--config", "a.toml", "--messages", "m.jsonl", *options
+    )
+    (table,) = figures["warnings"]
+    (told,) = messages(tmp_path / "m.jsonl", "forecast")[-1]["payload"]["limits"]
+    assert (table["false_a_week"], table["fixed"]) == (budget, bool(fixed))
+    assert table["warn_probability"] == told["warn_probability"] == (fixed or 0.18)
+
+
 def test_on_a_phone_no_plot_is_shrunk_past_reading_and_nothing_sticks_out(day, capsys):
     run(capsys, "online", day, "--target", "corner", "--limit", 2)
     with chromium() as browser:
@@ -212,7 +232,7 @@ def test_names_stay_text_in_the_report_and_in_topics(day, capsys):
     page = (day.parent / "report.html").read_text()
     assert "<script" not in page
     assert "&lt;script&gt;CO/CO2" in page
-    assert "Warnings are untested" in page
+    assert "too few to go by" in page
     assert messages(day.parent / "m.jsonl", "forecast")[0]["topic"].count("/") == 3
 
 
@@ -226,7 +246,9 @@ def test_names_stay_text_in_the_report_and_in_topics(day, capsys):
         ("online day.csv --target corner --limit nan", "--limit"),
         ("online day.csv --target corner --messages day.csv", "would overwrite"),
         ("online day.csv --target corner --false-a-week 1", "needs a limit"),
-        ("online day.csv --target corner --limit 1 --false-a-week -1", "cannot be negative"),
+        ("online day.csv --target corner --limit 1 --false-a-week 0", "must be above 0"),
+        ("online day.csv --target corner --limit 1 --warn-probability 18", "at most 1"),
+        ("online day.csv --target corner --forecast corner", "give --config too"),
         ("day.csv day.csv", "not a model file"),
     ],
 )

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from firedamp_trainer.backtesting.tradeoff import CurvePoint, Curves, budget_of
+from firedamp_trainer.backtesting.tradeoff import CurvePoint, budget_of
 from firedamp_trainer.backtesting.warnings import warning_tables
 from rig.backtests import T0, config_of, history_of, record_of, wander
 
@@ -54,21 +54,18 @@ def curve(*rates):
 
 
 def test_a_budget_gets_the_lowest_value_before_the_rate_first_passes_it():
-    curves = Curves(curve(0, 1, 2, 3, 2, 9), curve(0, 1, 2, 3, 2, 9))
-    budget = budget_of(curves, 2, days=30)
-    assert (budget.warn_probability, budget.margin.setting, budget.enough_rows) == (0.8, 0.6, True)
+    budget = budget_of(curve(0, 1, 2, 3, 2, 9), None, 2, days=30)
+    assert (budget.warn_probability, budget.enough_rows) == (0.8, True)
 
 
 def test_a_warning_that_hardly_ever_ends_fits_no_budget():
     always = [replace(point, time_under_warning=0.9) for point in curve(1, 1)]
-    assert budget_of(Curves(always, curve(0)), 5, days=30).warn_probability is None
+    assert budget_of(always, None, 5, days=30).warn_probability is None
 
 
-@pytest.mark.parametrize(
-    ("rate", "days", "enough"), [(1, 20, False), (1, 21, True), (0, 999, False)]
-)
+@pytest.mark.parametrize(("rate", "days", "enough"), [(1, 20, False), (1, 21, True)])
 def test_the_rows_must_be_long_enough_for_three_false_warnings(rate, days, enough):
-    assert budget_of(Curves(curve(0), curve(0)), rate, days).enough_rows == enough
+    assert budget_of(curve(0), None, rate, days).enough_rows == enough
 
 
 def test_rows_that_brought_no_forecast_name_no_value():
@@ -87,5 +84,5 @@ def test_the_configured_point_includes_the_warnings_that_the_flood_bound_held():
     record = record_of(history_of(ch4=gas), publish=told.append)
     states, (table,) = record.limits[0].states, warning_tables(record)
     assert any(getattr(message, "held", False) for message in told)
-    assert table.published in table.curves.forecast
+    assert table.published.time_under_warning == pytest.approx(states.warned[:-1].mean())
     assert not (states.warned_at(table.warn_probability) & ~states.warned).any()

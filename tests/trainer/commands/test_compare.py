@@ -97,6 +97,16 @@ def test_a_model_of_300_rows_is_worse(compare, longwall, retrained):
     assert compare(small, longwall.model, longwall.history)["verdict"] == "better"
 
 
+def test_both_models_get_the_budget_and_the_threshold_that_are_given(compare):
+    options = "--false-a-week", 5, "--warn-probability", 0.4
+    (limit,) = compare(SHORT, SHORT, write_later("later.csv", 200), *options)["warnings"]
+    assert (limit["false_a_week"], limit["old"]["setting"], limit["new"]["setting"]) == (
+        5,
+        0.4,
+        0.4,
+    )
+
+
 def test_a_released_model_with_a_short_horizon_warns_later_though_no_limit_is_given(compare):
     found = compare(RELEASED, SHORT, write_later("later.csv"))
     assert (found["verdict"], found["horizon_seconds"]) == ("worse", 120)
@@ -166,7 +176,7 @@ def test_too_few_unseen_rows_are_refused_with_the_way_to_get_some(
     ("arguments", "cause"),
     [
         ((RELEASED, ESTIMATE), "OLD gives forecasts and NEW gives estimates"),
-        ((ESTIMATE, ESTIMATE, "--limit", 1), "are for forecasts"),
+        ((ESTIMATE, ESTIMATE, "--limit", 1), "is for forecasts"),
         ((RELEASED, SHORT, "--forecast", "upper"), "give --config too"),
         ((RELEASED, SHORT, "--from", "2030-01-01"), "after the history's last row"),
     ],

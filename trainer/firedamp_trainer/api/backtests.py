@@ -1,8 +1,10 @@
 """What the gateway would have published for a history, and how good that was."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from math import inf, isfinite
@@ -21,7 +23,7 @@ from firedamp.errors import UserError
 from firedamp.messages import Published
 from firedamp.units import parse_duration
 from firedamp_trainer.api.display import framed, progress
-from firedamp_trainer.api.histories import Data, File, history_for, settings_of
+from firedamp_trainer.api.histories import Data, File, history_for, settings_of, settled, several
 from firedamp_trainer.api.models import Model, load
 from firedamp_trainer.api.outputs import check_outputs
 from firedamp_trainer.backtesting import forecasts, setups
@@ -33,6 +35,7 @@ from firedamp_trainer.reports.findings import EstimateFindings, ForecastFindings
 
 ONLINE = "online"
 """Stands for the model of a forecast that has none."""
+_MOST = {"false_a_week": 1000, "warn_probability": 1}
 _ALARMS = {"time": pl.Float64, "limit": pl.String, "state": pl.String, "value": pl.Float64}
 
 
@@ -40,13 +43,20 @@ class Backtest:
     """`backtest` gives one. In a notebook it shows its report."""
 
     def __init__(
-        self, findings: ForecastFindings | EstimateFindings, model: Model | None, history: History
+        self,
+        findings: ForecastFindings | EstimateFindings,
+        model: Model | None,
+        history: History,
+        report: File | None,
     ) -> None:
         self._findings, self._model, self._history = findings, model, history
         self.scores: dict[str, Any] = json.loads(json.dumps(findings.figures()))
         """What `firedamp backtest --json` prints."""
         self.summary = "\n".join(findings.lines())
         """What it prints otherwise."""
+        if report and self.report:
+            Path(report).write_text(self.report, encoding="utf-8")
+            print(f"report: {report}", file=sys.stderr)
 
     @cached_property
     def forecasts(self) -> pl.DataFrame:
@@ -97,9 +107,8 @@ class Backtest:
         return framed(self.report)
 
     def _dated(self, frame: pl.DataFrame) -> pl.DataFrame:
-        micros = (
-            (pl.col("^origin|time$") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC"))
-        )
+        seconds = pl.selectors.by_name("origin", "time", require_all=False)
+        micros = (seconds * 1e6).round().cast(pl.Datetime("us", "UTC"))
         return frame.with_columns(micros.dt.convert_time_zone(self._history.timezone or "UTC"))
 
 
@@ -112,14 +121,17 @@ def backtest(
     limit: float | None = None,
     low_limit: float | None = None,
     false_a_week: float | None = None,
+    warn_probability: float | None = None,
     config: File | Settings | None = None,
     forecast: str | None = None,
     messages: File | None = None,
+    report: File | None = None,
     target: str | None = None,
     inputs: str | Sequence[str] | None = None,
     step: str | float | None = None,
     horizon: str | float | None = None,
     verbose: bool = False,
+    **reading: Any,
 ) -> Backtest:
     """Drive the gateway's engine with a history. The options are those of `firedamp backtest`.
 
@@ -128,13 +140,17 @@ def backtest(
     model = None if model is None or model == ONLINE else load(model)
     need_times, settings = check_options(model, locals()), settings_of(config)
     served = model.served if model else None
-    if messages:
-        data = history if isinstance(history, list | tuple) else [history]
-        check_outputs({"--messages": Path(messages)}, [*data, config, model and model.path])
+    estimates = served and served.spec.job == "estimate"
+    if estimates and config:
+        raise UserError("--config is for forecasts, and this model gives estimates")
+    files = history if isinstance(history, list | tuple) else [history]
+    check_outputs(
+        {"--report": report, "--messages": messages},
+        [*files, *several(reading.get("exclude")), config, model and model.path],
+    )
     with progress(verbose):
-        history = history_for([model] if model else [], history, need_times, settings)
+        history = settled(history_for(several(model), history, need_times, settings, **reading))
         since = parse_time(start, history.timezone) if start else -inf
-        estimates = served and served.spec.job == "estimate"
         if start and (cold or estimates):
             history = history.since(since)
         if served and estimates:
@@ -142,7 +158,9 @@ def backtest(
             with _message_file(messages, setups.TOPIC_PREFIX) as publish:
                 for message in estimated.messages:
                     publish(message)
-            return Backtest(EstimateFindings(estimated, served, len(history)), model, history)
+            return Backtest(
+                EstimateFindings(estimated, served, len(history)), model, history, report
+            )
 
         limits = setups.limits_of(limit, low_limit)
         if settings:
@@ -154,15 +172,12 @@ def backtest(
         else:
             online = _online(history, str(target), inputs or (), step, horizon)
             setup = setups.setup_for_online(online, history, limits)
-        if false_a_week is not None and not setup.has_limits:
-            raise UserError(
-                "--false-a-week needs a limit: give --limit, or a --config that has one"
-            )
+        setup = with_thresholds(setup, false_a_week, warn_probability)
         scored_from = since if start else first_unseen(served, history)
         with _message_file(messages, setup.topic_prefix) as publish:
             record = forecasts.backtest(setup, history, scored_from, publish, publish_from=since)
         return Backtest(
-            ForecastFindings(record, served, false_a_week, history.timezone), model, history
+            ForecastFindings(record, served, false_a_week, history.timezone), model, history, report
         )
 
 
@@ -170,7 +185,7 @@ def check_options(model: Model | None, options: Mapping[str, Any]) -> bool:
     """Refuse those that do not go together. Returns whether the history must have times."""
 
     def given(*names: str) -> str:
-        used = [name for name in names if options[name] is not None]
+        used = [name for name in names if options.get(name) is not None]
         return f"--{used[0].replace('_', '-')}" if used else ""
 
     estimates = model is not None and model.spec.job == "estimate"
@@ -180,16 +195,38 @@ def check_options(model: Model | None, options: Mapping[str, Any]) -> bool:
         raise UserError(f"{shape} comes from the {'model' if model else 'config'}; leave it out")
     if limit and given("config"):
         raise UserError(f"give {limit} or --config, not both")
-    if estimates and (option := limit or given("config", "false_a_week")):
+    if estimates and (option := limit or given("forecast", *_MOST)):
         raise UserError(f"{option} is for forecasts, and this model gives estimates")
-    for name in "limit", "low_limit", "false_a_week":
+    for name in "limit", "low_limit", *_MOST:
         if given(name) and not (isinstance(options[name], Real) and isfinite(options[name])):
             raise UserError(f"{given(name)} must be a number")
-    if (options["false_a_week"] or 0) < 0:
-        raise UserError("--false-a-week cannot be negative")
+        if given(name) and name in _MOST and not 0 < options[name] <= _MOST[name]:
+            raise UserError(f"{given(name)} must be above 0, and at most {_MOST[name]}")
+    if given("forecast") and not given("config"):
+        raise UserError("--forecast names a forecast of a config; give --config too")
     if not (model or given("config", "target")):
         raise UserError(f"`{ONLINE}` needs --target, or --config")
     return not estimates or bool(given("start", "step"))
+
+
+def with_thresholds(
+    setup: setups.BacktestSetup, false_a_week: float | None, warn_probability: float | None
+) -> setups.BacktestSetup:
+    """With these at every limit. A budget alone also frees a threshold that the config fixes."""
+    if not (false_a_week or warn_probability):
+        return setup
+    if not setup.has_limits:
+        raise UserError("a warning needs a limit: give --limit, or a --config that has one")
+    face = setup.face.model_copy(deep=True)
+    for quantity in face.quantities.values():
+        for limits in quantity.limits, quantity.low_limits:
+            for name, each in limits.items():
+                keys = {
+                    "false_a_week": false_a_week or each.false_a_week,
+                    "warn_probability": warn_probability,
+                }
+                limits[name] = each.model_copy(update=keys)
+    return replace(setup, face=face)
 
 
 def _online(

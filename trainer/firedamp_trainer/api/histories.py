@@ -56,11 +56,17 @@ def read(
 
 
 def history_for(
-    models: Sequence[Model], data: Data, need_times: bool, config: Settings | None = None
+    models: Sequence[Model],
+    data: Data,
+    need_times: bool,
+    config: Settings | None = None,
+    **options: Any,
 ) -> History:
     """Read as those models' own was. One that has been read already must have been read so."""
-    if not isinstance(data, History):
-        return settled(read(data, config=config, like=models, need_times=need_times, verbose=True))
+    if options or not isinstance(data, History):
+        return read(
+            data, config=config, like=models, need_times=need_times, verbose=True, **options
+        )
     for model in models:
         lacking = sorted(model.read_options.keys() - data.options.given().keys())
         if _zone(model) and not data.timezone and data.times is not None:
@@ -70,7 +76,7 @@ def history_for(
                 f"{model.id} was trained on a history read with {quoted(lacking)}, and this one "
                 "was not; give `read` the model as `like`"
             )
-    return settled(data)
+    return data
 
 
 def several(given: Any) -> list[Any]:

@@ -7,15 +7,17 @@ from pathlib import Path
 from firedamp.errors import UserError
 
 
-def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[object]) -> None:
+def check_outputs(
+    outputs: Mapping[str, str | os.PathLike[str] | None], inputs: Iterable[object]
+) -> None:
     """Refuse, before the work starts, any output that cannot be written or would replace a file
     that the command reads or writes. `outputs` is keyed by option.
     """
     taken = {Path(path).resolve() for path in inputs if isinstance(path, str | os.PathLike)}
-    for option, path in outputs.items():
-        if path is None:
+    for option, name in outputs.items():
+        if not name:
             continue
-        if path.is_dir():
+        if (path := Path(name)).is_dir():
             raise UserError(f"{option} {path}: that is a folder; name a file")
         if not path.parent.is_dir():
             raise UserError(f"{option} {path}: there is no folder {path.parent}")

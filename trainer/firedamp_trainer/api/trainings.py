@@ -11,7 +11,7 @@ from firedamp.errors import UserError, did_you_mean
 from firedamp.text import counted, fold
 from firedamp.units import format_duration, format_local
 from firedamp_trainer.api.display import progress
-from firedamp_trainer.api.histories import Data, File, history_for, settled
+from firedamp_trainer.api.histories import Data, File, history_for, settled, several
 from firedamp_trainer.api.models import Model, load
 from firedamp_trainer.backtesting.learned import training_zone
 from firedamp_trainer.history import History, Note, ReadOptions, parse_time
@@ -97,8 +97,7 @@ def overrides_of(
     given = {key: value for key, value in given.items() if value is not None}
     overrides: dict[str, Any] = {}
     if formulas := given.pop("derive", None):
-        listed = [formulas] if isinstance(formulas, str) else formulas
-        overrides["derived"] = dict(map(parse_derived, listed))
+        overrides["derived"] = dict(map(parse_derived, several(formulas)))
     for key, value in given.items():
         path = OPTIONS.get(key, "learner." * (key in Hyperparameters.model_fields) + key)
         *parents, last = path.split(".")

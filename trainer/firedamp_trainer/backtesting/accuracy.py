@@ -1,11 +1,13 @@
 """A backtest's forecasts against what followed, beside persistence and a running mean."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from firedamp.models.manifest import Model
 from firedamp.units import Floats, Mask
+from firedamp_trainer.backtesting.baselines import EARLIER_SECONDS
 from firedamp_trainer.backtesting.driver import TimeSeries
 from firedamp_trainer.backtesting.forecasts import ForecastRecord, backtest
 from firedamp_trainer.backtesting.setups import setup_for_model
@@ -14,6 +16,7 @@ from firedamp_trainer.history.feed import slot_means
 
 MEAN_SLOTS = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 """The running means that a forecast must beat. That of one slot is persistence."""
+MOST_WARM_UP_SLOTS = 10_000
 STRETCHES = 20
 T_95 = 1.729
 """Student's t, one-sided, for that many stretches."""
@@ -128,15 +131,20 @@ class Accuracy:
 def score_held_out(
     model: Model, history: History, start: float, limit: float | None = None
 ) -> Accuracy:
-    recent = with_lead_in(history, start, model)
-    setup = setup_for_model(model, recent, {} if limit is None else {"limits": {"alarm": limit}})
-    return Accuracy(backtest(setup, recent, start))
+    """With a limit, earlier rows give the engine and the simple rules a record to go by."""
+    setup = setup_for_model(model, history, {} if limit is None else {"limits": {"alarm": limit}})
+    record = backtest(setup, with_lead_in(history, start, model, warm=setup.has_limits), start)
+    return Accuracy(replace(record, scored_share=len(history.since(start)) / len(history)))
 
 
-def with_lead_in(history: History, start: float, *models: Model | None) -> History:
-    """The agent starts as it would on a gateway, just early enough to have a window at `start`."""
+def with_lead_in(
+    history: History, start: float, *models: Model | None, warm: bool = False
+) -> History:
+    """The agent starts early enough to have a window at `start`, or if `warm`, a record too."""
     specs, times = [model.spec for model in models if model], history.require_times()
     lead_in = max((spec.window + spec.max_gap) * (spec.step_seconds or 0.0) for spec in specs)
+    if warm:
+        lead_in += min(EARLIER_SECONDS, MOST_WARM_UP_SLOTS * (specs[0].step_seconds or 0.0))
     return history.since(times[max(int(np.searchsorted(times, start)) - 1, 0)] - lead_in)
 
 

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 
+from firedamp.alarms.limit import Limit
 from firedamp.config import LimitConfig
+from firedamp.config.sensors import WARN_PROBABILITY
 from firedamp.errors import UserError
 from firedamp.forecast.records import Task
 from firedamp.messages import Published
@@ -28,6 +30,8 @@ from firedamp_trainer.history.quality.flags import interpolated
 class LimitRecord:
     name: str
     config: LimitConfig
+    warn_probability: float
+    """As it stood at the end."""
     states: LimitStates
     """Over the real rows, from the record's start."""
     drills: Drills
@@ -57,6 +61,8 @@ class ForecastRecord:
     limits: list[LimitRecord]
     interpolated: tuple[str, ...] = ()
     """The columns that it read which leak the future."""
+    scored_share: float = 1.0
+    """Of any history that is added, the share that would be scored. A training learns the rest."""
 
 
 def backtest(
@@ -102,6 +108,7 @@ def backtest(
         LimitRecord(
             limit.name,
             limit.config,
+            _in_force(limit),
             LimitStates.of(
                 task,
                 target.max_silence,
@@ -134,3 +141,8 @@ def backtest(
         limits=limits,
         interpolated=interpolated(history, (setup.columns.get(name, name) for name in read)),
     )
+
+
+def _in_force(limit: Limit) -> float:
+    alarm = limit.message(wall=0.0)
+    return (alarm and alarm.warn_probability) or limit.config.warn_probability or WARN_PROBABILITY

@@ -51,6 +51,11 @@ class Timeline:
     def counted_seconds(self) -> Floats:
         return self.seconds * self._is_counted(self.times)
 
+    @property
+    def days(self) -> float:
+        """With readings."""
+        return float(self.counted_seconds.sum()) / DAY_SECONDS
+
     def crossings(self) -> Floats:
         """An exceedance at the very start does not count, since no warning could precede it."""
         starts = self._episodes(self.exceeded)
@@ -60,13 +65,7 @@ class Timeline:
         crossings, warned = self.crossings(), np.append(self.times[warning], np.inf)
         leads = crossings - warned[np.searchsorted(warned, crossings - self.horizon_seconds)]
         leads = leads[leads > 0]
-        episodes = self._episodes(warning | self.exceeded)
-        starts, real = (
-            np.unique(episodes[np.searchsorted(episodes, self.times[state], "right") - 1])
-            for state in (warning, self.exceeded)
-        )
-        starts = starts[self._is_counted(starts)]
-        false = np.setdiff1d(starts, real)
+        starts, false = self.warnings(warning)
         in_a_week = np.searchsorted(false, false + 7 * DAY_SECONDS) - np.arange(len(false))
         seconds = self.counted_seconds
         watched = float(seconds.sum()) or np.inf
@@ -80,6 +79,16 @@ class Timeline:
             false_in_worst_week=int(in_a_week.max(initial=0)),
             time_under_warning=float(seconds[warning].sum()) / watched,
         )
+
+    def warnings(self, warning: Mask) -> tuple[Floats, Floats]:
+        """When each episode with a warning began, and when each false one did."""
+        episodes = self._episodes(warning | self.exceeded)
+        starts, real = (
+            np.unique(episodes[np.searchsorted(episodes, self.times[state], "right") - 1])
+            for state in (warning, self.exceeded)
+        )
+        starts = starts[self._is_counted(starts)]
+        return starts, np.setdiff1d(starts, real)
 
     def notice(self, warning: Mask, crossing: float) -> float:
         """For how long a warning had stood unbroken at a crossing, up to one horizon."""

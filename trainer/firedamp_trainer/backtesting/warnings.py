@@ -1,21 +1,22 @@
 """All that a backtest found about the warnings at each limit, as `--json` gives it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from firedamp.config.sensors import WARN_PROBABILITY
 from firedamp.units import format_time
+from firedamp_trainer.backtesting.baselines import SimpleRules
 from firedamp_trainer.backtesting.forecasts import ForecastRecord, LimitRecord
-from firedamp_trainer.backtesting.timeline import DAY_SECONDS, WarningCounts
+from firedamp_trainer.backtesting.timeline import LimitStates, WarningCounts
 from firedamp_trainer.backtesting.tradeoff import (
+    PROBABILITIES,
     Budget,
     CurvePoint,
     Curves,
-    best_margin,
     budget_of,
-    curves_of,
     notice_of,
+    point_of,
     published_point,
 )
 
@@ -46,9 +47,15 @@ class WarningTable:
     threshold: float
     low: bool
     warn_probability: float | None
-    """None for a limit whose warnings are switched off."""
+    """As it stood at the end. None for a limit whose warnings are switched off."""
+    fixed: bool
+    """The config sets `warn_probability`, so the agent does not move it."""
+    false_a_week: float
+    """The limit's budget."""
     days: float
     """With readings."""
+    scored_share: float
+    """Of any history that is added, the share that would be scored."""
     crossings: int
     tested: bool
     """There were enough real crossings to go by."""
@@ -58,15 +65,15 @@ class WarningTable:
     """The reading from which the naive rule warns, chosen to be under warning for as long."""
     published: CurvePoint
     margin: CurvePoint
-    """The widest plain margin with no more false warnings than were published."""
+    record: CurvePoint
     drills: DrillTable
     curves: Curves
     budget: Budget | None
     interpolated: tuple[str, ...]
 
-    def warning_seconds(self, point: CurvePoint) -> float | None:
+    def warning_seconds(self, point: CurvePoint) -> float:
         """From the real crossings where there are enough, and else from the drills."""
-        return point.mean_lead_seconds if self.tested else point.drill_notice_seconds
+        return (point.mean_lead_seconds if self.tested else point.drill_notice_seconds) or 0.0
 
 
 def warning_tables(record: ForecastRecord, false_a_week: float | None = None) -> list[WarningTable]:
@@ -78,10 +85,13 @@ def _table(limit: LimitRecord, record: ForecastRecord, false_a_week: float | Non
     states, timeline, config = limit.states, limit.states.timeline, limit.config
     sign = -1 if states.low else 1
     level = sign * timeline.naive_level(sign * states.values, timeline.seconds[states.warned].sum())
-    crossings, days = len(timeline.crossings()), float(timeline.seconds.sum()) / DAY_SECONDS
-    curves = curves_of(limit, record.task.step_seconds)
-    published = published_point(limit, record.task.step_seconds)
-    margin = best_margin(curves, published.false_a_week)
+    crossings, days = len(timeline.crossings()), timeline.days
+    rules, point = SimpleRules(record, limit), partial(point_of, limit, record.task.step_seconds)
+    margin = point(LimitStates.warned_from, rules.margin(config.false_a_week))
+    curves = Curves(
+        [point(LimitStates.warned_at, each) for each in PROBABILITIES if len(states.probabilities)],
+        [point(LimitStates.warned_from, each) for each in rules.levels(states.values)],
+    )
     results = [
         DrillResult(
             shape=drill.shape,
@@ -97,17 +107,21 @@ def _table(limit: LimitRecord, record: ForecastRecord, false_a_week: float | Non
         limit=limit.name,
         threshold=config.at,
         low=states.low,
-        warn_probability=(config.warn_probability or WARN_PROBABILITY) if config.warn else None,
+        warn_probability=limit.warn_probability if config.warn else None,
+        fixed=bool(config.warn_probability),
+        false_a_week=config.false_a_week,
         days=days,
+        scored_share=record.scored_share,
         crossings=crossings,
         tested=crossings >= ENOUGH_CROSSINGS,
         forecast=timeline.counts(states.warned),
         naive=timeline.counts(states.warned_from(level)),
         naive_level=level if np.isfinite(level) else None,
-        published=published,
+        published=published_point(limit, record.task.step_seconds),
         margin=margin,
+        record=point(rules.past_record, rules.half_way),
         drills=DrillTable(len(results), limit.drills.obstacle, results),
         curves=curves,
-        budget=None if false_a_week is None else budget_of(curves, false_a_week, days),
+        budget=budget_of(curves.forecast, margin, false_a_week, days) if false_a_week else None,
         interpolated=record.interpolated,
     )

@@ -6,12 +6,12 @@ import sys
 from math import inf
 from pathlib import Path
 
-from firedamp.config.settings import load_settings
 from firedamp.errors import UserError
 from firedamp.models.manifest import Model
 from firedamp.text import counted
 from firedamp.units import format_local
-from firedamp_trainer.api.histories import settled
+from firedamp_trainer.api.backtests import check_options, with_thresholds
+from firedamp_trainer.api.histories import settings_of, settled
 from firedamp_trainer.api.models import load
 from firedamp_trainer.backtesting.comparison.pairs import compare_estimates, compare_forecasts
 from firedamp_trainer.backtesting.comparison.setups import (
@@ -24,11 +24,8 @@ from firedamp_trainer.backtesting.comparison.setups import (
 )
 from firedamp_trainer.backtesting.comparison.unseen import TooFewRows, first_unseen_by_all
 from firedamp_trainer.backtesting.setups import BacktestSetup, limits_of
-from firedamp_trainer.commands.arguments import (
-    add_history_options,
-    add_limit_options,
-    read_from,
-)
+from firedamp_trainer.commands.arguments import read_from
+from firedamp_trainer.commands.backtest import add_scoring_options
 from firedamp_trainer.history import History, Note, parse_time
 from firedamp_trainer.history.quality.calibrations import find_calibrations
 from firedamp_trainer.history.quality.exclusions import exclude
@@ -40,27 +37,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("old", type=Path, metavar="OLD", help="the model file in use")
     add("new", type=Path, metavar="NEW", help="the model file that would replace it")
-    add_history_options(parser)
-    add("--from", dest="start", metavar="TIME", help="default: after all that either learned from")
-    add(
-        "--config",
-        type=Path,
-        metavar="FILE",
-        help="take names, sensors and limits from this config",
-    )
-    add("--forecast", metavar="NAME", help="which of the config's forecasts they are for")
-    add_limit_options(parser)
-    add("--json", action="store_true", help="print the verdict and figures as JSON")
+    add_scoring_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     files = [load(arguments.new), load(arguments.old)]
     new, old = (each.served for each in files)
-    settings = load_settings(arguments.config) if arguments.config else None
+    settings = settings_of(arguments.config)
     check_targets(old, new, settings)
     forecasts = old.spec.job == "forecast"
-    _check_options(arguments, forecasts)
-    need_times = forecasts or bool(arguments.start)
+    need_times = check_options(files[0], vars(arguments))
     history = settled(read_from(arguments, need_times=need_times, settings=settings, models=files))
     try:
         start = _start(arguments, old, new, history)
@@ -69,7 +55,10 @@ def run(arguments: argparse.Namespace) -> int:
             models = [(arguments.old, old), (arguments.new, new)]
             limits = limits_of(arguments.limit, arguments.low_limit)
             setups = setups_for(models, history, limits, settings, arguments.forecast)
-            before, after = _with_a_limit(setups, unseen)
+            before, after = (
+                with_thresholds(each, arguments.false_a_week, arguments.warn_probability)
+                for each in _with_a_limit(setups, unseen)
+            )
             history = _without_calibrations(history, target_column(before), start)
             comparison = compare_forecasts(before, after, history, start)
         else:
@@ -90,16 +79,6 @@ def run(arguments: argparse.Namespace) -> int:
         ) from None
     print(json.dumps(findings.figures()) if arguments.json else "\n".join(findings.lines()))
     return 0
-
-
-def _check_options(arguments: argparse.Namespace, forecasts: bool) -> None:
-    limited = any(limits_of(arguments.limit, arguments.low_limit).values())
-    if limited and arguments.config:
-        raise UserError("give a limit or --config, not both")
-    if not forecasts and (limited or arguments.forecast):
-        raise UserError("limits and --forecast are for forecasts, and these models give estimates")
-    if arguments.forecast and not arguments.config:
-        raise UserError("--forecast names a forecast of a config; give --config too")
 
 
 def _start(arguments: argparse.Namespace, old: Model, new: Model, history: History) -> float | None:

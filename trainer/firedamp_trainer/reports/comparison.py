@@ -13,12 +13,11 @@ from firedamp_trainer.reports.tables import aligned
 from firedamp_trainer.reports.verdict import (
     CLEARLY_EARLIER,
     ENOUGH_ROWS,
-    FALSE_A_WEEK,
     NOISE,
     forecasts_needed,
     leak,
 )
-from firedamp_trainer.reports.wording import duration
+from firedamp_trainer.reports.wording import duration, false_warnings, point_rows
 
 LEAST_DRILLS = 6
 """With fewer, even a loss in every one of them could be chance."""
@@ -81,29 +80,42 @@ class ComparisonFindings:
 
 
 def judge(found: Comparison) -> tuple[Ranking, str]:
-    """The first that applies. A loss of warning comes before any gain in accuracy."""
-    ratio, old, new = found.ratio, found.old, found.new
-    rmse = f"RMSE is {ratio.value:.3f} of OLD's ({INTERVAL} {ratio.low:.3f} to {ratio.high:.3f})"
+    """Any clear loss makes NEW worse, whatever it gains. The text names them all."""
     if found.interpolated:
-        return "same", leak("The models", found.interpolated).text
+        return "same", str(leak("The models", found.interpolated))
+    ratio, differences = found.ratio, list(_differences(found))
+    rmse = f"RMSE is {ratio.value:.3f} of OLD's ({INTERVAL} {ratio.low:.3f} to {ratio.high:.3f})"
+    losses, gains = (
+        " and ".join(text for way, text in differences if way == each)
+        for each in ("worse", "better")
+    )
+    if losses:
+        though = gains and f", though it {gains}"
+        return "worse", f"NEW {losses}{though}. Its {rmse}. Next: Keep OLD."
+    if gains:
+        return "better", f"NEW {gains}. Its {rmse}. Next: Replace OLD with NEW."
+    wide = ", or compare on more rows" if ratio.high - ratio.low > 2 * NOISE else ""
+    return "same", f"These rows show no clear difference. NEW's {rmse}. Next: Keep OLD{wide}."
+
+
+def _differences(found: Comparison) -> Iterator[tuple[Ranking, str]]:
+    """Each that is both too large for chance and large enough to matter."""
+    ratio, old, new = found.ratio, found.old, found.new
     for limit in found.limits:
-        if _notice(limit) == "worse":
-            return "worse", f"NEW {_warns(limit)}. Its {rmse}."
-        if _more_false_warnings(limit):
-            rates = f"{limit.new.false_a_week:.1f} a week, against {limit.old.false_a_week:.1f}"
-            return "worse", f"NEW warns falsely too often at {_name(limit)}: {rates}. Its {rmse}."
+        before, after = limit.old.false_warnings, limit.new.false_warnings
+        if (notice := _notice(limit)) == "worse" or (notice == "better" and after <= before):
+            yield notice, _warns(limit)
+        # McNemar's test: a false warning that both gave says nothing of which is better.
+        clear = abs(after - before) > 2 * sqrt(after + before - 2 * limit.shared_false_warnings)
+        if clear and max(limit.old.false_a_week, limit.new.false_a_week) > limit.false_a_week:
+            text = f"gives {false_warnings(after, limit.days)} at {_name(limit)}, against {before}"
+            yield "worse" if after > before else "better", text
     if new.answered < LEAST_ANSWERED * old.answered:
-        shares = f"{new.answered:.0%} of the slots, against {old.answered:.0%}"
-        return "worse", f"NEW gives a forecast for only {shares}. Its {rmse}."
+        yield "worse", f"forecasts only {new.answered:.0%} of the slots, against {old.answered:.0%}"
     if ratio.low > 1 and ratio.value > 1 + NOISE:
-        return "worse", f"NEW is less accurate. Its {rmse}."
+        yield "worse", "is less accurate"
     if ratio.high < 1 and ratio.value < 1 / (1 + NOISE):
-        return "better", f"NEW is more accurate. Its {rmse}."
-    for limit in found.limits:
-        if _notice(limit) == "better" and limit.new.false_warnings <= limit.old.false_warnings:
-            return "better", f"NEW {_warns(limit)}, with no more false warnings. Its {rmse}."
-    wide = " More rows would narrow that." if ratio.high - ratio.low > 2 * NOISE else ""
-    return "same", f"These rows show no clear difference. NEW's {rmse}.{wide}"
+        yield "better", "is more accurate"
 
 
 def _notice(limit: LimitComparison) -> Ranking:
@@ -114,12 +126,6 @@ def _notice(limit: LimitComparison) -> Ranking:
         if gain.low > 0 and before + gain.value > CLEARLY_EARLIER * before:
             return "better"
     return "same"
-
-
-def _more_false_warnings(limit: LimitComparison) -> bool:
-    """Past the usual budget, and more than OLD's by two standard deviations of such counts."""
-    old, new = limit.old.false_warnings, limit.new.false_warnings
-    return limit.new.false_a_week > FALSE_A_WEEK and new - old > 2 * sqrt(new + old)
 
 
 def _name(limit: LimitComparison) -> str:
@@ -155,18 +161,8 @@ def _limit_lines(limit: LimitComparison) -> Iterator[str]:
         )
     else:
         yield f"No drill was possible at {_name(limit)}: {limit.why_none or 'NEW could play none'}."
-    heading = ["mean notice", "drills missed", "real crossings caught", "false a week"]
-    rows = [
-        [
-            name,
-            duration(point.drill_notice_seconds),
-            str(point.drills_missed),
-            f"{point.caught} of {limit.crossings}",
-            f"{point.false_a_week:.1f}",
-        ]
-        for name, point in (("OLD", limit.old), ("NEW", limit.new))
-    ]
-    yield aligned([["", *heading], *rows])
+    points = {"OLD": limit.old, "NEW": limit.new}
+    yield aligned(point_rows(points, limit.drills, limit.crossings, limit.days))
 
 
 def _side_figures(side: Side) -> dict[str, Any]:

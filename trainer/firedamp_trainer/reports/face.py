@@ -1,5 +1,6 @@
 """A whole face on one page: for each head, whether to trust it, and the figures that say so."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from os.path import relpath
@@ -13,10 +14,15 @@ from firedamp_trainer.history import History
 from firedamp_trainer.reports import verdict, wording
 from firedamp_trainer.reports.page import render
 from firedamp_trainer.reports.tables import aligned
-from firedamp_trainer.reports.verdict import Verdict
+from firedamp_trainer.reports.verdict import FAIL, MATCH, PASS, UNJUDGED, Verdict
 from firedamp_trainer.training.outcome import Outcome
 
-NO_LIMIT = Verdict(False, "Warnings are untested, and none will be given: the sensor has no limit.")
+NO_LIMIT = Verdict(
+    False,
+    "No warning will be given: the sensor has no limit.",
+    "need a limit",
+    "Give the sensor its limits in the config, and train again.",
+)
 
 
 @dataclass(frozen=True)
@@ -40,11 +46,6 @@ class HeadFindings:
     label: str | None
     model_id: str
     spec: Spec
-    rmse: float
-    persistence_rmse: float
-    ratio: float | None
-    coverage: float | None
-    promised_coverage: float
     tested: tuple[float, float]
     """The period of the rows that the figures are from."""
     accuracy: Verdict
@@ -72,11 +73,6 @@ class HeadFindings:
             label=history.configs[model.spec.target].label,
             model_id=model.id,
             spec=model.spec,
-            rmse=outcome.errors.rmse,
-            persistence_rmse=outcome.baseline.rmse,
-            ratio=outcome.ratio(outcome.errors),
-            coverage=outcome.coverage,
-            promised_coverage=record.coverage,
             tested=(record.start, float(history.require_times()[-1])),
             accuracy=verdict.judge_outcome(outcome),
             warnings=[(table, verdict.judge_warnings(table)) for table in warning_tables(record)],
@@ -87,34 +83,30 @@ class HeadFindings:
 
     @property
     def verdicts(self) -> list[Verdict]:
-        return [self.accuracy, *([each for _, each in self.warnings] or [NO_LIMIT])]
-
-    @property
-    def warns_well(self) -> bool:
-        """A limit whose warnings the config switches off does not count."""
-        judged = [each.good for table, each in self.warnings if table.warn_probability is not None]
-        return bool(judged) and all(judged)
+        return [*([each for _, each in self.warnings] or [NO_LIMIT]), self.accuracy]
 
     @property
     def overall(self) -> Verdict:
-        texts = {
-            (True, True): "accuracy and warnings pass",
-            (True, False): f"accuracy passes, {'warnings do not' if self.warnings else 'no limit'}",
-            (False, True): "warnings pass, accuracy does not",
-            (False, False): "neither accuracy nor warnings pass",
-        }
-        passes = self.accuracy.good, self.warns_well
-        return Verdict(all(passes), texts[passes])
+        """The verdict at its weakest limit. Warnings that are switched off count only alone."""
+        order = FAIL, UNJUDGED, MATCH, PASS
+        weakest = (each for word in order for each in self.verdicts[:-1] if each.summary == word)
+        return next(weakest, self.verdicts[0])
 
-    def summary(self) -> dict[str, str]:
-        """Its line in the table of heads. The warnings are those at its first limit."""
-        cells = {"error": "-" if self.ratio is None else f"{self.ratio - 1:+.0%}"}
-        cells |= dict.fromkeys(("notice", "margin", "false"), "-")
-        for table, _ in self.warnings[:1]:
-            cells["notice"] = wording.duration(table.published.drill_notice_seconds)
-            cells["margin"] = wording.duration(table.margin.drill_notice_seconds)
-            cells["false"] = f"{table.published.false_a_week:.1f}"
-        return cells
+    def figures(self) -> list[str]:
+        """For the table of heads, at the limit that its verdict is from."""
+        for table, judged in self.warnings:
+            if judged is self.overall:
+                ours, rule = table.published, verdict.baseline(table)
+                seconds = table.warning_seconds(ours), rule and table.warning_seconds(rule)
+                false = f"{ours.false_warnings} in {wording.days(table.days)}"
+                source = "real crossings" if table.tested else "simulated rises"
+                return [
+                    f"{table.threshold:g}",
+                    source,
+                    *(wording.duration(each or None) for each in seconds),
+                    false,
+                ]
+        return list("-----")
 
 
 def write_face_report(
@@ -126,6 +118,7 @@ def write_face_report(
         history.timezone,
         title=f"Forecasts for {gateway}",
         headline=headline(results),
+        next_steps=next_steps(results),
         trained=trained,
         failures=[each for each in results if isinstance(each, Failure)],
         links={each.name: _link(each.report, path) for each in trained},
@@ -139,34 +132,42 @@ def _link(report: Path, page: Path) -> str:
 
 
 def headline(results: Sequence[HeadFindings | Failure]) -> Verdict:
+    """It says what the warnings are worth. The forecasts must pass too for it to be green."""
     trained = [each for each in results if isinstance(each, HeadFindings)]
+    counts, heads = Counter(each.overall.summary for each in trained), counted(len(results), "head")
+    text = ", and ".join(f"{word} at {count} of {heads}" for word, count in counts.items())
     accurate = sum(each.accuracy.good for each in trained)
-    warning = sum(each.warns_well for each in trained)
-    text = (
-        f"The forecasts are shown to beat a simple rule at {accurate} of "
-        f"{counted(len(results), 'head')}, and the warnings to beat a plain margin at "
-        f"{warning or 'none'} of them."
+    return Verdict(
+        counts[PASS] == accurate == len(results),
+        f"The warnings {text}. The forecasts pass at {accurate} of {heads}.",
+        UNJUDGED if counts[UNJUDGED] == len(results) else MATCH,
     )
-    if failed := len(results) - len(trained):
-        text += f" {counted(failed, 'head')} could not be trained."
-    return Verdict(accurate == warning == len(results), text)
+
+
+def next_steps(results: Sequence[HeadFindings | Failure]) -> list[str]:
+    """Each step once, with the heads that it is for."""
+    heads = defaultdict(list)
+    for each in results:
+        if isinstance(each, Failure):
+            heads["Mend the cause given above, and train again."].append(each.name)
+            continue
+        heads[each.overall.next_step].append(each.label or each.name)
+        if not each.accuracy.summary == each.overall.summary == UNJUDGED:
+            heads[each.accuracy.next_step].append(each.label or each.name)
+    return [f"{', '.join(names)}: {step}" for step, names in heads.items() if step]
 
 
 def lines(results: Sequence[HeadFindings | Failure]) -> Iterator[str]:
-    """For the terminal. The table comes last, so that it stays on the screen."""
-    rows = [
-        ["forecast", "verdict", "RMSE / persistence", "drill notice", "margin's", "false a week"]
-    ]
+    """For the terminal. The table and the next steps come last, so that they stay on the screen."""
+    rows = [["head", "warnings", "limit", "tested on", "notice", "simple rule's", "false warnings"]]
     for each in results:
         if isinstance(each, Failure):
             yield from (str(each), "")
-            rows.append([each.name, "NOT TRAINED", *"----"])
+            rows.append([each.name, "NOT TRAINED", *"-----"])
             continue
         yield f"{each.name} ({each.model_id}):"
         yield from (f"  {judged.text}" for judged in each.verdicts)
         yield ""
-        _, *warnings = each.summary().values()
-        ratio = "-" if each.ratio is None else f"{each.ratio:.3f}"
-        rows.append([each.name, each.overall.text, ratio, *warnings])
-    yield aligned(rows, text_columns=2)
-    yield headline(results).text
+        rows.append([each.name, each.overall.summary, *each.figures()])
+    yield from (aligned(rows, text_columns=2), "", headline(results).text)
+    yield from (f"Next, for {step}" for step in next_steps(results))

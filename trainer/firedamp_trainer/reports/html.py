@@ -35,7 +35,7 @@ def training_report(outcome: Outcome, model: Model, history: History, held_out: 
         history.timezone,
         title=f"{outcome.job.capitalize()} of {model.spec.target}",
         subject=f"{model.id}, from {', '.join(model.spec.inputs)}",
-        verdicts=[each._replace(good=each.good and held_out) for each in verdicts],
+        verdicts=[each.unless_learned(held_out) for each in verdicts],
         cautions=[f"Scored on {outcome.scored_on}."],
         history=history,
         outcome=outcome,

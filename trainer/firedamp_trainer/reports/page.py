@@ -22,7 +22,6 @@ def render(template: str, timezone: str | None, **content: Any) -> str:
     )
     pages.filters |= {
         "time": partial(wall_clock, timezone=timezone),
-        "number": lambda value: "-" if value is None else f"{value:.4g}",
         "share": lambda value: "-" if value is None else f"{value:.1%}",
         "duration": wording.duration,
     }

@@ -36,18 +36,13 @@ def lines(outcome: Outcome, unit: str | None) -> Iterator[str]:
     tables = warning_tables(outcome.backtest.record) if outcome.backtest else []
     for table in tables:
         yield from warning_lines(table)
-    yield verdict.judge_outcome(outcome).text
-    yield from (verdict.judge_warnings(table).text for table in tables)
+    yield from map(str, [verdict.judge_outcome(outcome), *map(verdict.judge_warnings, tables)])
 
 
 def warning_lines(table: WarningTable) -> Iterator[str]:
     """The figures of one limit, and an empty line."""
-    yield wording.crossings(table)
-    yield aligned(wording.crossing_rows(table))
-    yield ""
-    yield wording.drills(table)
-    if rows := wording.drill_rows(table):
-        yield aligned(rows)
+    yield wording.evidence(table)
+    yield aligned(wording.rule_rows(table))
     if budget := wording.budget(table):
         yield f"\n{budget}"
     yield ""

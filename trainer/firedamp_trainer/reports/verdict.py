@@ -1,12 +1,15 @@
 """Whether to trust a model. A good verdict needs enough evidence that it beats its baseline."""
 
+from math import ceil, sqrt
 from typing import NamedTuple
 
+from firedamp.text import counted
 from firedamp_trainer.backtesting.accuracy import Accuracy
-from firedamp_trainer.backtesting.tradeoff import MOST_UNDER_WARNING, days_needed
+from firedamp_trainer.backtesting.timeline import DAY_SECONDS
+from firedamp_trainer.backtesting.tradeoff import MOST_UNDER_WARNING, CurvePoint, fits, most_false
 from firedamp_trainer.backtesting.warnings import WarningTable
 from firedamp_trainer.history.words import quoted
-from firedamp_trainer.reports.wording import days, duration, limit_name, rate
+from firedamp_trainer.reports.wording import days, duration, limit_name, performance
 from firedamp_trainer.training.outcome import Outcome
 
 NOISE = 0.02
@@ -18,49 +21,91 @@ ENOUGH_ROWS = 30
 """For an estimate."""
 ENOUGH_DRILLS = 12
 FALSE_A_WEEK = 7.0
-"""The most that is acceptable, where the user names no budget."""
+"""The most that is acceptable in a review, which does not know a limit's budget."""
 MOST_MISSED = 0.25
 """Of the drills."""
 LEAST_CAUGHT = 0.5
 """Of the real crossings, some of which are leaps that nothing could foresee."""
 CLEARLY_EARLIER = 1.1
-"""Warnings beat the margin when their warning time is more than this many times as long."""
-PERSISTENCE = "holding the last value (persistence)"
+"""Warnings beat a simple rule when their warning time is more than this many times as long."""
+PERSISTENCE = "holding the last reading"
+SERVE = "Put the warnings into service, and check them after a month with firedamp review."
+EARLIER = (
+    "For earlier warnings, accept more false ones (the limit's false_a_week), "
+    "or lengthen the forecast's horizon."
+)
+FEWER = (
+    "Check whether those peaks were calibrations, and leave them out with --exclude. "
+    "If they were gas, lower the limit's false_a_week and test again."
+)
+PASS, MATCH, FAIL, UNJUDGED = (
+    "pass",
+    "only match a simple rule",
+    "do not pass",
+    "cannot be judged yet",
+)
 
 
 class Verdict(NamedTuple):
     good: bool
     text: str
+    summary: str = FAIL
+    """Completes "The warnings ..." or "The forecasts ..."."""
+    next_step: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text} Next: {self.next_step}" if self.next_step else self.text
+
+    def unless_learned(self, held_out: bool) -> "Verdict":
+        """Rows that the model learned from prove nothing."""
+        return self if held_out else Verdict(False, self.text, UNJUDGED)
 
 
 def leak(subject: str, interpolated: tuple[str, ...]) -> Verdict:
     text = f"the rows of {quoted(interpolated)} look interpolated, which leaks the future"
-    return Verdict(False, f"{subject} cannot be judged: {text}. Export the raw readings.")
+    return Verdict(
+        False, f"{subject} cannot be judged: {text}.", UNJUDGED, "Export the raw readings."
+    )
+
+
+def _too_little(text: str, more: str) -> Verdict:
+    return Verdict(False, text, UNJUDGED, f"Test again with about {more} of history.")
+
+
+def _more_days(lacking: float, scored_share: float) -> str:
+    return counted(ceil(lacking / scored_share), "more day")
 
 
 def judge_errors(
-    subject: str, ratio: float | None, baseline: str, lack: str | None = None, steady: bool = True
+    subject: str,
+    ratio: float | None,
+    baseline: str,
+    lack: tuple[str, str] | None = None,
+    steady: bool = True,
 ) -> Verdict:
-    """`ratio` is of RMSEs, and `lack` says why the evidence is too little, if it is.
+    """`ratio` is of RMSEs. `lack` says why the evidence is too little, and how much more would do.
 
-    >>> judge_errors("The estimates", 0.83, "a linear fit")
-    Verdict(good=True, text='The estimates beat a linear fit: their RMSE is 17% lower.')
+    >>> print(judge_errors("The estimates", 0.83, "a linear fit"))
+    The estimates beat a linear fit: their typical error is 17% lower.
     """
     if ratio is None:
-        return Verdict(False, f"{subject} cannot be judged: {baseline} makes no error here.")
+        text = f"{subject} cannot be judged: {baseline} makes no error here."
+        return Verdict(False, text, UNJUDGED, "Check that the sensor is not stuck.")
     change, way = abs(1 - ratio), "lower" if ratio < 1 else "higher"
-    rmse = f"their RMSE is {change:{'.1%' if change < NOISE else '.0%'}} {way}"
+    error = f"their typical error is {change:{'.1%' if change < NOISE else '.0%'}} {way}"
     if lack:
-        text = f"are too few to judge: {lack}. So far {rmse} than that of {baseline}"
-    elif ratio > 1 + NOISE:
-        text = f"are worse than {baseline}: {rmse}"
+        text = f"{subject} {UNJUDGED}: {lack[0]}. So far {error} than that of {baseline}."
+        return _too_little(text, lack[1])
+    if ratio > 1 + NOISE:
+        text = f"are worse than {baseline}: {error}"
     elif ratio >= 1 - NOISE:
-        text = f"are no better than {baseline}: their RMSE is within {NOISE:.0%} of its"
+        text = f"are no better than {baseline}: {error}"
     elif not steady:
-        text = f"may beat {baseline}: {rmse}, but the gain is too uneven to rule out chance"
+        text = f"may beat {baseline}: {error}, but the gain is too uneven to rule out chance"
     else:
-        return Verdict(True, f"{subject} beat {baseline}: {rmse}.")
-    return Verdict(False, f"{subject} {text}.")
+        return Verdict(True, f"{subject} beat {baseline}: {error}.", PASS)
+    step = "Train with more history, or with inputs that move before this sensor does."
+    return Verdict(False, f"{subject} {text}.", FAIL if ratio > 1 + NOISE else MATCH, step)
 
 
 def judge_forecasts(accuracy: Accuracy, ratio: float | None = None) -> Verdict:
@@ -68,7 +113,7 @@ def judge_forecasts(accuracy: Accuracy, ratio: float | None = None) -> Verdict:
     record, figures = accuracy.record, accuracy.figures()
     if not accuracy.scored:
         text = "No forecast could be scored: the history is too short, or too broken for its step."
-        return Verdict(False, text)
+        return Verdict(False, text, UNJUDGED, "Give more history, or a longer step.")
     if record.interpolated:
         return leak("The forecasts", record.interpolated)
     slots, ratio, baseline = accuracy.baseline[0], ratio or figures["rmse_ratio"], PERSISTENCE
@@ -76,11 +121,13 @@ def judge_forecasts(accuracy: Accuracy, ratio: float | None = None) -> Verdict:
         ratio *= (figures["persistence_rmse"] or 0.0) / best
         baseline = f"a running mean of {duration(slots * record.task.step_seconds)}"
     needed = forecasts_needed(record.task.horizon)
-    few = accuracy.scored < needed
-    lack = f"{accuracy.scored:,} were scored, and it takes {needed:,}" if few else None
-    steady = not few and accuracy.gains_steadily()
-    good, text = judge_errors("The forecasts", ratio, baseline, lack, steady)
-    return Verdict(good, f"{text} The baseline is the stronger of persistence and a running mean.")
+    lacking = (needed - accuracy.scored) * record.task.step_seconds / DAY_SECONDS
+    lack = f"{accuracy.scored:,} were scored, and it takes {needed:,}"
+    if lacking > 0:
+        return judge_errors(
+            "The forecasts", ratio, baseline, (lack, _more_days(lacking, record.scored_share))
+        )
+    return judge_errors("The forecasts", ratio, baseline, steady=accuracy.gains_steadily())
 
 
 def judge_outcome(outcome: Outcome) -> Verdict:
@@ -90,7 +137,8 @@ def judge_outcome(outcome: Outcome) -> Verdict:
     if outcome.interpolated:
         return leak("The estimates", outcome.interpolated)
     rows = len(outcome.held_out.truth) if outcome.held_out else 0
-    lack = f"{rows} were scored, and it takes {ENOUGH_ROWS}" if rows < ENOUGH_ROWS else None
+    more = f"{ceil(ENOUGH_ROWS / (rows or 1))} times this amount"
+    lack = (f"{rows} were scored, and it takes {ENOUGH_ROWS}", more) if rows < ENOUGH_ROWS else None
     return judge_errors("The estimates", ratio, "a linear fit", lack)
 
 
@@ -98,40 +146,66 @@ def forecasts_needed(horizon: int) -> int:
     return max(ENOUGH_HORIZONS * horizon, LEAST_FORECASTS)
 
 
+def baseline(table: WarningTable) -> CurvePoint | None:
+    """The simple rule that is harder to beat. It must give notice, and keep to the same budget."""
+    most = most_false(table.false_a_week, table.days)
+    usable = [
+        rule
+        for rule in (table.margin, table.record)
+        if table.warning_seconds(rule) and fits(rule.false_warnings, rule.time_under_warning, most)
+    ]
+    return max(
+        usable,
+        key=lambda rule: (_standing(table, rule) != PASS, table.warning_seconds(rule)),
+        default=None,
+    )
+
+
+def _standing(table: WarningTable, rule: CurvePoint) -> str:
+    """Warnings beat a rule by coming clearly earlier, or as early with clearly fewer false ones."""
+    ratio = table.warning_seconds(table.published) / table.warning_seconds(rule)
+    ours, theirs = table.published.false_warnings, rule.false_warnings
+    if ratio < 1 / CLEARLY_EARLIER:
+        return FAIL
+    return PASS if ratio > CLEARLY_EARLIER or theirs - ours > 2 * sqrt(theirs + ours) else MATCH
+
+
 def judge_warnings(table: WarningTable) -> Verdict:
-    """By the real crossings where there are enough, and else by the drills."""
+    """The first that applies: by real crossings where there are enough, and else by the drills."""
     subject, ours, drills = f"Warnings at {limit_name(table)}", table.published, table.drills.count
     if table.warn_probability is None:
-        return Verdict(False, f"{subject} are switched off in the config.")
+        return Verdict(False, f"{subject} are switched off in the config.", "are switched off")
     if table.interpolated:
         return leak(subject, table.interpolated)
-    allowed = table.budget.false_a_week if table.budget else FALSE_A_WEEK
-    needed = days_needed(allowed) or days_needed(FALSE_A_WEEK) or 0.0
-    enough_days = table.days >= needed
-    mine, theirs = (table.warning_seconds(point) or 0.0 for point in (ours, table.margin))
-    source = f"{table.crossings} real crossings" if table.tested else f"{drills} simulated drills"
-    times = f"a mean of {duration(mine)} ahead in {source}, against the margin's {duration(theirs)}"
+    budget, rule = table.false_a_week, baseline(table)
+    facts = performance(table, rule)
+    needed = max(7 / budget, 1)  # days in which the budget allows one
+    summary, step = FAIL, EARLIER
 
-    if ours.false_a_week > allowed and (enough_days or ours.false_warnings > max(allowed, 2)):
-        text = f"are false too often: {rate(ours.false_a_week)}, on a budget of {allowed:g}"
+    if ours.false_warnings > most_false(budget, table.days):
+        text, step = f"are false too often for a budget of {budget:g} a week", FEWER
+    elif table.days < needed:
+        text = f"{UNJUDGED}: it takes {days(needed)} of unseen readings to count false ones"
+        more = _more_days(needed - table.days, table.scored_share)
+        return _too_little(f"{subject} {text}. {facts}", more)
     elif not table.tested and drills < ENOUGH_DRILLS:
-        text = f"are untested: the rows allow too few drills ({drills}) and have too few crossings"
-    elif ours.drills_missed > MOST_MISSED * drills:
-        text = f"miss too many rises: {ours.drills_missed} of {drills} simulated drills"
-    elif not enough_days:
-        text = (
-            f"cannot be judged yet: it takes {days(needed)} of readings to count false ones, "
-            f"and the rows cover {days(table.days)}. So far they came {times}"
+        why = (
+            table.drills.why_none or f"the rows allow {drills} of the {ENOUGH_DRILLS} drills needed"
         )
+        text, summary = f"{UNJUDGED}: {why}", UNJUDGED
+        step = "Check the limit, and test on a longer period with calm, unbroken readings."
     elif ours.time_under_warning > MOST_UNDER_WARNING:
-        text = f"stand for too long: {ours.time_under_warning:.0%} of the time"
-    elif mine <= CLEARLY_EARLIER * theirs:
-        text = f"do not clearly beat a plain margin: they came {times}"
+        text, step = f"stand for too long: {ours.time_under_warning:.0%} of the time", FEWER
+    elif ours.drills_missed > MOST_MISSED * drills:
+        text = f"come too late for {ours.drills_missed} of {drills} simulated rises"
     elif table.tested and ours.caught < LEAST_CAUGHT * table.crossings:
         text = f"miss most real crossings: they caught {ours.caught} of {table.crossings}"
-    elif not allowed:
-        text = f"cannot be shown to keep a budget of 0, on any number of days. They came {times}"
+    elif rule and _standing(table, rule) == FAIL:
+        text = "come later than a simple rule's"
+    elif rule and _standing(table, rule) == MATCH:
+        text, summary, step = "come about as early as a simple rule's", MATCH, f"{SERVE} {EARLIER}"
     else:
-        cost = f"False ones: {rate(ours.false_a_week)}"
-        return Verdict(True, f"{subject} beat a plain margin: they came {times}. {cost}.")
-    return Verdict(False, f"{subject} {text}.")
+        text, summary, step = "beat both simple rules", PASS, SERVE
+    if table.fixed and summary in (FAIL, MATCH):
+        step = "Remove the limit's warn_probability, so that the agent keeps to its false_a_week."
+    return Verdict(summary == PASS, f"{subject} {text}. {facts}", summary, step)

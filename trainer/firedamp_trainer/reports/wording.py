@@ -1,10 +1,10 @@
 """Figures as plain sentences and tables, for the terminal and the report alike."""
 
+from firedamp.text import counted
 from firedamp.units import format_local, rough_duration
 from firedamp_trainer.backtesting.accuracy import Accuracy
-from firedamp_trainer.backtesting.timeline import WarningCounts
-from firedamp_trainer.backtesting.tradeoff import MOST_UNDER_WARNING, CurvePoint
-from firedamp_trainer.backtesting.warnings import ENOUGH_CROSSINGS, WarningTable
+from firedamp_trainer.backtesting.tradeoff import CurvePoint
+from firedamp_trainer.backtesting.warnings import WarningTable
 
 
 def summary(accuracy: Accuracy, timezone: str | None) -> list[str]:
@@ -26,108 +26,65 @@ def limit_name(table: WarningTable) -> str:
     return f"the limit {table.limit} ({table.threshold:g})"
 
 
-def crossings(table: WarningTable) -> str:
-    if not table.tested:
-        times = {0: "never crossed", 1: "crossed only once"}
-        return (
-            f"Warnings are untested by real crossings: {limit_name(table)} was "
-            f"{times.get(table.crossings, f'crossed only {table.crossings} times')}, "
-            f"and it takes {ENOUGH_CROSSINGS} crossings to tell."
-        )
-    return (
-        f"Of {table.crossings} crossings of {limit_name(table)}, warnings caught "
-        f"{_caught(table.forecast)}; the naive rule caught {_caught(table.naive)}."
-    )
-
-
-def crossing_rows(table: WarningTable) -> list[list[str]]:
-    """The warning table, with its heading."""
-    naive = "naive" if table.naive_level is None else f"naive: from {table.naive_level:.4g}"
-    heading = ["caught", "median lead", "false a day", "false, worst week", "under warning"]
-    return [["rule", *heading]] + [
-        [
-            rule,
-            f"{counts.caught} of {table.crossings}",
-            duration(counts.median_lead_seconds),
-            f"{counts.false_a_day:.2f}",
-            str(counts.false_in_worst_week),
-            f"{counts.time_under_warning:.1%}",
-        ]
-        for rule, counts in (("forecast", table.forecast), (naive, table.naive))
-    ]
-
-
-def drills(table: WarningTable) -> str:
+def evidence(table: WarningTable) -> str:
+    """What the warnings at a limit were tested on."""
+    real = f"The readings crossed it {counted(table.crossings, 'time')} in {days(table.days)}"
+    real += "." if table.tested else ", which is too few to go by."
     if not table.drills.count:
-        return f"No simulated drill was possible at {limit_name(table)}: {table.drills.why_none}."
-    lengths = sorted({each.rise_seconds for each in table.drills.each})
-    span = " to ".join(dict.fromkeys(map(duration, (lengths[0], lengths[-1]))))
-    kind = ("fall" if table.low else "rise") + "s" * (table.drills.count > 1)
-    return (
-        f"Drills: {table.drills.count} simulated {kind} to {limit_name(table)}, "
-        f"of {span}, laid over the real rows."
+        return f"No drill was possible at {limit_name(table)}: {table.drills.why_none}. {real}"
+    rises = counted(table.drills.count, f"simulated {'fall' if table.low else 'rise'}")
+    return f"Drills: {rises} to {limit_name(table)}, laid over real readings. {real}"
+
+
+def rule_rows(table: WarningTable) -> list[list[str]]:
+    """The published warnings beside both simple rules."""
+    rules = {_rule(table, point): point for point in (table.margin, table.record)}
+    return point_rows(
+        {"firedamp": table.published} | rules, table.drills.count, table.crossings, table.days
     )
 
 
-def drill_rows(table: WarningTable) -> list[list[str]]:
-    """With a heading, and none without drills. False warnings are those on the real rows."""
-    if not (count := table.drills.count):
-        return []
-    rules = ("forecast", table.published), (_margin(table, table.margin), table.margin)
-    return [["simulated", "mean notice", "missed", "real false a week"]] + [
-        [
-            rule,
-            duration(point.drill_notice_seconds),
-            f"{point.drills_missed} of {count}",
-            f"{point.false_a_week:.1f}",
-        ]
-        for rule, point in rules
-    ]
+def point_rows(
+    points: dict[str, CurvePoint], drills: int, crossings: int, in_days: float
+) -> list[list[str]]:
+    """With a heading."""
+    rows = []
+    for name, point in points.items():
+        row = {"": name}
+        if drills:
+            row["notice in drills"] = duration(point.drill_notice_seconds)
+            row["drills missed"] = f"{point.drills_missed} of {drills}"
+        if crossings:
+            row["crossings caught"] = f"{point.caught} of {crossings}"
+            row["mean lead"] = duration(point.mean_lead_seconds)
+        row[f"false in {days(in_days)}"] = str(point.false_warnings)
+        row["time under warning"] = f"{point.time_under_warning:.1%}"
+        rows.append(list(row.values()))
+    return [list(row), *rows]
 
 
-def setting_rows(table: WarningTable) -> list[list[str]]:
-    """A few points of the curve, with the present value and the budget's among them."""
-    marks = {
-        table.budget and table.budget.warn_probability: " (budget)",
-        table.warn_probability: " (now)",
-    }
-    time = "mean lead" if table.tested else "simulated notice"
-    return [["warn_probability", time, "false a week", "under warning"]] + [
-        [
-            f"{point.setting:g}{marks.get(point.setting, '')}",
-            duration(table.warning_seconds(point)),
-            f"{point.false_a_week:.1f}",
-            f"{point.time_under_warning:.1%}",
-        ]
-        for point in table.curves.forecast
-        if point.setting in (*marks, 0.02, 0.05, 0.1, 0.3, 0.5, 0.7, 0.9)
-    ]
+def performance(table: WarningTable, rule: CurvePoint | None) -> str:
+    """The figures behind a verdict."""
+    text = f"They gave {_gives(table, table.published)}."
+    if rule:
+        return (
+            f"{text} The better simple rule, to {_rule(table, rule)}, gave "
+            f"{duration(table.warning_seconds(rule))}, with {rule.false_warnings} false."
+        )
+    if table.tested or table.drills.count:
+        text += " Neither simple rule gave notice without warning too much."
+    return text
 
 
 def budget(table: WarningTable) -> str | None:
     if not (found := table.budget):
         return None
-    asked = f"a budget of {found.false_a_week:g} false a week at {limit_name(table)}"
-    if not found.forecast:
-        text = (
-            f"No warn_probability fits {asked}, "
-            f"with at most {MOST_UNDER_WARNING:.0%} of the time under warning."
-        )
-    else:
-        text = f"warn_probability = {found.forecast.setting:g} fits {asked}: "
-        text += f"{_gives(table, found.forecast)}."
-        text += f" The best plain {_margin(table, found.margin)}: {_gives(table, found.margin)}."
-    if found.enough_rows:
-        return text
-    needed = (
-        f"it takes {days(found.days_needed)}"
-        if found.days_needed
-        else "no length of time proves a rate of 0"
-    )
-    return (
-        f"The rows are too few to tell: they hold {days(table.days)} of readings, and {needed}. "
-        f"On these rows alone: {text}"
-    )
+    text = f"No fixed warn_probability fits {found.false_a_week:g} false a week."
+    if best := found.forecast:
+        text = f"With hindsight, warn_probability = {best.setting:g} fits: {_gives(table, best)}."
+    if not found.enough_rows:
+        text += f" The rows are too few to tell: it takes {days(found.days_needed)}."
+    return text
 
 
 def duration(seconds: float | None) -> str:
@@ -145,22 +102,27 @@ def days(count: float) -> str:
     return f"{shown:g} day{'s' * (shown != 1)}"
 
 
-def rate(false_a_week: float) -> str:
-    return f"{false_a_week:.1f} a week" if false_a_week else "none"
+def false_warnings(count: int, in_days: float) -> str:
+    """A rate would blow up a few warnings, or a few days.
+
+    >>> false_warnings(5, 1), false_warnings(12, 28)
+    ('5 false warnings in 1 day', '12 false warnings in 28 days (3.0 a week)')
+    """
+    rate = f" ({7 * count / in_days:.1f} a week)" if count >= 10 and in_days >= 14 else ""
+    return f"{counted(count, 'false warning')} in {days(in_days)}{rate}"
 
 
-def _margin(table: WarningTable, point: CurvePoint) -> str:
-    return f"margin ({point.setting:.4g} or {'less' if table.low else 'more'})"
+def _rule(table: WarningTable, point: CurvePoint) -> str:
+    return "warn past the week's record" if point is table.record else f"warn at {point.setting:g}"
 
 
 def _gives(table: WarningTable, point: CurvePoint) -> str:
-    cost = f"{point.false_a_week:.1f} false a week"
-    if (seconds := table.warning_seconds(point)) is None:
+    cost = false_warnings(point.false_warnings, table.days)
+    if not (table.tested or table.drills.count):
         return cost
-    source = "real crossings" if table.tested else "simulated drills"
-    return f"{cost}, and a mean warning time of {duration(seconds)} in {source}"
-
-
-def _caught(counts: WarningCounts) -> str:
-    lead = f", a median of {duration(counts.median_lead_seconds)} ahead" if counts.caught else ""
-    return f"{counts.caught}{lead}"
+    source = (
+        f"{table.crossings} real crossings"
+        if table.tested
+        else counted(table.drills.count, "simulated drill")
+    )
+    return f"a mean notice of {duration(table.warning_seconds(point))} in {source}, with {cost}"

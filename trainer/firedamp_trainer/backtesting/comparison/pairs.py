@@ -37,9 +37,14 @@ class Side:
 class LimitComparison:
     name: str
     threshold: float
+    false_a_week: float
+    """The limit's budget."""
+    days: float
     crossings: int
     old: CurvePoint
     new: CurvePoint
+    shared_false_warnings: int
+    """Those that both gave, within a horizon of each other."""
     drills: int
     why_none: str | None
     notice_gain_seconds: Interval | None
@@ -161,12 +166,18 @@ def _compare_limit(
     for drill in new.drills.played:
         twin = min(old.drills.played, key=lambda each: abs(each.onset - drill.onset))
         gains.append(notice_of(drill, drill.states.warned) - notice_of(twin, twin.states.warned))
+    timeline = old.states.timeline
+    before, after = (each.states.timeline.warnings(each.states.warned)[1] for each in (old, new))
+    near = np.abs(before[:, None] - after) <= timeline.horizon_seconds
     return LimitComparison(
         name=old.name,
         threshold=old.config.at,
-        crossings=len(old.states.timeline.crossings()),
+        false_a_week=old.config.false_a_week,
+        days=timeline.days,
+        crossings=len(timeline.crossings()),
         old=published_point(old, old_step),
         new=published_point(new, new_step),
+        shared_false_warnings=int(min(near.any(0).sum(), near.any(1).sum())),
         drills=len(gains),
         why_none=new.drills.obstacle,
         notice_gain_seconds=mean_of(np.array(gains)) if gains else None,
