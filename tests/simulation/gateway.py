@@ -16,7 +16,7 @@ from firedamp.config.settings import Settings
 from firedamp.messages import Alarm
 from firedamp.service import agent, uptime
 from firedamp.service.logs import log
-from firedamp.service.mqtt import outbox, readings
+from firedamp.service.mqtt import outbox, readings, subscriptions
 from firedamp.service.reload.last_good_models import AgentSetup, LastGoodModels
 from simulation.disk import Disk, Journal
 from simulation.link import Link
@@ -25,7 +25,8 @@ from simulation.timeline import EPOCH
 BOOT_SECONDS = 1.0
 MAX_BUSY_TURNS = 10_000
 REPEAT_SECONDS = 3600.0
-"""For repeats and `reading` messages, which change no state and would outnumber the readings."""
+"""For timers that change no state and would outnumber the readings: repeats, `reading` messages,
+and asking again for subscriptions, which this broker never refuses."""
 COMMAND, REMEDIES = "firedamp reset --clock ", {"rebirth": True, "time_format": "arrival"}
 """What the crew does when a reason names it."""
 
@@ -235,6 +236,7 @@ class Gateway:
             },
             outbox: {"REPEAT_SECONDS": REPEAT_SECONDS},
             readings: {"INTERVAL_SECONDS": REPEAT_SECONDS},
+            subscriptions: {"RETRY_SECONDS": REPEAT_SECONDS},
             log: {"handlers": [Errors()], "propagate": False},
         }
         with ExitStack() as stack:

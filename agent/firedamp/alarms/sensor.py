@@ -147,8 +147,8 @@ class Sensor(Stateful):
         """
         value, now = reading.value, reading.now
         time = reading.wall if reading.time is None else reading.time
-        undatable = reading.stored and reading.time is None
-        place, turn = (Place.LATE, None) if undatable else self._place(reading, time, out)
+        alarm_only = reading.alarm_only
+        place, turn = (Place.LATE, None) if alarm_only else self._place(reading, time, out)
         age, until, stale = evidence or self._evidence(reading, place)
         if place is Place.REPEAT:
             self.rejected["repeat"] += 1
@@ -181,9 +181,9 @@ class Sensor(Stateful):
                 limit.read(
                     value, present, present - age if fresh else -inf, late, maintenance, valid
                 )
-        at = Instant(present, time, until <= now and not undatable)
+        at = Instant(present, time, until <= now and reading.time is not None)
         self.announce(time, now, reading.wall, out, at)
-        if undatable:
+        if alarm_only:
             return None
         return CheckedReading(time, place, turn, valid, maintenance, fresh, age)
 
@@ -284,6 +284,8 @@ class Sensor(Stateful):
     def _evidence(self, reading: Reading, place: Place) -> Evidence:
         """A reading is current on a confirmed clock, unless it is late or `max_silence` old."""
         now, time, section, silence = reading.now, reading.time, self.section, self.max_silence
+        if reading.suspect:  # a rejection gives the reason
+            return Evidence(0.0, -inf)
         if time is None and not reading.stored:
             return Evidence(0.0, now + silence)
         if time is None:
@@ -297,21 +299,20 @@ class Sensor(Stateful):
             if backlog and place is Place.NEWEST and self.clock.confirmed:
                 self.clock.doubt(silence)  # it may have been set during the outage
         age, confirmed = behind + reading.age_seconds, self.clock.confirmed or self.plan.trial
-        stale = self._why_stale(reading, place, age)
-        history = reading.stored and reading.age_seconds  # a newer value may still be on its way
-        if confirmed and place is not Place.LATE and not history:
+        superseded = place is Place.LATE or reading.history
+        late = superseded or age > min(silence / 4, DELAY_SECONDS)
+        stale = self._why_stale(reading, age) if late else None
+        if confirmed and not superseded:
             self.skew_seconds = sent - reading.wall
             return Evidence(age, now + silence - age, stale)
         if not (confirmed or self._doubt):
             self.fresh_until = now  # the last evidence rested on that clock too
         return Evidence(age, -inf, stale or problems.unconfirmed(section))
 
-    def _why_stale(self, reading: Reading, place: Place, age: float) -> Problem | None:
-        if place is not Place.LATE and age <= min(self.max_silence / 4, DELAY_SECONDS):
-            return None
+    def _why_stale(self, reading: Reading, age: float) -> Problem:
         if self.newest and reading.time == self.newest.time:
             return problems.frozen(self.section, self.newest.time)
-        if reading.age_seconds > age / 2:
+        if reading.history or reading.age_seconds > age / 2:
             return problems.old(self.section, age)
         return problems.behind(self.name, age)
 

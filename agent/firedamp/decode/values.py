@@ -102,6 +102,7 @@ class Converter:
         calibration: object = ABSENT,
         current: bool = True,
         message_stamp: object = None,
+        suspect: bool = False,
     ) -> None:
         """A value that is not `current` is history, whose faults are no fault now."""
         now, wall, stored, _, found = arrival
@@ -114,15 +115,8 @@ class Converter:
         number = self._number(raw)
         value = self.convert(number) if self._converts else number
         flaw = self._flaw(raw, number, value)
-        if bad:
-            if not flaw and self._may_raise(value, str(quality)):
-                # Being stored and undated, it clears nothing and enters no model.
-                found.append((time, Reading(now, wall, self.name, value, None, stored=True)))
-            self._reject_at(Reason.BAD_QUALITY, time, arrival, current, quality)
-        elif flaw:
-            self._reject_at(flaw, time, arrival, current, raw)
-        else:
-            date, age = None, 0.0
+        if not flaw and (not bad or self._may_raise(value, str(quality))):
+            date, age, suspect = None, 0.0, suspect or bad
             if time == UNDATABLE:
                 # Its value can still raise an alarm. Being `stored`, it cannot clear one.
                 self._reject_at(Reason.UNREADABLE_TIME, time, arrival, False, stamp)
@@ -134,8 +128,14 @@ class Converter:
                         age = self._age(time, message_stamp, arrival)
                 elif not stored:  # it counts from the sending, which storage hides
                     date, age = time, stamp.age_seconds
-            reading = Reading(now, wall, self.name, value, date, stored, calibrating, age)
+            reading = Reading(
+                now, wall, self.name, value, date, stored, calibrating, age, not current, suspect
+            )
             found.append((time, reading))
+        if bad:
+            self._reject_at(Reason.BAD_QUALITY, time, arrival, current, quality)
+        elif flaw:
+            self._reject_at(flaw, time, arrival, current, raw)
 
     def measures(self, quality: object, calibration: object = ABSENT) -> bool:
         """Whether a value that comes with these flags is a measurement."""

@@ -39,3 +39,12 @@ def test_a_small_age_is_not_skew_and_shortens_the_trust_in_a_value():
     assert (drive.state, drive.engine.sensors["ch4"].skew_seconds) == ("clear", 0)
     drive.wait(21)
     assert drive.state == "unknown"
+
+
+@pytest.mark.parametrize("age", [0, 5])
+def test_history_ends_no_exceedance_however_young_it_is(age):
+    drive = Drive(CONFIG).stream([1.6, 1.6])
+    for _ in range(8):
+        drive.read(0.3, skew=-age, age_seconds=age, history=True)
+    assert (drive.state, drive.shown().reason) == ("exceeded", "old readings")
+    assert drive.read(0.3).state == "clear"

@@ -108,7 +108,16 @@ def test_a_guessed_value_is_still_a_guess_when_its_flag_turns_good():
     face.send(state=3, ch4=1.8)
     del face.node.aliases["state"]
     [reading] = face.send(state=0)
-    assert (reading.value, reading.time, reading.stored) == (1.8, None, True)
+    assert (reading.value, reading.suspect) == (1.8, True)
+
+
+def test_a_guess_from_the_queue_raises_its_alarm_at_its_own_date():
+    face = Face()
+    face.lose_link()
+    taken, queued = T0 + face.drive.now, face.node.data(ch4=1.8)
+    face.drive.wait(900)
+    face.hear(queued, stored=True)
+    assert (face.drive.state, face.drive.alarms()[-1].time) == ("exceeded", taken)
 
 
 def test_a_devices_birth_vouches_for_its_own_aliases_alone():

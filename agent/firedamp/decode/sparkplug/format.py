@@ -53,9 +53,6 @@ class _Sensor(Converter):
         message_stamp: int | None = None,
     ) -> None:
         stamp, current = metric.stamp, not metric.historical
-        # Stored and undated, a guess can raise an alarm, but ends none and feeds no model.
-        if metric.guessed:
-            stamp, arrival = None, arrival._replace(stored=True)
         if metric.quality not in (None, GOOD_QUALITY):
             self.reject(Reason.BAD_QUALITY, arrival, stamp, current, metric.quality)
         elif metric.value in (None, ABSENT):
@@ -63,7 +60,9 @@ class _Sensor(Converter):
             self.reject(reason, arrival, stamp, current, metric.value)
         else:
             sent = None if message_stamp == stamp else message_stamp
-            self.read(metric.value, stamp, arrival, *self.flags_of(flags), current, sent)
+            self.read(
+                metric.value, stamp, arrival, *self.flags_of(flags), current, sent, metric.guessed
+            )
 
     def flags_of(self, flags: Mapping[Any, Any]) -> tuple[Any, Any]:
         return flags.get(self.config.quality, ABSENT), flags.get(self.config.calibration, ABSENT)
