@@ -120,6 +120,21 @@ def test_a_guess_from_the_queue_raises_its_alarm_at_its_own_date():
     assert (face.drive.state, face.drive.alarms()[-1].time) == ("exceeded", taken)
 
 
+@pytest.mark.parametrize("miss", MISSES)
+def test_a_flag_that_may_have_changed_unheard_clears_nothing_while_a_birth_is_asked_for(miss):
+    face = Face(quality="state", good=[0], rebirth=True)
+    miss(face)
+    face.node.aliases = {}
+    for step in range(10):
+        face.send(ch4=0.3 + step / 1000)
+        assert (face.drive.state, face.drive.shown().reason) == ("unknown", "no birth")
+    face.send(ch4=1.8)
+    assert face.drive.state == "exceeded"
+    for step in range(10):
+        face.send(ch4=0.3 + step / 1000, state=0)
+    assert face.drive.state == "clear"
+
+
 def test_a_devices_birth_vouches_for_its_own_aliases_alone():
     face = Face()
     face.lose_link()

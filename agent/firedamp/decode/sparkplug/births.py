@@ -110,6 +110,10 @@ class Births(Stateful):
         unborn = address.kind == "DATA" and (address.node, "") not in self._unbroken
         return unborn or update.gap or update.nameless or update.doubtful
 
+    def vouches(self, address: Address) -> bool:
+        """Whether nothing has been missed since this device's birth."""
+        return address[1:] in self._unbroken
+
     def announced(self) -> list[Address]:
         return [Address("DATA", node, device) for node, device in self._births]
 
@@ -209,7 +213,7 @@ class Births(Stateful):
         names, datatypes = birth.get("names", {}), birth.get("datatypes", {})
         aliases = {each.alias for each in payload.metrics if not each.name}
         nameless = not aliases <= names.keys()
-        doubtful = bool(aliases) and address[1:] not in self._unbroken
+        doubtful = bool(aliases) and not self.vouches(address)
         if nameless and doubtful and names:
             self._end(address, forget=True)
             names, datatypes = {}, {}

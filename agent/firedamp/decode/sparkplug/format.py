@@ -1,6 +1,6 @@
 """Sparkplug's named metrics as sensors' readings and faults."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from functools import lru_cache, partial
 from math import inf
@@ -44,6 +44,7 @@ class _Sensor(Converter):
     def __init__(self, name: str, config: SensorConfig) -> None:
         super().__init__(name, config)
         self.last = LastValue()
+        self.flag_names = set(filter(None, [config.quality, config.calibration]))
 
     def take(
         self,
@@ -51,8 +52,14 @@ class _Sensor(Converter):
         flags: Mapping[str, Any],
         arrival: Arrival,
         message_stamp: int | None = None,
+        known: Set[str] = frozenset(),
     ) -> None:
+        """Any flag that is not `known` may have changed in a message that was missed.
+
+        Where a birth can be asked for, the value is then a guess until that comes.
+        """
         stamp, current = metric.stamp, not metric.historical
+        unsure = current and self.config.rebirth and not self.flag_names <= known
         if metric.quality not in (None, GOOD_QUALITY):
             self.reject(Reason.BAD_QUALITY, arrival, stamp, current, metric.quality)
         elif metric.value in (None, ABSENT):
@@ -60,9 +67,10 @@ class _Sensor(Converter):
             self.reject(reason, arrival, stamp, current, metric.value)
         else:
             sent = None if message_stamp == stamp else message_stamp
-            self.read(
-                metric.value, stamp, arrival, *self.flags_of(flags), current, sent, metric.guessed
-            )
+            status, suspect = self.flags_of(flags), metric.guessed or unsure
+            self.read(metric.value, stamp, arrival, *status, current, sent, suspect)
+            if unsure and not metric.guessed and self.measures(*status):
+                self.reject(Reason.NO_BIRTH, arrival)
 
     def flags_of(self, flags: Mapping[Any, Any]) -> tuple[Any, Any]:
         return flags.get(self.config.quality, ABSENT), flags.get(self.config.calibration, ABSENT)
@@ -77,7 +85,7 @@ class _Device:
         self.by_flag: dict[str, list[_Sensor]] = {}
         for sensor in sensors:
             self.by_value.setdefault(sensor.config.value, []).append(sensor)
-            for flag in filter(None, {sensor.config.quality, sensor.config.calibration}):
+            for flag in sensor.flag_names:
                 self.by_flag.setdefault(flag, []).append(sensor)
 
 
@@ -226,6 +234,8 @@ class SparkplugFormat(Format):
         )
         present, past = self._births.flags(address), {}
         before = dict(present)
+        sent = {m.name for m in metrics if not (m.historical or m.guessed)}
+        known = device.by_flag.keys() if self._births.vouches(address) else sent
         flagged: dict[_Sensor, int | None] = {}
         for metric in metrics:
             if metric.name in device.by_flag and metric.historical:
@@ -242,14 +252,14 @@ class SparkplugFormat(Format):
                     # A birth's value still holds, however long ago it last changed. But the
                     # changes since a retained message were not retained.
                     newest = newest._replace(stamp=None if arrival.retained else update.stamp)
-                sensor.take(newest, present, arrival, update.stamp)
+                sensor.take(newest, present, arrival, update.stamp, known)
                 flagged.pop(sensor, None)
         # A change of flag is reported even when the value, unchanged, is not sent with it.
         for sensor, stamp in flagged.items():
             flags, held = sensor.flags_of(present), sensor.last.metric_at(address)
             if held and sensor.measures(*flags) and not sensor.measures(*sensor.flags_of(before)):
                 held = held._replace(stamp=stamp, guessed=held.guessed or update.doubtful)
-                sensor.take(held, present, arrival)
+                sensor.take(held, present, arrival, known=known)
             else:
                 sensor.read(ABSENT, stamp, arrival, *flags)
 
