@@ -56,6 +56,7 @@ class Evidence:
             return False
         if sample.parts and any(part.arrived is None for part in sample.parts):
             return False
+        is_new = not sample.delivered
         self.heard = sample.delivered = True
         time, excuse = exemptions.latest_time(sample, message)
         if newest := not self._truly_newest or sample.taken >= self._truly_newest.taken:
@@ -71,6 +72,8 @@ class Evidence:
             self.newest = sample
             if time >= self._latest_time:
                 self._latest_time, self._time_excuse = time, excuse
+        elif sample.stamp is None and is_new:
+            exemptions.hear_undated(sample, now)
         return True
 
     def _miss(self, sample):

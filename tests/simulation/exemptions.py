@@ -156,6 +156,10 @@ class Exemptions:
         elif first and abs(stamp - date) <= AGREEMENT_SECONDS:
             self._looks_live[source] = Excuse.FIRST, clock.offset, now
 
+    def hear_undated(self, sample, now):
+        """An old value amid a stuck head's is what a healthy head sends when the air changes."""
+        self._is_within_max_flat(sample, now)
+
     def hear_reset(self, source):
         """The crew has said that this clock was set back, and it was."""
         self._clocks.pop(source.replace("_spare", "_co"), None)
