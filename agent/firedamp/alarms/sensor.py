@@ -147,9 +147,9 @@ class Sensor(Stateful):
         """
         value, now = reading.value, reading.now
         time = reading.wall if reading.time is None else reading.time
-        alarm_only = reading.alarm_only
+        alarm_only, usual_gap = reading.alarm_only, self._silence.usual_gap
         place, turn = (Place.LATE, None) if alarm_only else self._place(reading, time, out)
-        age, until, stale = evidence or self._evidence(reading, place)
+        age, until, stale = evidence or self._evidence(reading, place, usual_gap)
         if place is Place.REPEAT:
             self.rejected["repeat"] += 1
             # Under a frozen date, values that change come round again.
@@ -281,8 +281,11 @@ class Sensor(Stateful):
             self._gained += gain
         return Place.LATE if place is Place.REPEAT and reading.time is None else place, turn
 
-    def _evidence(self, reading: Reading, place: Place) -> Evidence:
-        """A reading is current on a confirmed clock, unless it is late or `max_silence` old."""
+    def _evidence(self, reading: Reading, place: Place, usual_gap: float) -> Evidence:
+        """A reading is current on a confirmed clock, unless it is late or `max_silence` old.
+
+        The `usual_gap` is from before it came, so that an outage cannot pass for a habit.
+        """
         now, time, section, silence = reading.now, reading.time, self.section, self.max_silence
         if reading.suspect:  # a rejection gives the reason
             return Evidence(0.0, -inf)
@@ -295,7 +298,7 @@ class Sensor(Stateful):
         sent, behind = time + reading.age_seconds, 0.0
         if not self.plan.trial:
             behind = self.clock.age(sent, now, reading.wall, reading.stored)
-            backlog = behind >= silence + self._silence.usual_gap  # and no mere batch
+            backlog = behind >= silence + usual_gap  # and no mere batch
             if backlog and place is Place.NEWEST and self.clock.confirmed:
                 self.clock.doubt(silence)  # it may have been set during the outage
         age, confirmed = behind + reading.age_seconds, self.clock.confirmed or self.plan.trial
