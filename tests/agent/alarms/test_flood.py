@@ -99,9 +99,8 @@ def test_no_input_changes_a_limit_more_than_twelve_times_in_ten_minutes(seed):
             case 2:
                 face.send(Maintenance, "ch4", chance.choice([0, 20]))
             case 3:
-                limit.take_forecast(
-                    {"name": "f", "probability": chance.choice([0, 1])}, face.now + 60, True
-                )
+                odds = {"probability": chance.choice([0, 1]), "warn_probability": 0.5}
+                limit.take_forecast({"name": "f", **odds}, face.now + 60, True)
             case _:
                 value = chance.choice([0.3, 0.3, 0.99, 1.2, -127])
                 face.read(value, after=0.1, calibrating=chance.random() < 0.2)
