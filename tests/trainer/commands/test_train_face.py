@@ -109,7 +109,9 @@ def test_the_page_has_every_head_with_each_limit_in_local_time(folder):
         'href="./face.forecast.html"',
     ):
         assert text in page
-    assert "a plain margin at none" in page  # fifteen hours cannot show how often they are false
+    # Fifteen hours cannot show how often they are false.
+    assert "The warnings cannot be judged yet at 1 of 2 heads" in page
+    assert "more days of history" in page.partition("What to do next")[2]
 
 
 def test_retraining_keeps_the_settings_and_the_old_file_and_a_failure_stops_no_other(

@@ -30,7 +30,7 @@ class ForecastFindings:
         self.held_out = bool(record.start > until)
         self.cautions = [] if self.held_out else [_caution(format_local(until, timezone))]
         judged = [verdict.judge_forecasts(self.accuracy), *map(verdict.judge_warnings, self.tables)]
-        self.verdicts = [each._replace(good=each.good and self.held_out) for each in judged]
+        self.verdicts = [each.unless_learned(self.held_out) for each in judged]
 
     def figures(self) -> dict[str, Any]:
         return {
@@ -50,7 +50,7 @@ class ForecastFindings:
             yield from (*summary, "")
         for table in self.tables:
             yield from terminal.warning_lines(table)
-        yield from (each.text for each in self.verdicts)
+        yield from map(str, self.verdicts)
         yield from self.cautions
 
 
