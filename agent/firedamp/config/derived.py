@@ -1,5 +1,7 @@
 """Derived quantities. Each is a formula: its own, or the one that its `kind` stands for."""
 
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
 from operator import not_
 from typing import Annotated, Any, Literal, Self
 
@@ -8,6 +10,7 @@ from pydantic import Field, model_validator
 from firedamp.config.formula import Node, names_in, parse
 from firedamp.config.section import Name, must
 from firedamp.config.sensors import QuantityConfig
+from firedamp.errors import UserError
 
 Kind = Literal["ratio", "graham", "young", "jones_trickett", "explosibility"]
 FORMULAS: dict[Kind | None, str] = {
@@ -41,21 +44,14 @@ class DerivedConfig(QuantityConfig):
     ppm: tuple[str, ...] | None = None
     """The roles of an index that come in ppm, not %. Default: those whose sensor's unit says so."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _own_names(cls, given: Any) -> Any:
-        try:
-            own = {name: name for name in names_in(parse(given["formula"].strip()))}
-            return given | {"inputs": own | given.get("inputs", {})}
-        except (LookupError, TypeError, AttributeError, ValueError):
-            return given  # it has no formula, or a mistake that its field will name
-
     @model_validator(mode="after")
     def _roles(self) -> Self:
         if bool(self.formula) == bool(self.kind):
             raise ValueError('give either a formula, such as "co / co2", or a kind')
         if self.formula:
-            if self.ppm or self.inputs.keys() - names_in(self.tree):
+            names = names_in(self.tree)
+            self.inputs.update({name: name for name in names} | self.inputs)
+            if self.ppm or self.inputs.keys() - names:
                 raise ValueError("a formula takes no ppm, and only its own names as inputs")
             return self
         needed, optional = ROLES[self.kind]
@@ -78,3 +74,12 @@ class DerivedConfig(QuantityConfig):
         terms |= {role: f"({role} / 1e4)" if role in in_ppm else role for role in self.inputs}
         terms.setdefault("n2", " - ".join(["100", *map(terms.__getitem__, _GASES)]))
         return parse(FORMULAS[self.kind].format_map(terms), own=True)
+
+
+def in_order(derived: Mapping[str, DerivedConfig]) -> list[str]:
+    """Their names and their inputs', each after all that it is computed from."""
+    graph = {name: each.inputs.values() for name, each in derived.items()}
+    try:
+        return list(TopologicalSorter(graph).static_order())
+    except CycleError as error:
+        raise UserError(f"derived: {' -> '.join(error.args[1])} is a circle") from None

@@ -59,8 +59,8 @@ def parse(text: str, own: bool = False) -> Node:
                 return spelled(node)
             case ast.Constant(int() | float()):
                 return float(spelled(node))
-            case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
-                return Call("-" if isinstance(sign, ast.USub) else "+", (0.0, convert(operand)))
+            case ast.UnaryOp(ast.USub(), operand):
+                return Call("-", (0.0, convert(operand)))
             case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
                 return Call(_OPERATORS[type(operator)], (convert(left), convert(right)))
             case ast.Call(function, [value, ast.Name() as span], []) if spelled(function) in SPANS:

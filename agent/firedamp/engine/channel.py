@@ -10,6 +10,7 @@ from firedamp.alarms.problems import CALIBRATING
 from firedamp.alarms.sensor import CheckedReading, Sensor
 from firedamp.clock.order import Place, Turn
 from firedamp.engine.plans import Source
+from firedamp.forecast.estimator import OWN_DOUBTS
 from firedamp.messages import Estimate, Forecast, Message, Notice, Problem, Status
 from firedamp.state import State, Stateful, stored
 from firedamp.stream.grid import Grid, Layout, Window
@@ -212,7 +213,8 @@ class Channel(Stateful, ABC, Generic[Output]):
         self.outbox.append(self.message)
 
     def _is_change(self, status: Status, problem: Problem | None) -> bool:
-        if not self.message or self.message.status != status:
+        # An estimate's own doubt ends with the slot that it was about.
+        if not self.message or self.message.status != status or self.message.reason in OWN_DOUBTS:
             return True
         return problem is not None and problem.key != self.message.key
 

@@ -202,11 +202,6 @@ class EstimateChannel(Channel[Estimate]):
             self.name, {**values, **plan.constants}, origin, expires, plan.unit
         )
 
-    def _is_change(self, status: Status, problem: Problem | None) -> bool:
-        """A doubt of the model's own ends with the slot that it was about."""
-        judged = self.message and self.message.extrapolating is not None
-        return bool(judged) or super()._is_change(status, problem)
-
     def _without_figures(self, status: Status, origin: float | None, expires: float) -> Estimate:
         return Estimate(
             self.name, status, origin, expires, self.plan.unit, model=self.plan.model.id

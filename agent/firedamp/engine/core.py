@@ -322,7 +322,8 @@ class Engine:
             sensor.announce(wall, now, wall, out)
             return
         # It is as old as its slot, or as the oldest reading that it holds.
-        age = max(inputs[0].order.date(now) - estimate.origin, *(now - s.heard for s in inputs))
+        taken = min(each.fresh_until - each.max_silence for each in inputs)
+        age = max(inputs[0].order.date(now) - estimate.origin, now - taken)
         reading = Reading(now, wall, sensor.name, estimate.value, estimate.origin)
         self._check(
             sensor, reading, out, Evidence(age, -inf if problem else now + sensor.max_silence)
@@ -340,6 +341,10 @@ class Engine:
         for sensor in self._sensors.values():
             if now >= sensor.due:
                 sensor.tick(now, wall, out)
+                # A forecast's step may have stretched the longest gap that spans would bridge.
+                if sensor.trouble == "silent":
+                    for derivation in self._users[sensor.name]:
+                        derivation.formula.interrupt()
             self._doubt_derived(sensor, tick, out)
             self.due = min(self.due, sensor.due)
         for channel in self.channels:

@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
 from math import inf
 from typing import NamedTuple
 
 from firedamp.alarms.sensor import SensorPlan
 from firedamp.config import DerivedConfig, EstimateConfig, Face, ForecastConfig, QuantityConfig
+from firedamp.config.derived import in_order
 from firedamp.config.face import DEFAULT_MAX_GAP
 from firedamp.config.measures import LARGEST, Measure, measure_of
 from firedamp.config.names import SensorNames
@@ -218,15 +218,8 @@ class Wiring:
 
     def _derivations(self) -> dict[str, DerivedConfig]:
         derived = {n: c for n, c in self._configs.items() if isinstance(c, DerivedConfig)}
-        try:
-            order = list(
-                TopologicalSorter({n: c.inputs.values() for n, c in derived.items()}).static_order()
-            )
-        except CycleError as error:
-            self._problems.append(f"derived: {' -> '.join(error.args[1])} is a circle")
-            return {}
-        for name in filter(self._configs.__contains__, order):
-            keys = {"scale", "offset", "kind", "formula", "inputs"}
+        for name in filter(self._configs.__contains__, in_order(derived)):
+            keys = {"topic", "value", "where", "scale", "offset", "kind", "formula", "inputs"}
             self._ancestries[name] = [name, self._configs[name].model_dump(include=keys)]
             if name in derived:
                 derived[name] = self._settled(name, derived[name])

@@ -9,6 +9,7 @@ import numpy as np
 from firedamp.messages import Estimate
 from firedamp.models.manifest import EstimateCalibration, MinMaxScaler, Model
 
+OWN_DOUBTS = ("too uncertain", "extrapolating")
 RANGE_SLACK = 1e-9
 """Of a training range. A slot's mean of equal readings may differ from them in the last digit."""
 
@@ -79,7 +80,7 @@ class Estimator:
                 self._coverage,
                 model=message.model,
             )
-        reason = "extrapolating" if extrapolating else "too uncertain" if doubts else None
+        reason = OWN_DOUBTS[extrapolating] if doubts else None
         return replace(
             message, extrapolating=extrapolating, reason=reason, detail=" ".join(doubts) or None
         )

@@ -92,7 +92,7 @@ class Formula(Stateful):
         gap, so it counts as one if the next sample goes on from it.
         """
         if time is not None and arrival is not None:
-            step, waited = time - self._time, arrival - self._arrival
+            step, waited = time - self._time, max(arrival - self._arrival, 0)
             self._time, self._arrival = time, arrival
             leapt = step > waited + self._hold
             self._shift = self._shift + waited - step if leapt or step < 0 else max(self._shift, 0)

@@ -120,6 +120,20 @@ def test_faults_and_calibrations_are_unseen(trouble):
     assert "exceeded" not in face.states(sensor="x")
 
 
+def test_a_forecasts_long_step_hides_no_gap_of_a_fast_head():
+    forecast = '[forecasts.ch4]\nsensor = "ch4"\nstep = "1h"'
+    face = Drive(config("lowest(ch4, '15m')") + forecast).stream([0.3] * 100 + [1.2])
+    assert face.read(1.2, after=HOUR).shown(sensor="x").reason == "span unseen"
+
+
+def test_a_second_replay_of_the_same_dates_goes_on_from_the_first():
+    face = Drive("trial = true\n" + hourly("mean(ch4, '1d')"))
+    for level in 0.2, 0.4:
+        for hour in range(40):
+            face.read(level, after=0.01, time=T0 + hour * HOUR)
+        assert value(face) == level
+
+
 def test_a_span_survives_a_restart_and_a_reload_but_not_another_scale():
     face = Drive(hourly("mean(ch4, '2d')")).stream([0.2, 0.4] * 25, after=HOUR)
     face.restart(down=60)

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+import firedamp_trainer as ft
 from firedamp.cli import main
 from firedamp.models.file import read_model
 from firedamp_trainer.backtesting.estimates import backtest_estimate
+from firedamp_trainer.demo.tables import TUBES
 from firedamp_trainer.history import History
 from rig.backtests import T0, history_of
 
@@ -60,6 +62,14 @@ def test_only_the_rows_after_training_are_scored(model):
     both = {name: np.append(values, gases(1)[name]) for name, values in gases(0).items()}
     scores = backtest_estimate(model, history_of(**both)).scores
     assert scores.rows.times.tolist() == later(gases(1)).times.tolist()
+
+
+def test_an_input_with_a_span_needs_no_config_for_hourly_samples():
+    history = TUBES["goaf"].table().rows(slice(100))
+    options = {"job": "estimate", "model": "linear", "inputs": "m", "derive": "m=mean(co, '1d')"}
+    trained = ft.train(history, target="h2", **options)
+    messages = backtest_estimate(trained.served, history).messages
+    assert sum(each.extrapolating is not None for each in messages) == 100 - 24
 
 
 def test_a_derived_column_without_its_inputs_is_read_as_a_sensor(model):

@@ -19,7 +19,7 @@ from firedamp.engine.wiring import Wiring
 from firedamp.errors import UserError
 from firedamp.models.manifest import Model
 from firedamp_trainer.history import History
-from firedamp_trainer.history.derived import formulas_for
+from firedamp_trainer.history.derived import formulas_for, max_silence
 from firedamp_trainer.history.words import fold
 
 TOPIC_PREFIX = "firedamp/backtest/"
@@ -74,7 +74,9 @@ def setup_for_model(
         formula = derived[target].model_dump(exclude_unset=True) | _configured(history, target)
         unit = formula.get("unit") or spec.unit
         derived[target] = DerivedConfig.model_validate(formula | {"unit": unit, **limits})
-    sensors = _sensors(columns, history, target, limits)
+    # A span must take for a gap what it did in training.
+    paced = any(each.formula for each in derived.values())
+    sensors = _sensors(columns, history, target, limits, paced)
     if spec.job == "forecast":
         forecast = ForecastConfig(model=Path())
         face = Face(sensors=sensors, derived=derived, forecasts={target: forecast})
@@ -105,11 +107,20 @@ def _computable(formulas: dict[str, DerivedConfig], history: History) -> dict[st
 
 
 def _sensors(
-    columns: Mapping[str, str], history: History, target: str, limits: Mapping[str, Any]
+    columns: Mapping[str, str],
+    history: History,
+    target: str,
+    limits: Mapping[str, Any],
+    paced: bool = False,
 ) -> dict[str, SensorConfig]:
     sensors = {}
     for name, column in columns.items():
-        keys = {"unit": history.units.get(column), "on_change": column in history.on_change}
+        keys: dict[str, Any] = {
+            "unit": history.units.get(column),
+            "on_change": column in history.on_change,
+        }
+        if paced:
+            keys["max_silence"] = max_silence(history, column)
         own = limits if name == target else {}
         sensors[name] = SensorConfig.model_validate(
             {"topic": "backtest", **_configured(history, column), **keys, **own}

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
 from math import inf, isnan
 
 import numpy as np
 from pydantic import ValidationError
 
-from firedamp.config.derived import ROLES, DerivedConfig
+from firedamp.config.derived import ROLES, DerivedConfig, in_order
 from firedamp.engine.wiring import default_silence
 from firedamp.errors import UserError, did_you_mean
 from firedamp.events import Tick
@@ -76,7 +75,7 @@ def with_derived(
     Only if the table lacks its parts is it taken as it stands, and then it has no formula.
     """
     settled = {}
-    for name in _in_order(wanted):
+    for name in filter(wanted.__contains__, in_order(wanted)):
         config = wanted[name]
         own = next((column for column in history.columns if fold(column) == fold(name)), None)
         try:
@@ -125,17 +124,6 @@ def max_silence(history: History, column: str) -> float:
         return config.max_silence
     gaps = np.diff(np.unique(history.require_times()[~np.isnan(history.recorded(column))]))
     return default_silence(float(np.median(gaps)) if len(gaps) else 0.0)
-
-
-def _in_order(wanted: Mapping[str, DerivedConfig]) -> list[str]:
-    parts = {
-        name: [part for part in config.inputs.values() if part in wanted and part != name]
-        for name, config in wanted.items()
-    }
-    try:
-        return list(TopologicalSorter(parts).static_order())
-    except CycleError as error:
-        raise UserError(f"derived: {' -> '.join(error.args[1])} is a circle") from None
 
 
 def _roles_in_ppm(history: History, name: str, config: DerivedConfig) -> tuple[str, ...]:
