@@ -50,11 +50,11 @@ def test_the_readmes_lines_run(longwall, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def result(longwall):
-    return ft.backtest(longwall.model, longwall.history, limit=0.5, start=longwall.split)
+    return ft.backtest(longwall.model, longwall.history, limit=0.5, start=longwall.split, cold=True)
 
 
 def test_the_scores_are_what_the_command_prints(longwall, result, tmp_path, capsys):
-    options = f"--limit 0.5 --from {longwall.split} --json --report {tmp_path / 'a.html'}"
+    options = f"--limit 0.5 --cold --from {longwall.split} --json --report {tmp_path / 'a.html'}"
     assert main(["backtest", str(longwall.model), str(longwall.history), *options.split()]) == 0
     assert json.loads(capsys.readouterr().out) == result.scores
 
@@ -111,6 +111,8 @@ def test_an_estimate_is_trained_and_tested_on_a_frame_without_a_word(kind, capfd
         (lambda rows: ft.backtest(None, rows, target="corner", messages=rows), "overwrite it"),
         (lambda rows: ft.load(rows.with_name("corner.firedamp")).save(rows.parent), "a folder"),
         (lambda rows: ft.load(rows), "not a model file"),
+        (lambda rows: ft.backtest(None, rows, target="corner", report=rows), "overwrite it"),
+        (lambda rows: ft.backtest(None, rows, target="corner", mising=1), "did you mean 'missing'"),
         (lambda rows: ft.backtest(None, rows), "needs --target"),
         (lambda rows: ft.backtest(None, rows, target="corner", limit="high"), "must be a number"),
     ],

@@ -9,6 +9,7 @@ from firedamp.cli import main
 from firedamp.config import ForecastConfig
 from firedamp.messages import Alarm, Forecast
 from firedamp.models.file import read_model
+from firedamp_trainer.backtesting import forecasts as backtesting
 from firedamp_trainer.backtesting.accuracy import Accuracy
 from firedamp_trainer.backtesting.forecasts import backtest
 from firedamp_trainer.backtesting.setups import setup_for_model, setup_for_online
@@ -22,7 +23,7 @@ from rig.browser import chromium
 LIMITS = {"limits": {"alarm": 1.0}}
 
 
-def forecasts_until(time, model, history):
+def forecasts_of(model, history):
     online = ForecastConfig(sensor="corner", inputs=["return"])
     stage = (
         setup_for_model(model, history, LIMITS)
@@ -31,14 +32,17 @@ def forecasts_until(time, model, history):
     )
     told = []
     backtest(stage, history, publish=told.append)
-    return [m for m in told if isinstance(m, Forecast) and m.status == "ok" and m.origin <= time]
+    return [m for m in told if isinstance(m, Forecast) and m.status == "ok"]
 
 
 @pytest.mark.parametrize("trained", [True, False], ids=["model", "online"])
 @pytest.mark.parametrize("at_t", ["calm", "gap", "input gap", "spike", "input spike"])
-def test_changing_every_row_after_t_changes_no_forecast_up_to_t(longwall, trained, at_t):
+def test_changing_every_row_after_t_changes_no_forecast_up_to_t(
+    longwall, trained, at_t, monkeypatch
+):
+    monkeypatch.setattr(backtesting, "onset_times", lambda times: [])  # drills publish nothing
     model = read_model(longwall.model) if trained else None
-    history, row = simulate(days=1, seed=3, dropouts=False).rows(slice(260)), 200
+    history, row = simulate(days=1, seed=3, dropouts=False).rows(slice(220)), 200
     if at_t != "calm":
         column = history.columns["return" if "input" in at_t else "corner"]
         column[row] = np.nan if "gap" in at_t else 3.5
@@ -48,12 +52,11 @@ def test_changing_every_row_after_t_changes_no_forecast_up_to_t(longwall, traine
         history, columns={name: np.where(after, 3.5, v) for name, v in history.columns.items()}
     )
     t = history.times[row]
-    expected = forecasts_until(t, model, history)
-    assert forecasts_until(t, model, changed) == expected
+    runs = forecasts_of(model, history), forecasts_of(model, changed)
+    expected, found = ([each for each in run if each.origin <= t] for run in runs)
+    assert found == expected
     assert expected[-1].origin == history.times[row - (at_t == "gap")]
-    assert (
-        forecasts_until(t + 30, model, changed)[-1] != forecasts_until(t + 30, model, history)[-1]
-    )
+    assert runs[0][len(expected)] != runs[1][len(expected)]
 
 
 def test_persistence_is_scored_on_measured_truths_alone():

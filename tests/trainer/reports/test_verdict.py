@@ -170,7 +170,7 @@ def test_a_face_is_judged_by_each_heads_weakest_limit_and_ends_in_next_steps(goo
     heads = [head("a", {}, {"warn_probability": None}), *(head(n, {}, {"days": 1.5}) for n in "bc")]
     assert headline(heads[:1]).good and not headline(heads).good
     *_, row, _, said, first, second = "\n".join(lines(heads)).splitlines()
-    assert "cannot be judged yet" in row and row.endswith("2 in 1.5 days")
+    assert " ".join(row.split()) == "c cannot be judged yet pass"
     assert said.startswith("The warnings pass at 1 of 3 heads, and cannot be judged yet at 2 of 3")
     assert first.startswith("Next, for a: Put the warnings into service")
     assert second == "Next, for b, c: Test again with about 2 more days of history."

@@ -11,7 +11,7 @@ from firedamp.models.manifest import Model, Spec
 from firedamp.text import counted
 from firedamp_trainer.backtesting.warnings import WarningTable, warning_tables
 from firedamp_trainer.history import History
-from firedamp_trainer.reports import verdict, wording
+from firedamp_trainer.reports import verdict
 from firedamp_trainer.reports.page import render
 from firedamp_trainer.reports.tables import aligned
 from firedamp_trainer.reports.verdict import FAIL, MATCH, PASS, UNJUDGED, Verdict
@@ -92,22 +92,6 @@ class HeadFindings:
         weakest = (each for word in order for each in self.verdicts[:-1] if each.summary == word)
         return next(weakest, self.verdicts[0])
 
-    def figures(self) -> list[str]:
-        """For the table of heads, at the limit that its verdict is from."""
-        for table, judged in self.warnings:
-            if judged is self.overall:
-                ours, rule = table.published, verdict.baseline(table)
-                seconds = table.warning_seconds(ours), rule and table.warning_seconds(rule)
-                false = f"{ours.false_warnings} in {wording.days(table.days)}"
-                source = "real crossings" if table.tested else "simulated rises"
-                return [
-                    f"{table.threshold:g}",
-                    source,
-                    *(wording.duration(each or None) for each in seconds),
-                    false,
-                ]
-        return list("-----")
-
 
 def write_face_report(
     path: Path, gateway: str, results: Sequence[HeadFindings | Failure], history: History
@@ -159,15 +143,15 @@ def next_steps(results: Sequence[HeadFindings | Failure]) -> list[str]:
 
 def lines(results: Sequence[HeadFindings | Failure]) -> Iterator[str]:
     """For the terminal. The table and the next steps come last, so that they stay on the screen."""
-    rows = [["head", "warnings", "limit", "tested on", "notice", "simple rule's", "false warnings"]]
+    rows = [["head", "warnings", "forecasts"]]
     for each in results:
         if isinstance(each, Failure):
             yield from (str(each), "")
-            rows.append([each.name, "NOT TRAINED", *"-----"])
+            rows.append([each.name, "NOT TRAINED", ""])
             continue
         yield f"{each.name} ({each.model_id}):"
         yield from (f"  {judged.text}" for judged in each.verdicts)
         yield ""
-        rows.append([each.name, each.overall.summary, *each.figures()])
-    yield from (aligned(rows, text_columns=2), "", headline(results).text)
+        rows.append([each.name, each.overall.summary, each.accuracy.summary])
+    yield from (aligned(rows, text_columns=3), "", headline(results).text)
     yield from (f"Next, for {step}" for step in next_steps(results))

@@ -35,8 +35,9 @@ EARLIER = (
     "or lengthen the forecast's horizon."
 )
 FEWER = (
-    "Check whether those peaks were calibrations, and leave them out with --exclude. "
-    "If they were gas, lower the limit's false_a_week and test again."
+    "Look at the peaks in the report's chart, and leave out any calibrations with --exclude. "
+    "If they were gas, check the ventilation, and test again on later readings: the agent raises "
+    "its threshold by itself. If the crew will bear this many, raise the limit's false_a_week."
 )
 PASS, MATCH, FAIL, UNJUDGED = (
     "pass",

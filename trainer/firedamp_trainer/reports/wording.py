@@ -28,7 +28,7 @@ def limit_name(table: WarningTable) -> str:
 
 def evidence(table: WarningTable) -> str:
     """What the warnings at a limit were tested on."""
-    real = f"The readings crossed it {counted(table.crossings, 'time')} in {days(table.days)}"
+    real = f"Real crossings: {table.crossings} in {days(table.days)}"
     real += "." if table.tested else ", which is too few to go by."
     if not table.drills.count:
         return f"No drill was possible at {limit_name(table)}: {table.drills.why_none}. {real}"
