@@ -114,6 +114,8 @@ def test_warnings_are_good_with_more_notice_than_both_rules_and_few_false_ones(g
         ({"drill_notice_seconds": 260.0}, {}, FAIL, "later than a simple rule's"),
         ({"drills_missed": 7}, {}, FAIL, "too late for 7 of 24"),
         ({"time_under_warning": 0.6}, {}, FAIL, "60% of the time"),
+        ({"time_under_warning": 0.6}, {"days": 1.0}, FAIL, "60% of the time"),
+        ({"time_under_warning": 0.3}, {"days": 1.0}, UNJUDGED, "it takes 3.5 days"),
         ({}, {"drills": DrillTable(5, None, [])}, UNJUDGED, "5 of the 12 drills"),
         ({"caught": 9}, {"tested": True, "crossings": 12}, FAIL, "0 s in 12 real crossings"),
         (

@@ -52,7 +52,7 @@ class SimpleRules:
         room = self._at - float(np.quantile(self._sign * values, 0.01))
         if room <= 0:
             return [self._sign * self._at]
-        step = max(10.0 ** round(log10(room / MARGINS)), resolution_of(values))
+        step = max(10.0 ** round(log10(room / MARGINS)), float(f"{resolution_of(values):.1g}"))
         levels = self._at - step * np.arange(ceil(room / step) + 1)
         return [float(f"{self._sign * each:.10g}") for each in levels]
 

@@ -105,7 +105,7 @@ def judge_errors(
         text = f"may beat {baseline}: {error}, but the gain is too uneven to rule out chance"
     else:
         return Verdict(True, f"{subject} beat {baseline}: {error}.", PASS)
-    step = "Train with more history, or with inputs that move before this sensor does."
+    step = "Try more history, or inputs that move before this sensor does."
     return Verdict(False, f"{subject} {text}.", FAIL if ratio > 1 + NOISE else MATCH, step)
 
 
@@ -185,6 +185,8 @@ def judge_warnings(table: WarningTable) -> Verdict:
 
     if ours.false_warnings > most_false(budget, table.days):
         text, step = f"are false too often for a budget of {budget:g} a week", FEWER
+    elif ours.time_under_warning * table.days > MOST_UNDER_WARNING * max(table.days, needed):
+        text, step = f"stand for too long: {ours.time_under_warning:.0%} of the time", FEWER
     elif table.days < needed:
         text = f"{UNJUDGED}: it takes {days(needed)} of unseen readings to count false ones"
         more = _more_days(needed - table.days, table.scored_share)
@@ -195,8 +197,6 @@ def judge_warnings(table: WarningTable) -> Verdict:
         )
         text, summary = f"{UNJUDGED}: {why}", UNJUDGED
         step = "Check the limit, and test on a longer period with calm, unbroken readings."
-    elif ours.time_under_warning > MOST_UNDER_WARNING:
-        text, step = f"stand for too long: {ours.time_under_warning:.0%} of the time", FEWER
     elif ours.drills_missed > MOST_MISSED * drills:
         text = f"come too late for {ours.drills_missed} of {drills} simulated rises"
     elif table.tested and ours.caught < LEAST_CAUGHT * table.crossings:
