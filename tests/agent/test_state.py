@@ -13,6 +13,7 @@ PINNED = json.loads(Path(__file__).with_name("stored_format.json").read_text())
 FACE = """
 [sensors.co]
 topic = "co"
+neighbours = ["co2"]
 [sensors.co2]
 topic = "co2"
 [derived.ratio]

@@ -6,7 +6,7 @@ current, and taken after the last fault came. That evidence lasts until the read
 """
 
 from collections import Counter, deque
-from math import inf
+from math import inf, nan
 from typing import NamedTuple, Self
 
 from firedamp.alarms import problems
@@ -19,6 +19,7 @@ from firedamp.clock.order import Order, Place, Turn
 from firedamp.clock.pace import DELAY_SECONDS
 from firedamp.clock.sensor_clock import Clock
 from firedamp.config import QuantityConfig
+from firedamp.config.sensors import HARMLESS_KEYS
 from firedamp.events import Reading, Started
 from firedamp.messages import Message, Notice, Problem
 from firedamp.state import Records, State, Stateful, stored
@@ -27,18 +28,6 @@ from firedamp.units import TimedValue, format_time
 RECENT_READINGS = 120
 LASTING_SECONDS = 150.0
 """A spell of stale readings has lasted after this long, or `max_silence` if longer."""
-_HARMLESS_KEYS = {
-    "limits",
-    "low_limits",
-    "range",
-    "max_silence",
-    "max_flat",
-    "on_change",
-    "rebirth",
-    "label",
-    "column",
-}
-"""They judge or name a reading, and do not change what its value is."""
 
 
 class SensorPlan(NamedTuple):
@@ -110,6 +99,9 @@ class Sensor(Stateful):
         self.heard = self.maintained_until = self._fault_at = -inf
         self._doubt: Problem | None = problems.NO_READING
         self.stale: Problem | None = None  # as in `Evidence`, of the last reading
+        self.disagreement: Problem | None = None
+        """A doubt that `neighbours/` raises and ends. Any other doubt comes before it."""
+        self.implied = nan  # by its neighbours, while they disagree
         self._silence, self._flatness = Silence(*plan.silences), Flatness()
         self._gained = 0.0  # by `Instant.present`, on the stopwatch
         self._has_run = False
@@ -125,7 +117,8 @@ class Sensor(Stateful):
     @property
     def trouble(self) -> str | None:
         """The reason for the doubt that it is in."""
-        return self._doubt.reason if self._doubt else None
+        doubt = self._doubt or self.disagreement
+        return doubt.reason if doubt else None
 
     @property
     def current(self) -> bool:
@@ -136,7 +129,8 @@ class Sensor(Stateful):
     def problem(self) -> Problem | None:
         """Why the sensor is in doubt, or why one of its alarms is held or keeps lapsing."""
         held = (each.hold_problem for each in self.limits)
-        return self._doubt or next(filter(None, held), self._silence.slowness(self.section))
+        slow = self._silence.slowness(self.section)
+        return self._doubt or self.disagreement or next(filter(None, held), slow)
 
     def read(
         self, reading: Reading, out: list[Message], evidence: Evidence | None = None
@@ -178,9 +172,8 @@ class Sensor(Stateful):
         maintenance = reading.calibrating or self.in_maintenance(now)
         for limit in self.limits:
             if valid or limit.reached_by(value):
-                limit.read(
-                    value, present, present - age if fresh else -inf, late, maintenance, valid
-                )
+                taken = present - age if fresh and not limit.reached_by(self.implied) else -inf
+                limit.read(value, present, taken, late, maintenance, valid)
         at = Instant(present, time, until <= now and reading.time is not None)
         self.announce(time, now, reading.wall, out, at)
         if alarm_only:
@@ -233,6 +226,8 @@ class Sensor(Stateful):
         at = at or Instant(now + self._gained, self.order.date(now))
         self._present = at.present
         for limit in self.limits:
+            if self.disagreement:
+                limit.doubt(self._doubt or self.disagreement)
             if change := limit.announce(time, wall, at):
                 out.append(change)
 
@@ -247,7 +242,7 @@ class Sensor(Stateful):
         self.restore(previous.dump())
         self.recent = previous.recent
         self.fresh_until += min(self.max_silence - previous.max_silence, 0.0)
-        new, old = (each.config.model_dump(exclude=_HARMLESS_KEYS) for each in (self, previous))
+        new, old = (each.config.model_dump(exclude=HARMLESS_KEYS) for each in (self, previous))
         if not self._doubt and self.last and (new != old or self.last.value not in self.plausible):
             self.explain(problems.RELOADED)
 

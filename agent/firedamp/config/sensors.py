@@ -9,6 +9,19 @@ from firedamp.config.section import Duration, Name, Section, Sentence, must
 
 WARN_PROBABILITY = 0.18
 """From which a limit warns, until its own record says otherwise."""
+HARMLESS_KEYS = {
+    "limits",
+    "low_limits",
+    "range",
+    "max_silence",
+    "max_flat",
+    "on_change",
+    "rebirth",
+    "label",
+    "column",
+    "neighbours",
+}
+"""They judge or name a reading, and do not change what its value is."""
 Range = Annotated[
     tuple[float, float], must(lambda ends: ends[0] < ends[1], "range must be [lowest, highest]")
 ]
@@ -69,3 +82,5 @@ class QuantityConfig(Section):
 
 class SensorConfig(PayloadConfig, QuantityConfig):
     on_change: bool = False
+    neighbours: list[Name] | None = None
+    """The sensors that it is checked against. By default, they are among its forecasts' inputs."""

@@ -7,6 +7,7 @@ from math import inf, isnan
 import numpy as np
 
 from firedamp.alarms.limit import WARNING_RELEASE, Limit
+from firedamp.alarms.sensor import Sensor
 from firedamp.engine.channel import VALID_STEPS, Channel
 from firedamp.engine.facts import Facts
 from firedamp.engine.plans import EstimatePlan, ForecastPlan
@@ -15,6 +16,7 @@ from firedamp.forecast.budget import Budget
 from firedamp.forecast.estimator import Estimator
 from firedamp.forecast.forecaster import Forecaster
 from firedamp.messages import Estimate, Forecast, LimitForecast, Problem, Status
+from firedamp.neighbours.face import fit_to_learn
 from firedamp.state import State, stored
 from firedamp.stream.grid import Layout, Window
 from firedamp.units import rough_duration
@@ -39,6 +41,8 @@ class ForecastChannel(Channel[Forecast]):
         self._reached_at = -inf  # as of the last forecast, the newest reading past any limit
         self.names: list[str] = []
         """Of its columns, for people."""
+        self.sensors: list[Sensor | None] = []
+        self._doubted = False  # a head among them reads low, so the newest slot teaches nothing
         self._forecast_window: Window | None = None
         self._sensor = plan.sources[0].sensor or task.columns[0]
         length = self.forecaster.length
@@ -106,7 +110,9 @@ class ForecastChannel(Channel[Forecast]):
         self.forecaster.restart()
 
     def _observe(self, window: Window) -> None:
-        self.forecaster.observe(window)
+        lesson = fit_to_learn(window, self.sensors)
+        self._doubted = lesson is not window
+        self.forecaster.observe(lesson)
 
     def _excuse(self) -> None:
         for budget in self._budgets.values():
@@ -144,7 +150,8 @@ class ForecastChannel(Channel[Forecast]):
             if limit.reached_by((min if limit.low else max)(figures.mean)):
                 seconds = (list(map(limit.reached_by, figures.mean)).index(True) + 1) * step
             budget = self._budgets[_key(limit)]
-            budget.add(probability)
+            if not self._doubted:
+                budget.add(probability)
             needed = limit.config.warn_probability or budget.threshold
             plausible = min(PLAUSIBLE, WARNING_RELEASE * needed)
             if first and (seconds or probability >= plausible):

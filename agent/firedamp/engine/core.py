@@ -33,6 +33,7 @@ from firedamp.events import (
 )
 from firedamp.messages import Estimate, Forecast, Message, Payload, Problem, Published
 from firedamp.models.manifest import Model
+from firedamp.neighbours.face import heads_of
 from firedamp.state import State, Stateful
 from firedamp.stream.derived import INCOMPLETE, Derivation, Result
 from firedamp.stream.inputs import InputReading
@@ -95,6 +96,15 @@ class Engine:
             sharing = sum(each.sources[0].sensor == target for each in self.forecasts.values())
             forecast.watch(self.sensors[target].limits if target else [], sharing)
             forecast.names = [self._name_for_people(source) for source in forecast.sources]
+            forecast.sensors = [self._sensors.get(each.sensor or "") for each in forecast.sources]
+        columns = [forecast.sensors for forecast in self.forecasts.values()]
+        self._heads = dict(heads_of(face, self._sensors, columns))
+        if previous:
+            _restore(self._heads, _dump(previous._heads))
+        self._compared = {
+            sensor: [h for h in self._heads.values() if sensor in (h.sensor, *h.neighbours)]
+            for sensor in self._sensors.values()
+        }
         self.observer: Callable[[Sensor, Reading, CheckedReading | None], None] | None = None
         """Is shown each reading once it is checked, derived ones too. It must change nothing."""
         self.due = -inf
@@ -157,7 +167,7 @@ class Engine:
         """The state may be of another config or other models: what no longer fits starts afresh."""
         state = state | {"sensors": {name: upgraded(s) for name, s in state["sensors"].items()}}
         for kind, parts in self.parts().items():
-            _restore(parts, state[kind])
+            _restore(parts, state.get(kind, {}))
         self.due = -inf
 
     def parts(self) -> dict[str, Mapping[str, Stateful]]:
@@ -167,6 +177,7 @@ class Engine:
             "derived": self.derivations,
             "forecasts": self.forecasts,
             "estimates": self.estimates,
+            "neighbours": self._heads,
         }
 
     def _name_for_people(self, source: Source) -> str:
@@ -215,6 +226,11 @@ class Engine:
         self, sensor: Sensor, reading: Reading, out: list[Message], evidence: Evidence | None = None
     ) -> None:
         checked = self._check(sensor, reading, out, evidence)
+        for head in self._compared[sensor] if checked else ():
+            head.read(reading, out)
+            if head.sensor.disagreement:
+                self._doubt_derived(head.sensor, reading, out)
+                self.due = min(self.due, head.sensor.due)
         if self._users[sensor.name]:
             self._feed_derived(sensor, reading, checked, out)
         self._doubt_derived(sensor, reading, out)

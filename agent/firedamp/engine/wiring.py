@@ -59,6 +59,13 @@ class Wiring:
         ]
         self._names, self._configs = SensorNames(face), face.quantities
         self._problems += self._names.clashes
+        self._problems += [
+            f"sensors.{name}.neighbours: no other sensor {each!r}"
+            + did_you_mean(each, self._configs.keys() - {name})
+            for name, config in face.sensors.items()
+            for each in config.neighbours or ()
+            if each == name or each not in self._configs
+        ]
         self._slottings: list[_Slotting] = []
         forecasts = {
             name: self._read_by_forecast(f"forecasts.{name}", config, models)

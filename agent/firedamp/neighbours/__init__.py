@@ -1,0 +1,1 @@
+"""Doubt a head that reads well under what its neighbours imply, as a covered one does."""

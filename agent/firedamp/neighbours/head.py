@@ -1,0 +1,87 @@
+"""A live head's checks: which readings they compare, and what they tell its alarms.
+
+Readings are paired by when they arrive, so no sensor's clock needs to agree with another's.
+"""
+
+from math import nan
+
+from firedamp.alarms.sensor import Sensor
+from firedamp.events import Reading
+from firedamp.messages import Message, Problem
+from firedamp.neighbours.check import STEP_SECONDS, checks_for
+from firedamp.state import State, Stateful, stored
+
+
+class Head(Stateful):
+    """Is shown each reading of its sensor and of the neighbours, once that has been checked."""
+
+    STATE = stored(checks="_checks", clock="_clock", waiting="_waiting", shape="_shape")
+
+    def __init__(self, sensor: Sensor, neighbours: list[Sensor], named: bool) -> None:
+        self.sensor, self.neighbours = sensor, neighbours
+        labels = {each.name: each.config.label or each.name for each in neighbours}
+        self._checks = checks_for(sensor.config, labels, named)
+        self._shape = sorted(labels) + [check.reason for check in self._checks]
+        self._holds = getattr(sensor.config, "on_change", False)
+        self._clock = 0.0  # the head's own elapsed time, at the last reading that was taken up
+        self._waiting: tuple[float, float] | None = None
+        """For the neighbours' readings of that moment: the seconds since the last, and a value."""
+
+    def read(self, reading: Reading, out: list[Message]) -> None:
+        sensor, now = self.sensor, reading.now
+        own = reading.sensor == sensor.name
+        if own and (reading.calibrating or sensor.in_maintenance(now)):
+            self._waiting = None
+            for check in self._checks:
+                check.end_doubt()
+            self._tell()
+        elif own or self._holds:  # a covered head may have no change to report
+            self._compare(reading, out)  # a neighbour that is slower is waited for no longer
+            clock = sensor.order.elapsed(now)
+            seconds = abs(clock - self._clock)
+            if seconds >= STEP_SECONDS and sensor.last and _is_sound(sensor, now):
+                self._clock, self._waiting = clock, (seconds, sensor.last.value)
+        if self._waiting:
+            for each in reversed(self.neighbours):  # the last is the likeliest to be still to come
+                before = each.heard < sensor.heard and each.order.newest != sensor.order.newest
+                if before and not each.trouble:
+                    return
+            self._compare(reading, out)
+
+    def restore(self, state: State) -> None:
+        """With other neighbours, or limits on another side, it starts afresh."""
+        if state["shape"] == self._shape:
+            super().restore(state)
+            self._tell()
+
+    def _compare(self, reading: Reading, out: list[Message]) -> None:
+        if self._waiting:
+            sensor, now = self.sensor, reading.now
+            sound = {
+                each.name: each.last.value
+                for each in self.neighbours
+                if each.last and not each.disagreement and _is_sound(each, now)
+            }
+            for check in self._checks:
+                check.compare(*self._waiting, sound)
+            self._waiting = None
+            self._tell()
+            if sensor.disagreement:
+                sensor.announce(sensor.order.date(now), now, reading.wall, out)
+
+    def _tell(self) -> None:
+        sensor = self.sensor
+        sensor.disagreement, sensor.implied = None, nan
+        for check in self._checks:
+            if check.finding:
+                key = f"{sensor.section}.neighbours"
+                sensor.disagreement = Problem(check.reason, check.finding, key)
+                sensor.implied = check.implied
+
+
+def _is_sound(sensor: Sensor, now: float) -> bool:
+    """Whether its last value is of the air now. It may fall silent long before `max_silence`."""
+    silence = now - sensor.heard
+    heard = silence <= STEP_SECONDS or silence <= 1.5 * sensor.order.period.seconds
+    heard = heard or getattr(sensor.config, "on_change", False)
+    return heard and sensor.current and not sensor.in_maintenance(now)
