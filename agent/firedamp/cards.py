@@ -45,6 +45,12 @@ def card(
     if not (newest and any(excess(limit, newest.value) >= 0 for limit in limits)):
         newest = last
     exceeded = [limit for limit in limits if limit["state"] == "exceeded"]
+    # While it gives nothing usable, the word of an exceedance that went over the range is that.
+    for limit in exceeded if trouble else ():
+        if (wild := limit.get("out_of_range")) is not None and not (
+            newest and newest.value == wild
+        ):
+            newest = TimedValue(limit["time"], wild)
     past = [excess(limit, newest.value if newest else limit["value"]) for limit in exceeded]
     return {
         **_NO_FACTS,

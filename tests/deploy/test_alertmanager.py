@@ -3,9 +3,11 @@
 import re
 import signal
 import subprocess
+import time
 from contextlib import ExitStack
 from functools import partial
 
+import pytest
 import yaml
 
 from rig.alertmanager import Alertmanager
@@ -27,10 +29,21 @@ def test_the_config_is_valid_as_shipped_and_makes_no_exceedance_wait():
     path = ROOT / "deploy/alertmanager/alertmanager.yml"
     subprocess.run([tool("amtool"), "check-config", path], check=True, capture_output=True)
     route = yaml.safe_load(path.read_text())["route"]
-    assert max(int(route[key].removesuffix("s")) for key in ("group_wait", "group_interval")) <= 10
+    assert max(int(route[key].removesuffix("s")) for key in ("group_wait", "group_interval")) <= 20
 
 
-def test_an_exceedance_mutes_only_the_warnings_of_its_own_sensor_and_nothing_mutes_it(tmp_path):
+@pytest.mark.slow
+def test_a_slow_receiver_is_told_once_of_an_exceedance_and_the_next_limits_warning(tmp_path):
+    labels = {"instance": "face-7", "sensor": "corner"}
+    alerts = [{"alertname": EXCEEDED, "limit": "alarm"}, {"alertname": LIKELY, "limit": "cut"}]
+    with Alertmanager(tmp_path, seconds=12) as manager:
+        manager.post([{"labels": labels | each} for each in alerts])
+        time.sleep(25)  # a send that had timed out would have been made again by now
+        assert len(manager.notifications) == 1
+        assert manager.told() == {(name, "face-7", "corner") for name in (EXCEEDED, LIKELY)}
+
+
+def test_an_exceedance_mutes_only_the_warning_of_its_own_limit_and_nothing_mutes_it(tmp_path):
     groups = yaml.safe_load((SHIPPED / "rules.yml").read_text())["groups"]
     severities = {r["alert"]: r["labels"]["severity"] for g in groups for r in g["rules"]}
 
@@ -42,7 +55,7 @@ def test_an_exceedance_mutes_only_the_warnings_of_its_own_sensor_and_nothing_mut
     others = {(name, "face-7", "corner") for name in severities} - {muted}
     others |= {(LIKELY, "face-7", "return"), (LIKELY, "face-8", "corner")}
     with Alertmanager(tmp_path) as manager:
-        manager.post([alert(*muted, "cut"), *(alert(*each) for each in others)])
+        manager.post([alert(*muted), *(alert(*each) for each in others)])
         wait_for(lambda: manager.told() >= others)
         assert manager.told() == others
         faces = [{a["labels"]["instance"] for a in n["alerts"]} for n in manager.notifications]

@@ -118,7 +118,7 @@ def test_the_page_follows_a_rise_a_cut_link_and_a_killed_gateway_and_review_coun
         gas_7.go_to(0.99, a_second=0.06)
         warning = "WARNING: Upper corner at face-7"
         shows(page, warning, "warning", "clear", sound="warning")
-        told = re.compile(r"May reach 1\s%.*Since.*Why.*[Uu]p \d.*ActionCut the power")
+        told = re.compile(r"May reach 1\s%.*ActionCut the power.*When.*Why.*[Uu]p \d")
         expect(page.locator(".alarm")).to_contain_text(told)
         acknowledge(page, "王伟", "Rang the face")
         shows(page, warning, "warning", "clear")
@@ -183,5 +183,5 @@ def test_the_page_follows_a_rise_a_cut_link_and_a_killed_gateway_and_review_coun
         [exceedance] = own["exceedances"]
         end = seconds(above["exceedances"][0]["end"])
         assert seconds(exceedance["end"]) == pytest.approx(end, abs=CLOSE)
-        assert exceedance["peak"] == max(value for _, value in gas.sent)
+        assert exceedance["peak"] == above["exceedances"][0]["peak"] == max(v for _, v in gas.sent)
         assert (len(found["outages"]), found["incomplete"]) == (stops, False)

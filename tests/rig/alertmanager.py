@@ -5,8 +5,9 @@ import json
 import re
 import subprocess
 import threading
+import time
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import yaml
 
@@ -17,9 +18,12 @@ TOKEN = "the dispatcher's token"
 
 
 class Alertmanager:
-    """The shipped config with its example webhook turned on, and `group_interval` shortened."""
+    """The shipped config with its example webhook turned on, and `group_interval` shortened.
 
-    def __init__(self, folder):
+    That stays as shipped if the receiver takes `seconds` to answer.
+    """
+
+    def __init__(self, folder, seconds=0):
         self.folder, self.port = folder, free_port()
         self.notifications = notifications = []
 
@@ -28,15 +32,17 @@ class Alertmanager:
                 body = self.rfile.read(int(self.headers["Content-Length"]))
                 if self.headers["Authorization"] == f"Bearer {TOKEN}":
                     notifications.append(json.loads(body))
+                time.sleep(seconds)
                 self.send_response_only(200)
                 self.end_headers()
 
-        self._receiver = HTTPServer(("127.0.0.1", 0), Receiver)
+        self._receiver = ThreadingHTTPServer(("127.0.0.1", 0), Receiver)
         text = (ROOT / "deploy/alertmanager/alertmanager.yml").read_text()
         config = yaml.safe_load(re.sub(r"(?m)^    # ", "    ", text))
         [hook] = config["receivers"][0]["webhook_configs"]
         hook["url"] = f"http://127.0.0.1:{self._receiver.server_port}/"
-        config["route"]["group_interval"] = "1s"
+        if not seconds:
+            config["route"]["group_interval"] = "1s"
         (folder / "secrets").mkdir(parents=True)
         (folder / "secrets/dispatch.token").write_text(TOKEN)
         (folder / "alertmanager.yml").write_text(yaml.safe_dump(config))

@@ -46,5 +46,20 @@ def card(page, name):
     return page.locator(".card").filter(has=page.get_by_role("heading", name=name, exact=True))
 
 
+SERIES = ("low", "high", "lower", "upper", "mean", "imputed", "stray")
+
+
+def drawn(card, until="true"):
+    """The values of each of a chart's series, once `until` is true of `chart`. None is a gap."""
+    plot = card.locator(".plot").first
+    plot.scroll_into_view_if_needed()
+    ready = f"(plot) => (({{chart}}) => chart?.past && {until})(plot)"
+    card.page.wait_for_function(ready, arg=plot.element_handle())
+    columns = plot.evaluate(
+        "(plot) => plot.chart.data.map((all) => all.filter((v) => v !== undefined))"
+    )
+    return dict(zip(SERIES, columns[1:], strict=True))
+
+
 def headline(page):
     return page.get_by_role("status")

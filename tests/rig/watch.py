@@ -4,9 +4,10 @@ import http.client
 import json
 import subprocess
 import time
+from urllib.parse import urlencode
 
 from firedamp.config.service import HttpConfig
-from firedamp.messages import topic_of
+from firedamp.messages import Alarm, topic_of
 from firedamp.surface.access import Access
 from firedamp.surface.desk import Desk
 from firedamp.surface.routes import start_http
@@ -93,6 +94,19 @@ class _Asked:
     def board(self, face=""):
         return json.loads(self.request(f"/mine.json?face={face}")[1])
 
+    def events(self, **query):
+        return json.loads(self.request(f"/events.json?{urlencode(query)}")[1])["episodes"]
+
+    def history(self, face, sensor, hours=1):
+        query = urlencode({"face": face, "sensor": sensor, "hours": hours})
+        return json.loads(self.request(f"/history.json?{query}")[1])
+
+    def sounding(self):
+        """(sensor, id) of each episode that waits to be acknowledged."""
+        return [
+            (each["sensor"], each["id"]) for each in self.board()["attention"] if each["sounds"]
+        ]
+
     def states(self, face):
         """(state, contact, {sensor: the state of its last limit}), or None if it is not listed."""
         found = self.board()["faces"].get(face)
@@ -130,6 +144,16 @@ class ServedMine(_Asked):
 
     def face(self, name):
         return Sender(name, self.hear, lambda: self.now)
+
+    def relay(self, drive, name="f7"):
+        """Pass on a real engine's alarm changes since the last call, and then its repeats."""
+        self.now = drive.wall_offset + drive.now
+        self.face(name).status()
+        for alarm in [*drive.messages, *drive.engine.current(self.now)]:
+            if isinstance(alarm, Alarm):
+                self.hear(f"firedamp/{name}/{alarm.topic}", json.dumps(alarm.payload()))
+        drive.messages.clear()
+        return self.wait(0)
 
     def wait(self, seconds):
         self.desk.turn()

@@ -54,7 +54,7 @@ def describe_target(
     >>> describe_target(slots(0.5, 0.51, 0.5, 0.6, 0.81), threshold=1, low=False)
     'up 0.31 in 4 min'
     >>> describe_target(slots(1.4, 1.1, 0.88), threshold=1, low=False)
-    'down 0.52 in 4 min, 0.12 below the limit'
+    'past a peak of 1.4, 0.12 below the limit'
     >>> describe_target(slots(1.6, 0.6, 0.7, 0.9), threshold=1, low=False)
     'up 0.3 in 4 min'
     >>> describe_target(slots(19.6, 19.6), threshold=19.5, low=True)
@@ -71,14 +71,16 @@ def describe_target(
     gains = [side * (newest.value - slot.value) for slot in reversed(slots)]  # towards the limit
     gain, loss = max(gains), -min(gains)
     turned = gains.index(gain) < gains.index(-loss) and gain >= TURN_SHARE * loss
-    move = gain if gain >= loss or turned else -loss
-    parts, approach = [], 0.0
+    parts, approach, least = [], 0.0, 1e-9 * abs(newest.value)  # the rounding of a slot's mean
     gap = min(side * (threshold - each.value) for each in (newest, reading or newest))
-    if abs(move) > 1e-9 * abs(newest.value):  # more than the rounding of a slot's mean
-        back = next(n for n, each in enumerate(gains) if each / move >= 1 - ONSET_SHARE)
-        size, span = abs(gains[back]), rough_duration(newest.time - slots[-1 - back].time, 3)
-        parts.append(f"{'up' if side * move > 0 else 'down'} {_number(size, size)} in {span}")
-        approach = max(gains[back], 0.0)
+    if loss > max(gain, least) and not turned:  # a retreat is no reason to warn, and may be over
+        parts.append(
+            f"past a {'low' if low else 'peak'} of {_number(newest.value + side * loss, loss)}"
+        )
+    elif gain > least:
+        back = next(n for n, each in enumerate(gains) if each / gain >= 1 - ONSET_SHARE)
+        approach, span = gains[back], rough_duration(newest.time - slots[-1 - back].time, 3)
+        parts.append(f"{'down' if low else 'up'} {_number(approach, approach)} in {span}")
     elif len(slots) > 1:
         parts.append(f"steady for {rough_duration(newest.time - slots[0].time, 3)}")
     if gap > approach:

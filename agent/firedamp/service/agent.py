@@ -76,6 +76,7 @@ class Agent(LinkHandler):
         self._hold_acks_until = inf
         self._stopping = self._caught_up = False
         self._stored_revision: int | None = None
+        self._stored_minute = 0.0
         self._topics = set(last_run.get("topics", ()))
         """All that it retains on the broker."""
         self._follow_setup()
@@ -274,6 +275,11 @@ class Agent(LinkHandler):
         except Exception:  # the log alone still leads from the last snapshot to the present
             recorder.errors += 1
             log.exception("the state could not be saved", extra=about("state"))
+        minute, minutes = batch.moment.wall // 60, self.outbox.readings.minutes
+        if minutes and (snapshot or minute != self._stored_minute):
+            batch.minutes = orjson.dumps({name: [*minutes[name].values()] for name in minutes})
+            self._stored_minute = minute
+            minutes.clear()
         pace = self.backlog.pace(batch.moment.now)
         if abs(pace - self._stored_pace) > PACE_TOLERANCE * (self._stored_pace + 1) or snapshot:
             batch.states["pace"], self._stored_pace = orjson.dumps(pace), pace

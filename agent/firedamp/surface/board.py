@@ -1,25 +1,20 @@
-"""`/mine.json`: every face worst first, the alarms that stand or wait, and the newest events."""
+"""`/mine.json`: every face worst first, and the episodes that stand or wait."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from firedamp.cards import place, worst
+from firedamp.cards import excess, place, worst
+from firedamp.episodes import KINDS, Episode
 from firedamp.messages import SCHEMA, Payload
 from firedamp.surface.cards import Cards, in_order
-from firedamp.surface.logbook import ALARMING
-from firedamp.surface.mine import Face, Mine
+from firedamp.surface.logbook import turn_of
+from firedamp.surface.mine import ALARMING, Face, Mine
+from firedamp.surface.store.format import BLIND
 from firedamp.surface.subscriber import LIFETIME_SECONDS, TOLERANCE_SECONDS
 from firedamp.units import rough_duration
 
-EVENTS_SHOWN = 100
-_SILENCE = {
-    "online": "no news",
-    "stopped": "agent stopped",
-    "no_contact": "no contact",
-    "not_listening": "no broker",
-}
 _TILE_KEYS = ("name", "label", "unit", "state", "value", "trouble", "test_gas", "was_warning")
+_EPISODE_KEYS = ("limit", "id", "label", "unit", "threshold", "side", "action", "why", "detail")
 
 
 class FaceView(NamedTuple):
@@ -42,16 +37,20 @@ def look(mine: Mine, now: float) -> list[FaceView]:
 
 
 def board(mine: Mine, views: Sequence[FaceView], chosen: str | None, now: float) -> Payload:
-    """The `chosen` face also gets its cards, and only its events are listed."""
-    events = (each for each in mine.logbook.events if not chosen or each["face"] in (chosen, None))
+    """The `chosen` face also gets its cards."""
     faces = {}
     for view in views:
         faces[view.name] = view.facts | {
             "alarms": [_alarm(card, limit) for card in view.cards for limit in card["limits"]],
             "sensors": [_tile(card) for card in view.cards],
         }
-        if view.name == chosen and (face := mine.faces.get(chosen)):
-            faces[chosen]["cards"] = [_charted(card, face) for card in view.cards]
+        if view.name == chosen:
+            faces[chosen]["cards"] = view.cards
+    cards = {(view.name, card["name"]): card for view in views for card in view.cards}
+    attention = [
+        shown(each) | {"card": None if each.end else cards.get((each.face, each.sensor))}
+        for each in sorted(mine.logbook.alarms(), key=_urgency)
+    ]
     return {
         "schema": SCHEMA,
         "now": now,
@@ -59,17 +58,25 @@ def board(mine: Mine, views: Sequence[FaceView], chosen: str | None, now: float)
         "connected": mine.listening,
         "order": list(faces),
         "faces": faces,
-        "attention": sorted(_attention(mine, views), key=_urgency),
-        "events": list(islice(events, EVENTS_SHOWN)),
+        "attention": attention,
     }
+
+
+def shown(episode: Episode) -> Payload:
+    """An episode as the page takes it."""
+    facts = vars(episode) | {key: episode.alarm.get(key) for key in _EPISODE_KEYS}
+    del facts["alarm"], facts["worst"]
+    return facts | {"turn": turn_of(episode), "sounds": episode.sounds}
 
 
 def _face(mine: Mine, name: str, face: Face, now: float) -> FaceView:
     gateway = face.gateway
     contact = gateway.contact(now) if mine.listening else "not_listening"
-    cards = Cards(face, mine.logbook, now, _SILENCE[contact]).all()
+    cards = Cards(mine, name, now, BLIND.get(contact, "no news")).all()
     status = gateway.status.message if gateway.status else {}
     problems = list(status["problems"]) if contact == "online" else []
+    if shared := now < gateway.shared_until:
+        problems.append("two gateways share this name, and the worse state is shown: rename one")
     if unreadable := abs(now - face.alarm_refused) < LIFETIME_SECONDS:
         problems.append("some of its alarms cannot be shown: see the log of firedamp watch")
     if contact == "no_contact" and gateway.behind and now - face.heard < LIFETIME_SECONDS:
@@ -78,7 +85,7 @@ def _face(mine: Mine, name: str, face: Face, now: float) -> FaceView:
     elif abs(ahead := gateway.ahead_seconds) > 3 * TOLERANCE_SECONDS:
         side = "ahead of" if ahead > 0 else "behind"
         problems.append(f"its clock is {rough_duration(abs(ahead))} {side} the surface's")
-    doubt = ["unknown"] * (contact != "online" or unreadable or not cards)
+    doubt = ["unknown"] * (contact != "online" or unreadable or shared or not cards)
     state = worst([*(card["state"] for card in cards), *doubt])
     alarming = [card for card in cards if card["state"] in ALARMING]
     if any(card["state"] == "warning" for card in alarming) and cards[0]["state"] == "warning":
@@ -107,39 +114,13 @@ def _alarm(card: Payload, limit: Payload) -> Payload:
 
 
 def _tile(card: Payload) -> Payload:
-    return {key: card[key] for key in _TILE_KEYS} | {
+    return {key: card[key] for key in (*_TILE_KEYS, "newest")} | {
         "limits": [{key: each[key] for key in ("threshold", "low")} for each in card["limits"]],
     }
 
 
-def _charted(card: Payload, face: Face) -> Payload:
-    points = face.charts.get(card["name"], ()) if card["kind"] == "sensor" else ()
-    return card | {"readings": list(zip(points[::2], points[1::2], strict=True))}
-
-
-def _attention(mine: Mine, views: Sequence[FaceView]) -> Iterator[Payload]:
-    """Each limit that warns or is exceeded, and each exceedance that ended unacknowledged."""
-    standing = set()
-    for view in views:
-        for card in view.cards:
-            for limit in card["limits"]:
-                if limit["state"] not in ALARMING:
-                    continue
-                standing.add(key := repr((view.name, card["name"], limit["name"], limit["id"])))
-                test_gas = limit["maintenance"] and limit["state"] == "exceeded"
-                yield _alarm(card, limit) | {
-                    "key": key,
-                    "face": view.name,
-                    "card": card | {"limits": [limit]},
-                    "test_gas": test_gas,
-                    "sounds": not (limit["acknowledged"] or test_gas),
-                }
-    for event in mine.logbook.unanswered.values():
-        key = repr((event["face"], event["sensor"], event["limit"], event["id"]))
-        if key not in standing:
-            yield event | {"key": key, "over": True, "test_gas": False, "sounds": True}
-
-
-def _urgency(item: Payload) -> tuple[float, ...]:
-    """What still stands comes first. Acknowledging moves nothing, so no button jumps."""
-    return "over" in item, place(item)
+def _urgency(episode: Episode) -> tuple[float, ...]:
+    """What needs the operator comes first, and of that what still stands, and is furthest past."""
+    limit = {"threshold": episode.alarm.get("threshold"), "low": episode.sign < 0}
+    worst_first = -KINDS.index(episode.kind), -excess(limit, episode.peak)
+    return not episode.sounds, episode.end is not None, *worst_first

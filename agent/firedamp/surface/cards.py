@@ -8,8 +8,7 @@ from math import inf
 
 from firedamp.cards import believed, card, estimate_card, excess, rank
 from firedamp.messages import Payload, Problem
-from firedamp.surface.logbook import Logbook, changed_at
-from firedamp.surface.mine import Face
+from firedamp.surface.mine import Mine, changed_at
 from firedamp.surface.subscriber import Held, seconds
 from firedamp.units import TimedValue
 
@@ -29,8 +28,7 @@ def in_order(name: str) -> str:
 
 @dataclass(slots=True)
 class _Sensor:
-    alarms: dict[str, Held] = field(default_factory=dict)
-    """By topic."""
+    alarms: list[Held] = field(default_factory=list)
     forecasts: list[Held] = field(default_factory=list)
     reading: Held | None = None
 
@@ -38,16 +36,16 @@ class _Sensor:
 class Cards:
     """`silence` says why there is no news, where a message is no longer current."""
 
-    def __init__(self, face: Face, logbook: Logbook, now: float, silence: str) -> None:
-        self._gateway, self._changes = face.gateway, face.changes
-        self._logbook, self._now, self._silence = logbook, now, silence
+    def __init__(self, mine: Mine, name: str, now: float, silence: str) -> None:
+        self._mine, self._name, self._now, self._silence = mine, name, now, silence
+        self._gateway, self._changes = mine.faces[name].gateway, mine.faces[name].changes
 
     def all(self) -> list[Payload]:
         sensors: dict[str, _Sensor] = defaultdict(_Sensor)
         estimates = []
-        for topic, held in self._gateway.held.items():
+        for held in self._gateway.held.values():
             if held.kind == "alarm":
-                sensors[held.names[0]].alarms[topic] = held
+                sensors[held.names[0]].alarms.append(held)
             elif held.kind == "reading":
                 sensors[held.names[0]].reading = held
             elif held.kind == "forecast":
@@ -59,13 +57,10 @@ class Cards:
 
     def _sensor(self, name: str, sensor: _Sensor) -> Payload:
         reading = sensor.reading.message if sensor.reading else {}
-        alarms = [held.message for held in sensor.alarms.values()]
+        alarms = [held.message for held in sensor.alarms]
         forecasts = [self._forecast(held) for held in sensor.forecasts]
         newest, current, now = self._newest(sensor)
-        limits = [
-            self._limit(topic, held, newest if current else None)
-            for topic, held in sensor.alarms.items()
-        ]
+        limits = [self._limit(held, newest if current else None) for held in sensor.alarms]
         limits.sort(key=lambda limit: (limit["low"], limit["threshold"] or 0))
         if limits:
             trouble = next((limit["reason"] for limit in limits if limit["doubted"]), None)
@@ -87,7 +82,9 @@ class Cards:
             detail=problem.get("detail"),
             key=problem.get("key"),
             value=newest.value if newest and current else None,
-            last=None if reading.get("reason") == "out of range" else newest,
+            last=None if reading.get("out_of_range") and reading["reason"] else newest,
+            readings=[tuple(newest)] if newest and current else (),
+            max_silence_seconds=self._mine.store.max_silence(self._name, name),
             newest=newest,
             now=now,
             limits=limits,
@@ -112,18 +109,19 @@ class Cards:
             if held is sensor.reading or not (sensor.reading or (newest and newest > found)):
                 newest, current, arrived = found, sound, held.arrived
         _, present = max(presents, default=(False, now + gateway.ahead_seconds))
-        for held in sensor.alarms.values():  # a change does not wait for the next reading
+        for held in sensor.alarms:  # a change does not wait for the next reading
             if held.message["value"] is not None and held.message["state"] != "unknown":
                 found = TimedValue(changed_at(held), held.message["value"])
                 if not newest or (found.time > newest.time and held.changed >= arrived):
                     newest = found
         return newest, current, max(present, newest.time) if newest else present
 
-    def _limit(self, topic: str, held: Held, newest: TimedValue | None) -> Payload:
+    def _limit(self, held: Held, newest: TimedValue | None) -> Payload:
         message, gateway = held.message, self._gateway
         state, current = gateway.state(held, self._now), gateway.is_current(held, self._now)
         reason = message["reason"] if current else self._silence
         limit = message | {"name": held.names[1], "low": message["side"] == "low"}
+        limit["acknowledged"] = None
         # Readings and alarms go up by two connections, of which either may lag.
         if state == "clear" and newest and excess(limit, newest.value) >= 0:
             state, reason = "unknown", "past the limit, and no alarm yet"
@@ -135,6 +133,10 @@ class Cards:
             and forecast["origin"]
             and (forecast["earliest_seconds"] or forecast["seconds"])
         )
+        episode = self._mine.logbook.open.get((self._name, held.names[0], "alarm"))
+        if episode and limit["name"] in episode.standing:
+            limit["out_of_range"] = episode.out_of_range
+            limit["acknowledged"] = None if episode.waiting else [None, *episode.answers][-1]
         return limit | {
             "state": state,
             "said": message["state"],
@@ -146,7 +148,6 @@ class Cards:
             "since": seconds(message["since"]) if message["since"] else time,
             "expected": seconds(forecast["origin"]) + after if after else None,
             "changes": dict(self._changes.get(held.names, {})),
-            "acknowledged": self._logbook.answer_to(topic, message["id"]),
         }
 
     def _output(self, held: Held) -> Payload:

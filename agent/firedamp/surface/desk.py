@@ -5,6 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from math import inf
 from pathlib import Path
 
@@ -65,9 +66,9 @@ class Desk:
         with self.lock:
             made, version, views = self._view
             now = self.clock()
-            if abs(now - made) >= VIEW_SECONDS or version != self.mine.logbook.version:
+            if abs(now - made) >= VIEW_SECONDS or version != self.mine.version:
                 views = look(self.mine, now)
-                self._view = now, self.mine.logbook.version, views
+                self._view = now, self.mine.version, views
             return views
 
     def turn(self) -> None:
@@ -94,6 +95,14 @@ class Desk:
             except STORE_ERRORS as error:
                 self.store_trouble = f"the record is not being written ({error})"
                 log.error("%s", self.store_trouble, extra=about("store"))
+                if is_damage(error) and not isinstance(error, sqlite3.ProgrammingError):
+                    store.close()
+                    with suppress(*STORE_ERRORS):  # the next commit fails, and says so
+                        self._set_aside(store.path, error)
+                        store.open()
+                        self.mine.store_again()
+                        self.mine.save(now)
+                        self.store_trouble = None
 
     def close(self) -> None:
         with self.lock:
@@ -108,15 +117,17 @@ class Desk:
         try:
             store = SurfaceWriter(path, max_bytes)
             return Mine(store, timezone)
-        except (sqlite3.Error, ValueError) as error:
+        except (*STORE_ERRORS, ValueError) as error:
             if store:
                 store.close()
             if self._damage or not is_damage(error):
                 raise UserError(f"{path}: {error}") from None
-            aside = move_aside(path)
-            self._damage = (
-                f"a damaged store was set aside as {aside.name}: "
-                "a face that has been silent since is not listed"
-            )
-            log.error("%s (%s)", self._damage, error)
+            self._set_aside(path, error)
         return self._open(path, timezone, max_bytes)
+
+    def _set_aside(self, path: Path, error: Exception) -> None:
+        self._damage = (
+            f"a damaged store was set aside as {move_aside(path).name}: "
+            "earlier events, and a face that has been silent since, may not be listed"
+        )
+        log.error("%s (%s)", self._damage, error)

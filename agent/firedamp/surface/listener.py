@@ -4,7 +4,6 @@ The session is persistent, and alarms alone are asked for at QoS 1. So while `wa
 broker keeps the alarm changes for it, and none of the messages that perish.
 """
 
-import secrets
 import threading
 import time
 from select import select
@@ -33,12 +32,9 @@ class Listener(LinkHandler):
 
     def __init__(self, config: MqttConfig, desk: Desk) -> None:
         new_client(config)  # a password or certificate that is missing ends the start
-        store = desk.mine.store
-        client_id = store.state("client_id") or f"firedamp-watch-{secrets.token_hex(4)}"
-        store.set_state("client_id", client_id)
         self._desk, self._mailbox = desk, Mailbox()
         config = config.model_copy(update={"session_expiry": SESSION_SECONDS})
-        self._link = Link(config, client_id, self, self._mailbox, time.monotonic)
+        self._link = Link(config, desk.mine.client_id, self, self._mailbox, time.monotonic)
         self._unacknowledged: list[int] = []
         self._subscribe_due = 0.0
 

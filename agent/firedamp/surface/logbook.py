@@ -1,92 +1,63 @@
-"""What the control room has been told, and what it has answered: events and acknowledgements."""
+"""The episodes as the control room has them: those that stand or wait, and their answers."""
 
-from collections import deque
-from itertools import islice
-from typing import Any
+from collections.abc import Iterable, Iterator
 
-from firedamp.messages import Payload
-from firedamp.surface.subscriber import Held, seconds
+from firedamp.episodes import Episode, Episodes
+from firedamp.errors import UserError
 
-MAX_EVENTS = 500
 MAX_UNANSWERED = 500
 MAX_SEEN = 5000
-TOGETHER_SECONDS = 15.0
-"""Sensors of one face that turn unknown, or come back, within this time make one event."""
-ALARMING = ("warning", "exceeded")
-_EVENT_KEYS = ("state", "value", "unit", "threshold", "reason", "why", "maintenance")
 
 
-def changed_at(alarm: Held) -> float:
-    return seconds(alarm.message["time"]) if alarm.message["time"] else alarm.arrived
+class Logbook(Episodes):
+    def __init__(self, unsettled: Iterable[Episode], seen: Iterable[object]) -> None:
+        super().__init__()
+        self._unanswered: dict[str, Episode] = {}
+        """By key: exceedances that are over, and that nobody has acknowledged."""
+        self._seen = dict.fromkeys(seen)
+        for episode in unsettled:
+            self.changed[episode.key] = episode
+            if episode.end is None:
+                lane = "gap" if episode.kind == "unknown" else "alarm"
+                self.open[episode.face, episode.sensor, lane] = episode
 
-
-class Logbook:
-    def __init__(self, saved: Payload) -> None:
-        self.events: deque[Payload] = deque(saved.get("events", ()), MAX_EVENTS)
-        """Newest first."""
-        self.acknowledged: dict[str, Payload] = saved.get("acknowledged", {})
-        """By topic: the newest acknowledgement, with the `id` that it covers."""
-        self.unanswered: dict[str, Payload] = saved.get("unanswered", {})
-        """By topic: the event of an exceedance that nobody has acknowledged, even if it is over."""
-        self.version = 0
-        """Rises with each change."""
-        self._seen: dict[tuple[str, int], None] = {}
-
-    def dump(self) -> Payload:
-        answers = {"acknowledged": self.acknowledged, "unanswered": self.unanswered}
-        return {"events": list(self.events), **answers}
-
-    def add(self, kind: str, face: str | None, now: float, **facts: Any) -> Payload:
-        event = {"kind": kind, "face": face, "time": now, "arrived": now, **facts}
-        self.events.appendleft(event)
-        self.version += 1
-        return event
-
-    def is_new(self, topic: str, alarm_id: int) -> bool:
+    def is_new(self, *change: object) -> bool:
         """True once for each change, also for one that comes after its successor."""
-        if (topic, alarm_id) in self._seen:
-            return False
-        self._seen[topic, alarm_id] = None
+        new = change not in self._seen
+        self._seen[change] = None
         if len(self._seen) > MAX_SEEN:
             del self._seen[next(iter(self._seen))]
-        return True
+        return new
 
-    def add_change(self, face: str, topic: str, new: Held, before: str | None) -> None:
-        """`before` is the state that it follows, if any is known."""
-        message, (sensor, limit) = new.message, new.names
-        state, label = message["state"], message["label"] or sensor
-        self.version += 1
-        routine = state not in ALARMING and before not in ALARMING
-        if routine and (before in (None, state) or self._join(face, sensor, state, new.arrived)):
-            return
-        facts = {key: message[key] for key in _EVENT_KEYS}
-        facts |= {"sensor": sensor, "label": label, "limit": limit, "id": message["id"]}
-        facts |= {"time": changed_at(new), "others": [] if routine else None}
-        event = self.add("alarm", face, new.arrived, **facts)
-        if state == "exceeded" and not message["maintenance"]:
-            waiting = self.unanswered.get(topic)
-            if not waiting or before is not None or waiting["id"] < message["id"]:
-                self.unanswered[topic] = event
-            if len(self.unanswered) > MAX_UNANSWERED:
-                del self.unanswered[next(iter(self.unanswered))]
+    def alarms(self) -> Iterator[Episode]:
+        """Those that stand, and those that are over and still sound."""
+        yield from (episode for lane, episode in self.open.items() if lane[2] == "alarm")
+        waiting = (self._unanswered | self.changed).values()
+        yield from (each for each in waiting if each.end is not None and each.sounds)
 
-    def acknowledge(self, topic: str, answer: Payload, *, standing: bool) -> None:
-        if standing:
-            self.acknowledged[topic] = answer
-        if self.unanswered.get(topic, {}).get("id") == answer["id"]:
-            del self.unanswered[topic]
+    def take_changed(self) -> Iterable[Episode]:
+        """For the store."""
+        over = [each for each in self.alarms() if each.end is not None]
+        for episode in over[:-MAX_UNANSWERED]:  # it stays on record as unacknowledged
+            episode.waiting, self.changed[episode.key] = "", episode
+        self._unanswered = {each.key: each for each in over[-MAX_UNANSWERED:]}
+        changed, self.changed = self.changed, {}
+        return changed.values()
 
-    def answer_to(self, topic: str, alarm_id: int) -> Payload | None:
-        answer = self.acknowledged.get(topic)
-        return answer if answer and answer["id"] == alarm_id else None
+    def find(self, face: str, sensor: str, limit: str, number: int, turn: str | None) -> Episode:
+        """The one that waits for this acknowledgement. Raises a `UserError` if none does.
 
-    def _join(self, face: str, sensor: str, state: str, now: float) -> bool:
-        """Count a routine change into a recent event, so that a restart does not fill the list."""
-        for event in islice(self.events, 50):
-            alike = (event["face"], event.get("state")) == (face, state)
-            others = event.get("others")
-            if alike and others is not None and now - event["arrived"] < TOGETHER_SECONDS:
-                if sensor != event["sensor"] and sensor not in others and len(others) < 200:
-                    others.append(sensor)
-                return True
-        return False
+        The page names a `turn`, since an id may be used twice, and an episode may worsen under one.
+        """
+        answered = None
+        for each in self.alarms():
+            named = (each.face, each.sensor, each.worst.get(limit, {}).get("id"))
+            if turn == turn_of(each) if turn else named == (face, sensor, number):
+                if each.waiting or not each.answers:
+                    return each
+                answered = f"{each.answers[-1]['name']} has already acknowledged this alarm."
+        raise UserError(answered or "This alarm has changed meanwhile. Look at it again.")
+
+
+def turn_of(episode: Episode) -> str:
+    return f"{episode.key}-{episode.turn}"

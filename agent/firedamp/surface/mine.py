@@ -1,15 +1,16 @@
 """All that `watch` knows of the mine. It reads no clock, and hands what must last to the store."""
 
-from array import array
+import secrets
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from math import inf
 
+from firedamp.episodes import Episode, dated, doubt_alarm
 from firedamp.errors import UserError
 from firedamp.messages import Payload, topic_of
-from firedamp.surface.logbook import ALARMING, Logbook, changed_at
+from firedamp.surface.logbook import MAX_SEEN, Logbook
 from firedamp.surface.payloads import parse
-from firedamp.surface.store.format import SpanState
+from firedamp.surface.store.format import BLIND, SpanState
 from firedamp.surface.store.reader import Acknowledgement, Change
 from firedamp.surface.store.writer import SurfaceWriter
 from firedamp.surface.subscriber import Gateway, Held, Subscriber, seconds
@@ -20,11 +21,17 @@ MAX_TOPICS, MAX_TOPICS_A_FACE = 20_000, 5000
 FIGURES_SHARE = 0.75
 """Of those topics. The rest is kept for alarms."""
 MAX_TOPIC_LENGTH = 1500
-CHART_READINGS = 180
+ALARMING = ("warning", "exceeded")
+WRONG_CLOCK_SECONDS, PACE_SECONDS = 60.0, 15.0
+"""A sensor's clock is wrong if two readings in turn are dated so far off, and alike within this."""
 SETTLE_SECONDS = 2.0
 """After subscribing, until the broker has sent what it retains."""
 ORPHAN_SECONDS = 300.0
 """A gateway that is online repeats each of its limits ten times in this."""
+
+
+def changed_at(alarm: Held) -> float:
+    return seconds(alarm.message["time"]) if alarm.message["time"] else alarm.arrived
 
 
 @dataclass(slots=True)
@@ -32,14 +39,14 @@ class Face:
     gateway: Gateway
     heard: float
     """When it last gave a sign of life."""
-    announced: str | None = None
-    """Its contact, as the events last gave it."""
     span: tuple[SpanState, float] | None = None
     online_since: float = inf
     alarm_refused: float = -inf
     """When one of its alarms was last unreadable, or found no room."""
-    charts: dict[str, "array[float]"] = field(default_factory=dict)
-    """By sensor: times and values in turn, oldest first."""
+    skews: dict[str, float] = field(default_factory=dict)
+    """By sensor: how far its clock is ahead of the surface's, if it is wrong."""
+    forecast_until: dict[str, float] = field(default_factory=dict)
+    """By sensor: when its last forecast with figures expires."""
     changes: dict[tuple[str, ...], Counter[str]] = field(
         default_factory=lambda: defaultdict(Counter)
     )
@@ -62,7 +69,10 @@ class Mine:
     def __init__(self, store: SurfaceWriter, timezone: str | None = None) -> None:
         self.store, self._timezone = store, timezone
         self.subscriber = Subscriber(parse)
-        self.logbook = Logbook(store.state("logbook") or {})
+        self.logbook = Logbook(store.unsettled_episodes(), store.newest_changes(MAX_SEEN))
+        self.client_id = store.state("client_id") or f"firedamp-watch-{secrets.token_hex(4)}"
+        self.version = 0
+        """Rises when something has happened that the page must show, and a kill must not undo."""
         self.faces: dict[str, Face] = {}
         self.listening_since = inf
         self.received = 0
@@ -84,18 +94,19 @@ class Mine:
 
     @property
     def unsaved(self) -> bool:
-        """Whether something has happened that a kill must not undo."""
-        return self.logbook.version != self._saved_version
+        return self.version != self._saved_version
 
     def gain_broker(self, now: float) -> None:
         self.listening_since = now
-        self.logbook.add("broker", None, now, state="listening")
+        self.logbook.doubt("", "", None, now)
+        self.version += 1
 
     def lose_broker(self, now: float) -> None:
         self.subscriber.lose_broker()
         if self.listening:
             self.listening_since = inf
-            self.logbook.add("broker", None, now, state="not_listening")
+            self.logbook.doubt("", "", BLIND["not_listening"], now)
+            self.version += 1
         for name, face in self.faces.items():
             if face.span and face.span[0] == "online":  # a silent link is found out well after
                 self.store.set_span(name, *face.span, min(max(face.heard, face.span[1]), now))
@@ -146,49 +157,45 @@ class Mine:
                 turn = min(max(face.heard, start), now) if contact == "no_contact" else now
                 self.store.set_span(name, state, start, turn)
                 state, start = contact, turn
+                self.version += 1
             face.span = state, start
             self.store.set_span(name, state, start, now)
-            if contact != face.announced:
-                face.announced = contact
-                self.logbook.add("contact", name, now, state=contact)
+            self.logbook.doubt(name, "", BLIND.get(contact), start)
 
     def save(self, now: float) -> None:
         """Raises what the store's `commit` does."""
-        if self.unsaved:
-            self._saved_version = self.logbook.version
-            self.store.set_state("logbook", self.logbook.dump())
-            self.store.set_state("removed", self._removed)
+        self._saved_version = self.version
+        for episode in self.logbook.take_changed():
+            self.store.set_episode(episode)
         faces = {
-            name: [face.heard, face.announced, face.gateway.ahead_seconds]
-            for name, face in self.faces.items()
+            name: [face.heard, face.gateway.ahead_seconds] for name, face in self.faces.items()
         }
-        self.store.set_state("faces", faces)
-        if zone := self.timezone:
-            self.store.set_state("timezone", zone)
+        states = {"faces": faces, "removed": self._removed, "client_id": self.client_id}
+        states |= {"timezone": self.timezone, "listened": now if self.listening else None}
+        for name, body in states.items():
+            if body is not None:
+                self.store.set_state(name, body)
         self.store.commit(now)
 
-    def acknowledge(self, given: Acknowledgement) -> None:
-        """It changes no state. Raises a `UserError` unless that very alarm waits for it."""
-        topic = f"firedamp/{given.gateway}/{topic_of('alarm', given.sensor, given.limit)}"
-        face = self.faces.get(given.gateway)
-        alarms = face.gateway.held if face else {}
-        # By its names, since a topic may spell them in more than one way.
-        for each, alarm in alarms.items():
-            if alarm.names == (given.sensor, given.limit):
-                topic = each
-        held = alarms.get(topic)
-        standing = bool(held and held.message["id"] == given.id)
-        about = held.message if held and standing else self.logbook.unanswered.get(topic)
-        if not about or about["id"] != given.id:
-            raise UserError("This alarm has changed meanwhile. Look at it again.")
-        if answer := self.logbook.answer_to(topic, given.id):
-            raise UserError(f"{answer['name']} has already acknowledged this alarm.")
-        answer = {"id": given.id, "name": given.name, "note": given.note, "time": given.time}
-        self.logbook.acknowledge(topic, answer, standing=standing)
-        facts = {"sensor": given.sensor, "label": about["label"] or given.sensor}
-        facts |= {"limit": given.limit, "state": about["state"]}
-        self.logbook.add("acknowledged", given.gateway, given.time, **answer, **facts)
-        self.store.add_acknowledgement(given)
+    def store_again(self) -> None:
+        """Give a new store all that stands."""
+        for face in self.faces.values():
+            for topic, held in face.gateway.held.items():
+                self.store.hold(topic, held.arrived, held.message)
+                if held.kind == "alarm":
+                    self._record(topic.split("/")[1], held, held.message)
+        for episode in [*self.logbook.open.values(), *self.logbook.alarms()]:
+            self.store.set_episode(episode)
+
+    def acknowledge(self, given: Acknowledgement, turn: str | None = None) -> None:
+        """It changes no state. Raises a `UserError` unless that very episode waits for it."""
+        episode = self.logbook.find(*given[:4], turn)
+        episode.acknowledge({"time": given.time, "name": given.name, "note": given.note})
+        self.logbook.changed[episode.key] = episode
+        self.version += 1
+        for limit, alarm in episode.worst.items():
+            row = episode.face, episode.sensor, limit, alarm["id"], *given[4:]
+            self.store.add_acknowledgement(Acknowledgement._make(row))
 
     def remove(self, name: str, operator: str, note: str, now: float) -> None:
         """Take a face off the page until it speaks again. Of one that is online, its orphans."""
@@ -206,19 +213,26 @@ class Mine:
             del self.faces[name], self.subscriber.gateways[name]
             self._removed = [*self._removed[-MAX_FACES:], name]
             self.store.set_span(name, "removed", now, now)
-            for topic, event in list(self.logbook.unanswered.items()):
-                if event["face"] == name:
-                    del self.logbook.unanswered[topic]
-        self.logbook.add("removed", name, now, name=operator, note=note, whole=whole)
+            self.logbook.doubt(name, "", None, now)
+            for episode in list(self.logbook.alarms()):
+                if episode.face == name:
+                    episode.waiting, self.logbook.changed[episode.key] = "", episode
+        answer = {"time": now, "name": operator, "note": note}
+        removal = Episode(name, "", now, now, "removed", now, answers=[answer])
+        removal.reasons.append("the face" if whole else "its old topics")
+        self.store.set_episode(removal)
+        self.version += 1
 
     def _restore(self) -> None:
-        for name, (heard, announced, ahead) in (self.store.state("faces") or {}).items():
+        for name, (heard, *_, ahead) in (self.store.state("faces") or {}).items():
             gateway = self.subscriber.gateways[name] = Gateway(ahead_seconds=ahead)
-            self.faces[name] = Face(gateway, heard, announced)
+            self.faces[name] = Face(gateway, heard)
         for topic, arrived, payload in self.store.held():
             if topic.split("/")[1] in self.faces:
                 self.subscriber.hear(topic, payload, arrived, retained=True)
         self.subscriber.lose_broker()
+        if listened := self.store.state("listened"):
+            self.logbook.doubt("", "", "watch was not running", listened)
 
     def _check_room(self, face: Face | None, topic: str, kind: str) -> None:
         share = 1 if kind in ("alarm", "status") else FIGURES_SHARE
@@ -236,7 +250,7 @@ class Mine:
         self.faces[name] = face = Face(gateway, heard=now, span=("no_contact", now))
         if name in self._removed:
             self._removed.remove(name)
-        self.logbook.version += 1
+        self.version += 1
         return face
 
     def _hear_alarm(self, name: str, topic: str, new: Held, old: Held | None) -> None:
@@ -246,19 +260,35 @@ class Mine:
         self.store.describe(
             name, sensor, label=message["label"], unit=message["unit"], alarmed=alarmed
         )
-        if old and (old.message["id"], old.message["state"]) == (message["id"], state):
-            return
+        shared = new.arrived < face.gateway.shared_until
+        repeat = old and all(old.message[key] == message[key] for key in ("id", "state", "time"))
+        before, time = old.message["state"] if old else None, changed_at(new)
+        message = message | {"sensor": sensor, "limit": limit, "taken": taken}
         if not old:
             self.store.undo_removal(name, sensor, limit, message["id"])
-        if taken:
-            self.store.hold(topic, new.arrived, message)
-        if not (self.logbook.is_new(topic, message["id"]) or taken):
-            return
-        self.store.add_change(Change(name, sensor, limit, changed_at(new), new.arrived, message))
-        before = old.message["state"] if old and taken else None
-        self.logbook.add_change(name, topic, new, before)
-        if old and before != state and not message["maintenance"]:
-            face.changes[new.names][state] += 1
+        if not repeat:
+            if shared and not taken:
+                return
+            if not self.logbook.is_new(name, sensor, limit, message["id"], state, time):
+                if not taken:
+                    return
+                if old:  # an old change stands once more, and that is news of now
+                    time, message["time"] = new.arrived, format_time(new.arrived)
+            if taken:
+                self.store.hold(topic, new.arrived, new.message)
+            self._record(name, new, message, time)
+            if old and taken and before != state and not message["maintenance"]:
+                face.changes[new.names][state] += 1
+        skews = face.gateway.ahead_seconds, face.skews.get(sensor, 0.0)
+        until = None if taken or not old else dated(old.message, changed_at(old), *skews)
+        if state == "unknown":
+            message["reason"] = message["reason"] or "no reason given"
+        self.logbook.hear(name, message, dated(message, time, *skews), new.arrived, until)
+
+    def _record(self, name: str, held: Held, message: Payload, time: float | None = None) -> None:
+        names = name, held.names[0], "".join(held.names[1:])
+        self.store.add_change(Change(*names, time or changed_at(held), held.arrived, message))
+        self.version += 1
 
     def _hear_other(self, name: str, topic: str, new: Held, old: Held | None) -> None:
         message, before = new.message, old.message if old else {}
@@ -269,42 +299,64 @@ class Mine:
         lasting = "state", "label", "unit", "timezone", "trial", "sensor"
         if not old or any(message.get(key) != before.get(key) for key in lasting):
             self.store.hold(topic, new.arrived, message)
-            self.logbook.version += new.kind == "status"
+            self.version += new.kind == "status"
         if new.kind == "reading":
-            [sensor] = new.names
-            self.store.describe(name, sensor, label=message["label"], unit=message["unit"])
-            again = all(message[key] == before.get(key) for key in ("time", "value"))
-            if message["time"] and message["value"] is not None and not again:
-                time = seconds(message["time"])
-                self.store.add_reading(name, sensor, time, new.arrived, message)
-                if not message["reason"]:
-                    self._chart(name, sensor, time, message["value"])
+            self._hear_reading(name, new, old)
         elif new.kind == "forecast" and (sensor := message["sensor"]):
             self.store.describe(
                 name, sensor, unit=message["unit"], horizon_seconds=message["horizon_seconds"]
             )
+            if message["status"] != "ok":
+                return
+            face = self.faces[name]
+            face.forecast_until[sensor] = seconds(message["expires"])
             # The first release sends no readings, but a forecast names the one that it starts from.
             reading = f"firedamp/{name}/{topic_of('reading', sensor)}"
-            sound = message["status"] == "ok" and message["last"] is not None
-            if sound and reading not in self.faces[name].gateway.held:
-                self._chart(name, sensor, seconds(message["origin"]), message["last"])
+            if (last := message["last"]) is not None and reading not in face.gateway.held:
+                origin = seconds(message["origin"])
+                self.store.add_reading(name, sensor, origin, new.arrived, {"value": last})
+                self.logbook.read(name, sensor, last, last, True, last)
 
-    def _chart(self, name: str, sensor: str, time: float, value: float) -> None:
-        charts = self.faces[name].charts
-        if sensor not in charts and len(charts) >= MAX_TOPICS // 10:
-            del charts[next(iter(charts))]
-        points = charts.setdefault(sensor, array("d"))
-        while points and points[-2] >= time:  # its clock was set back
-            del points[-2:]
-        points.extend((time, value))
-        del points[: -2 * CHART_READINGS]
+    def _hear_reading(self, name: str, new: Held, old: Held | None) -> None:
+        [sensor], face, now = new.names, self.faces[name], new.arrived
+        message, before = new.message, old.message if old else {}
+        reason, value = message["reason"], message["value"]
+        self.store.describe(name, sensor, label=message["label"], unit=message["unit"])
+        gap = self.logbook.open.get((name, sensor, "gap"))
+        if reason != before.get("reason") or bool(reason) != bool(gap and "" in gap.standing):
+            self._doubt(name, new, reason, now)
+        if value is None or not message["time"]:
+            return
+        time = seconds(message["time"])
+        if not reason:
+            fresh = new.expires - face.gateway.ahead_seconds - now
+            self.store.describe(name, sensor, max_silence=round(fresh))
+        if all(message[key] == before.get(key) for key in ("time", "value", "min", "max")):
+            return
+        if old and before["time"] and not (reason or new.retained) and now - old.arrived > 5:
+            ahead, earlier = time - now, seconds(before["time"]) - old.arrived
+            if abs(ahead - earlier) < PACE_SECONDS:
+                face.skews[sensor] = ahead if abs(ahead) > WRONG_CLOCK_SECONDS else 0.0
+        unforeseen = {"no_forecast": time > face.forecast_until.get(sensor, -inf)}
+        self.store.add_reading(name, sensor, time, now, message | unforeseen)
+        low, high = (value if message[key] is None else message[key] for key in ("min", "max"))
+        if message["out_of_range"] and not reason:  # only an extreme is
+            self.logbook.read(name, sensor, value, value, True, value)
+        self.logbook.read(name, sensor, low, high, not message["out_of_range"], value)
+
+    def _doubt(self, name: str, reading: Held, reason: str | None, now: float) -> None:
+        alarm = doubt_alarm(reading.names[0], reason) | {"label": reading.message["label"]}
+        self._record(name, reading, alarm, now)
+        self.logbook.hear(name, alarm, now, now)
 
     def _forget(self, name: str, topic: str, held: Held, now: float) -> None:
         self.store.release(topic)
-        self.logbook.version += 1
-        if held.kind == "alarm":
-            self.logbook.acknowledged.pop(topic, None)
+        self.version += 1
+        if held.kind == "reading":
+            self.logbook.doubt(name, held.names[0], None, now)
+        elif held.kind == "alarm":
             self.faces[name].changes.pop(held.names, None)
-            time = max(now, changed_at(held))
             last: Payload = held.message | {"state": "removed", "time": format_time(now)}
-            self.store.add_change(Change(name, held.names[0], held.names[1], time, now, last))
+            last |= {"sensor": held.names[0], "limit": held.names[1]}
+            self.store.add_change(Change(name, last["sensor"], last["limit"], now, now, last))
+            self.logbook.hear(name, last, now, now)

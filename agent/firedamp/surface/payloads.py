@@ -84,7 +84,7 @@ _KINDS = {
     "alarm": _record(
         **_ALL, **_SENSOR, **_PROBLEM, limit=_name, id=_id, state=_name, since=_time,
         threshold=_number, side=_name, action=_sentence, why=_sentence, maintenance=_flag,
-        late=_flag, held=_flag, crossings=_id,
+        late=_flag, held=_flag, crossings=_id, peak=_number, out_of_range=_number,
         forecast=_record(**_CHANCE, origin=_time, model=_name)),
     "reading": _record(
         **_ALL, **_SENSOR, min=_number, max=_number, reason=_name, maintenance=_flag,

@@ -1,24 +1,29 @@
-"""The HTTP side of `watch`: the page, `/mine.json`, metrics, and what operators send."""
+"""The HTTP side of `watch`: the page, the record, metrics, and what operators send."""
 
+from collections.abc import Mapping
+from contextlib import closing
 from http import HTTPStatus
 from typing import Annotated
-from urllib.parse import parse_qs
 from wsgiref.types import WSGIEnvironment
 
-import orjson
+import numpy as np
 from pydantic import BaseModel, StringConstraints, ValidationError
 
 from firedamp.config.service import HttpConfig
 from firedamp.errors import UserError
+from firedamp.messages import Payload
 from firedamp.service.logs import log
+from firedamp.service.web.history import history, seconds_asked
 from firedamp.service.web.page_files import page_files
 from firedamp.service.web.samples import Scraper
-from firedamp.service.web.server import Reply, Routes, Server, verdict
+from firedamp.service.web.server import Reply, Routes, Server, as_json, query_of, verdict
 from firedamp.surface import metrics
 from firedamp.surface.access import Access, Refusal
-from firedamp.surface.board import board
+from firedamp.surface.board import board, shown
 from firedamp.surface.desk import Desk
-from firedamp.surface.store.reader import Acknowledgement
+from firedamp.surface.store.reader import Acknowledgement, SurfaceReader
+
+EVENTS_A_PAGE, MOST_IN_A_HANDOVER = 100, 5000
 
 
 class _Order(BaseModel):
@@ -32,6 +37,7 @@ class _Acknowledge(_Order):
     sensor: str
     limit: str
     id: int
+    turn: str | None = None
 
 
 _ORDERS: dict[str, type[_Order]] = {"/acknowledge": _Acknowledge, "/remove": _Order}
@@ -50,6 +56,10 @@ def start_http(config: HttpConfig, desk: Desk, access: Access) -> Server:
             match request["REQUEST_METHOD"], request["PATH_INFO"]:
                 case "GET" | "HEAD", "/mine.json":
                     return _mine(request, desk, access)
+                case "GET" | "HEAD", path if path in _RECORD:
+                    # With a connection of its own and no lock, so that it delays no alarm.
+                    with closing(SurfaceReader(desk.mine.store.path)) as reader:
+                        return as_json(_RECORD[path](query_of(request), reader, desk))
                 case "POST", path if path in _ORDERS:
                     access.check_sender(request)
                     body = request["wsgi.input"].read()
@@ -66,6 +76,8 @@ def start_http(config: HttpConfig, desk: Desk, access: Access) -> Server:
         except Refusal as refusal:
             said, status = str(refusal), refusal.status
         except UserError as error:
+            if request["REQUEST_METHOD"] != "POST":
+                raise
             said, status = str(error), HTTPStatus.CONFLICT
         return Reply(f"{said}\n".encode(), status=status)
 
@@ -79,18 +91,55 @@ def start_http(config: HttpConfig, desk: Desk, access: Access) -> Server:
 
 
 def _mine(request: WSGIEnvironment, desk: Desk, access: Access) -> Reply:
-    chosen = parse_qs(request["QUERY_STRING"]).get("face", [None])[0]
     with desk.lock:
-        whole = board(desk.mine, desk.views(), chosen, desk.clock())
-        whole |= {"problems": desk.problems, "operators": access.operators}
-        return Reply(orjson.dumps(whole), "application/json")
+        whole = board(desk.mine, desk.views(), query_of(request).get("face"), desk.clock())
+        return as_json(whole | {"problems": desk.problems, "operators": access.operators})
+
+
+def _history(query: Mapping[str, str], reader: SurfaceReader, desk: Desk) -> Payload:
+    face, sensor, now = query.get("face", ""), query.get("sensor", ""), desk.clock()
+    if (face, sensor) not in (each[:2] for each in reader.sensors()):
+        raise UserError("face and sensor: no such sensor has been heard")
+    cards = (card for view in desk.views() if view.name == face for card in view.cards)
+    end = next((card["now"] for card in cards if card["name"] == sensor), None) or now
+    start = end - seconds_asked(query)
+    ahead = known.skews.get(sensor, 0.0) if (known := desk.mine.faces.get(face)) else 0.0
+    found = reader.readings(face, sensor, start)
+    condition = "settled >= ? AND face IN (?, '') AND sensor IN (?, '')"
+    episodes = reader.episodes(condition, start - ahead, face, sensor)
+    return history(np.column_stack([found.time, found.min, found.max]), episodes, start, end, ahead)
+
+
+def _events(query: Mapping[str, str], reader: SurfaceReader, desk: Desk) -> Payload:
+    """A page of episodes, newest first. With `hours`, all that bear on that time: the handover."""
+    given = {key: query[key] for key in ("face", "sensor", "kind") if key in query}
+    condition, now = " AND ".join(["1", *(f"{key} = ?" for key in given)]), desk.clock()
+    page, start = query.get("page", ""), now - seconds_asked(query)
+    if "hours" in query:
+        order, count = "AND settled >= ? ORDER BY kind = 'unknown', start DESC", MOST_IN_A_HANDOVER
+        values = start, count + 1, 0
+    else:
+        order, count = "AND ? ORDER BY start DESC", EVENTS_A_PAGE
+        values = 1, count + 1, count * int(page[:6] if page.isdecimal() else 0)
+    found = reader.episodes(f"{condition} {order} LIMIT ? OFFSET ?", *given.values(), *values)
+    episodes, more = list(map(shown, found[:count])), len(found) > count
+    return {
+        "from": start if "hours" in query else None,
+        "until": now,
+        "episodes": episodes,
+        "more": more,
+    }
+
+
+_RECORD = {"/history.json": _history, "/events.json": _events}
 
 
 def _carry_out(order: _Order, desk: Desk) -> Reply:
     with desk.lock:
         if isinstance(order, _Acknowledge):
             alarm = order.face, order.sensor, order.limit, order.id
-            desk.mine.acknowledge(Acknowledgement(*alarm, desk.clock(), order.name, order.note))
+            given = Acknowledgement(*alarm, desk.clock(), order.name, order.note)
+            desk.mine.acknowledge(given, order.turn)
             done, what = "acknowledged", f"{order.sensor} at {order.face}"
         else:
             desk.mine.remove(order.face, order.name, order.note, desk.clock())

@@ -28,7 +28,7 @@ NAMES = {"status": 0, "alarm": 2, "reading": 1, "forecast": 1, "estimate": 1}
 """Each kind of message, with the number of names that follow it in the topic."""
 FILTERS = (*(f"firedamp/+/{kind}" + "/+" * names for kind, names in NAMES.items()), "links/+")
 """What to subscribe to. The last is the bridge's own word on its link."""
-_STATES = {"status": ("online", "offline"), "alarm": ("clear", "warning", "exceeded", "unknown")}
+_STATES = {"status": ("online", "offline"), "alarm": ("clear", "unknown", "warning", "exceeded")}
 
 Message: TypeAlias = dict[str, Any]
 Contact: TypeAlias = Literal["online", "stopped", "no_contact"]
@@ -71,6 +71,10 @@ class Gateway:
     """The bridge of its alarms is known to be down."""
     behind: tuple[float, float] | None = None
     """A lower `ahead_seconds` that is not believed yet, and since when statuses have shown it."""
+    said: dict[str, dict[object, float]] = field(default_factory=dict)
+    """By topic: the last few changes of an alarm, each with its latest `expires`."""
+    shared_until: float = -inf
+    """Until then, two gateways are taken to share this name."""
 
     def contact(self, now: float) -> Contact:
         """`no_contact` may be the link or the power: the surface cannot tell which."""
@@ -89,7 +93,8 @@ class Gateway:
             alive = self.contact(now) == "online" or not (self.status or held.retained)
             ahead = self.ahead_seconds if held.kind == "reading" else 0.0
             return alive and held.arrived - 1 <= now < held.expires - ahead
-        if held.message["state"] == "clear" and self.status and self.contact(now) != "online":
+        unsure = now < self.shared_until or (self.status and self.contact(now) != "online")
+        if held.message["state"] == "clear" and unsure:
             return False
         return self._unexpired(held, now)
 
@@ -106,14 +111,35 @@ class Gateway:
             return "ok" if held.expires < inf else "no_data"
         return str(held.message["status"])
 
+    def hear_alarm(self, topic: str, new: Held, old: Held | None) -> None:
+        """Notice a second gateway of this name.
+
+        One gateway never repeats a change after it has made another, and does not forget that it
+        has had a reading while it says `exceeded`.
+        """
+        said, change = self.said.setdefault(topic, {}), _change(new)
+        if old and not new.retained and change != _change(old):
+            exceeded = old.message["state"] == "exceeded" and self.is_current(old, new.arrived)
+            forgot = exceeded and new.message.get("reason") == "no reading yet"
+            if forgot or new.expires > said.get(change, inf):
+                self.shared_until = new.arrived + LIFETIME_SECONDS
+        said[change] = max(new.expires, said.pop(change, -inf))
+        if len(said) > 4:
+            del said[next(iter(said))]
+
     def supersedes(self, new: Held, old: Held) -> bool:
         """Whether an alarm takes the place of the one that is held."""
+        worse = _severity(new) - _severity(old)
+        recent = abs(new.arrived - old.arrived) < LIFETIME_SECONDS
+        if new.arrived < self.shared_until:  # the worse of the two stands while it is repeated
+            return worse > 0 or not recent or _change(new) == _change(old)
         if new.message["id"] >= old.message["id"]:
             return True
         # Ids start lower on a gateway that lost its store and its date. A change that is merely
         # delivered again was sent before the held one, so has expired a lifetime after that came.
-        if new.retained or abs(new.arrived - old.arrived) < LIFETIME_SECONDS:
-            return False
+        if new.retained or recent:
+            later = new.expires >= old.expires and self._unexpired(new, new.arrived)
+            return worse > 0 and later and not new.retained
         sure = self._unexpired(new, new.arrived) and not self._from_the_future(new)
         return sure or new.message["state"] == "exceeded"
 
@@ -186,6 +212,7 @@ class Subscriber:
         if not payload:  # it has left the gateway's config
             if gateway and old:
                 gateway.held.pop(topic).ended = True
+                gateway.said.pop(topic, None)
             return None
         try:
             new = self._read(kind, names, payload, now, retained)
@@ -198,10 +225,12 @@ class Subscriber:
 
         gateway = gateway or self.gateways.setdefault(name, Gateway())
         gateway.cut &= retained or kind != "alarm"  # all else goes up by another connection
+        if kind == "alarm":
+            gateway.hear_alarm(topic, new, old)
         if old and kind == "alarm":
             if not gateway.supersedes(new, old):
                 return new
-            if old.message["id"] == new.message["id"]:
+            if _change(old) == _change(new):
                 new.changed = old.changed
         if old and _sent_again(new, old):  # and no younger for that
             new.arrived, new.retained, new.expires = old.arrived, old.retained, old.expires
@@ -258,6 +287,15 @@ class Subscriber:
         else:
             expires = inf
         return Held(kind, tuple(map(unquote, names)), message, now, now, retained, expires)
+
+
+def _change(alarm: Held) -> tuple[object, ...]:
+    """What a repeat keeps. An id alone may be used again, by a gateway that was restored."""
+    return alarm.message["id"], alarm.message["state"], alarm.message.get("time")
+
+
+def _severity(alarm: Held) -> int:
+    return _STATES["alarm"].index(alarm.message["state"])
 
 
 def _sent_again(new: Held, old: Held) -> bool:

@@ -6,7 +6,9 @@ import re
 import pytest
 
 from firedamp.engine import channels
+from firedamp.engine.facts import describe_target
 from firedamp.messages import Alarm
+from firedamp.units import TimedValue
 from rig.drive import T0, Drive
 
 
@@ -98,6 +100,11 @@ def test_a_low_limit_is_approached_downwards():
     )
     face.stream([20.9, 20.89] * 30 + [20.9, 20.6, 20.3, 20.0, 19.7, 19.4], after=30)
     assert face.shown().why == "down 1.5 in 2.5 min"
+
+
+def test_flat_gas_after_a_peak_is_not_said_to_be_falling():
+    slots = [TimedValue(30 * n, gas) for n, gas in enumerate([0.5, 1.3, 0.9, *[0.54] * 20])]
+    assert describe_target(slots, 1, low=False) == "past a peak of 1.3, 0.46 below the limit"
 
 
 def test_a_restart_changes_no_word():

@@ -13,7 +13,7 @@ def warned(folder, access):
 
 
 def acknowledged(served):
-    return bool(served.board()["attention"][0]["acknowledged"])
+    return bool(served.board()["attention"][0]["answers"])
 
 
 @pytest.mark.parametrize(

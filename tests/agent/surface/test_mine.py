@@ -24,10 +24,6 @@ def record(served):
     return closing(SurfaceReader(served.folder / "watch.db"))
 
 
-def sounding(served):
-    return [(item["sensor"], item["id"]) for item in served.board()["attention"] if item["sounds"]]
-
-
 def test_faces_come_worst_first_and_a_stopped_agent_is_not_a_lost_link(served):
     faces = {name: served.face(name).status() for name in ("f10", "f9", "cut", "off", "w", "x")}
     for name, sender in faces.items():
@@ -53,22 +49,22 @@ def test_a_restart_keeps_faces_exceedances_and_acknowledgements_but_no_clear(ser
     served.stop()
     served.start()
     assert served.states("f7") == ("exceeded", "no_contact", {"a": "exceeded", "b": "unknown"})
-    assert served.board()["attention"][0]["acknowledged"]["note"] == "on my way"
+    assert served.board()["attention"][0]["answers"][0]["note"] == "on my way"
     face.repeat()
     assert served.wait(1).states("f7") == ("exceeded", "online", {"a": "exceeded", "b": "clear"})
-    assert [each["kind"] for each in served.board()["events"]].count("alarm") == 1
+    assert [each["id"] for each in served.events(kind="exceeded")] == [number]
 
 
 def test_an_acknowledgement_covers_one_id_and_changes_no_state(served, face):
     first = face.alarm("a", "warning")
-    assert sounding(served) == [("a", first)]
+    assert served.sounding() == [("a", first)]
     served.acknowledge("f7", "a", first)
     face.repeat()
-    assert (sounding(served), served.states("f7")[0]) == ([], "warning")
+    assert (served.sounding(), served.states("f7")[0]) == ([], "warning")
     assert served.acknowledge("f7", "a", first, name="Bo")[1].startswith("Li has already")
     second = face.alarm("a", "exceeded", 1.1)
     assert served.acknowledge("f7", "a", first)[0] == 409
-    assert sounding(served) == [("a", second)]
+    assert served.sounding() == [("a", second)]
 
 
 @pytest.mark.parametrize("order", [(2, 3), (3, 2), (3, 2, 2)])
@@ -76,18 +72,18 @@ def test_an_exceedance_that_a_backlog_brings_waits_to_be_acknowledged(served, fa
     for number in order:
         late = {"state": "exceeded", "lifetime": -600} if number == 2 else {"state": "clear"}
         face.alarm("a", id=number, **late)
-    assert (served.states("f7")[0], sounding(served)) == ("clear", [("a", 2)])
+    assert (served.states("f7")[0], served.sounding()) == ("clear", [("a", 2)])
     served.acknowledge("f7", "a", 2)
     face.alarm("a", "exceeded", id=2, lifetime=-600)
-    assert sounding(served) == []
+    assert served.sounding() == []
     with record(served) as reader:
-        assert [c.message["id"] for c in reader.changes() if c.sensor == "a"] == [1, 2, 3]
-        assert [(each.id, each.name) for each in reader.acknowledgements()] == [(2, "Li")]
+        changes = [each.message for each in reader.changes("f7", "a")]
+    assert [(c["id"], len(c.get("answers", ()))) for c in changes] == [(1, 0), (2, 1), (3, 0)]
 
 
 def test_calibration_gas_is_listed_without_a_sound(served, face):
     face.alarm("a", "exceeded", 2.0, maintenance=True)
-    assert (len(served.board()["attention"]), sounding(served)) == (1, [])
+    assert (len(served.board()["attention"]), served.sounding()) == (1, [])
     assert served.states("f7")[0] == "exceeded"
 
 
@@ -152,7 +148,9 @@ def test_a_limit_that_left_the_config_goes_or_can_be_forgotten(served, face):
     assert served.request("/remove", {"face": "f7", "name": "Li"})[0] == 200
     assert served.states("f7") == ("clear", "online", {"c": "clear"})
     with record(served) as reader:
-        assert [c.sensor for c in reader.changes() if c.message["state"] == "removed"] == ["a", "b"]
+        assert [c.sensor for c in reader.changes("f7") if c.message["state"] == "removed"] == [
+            *"ab"
+        ]
 
 
 def test_the_record_says_who_was_away_and_when(served, face):
@@ -184,14 +182,6 @@ def test_a_broker_that_fell_silent_was_not_heard_since_its_last_message(served, 
     served.wait(10)
     with record(served) as reader:
         assert reader.spans("f7")[-2] == ("not_listening", T0 + 14, T0 + 36)
-
-
-def test_a_restart_of_a_face_makes_few_events(served, face):
-    for state in "clear", "unknown", "clear":
-        for number in range(50):
-            face.alarm(f"s{number}", state)
-    events = [each for each in served.board()["events"] if each["kind"] == "alarm"]
-    assert [(e["state"], len(e["others"])) for e in events] == [("clear", 49), ("unknown", 49)]
 
 
 def test_an_unreadable_alarm_is_counted_and_its_face_is_not_clear(served, face):
@@ -255,7 +245,7 @@ def test_a_store_that_fails_takes_nothing_from_the_page_and_catches_up(served, f
         assert "not being written" in served.board()["problems"][0]
     assert served.wait(5).board()["problems"] == []
     with record(served) as reader:
-        assert "exceeded" in [change.message["state"] for change in reader.changes()]
+        assert "exceeded" in [change.message["state"] for change in reader.changes("f7")]
 
 
 def test_a_damaged_store_is_set_aside_and_a_folder_has_one_watch(tmp_path):
@@ -272,7 +262,11 @@ def test_a_store_of_every_format_opens_whole(tmp_path, version):
     shutil.copy(Path(__file__).with_name("stores") / f"{version}.db", tmp_path / "watch.db")
     with ServedMine(tmp_path, now=T0 + 9000) as served, record(served) as reader:
         assert served.states("f7") == ("exceeded", "no_contact", {"a": "exceeded", "b": "unknown"})
-        assert sounding(served) == [("b", 1)]
+        assert served.sounding() == [("b", 1)]
         assert reader.readings("f7", "a").value.tolist() == [0.4, 1.2]
         assert (reader.timezone, reader.sensors()[0].label) == ("Europe/Warsaw", "corner")
-        assert (len(reader.changes()), reader.acknowledgements()[0].name) == (3, "shift 1")
+        assert len(reader.changes("f7")) == 3
+        [exceedance] = served.events(sensor="a", kind="exceeded")
+        assert (exceedance["peak"], exceedance["answers"][0]["name"]) == (1.2, "shift 1")
+        [gap] = (each for each in served.events(kind="unknown") if each["start"] < T0 + 100)
+        assert (gap["reasons"], gap["end"]) == (["no contact"], T0 + 7213)

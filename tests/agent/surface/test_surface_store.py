@@ -38,7 +38,7 @@ def test_a_copy_of_the_one_file_has_each_change_once_and_in_order(writer, path, 
     copy = shutil.copy(path, tmp_path / "copy #1.db")
     for each in path, copy:
         with read(each) as reader:
-            assert [c.message["id"] for c in reader.changes()] == [1, 2, 3, 4, 5]
+            assert [c.message["id"] for c in reader.changes("f")] == [1, 2, 3, 4, 5]
     assert not list(tmp_path.glob("copy*-*"))
 
 
@@ -73,7 +73,7 @@ def test_it_stays_within_its_size_and_keeps_each_limits_state(writer, path):
         writer.tidy(now)
     assert path.stat().st_size <= 400_000
     with read(path) as reader:
-        *ids, forgotten = [change.message["id"] for change in reader.changes()]
+        *ids, forgotten = [change.message["id"] for change in reader.changes("f")]
         assert (ids, forgotten) == (list(range(ids[0], 301)), 1)
         assert 90 <= len(ids) <= 101
         kept = reader.readings("f", "ch4").time
@@ -100,8 +100,8 @@ def test_time_that_no_span_covers_was_not_listened_to(writer, path):
 def test_a_newer_format_and_another_programs_file_are_refused(writer, path, opener):
     writer.close()
     assert is_surface_store(path)
-    for pragma, said in ("user_version", "format 2 is newer"), ("application_id", "not a store"):
+    for pragma, said in ("user_version", "format 3 is newer"), ("application_id", "not a store"):
         with closing(sqlite3.connect(path)) as connection:
-            connection.execute(f"PRAGMA {pragma} = 2")
+            connection.execute(f"PRAGMA {pragma} = 3")
         with pytest.raises(UserError, match=said):
             opener(path)

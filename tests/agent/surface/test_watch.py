@@ -13,7 +13,7 @@ from firedamp.cli import main
 from firedamp.surface.store.reader import SurfaceReader
 from firedamp.units import format_time
 from rig.agent import Agent
-from rig.browser import card, headline, tab
+from rig.browser import card, drawn, headline, tab
 from rig.needs import ROOT
 from rig.prometheus import Prometheus
 from rig.scripted import ScriptedBroker
@@ -60,7 +60,7 @@ def test_a_real_agents_exceedance_is_sounded_acknowledged_and_recorded(
             page.get_by_label("Password").fill(typed)
             page.get_by_label("Password").press("Enter")
             expect(page.locator("#order-error")).to_have_text(said)
-        expect(other.locator(".answer")).to_contain_text(MARKUP)
+        expect(other.locator(".alarm .answer")).to_contain_text(MARKUP)
         expect(other.locator("#sound")).to_have_attribute("data-playing", "")
 
         agent.stop(signal.SIGKILL)
@@ -68,9 +68,9 @@ def test_a_real_agents_exceedance_is_sounded_acknowledged_and_recorded(
         page.locator(".tile").click()
         expect(card(page, "上隅角")).to_contain_text("now: agent stopped")
     with closing(SurfaceReader(watch.folder / "watch.db")) as reader:
-        assert [c.message["state"] for c in reader.changes()][-2:] == ["clear", "exceeded"]
+        *_, clear, exceeded = (each.message for each in reader.changes("face-7"))
+        assert (clear["state"], exceeded["answers"][0]["name"]) == ("clear", "王伟")
         assert reader.readings("face-7", "corner").value[0] == 0.4
-        assert reader.acknowledgements()[0].name == "王伟"
 
 
 def test_the_page_is_never_green_without_the_broker_or_watch_and_misses_no_change(
@@ -95,7 +95,7 @@ def test_the_page_is_never_green_without_the_broker_or_watch_and_misses_no_chang
         expect(headline(page)).to_have_text("Clear now. Was exceeded: a at f7")
 
         mosquitto.stop(kill=True)
-        expect(headline(page)).to_have_text("No link to the broker")
+        expect(headline(page)).to_have_text("No link to the broker. Was exceeded: a at f7")
         expect(page.locator('[data-state="clear"]')).to_have_count(0)
         assert watch.stop() == 0
     assert "Traceback" not in watch.log
@@ -105,11 +105,11 @@ def test_a_warning_of_the_first_release_says_how_soon_in_the_mines_zone(tmp_path
     with ServedMine(tmp_path, timezone="Asia/Shanghai") as served:
         forecast = {"origin": format_time(T0), "probability": 0.4, "seconds": 420}
         served.face("f7").status().alarm("a", "warning", 0.8, forecast=forecast)
-        page.goto(served.page + "#face=f7")
+        page.goto(served.wait(0).page + "#face=f7")
         expect(card(page, "a")).to_contain_text(re.compile(r"May reach 1 in 6\smin.*Since22:02"))
-        expect(page.locator("#events li").first).to_have_text("22:02:03f7 a, cut: warning at 0.8")
+        expect(page.locator("#events li").first).to_contain_text("22:02:03f7 a: warning, cut 1")
         served.wait(100)
-        expect(headline(page)).to_have_text("NO CONTACT: f7")
+        expect(headline(page)).to_have_text("Was warning: a at f7. NO CONTACT: f7")
         expect(card(page, "a")).to_contain_text("No contact, and it was warning")
 
         page.get_by_role("button", name="Remove").click()
@@ -125,12 +125,12 @@ def test_thirty_sensors_fit_a_screen_and_any_name_a_phone(served, page):
         face.alarm(f"s/{number}", state, label=name, unit=MARKUP, action=name, threshold=None)
         face.reading(f"s/{number}", 12345.678, unit=MARKUP)
     face.forecast("s/7", 0.4, 0.6)
-    page.goto(served.page)
+    page.goto(served.wait(0).page)
     expect(page.locator(".tile").nth(29)).to_be_in_viewport(ratio=1)
     page.set_viewport_size({"width": 320, "height": 568})
     assert page.evaluate("document.documentElement.scrollWidth") == 320
     page.locator(".tile").first.click()
-    expect(page.locator(".card .band")).to_have_count(1)
+    assert len(drawn(page.locator(".card").first)["mean"]) == 21
     expect(page.locator(".face h2")).to_have_text(name)
     expect(page.locator("img")).to_have_count(0)
     assert page.evaluate("document.documentElement.scrollWidth") == 320

@@ -8,8 +8,9 @@ import pytest
 
 from firedamp.cli import main
 from firedamp.config.service import StoreConfig
-from firedamp.events import LinkLost, Maintenance
+from firedamp.events import LinkLost, Maintenance, Overload
 from firedamp.units import format_time
+from firedamp_trainer.review import gateway
 from rig.drive import T0
 from rig.stored import StoredDrive
 
@@ -347,3 +348,86 @@ def test_a_face_with_no_limits_has_a_page(tmp_path, reviewed):
     store = StoredDrive(tmp_path, '[sensors.ch4]\ntopic = "t"\n').stream(calm(10)).stop()
     found = reviewed(store, "--out", tmp_path / "r.html")
     assert (found["limits"], found["trusted"]) == ([], False)
+
+
+OTHERS = (
+    '[sensors.air]\ntopic = "air"\nmax_silence = "5m"\n'
+    '[sensors.co]\ntopic = "co"\nunit = "ppm"\nlimits = { alarm = 24, cut = 50 }\n'
+    'max_silence = "5m"\n'
+)
+
+
+def gaps(found):
+    return [
+        (each["sensor"], after_start(each["from"]), after_start(each["until"]), each["reason"])
+        for each in found["gaps"]
+    ]
+
+
+def test_a_sensor_is_blind_also_with_no_limit_or_while_exceeded(tmp_path, reviewed):
+    drive = StoredDrive(tmp_path, OTHERS)
+    for minute in range(120):
+        if not 10 < minute < 85:
+            drive.read(2 + minute / 1000, after=0, sensor="air", time=None)
+        if not 50 < minute < 100:
+            drive.read(30 if minute == 50 else minute / 100, after=0, sensor="co", time=None)
+        if minute == 110:
+            drive.fault(sensor="air")
+        drive.wait(60)
+    assert gaps(reviewed(drive.stop(), "--out", tmp_path / "r.html")) == [
+        ("air", 15 * 60, 85 * 60, "silent"),
+        ("co", 55 * 60, 100 * 60, "silent"),
+        ("air", 110 * 60, 111 * 60, "fault code"),
+    ]
+    page = (tmp_path / "r.html").read_text()
+    assert "2026-03-01 08:15:00 to 2026-03-01 09:25:00 (70 min): air at face-7: silent" in page
+    assert "Times are in UTC" in page
+
+
+def test_it_opens_with_every_exceedance_once_and_lists_the_false_warnings(tmp_path, capsys):
+    drive = StoredDrive(tmp_path, SENSOR + FORECAST + OTHERS)
+    for row, value in enumerate([*calm(200), *hill(1.3), *calm(100), *hill(0.95), *calm(100)]):
+        drive.read(value, after=30).read(62 if row % 40 == 39 else 3, after=0, sensor="co")
+    assert main(["review", "--store", str(drive.stop()), "--out", str(tmp_path / "r.html")]) == 0
+    _, exceedances, _, false, *_ = capsys.readouterr().out.split("\n\n")
+    assert (exceedances.split("\n")[0], exceedances.count("cut (50 ppm). Peak 62")) == (
+        "12 exceedances:",
+        11,
+    )
+    warned = [each.time for each in drive.alarms() if each.state == "warning"][-1]
+    assert false == f"1 false warning:\n  {format_time(warned).replace('T', ' ')[:-1]}: ch4, alarm."
+    page = (tmp_path / "r.html").read_text()
+    assert page.index("12 exceedances") < page.index("blind spell") < page.index('class="verdict')
+
+
+def test_shed_forecasts_count_by_the_time_of_their_readings(tmp_path, reviewed):
+    drive = StoredDrive(tmp_path, SENSOR + FORECAST).stream(calm(29), after=30)
+    drive.wait(71 * 30)
+    drive.send(Overload, True)
+    for row, value in enumerate(calm(71), 30):
+        drive.read(value, after=0, time=T0 + 30 * row, stored=True)
+    drive.send(Overload, False)
+    [limit] = reviewed(drive.stream(calm(100), after=30).stop())["limits"]
+    assert limit["no_forecast_seconds"] == 71 * 30
+
+
+def test_a_listed_calibration_is_left_out_and_a_fault_code_is_no_peak(tmp_path, reviewed):
+    drive = StoredDrive(tmp_path, SENSOR, "Asia/Shanghai")
+    store = drive.stream([*calm(11), 2.0, 2.01, *calm(100), 1.2, 65535, 1.1, *calm(9)]).stop()
+    (listed := tmp_path / "x.csv").write_text(
+        "sensor,start,end\nCH4,2026-03-01 16:02,2026-03-01 16:02:10\n"
+    )
+    assert [each["peak"] for each in reviewed(store)["exceedances"]] == [2.01, 1.2]
+    found = reviewed(store, "--exclude", listed, "--out", tmp_path / "r.html")
+    assert [(each["peak"], each["out_of_range"]) for each in found["exceedances"]] == [(1.2, 65535)]
+    assert (found["limits"][0]["crossings"], len(found["limits"][0]["calibrations"])) == (1, 1)
+    assert "It read 65535 %, out of range" in (tmp_path / "r.html").read_text()
+
+
+def test_thinning_a_fast_sensor_keeps_each_peak(tmp_path, reviewed, monkeypatch):
+    monkeypatch.setattr(gateway, "_MOST_READINGS", 100)
+    monkeypatch.setattr(gateway, "_SPOOLED_NUMBERS", 100)
+    drive = StoredDrive(tmp_path, SENSOR).stream(
+        [*calm(200), *hill(1.3), *calm(203), *hill(1.7)], after=1
+    )
+    assert [each["peak"] for each in reviewed(drive.stop())["exceedances"]] == [1.3, 1.7]

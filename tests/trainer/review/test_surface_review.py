@@ -1,6 +1,10 @@
+from contextlib import closing
+from pathlib import Path
+
 import pytest
 
 from firedamp.cli import main
+from firedamp.surface.store.reader import SurfaceReader
 from firedamp.units import format_time
 from rig.watch import T0, Sender, ServedMine
 
@@ -204,3 +208,52 @@ def test_a_face_that_was_a_trial_is_named_until_a_period_begins_after_that(mine,
     found = reviewed(store)
     assert (found["trials"], found["verdict"].startswith("north was a trial")) == (["north"], True)
     assert reviewed(store, "--from", format_time(T0 + 60))["trials"] == []
+
+
+def test_an_id_that_is_used_again_is_reviewed_with_its_own_acknowledgement(mine, reviewed):
+    face = mine.face("north").status()
+    for peak in 1.2, 1.4:
+        face.alarm("ch4", "exceeded", peak, id=2)
+        mine.wait(10).acknowledge("north", "ch4", 2, name=f"of {peak}")
+        face.alarm("ch4", "clear", id=3)
+        mine.wait(10)
+    found = reviewed(stored(mine))["exceedances"]
+    assert [(e["peak"], e["acknowledged"]["name"]) for e in found] == [
+        (1.2, "of 1.2"),
+        (1.4, "of 1.4"),
+    ]
+
+
+def test_a_sensor_is_blind_also_with_no_limit_or_while_exceeded(mine, reviewed):
+    face = mine.face("north").status()
+    face.alarm("ch4", "exceeded", 1.2)
+    mine.mine.tick(mine.now)
+    for minute in range(20):
+        face.repeat().reading("air", 2.0, reason="silent" if 2 <= minute < 9 else None)
+        face.reading("ch4", 1.2, reason="reads low" if 5 <= minute < 12 else None)
+        mine.wait(60)
+    gaps = reviewed(stored(mine), "--until", format_time(T0 + 1100))["gaps"]
+    assert [(each["sensor"], each["from"], each["until"], each["reason"]) for each in gaps] == [
+        ("air", format_time(T0 + 120), format_time(T0 + 540), "silent"),
+        ("ch4", format_time(T0 + 300), format_time(T0 + 720), "reads low"),
+    ]
+
+
+def test_a_shift_reads_only_its_own_changes_and_those_beside_it(mine, reviewed):
+    face = mine.face("north").status()
+    for day in range(10):
+        face.repeat().alarm("ch4", "exceeded" if day % 5 else "clear", 1.2)
+        mine.wait(86400)
+    shift = T0 + 2.4 * 86400, T0 + 2.6 * 86400
+    with closing(SurfaceReader(store := stored(mine))) as reader:
+        assert [each.message["id"] for each in reader.changes("north", None, *shift)] == [3, 4]
+    found = reviewed(store, "--from", format_time(shift[0]), "--until", format_time(shift[1]))
+    assert starts(found) == [format_time(T0 + 86400)]
+
+
+def test_a_store_of_the_last_release_is_reviewed_as_it_is(reviewed):
+    found = reviewed(Path(__file__).parents[2] / "agent/surface/stores/1.db")["exceedances"]
+    answers = [
+        (each["sensor"], each["acknowledged"] and each["acknowledged"]["name"]) for each in found
+    ]
+    assert sorted(answers) == [("a", "shift 1"), ("b", None)]

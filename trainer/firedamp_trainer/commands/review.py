@@ -3,15 +3,23 @@
 import argparse
 import json
 import sys
-from contextlib import closing
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from firedamp.commands import stores
 from firedamp.errors import UserError
 from firedamp.service.store.reader import STORE_ERRORS
 from firedamp.surface.store.reader import SurfaceReader, is_surface_store
 from firedamp_trainer.api.outputs import check_outputs
+from firedamp_trainer.history.options import ReadOptions
+from firedamp_trainer.history.quality.exclusions import read_periods
+from firedamp_trainer.history.read.files import errors_naming
 from firedamp_trainer.history.read.times.zones import zone_name
+from firedamp_trainer.history.table import ExcludedPeriod, History
 from firedamp_trainer.reports.review import figures, lines
 from firedamp_trainer.reports.review_page import write_review
 from firedamp_trainer.review.findings import review
@@ -24,6 +32,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     stores.add_store_options(parser, "a gateway's store.db or the surface's watch.db, or a copy")
     add = parser.add_argument
     add("--timezone", metavar="ZONE", help="for typed and shown times (default: the mine's)")
+    add(
+        "--exclude",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="periods of calibration, listed as for train",
+    )
     add("--json", action="store_true", help="print the figures as JSON")
     add("--out", type=Path, metavar="HTML", help="default: review.html, or none with --json")
 
@@ -33,27 +49,40 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.timezone:
         timezone = zone_name(arguments.timezone)
     out = arguments.out or (None if arguments.json else Path("review.html"))
-    check_outputs({"--out": out}, [path, arguments.config])
-    if is_surface_store(path):
-        with closing(SurfaceReader(path)) as surface:
+    check_outputs({"--out": out}, [path, arguments.config, *arguments.exclude])
+    with ExitStack() as stack:
+        if is_surface_store(path):
+            surface = stack.enter_context(closing(SurfaceReader(path)))
             timezone = timezone or surface.timezone
             asked = Period(*stores.typed_period(arguments, timezone))
             record = read_surface(surface, asked)
-    else:
-        with stores.open_store(path) as gateway:
+            names = [each.name for each in surface.sensors()]
+        else:
+            gateway = stack.enter_context(stores.open_store(path))
+            spool = Path(stack.enter_context(TemporaryDirectory()))
             try:
                 snapshot = gateway.state("snapshot")[1]
                 timezone = timezone or snapshot.get("timezone")
                 asked = Period(*stores.typed_period(arguments, timezone))
-                record = read_gateway(gateway, snapshot, asked)
+                record = read_gateway(gateway, snapshot, asked, spool)
             except STORE_ERRORS as error:
                 raise UserError(f"{path}: {stores.explain(error)}") from None
-    if not record.faces:
-        raise UserError(f"{path}: nothing has been stored yet")
-
-    found = review(record, asked, timezone)
+            names = [name for face in record.faces for name in face.sensors]
+        found = review(record, asked, timezone, _excluded(arguments.exclude, names, timezone))
     if out:
         write_review(out, found, timezone)
         print(f"report: {out}", file=sys.stderr)
     print(json.dumps(figures(found)) if arguments.json else "\n".join(lines(found, timezone)))
     return 0
+
+
+def _excluded(
+    paths: list[Path], sensors: Iterable[str], timezone: str | None
+) -> list[ExcludedPeriod]:
+    times, zone = np.array([-np.inf, np.inf]), timezone or "UTC"
+    history = History(times, dict.fromkeys(sensors, times), timezone=zone)
+    periods = []
+    for path in paths:
+        with errors_naming(path):
+            periods += read_periods(path, history, (), ReadOptions(timezone=zone), [])
+    return [each for each in periods if not each.checked]

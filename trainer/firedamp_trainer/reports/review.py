@@ -1,19 +1,23 @@
 """A review for people and for programs: its verdict, its tables and its JSON."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from math import isfinite
 from typing import Any
 
-from firedamp.units import format_local, format_time
+from firedamp.episodes import Episode
+from firedamp.text import counted, printable
+from firedamp.units import format_time, zone_label
 from firedamp_trainer.backtesting.timeline import DAY_SECONDS
 from firedamp_trainer.backtesting.tradeoff import MOST_UNDER_WARNING, days_needed
 from firedamp_trainer.backtesting.warnings import ENOUGH_CROSSINGS
+from firedamp_trainer.reports.page import wall_clock
 from firedamp_trainer.reports.tables import aligned
 from firedamp_trainer.reports.verdict import CLEARLY_EARLIER, FALSE_A_WEEK, LEAST_CAUGHT, Verdict
 from firedamp_trainer.reports.wording import days, duration
 from firedamp_trainer.review.findings import Exceedance, LimitReview, Review
-from firedamp_trainer.review.record import Acknowledgement, Period
+from firedamp_trainer.review.record import Period
 
 MOST_UNKNOWN = 0.05
 """A sensor that is blind for more of the time may have missed what nobody else counted either."""
@@ -84,7 +88,7 @@ def amount(value: float | None, unit: str | None) -> str:
 
 def limit_rows(limits: Sequence[LimitReview]) -> list[list[str]]:
     """With a heading. The margin's figures are in brackets."""
-    rows = [["limit", "crossings", "caught", "median lead", "false", "unknown"]]
+    rows = [["limit", "crossings", "caught", "median lead", "false", "unknown", "no forecast"]]
     for each in limits:
         ours, theirs = each.published, each.naive
         warnings = [
@@ -96,16 +100,72 @@ def limit_rows(limits: Sequence[LimitReview]) -> list[list[str]]:
             [
                 f"{each.label}, {each.limit} ({amount(each.threshold, each.unit)})",
                 str(each.crossings),
-                *(warnings if each.has_forecast else ["no forecast", "-", "-"]),
+                *(warnings if each.has_forecast else ["-"] * 3),
                 f"{each.unknown_share:.1%}",
+                duration(each.no_forecast_seconds),
             ]
         )
     return rows
 
 
+def lists(review: Review, timezone: str | None) -> dict[str, list[str]]:
+    """Each under a heading that counts it. Sensors that were blind together share a line."""
+
+    def when(period: Period) -> str:
+        start = wall_clock(period.start, timezone)
+        if not isfinite(period.end):
+            return f"{start}, and still standing when the record ends"
+        return f"{start} to {wall_clock(period.end, timezone)} ({duration(period.seconds)})"
+
+    together = defaultdict(list)
+    for gap in review.gaps:
+        together[when(gap.period), gap.gateway, gap.reason].append(gap.label)
+    false = sorted(
+        (t, name_of(each, review)) for each in review.limits for t in each.false_warnings
+    )
+    found = {
+        "exceedance": [
+            f"{when(each.period)}: {_story(each, review, timezone)}" for each in review.exceedances
+        ],
+        "blind spell": [
+            f"{period}: {', '.join(labels)} at {gateway}: {reason}."
+            for (period, gateway, reason), labels in together.items()
+        ],
+        "false warning": [f"{wall_clock(time, timezone)}: {name}." for time, name in false],
+    }
+    return {counted(len(items), what): items for what, items in found.items()}
+
+
+def _story(found: Exceedance, review: Review, timezone: str | None) -> str:
+    episode, alarm = found.episode, found.episode.alarm
+    unit, wild = alarm.get("unit"), episode.out_of_range
+    sentences = [
+        f"{found.label} at {episode.face}, {alarm['limit']} ({amount(alarm['threshold'], unit)})",
+        episode.peak is not None
+        and f"{'Peak' if episode.sign > 0 else 'Lowest'} {amount(episode.peak, unit)}",
+        wild is not None
+        and f"It read {amount(wild, unit)}, out of range, which may be a fault code",
+        f"Warned {duration(found.lead_seconds)} ahead" if found.lead_seconds else "No warning",
+        episode.heard > found.period.start
+        and f"Published only at {wall_clock(episode.heard, timezone)}",
+        alarm.get("held") and "The alarm changed too often, and was held at its worst",
+        found.incomplete and "It meets a gap in the record",
+        *(
+            f"Acknowledged as {each['kind']} by {each['name']} at "
+            f"{wall_clock(each['time'], timezone)}{each['note'] and ': '}{each['note']}"
+            for each in episode.answers
+        ),
+        review.at_surface and not _answer(episode, "exceeded") and "Nobody acknowledged it",
+    ]
+    return ". ".join(each for each in sentences if each) + "."
+
+
 def lines(review: Review, timezone: str | None) -> list[str]:
-    start, end = (format_local(round(time), timezone) for time in review.period)
-    text = [judge(review).text, f"From {start} to {end}. A plain margin's figures are in brackets."]
+    start, end = (wall_clock(time, timezone) for time in review.period)
+    text = [f"From {start} to {end}, {zone_label(timezone)}."]
+    for heading, items in lists(review, timezone).items():
+        text += ["", heading + ":" * bool(items), *(f"  {printable(item)}" for item in items)]
+    text += ["", judge(review).text, "A plain margin's figures are in brackets."]
     for face in review.faces:
         text += ["", f"{face.gateway}:", aligned(limit_rows(face.limits))]
         for why in dict.fromkeys(each.why for each in face.outages):
@@ -127,6 +187,12 @@ def figures(review: Review) -> dict[str, Any]:
     ]
     return {
         **_span(review.period),
+        "exceedances": list(map(_exceedance, review.exceedances)),
+        "gaps": [
+            {"gateway": gateway, "sensor": sensor, "reason": reason}
+            | {"from": format_time(period.start), "until": format_time(period.end)}
+            for gateway, sensor, _, period, reason in review.gaps
+        ],
         "trials": review.trials,
         "trusted": verdict.good,
         "verdict": verdict.text,
@@ -149,27 +215,38 @@ def _limit_figures(limit: LimitReview) -> dict[str, Any]:
         "unknown_share": limit.unknown_share,
         "unknown_seconds": limit.unknown_seconds,
         "unheard_seconds": limit.unheard_seconds,
-        "exceedances": [_exceedance(each) for episode in limit.episodes for each in episode],
+        "no_forecast_seconds": limit.no_forecast_seconds,
+        "false_warnings_at": list(map(format_time, limit.false_warnings)),
+        "exceedances": list(map(_exceedance, limit.exceedances)),
         "calibrations": list(map(_span, limit.calibrations)),
     }
 
 
 def _exceedance(each: Exceedance) -> dict[str, Any]:
+    episode = each.episode
     return {
+        "gateway": episode.face,
+        "sensor": episode.sensor,
+        "limit": episode.alarm["limit"],
         **_span(each.period),
-        "threshold": _finite(each.threshold),
-        "peak": each.peak,
+        "threshold": _finite(episode.alarm["threshold"]),
+        "peak": episode.peak,
+        "out_of_range": episode.out_of_range,
         "lead_seconds": each.lead_seconds,
-        "told": each.told and format_time(each.told),
-        "acknowledged": _acknowledged(each.acknowledgement),
-        "warning_acknowledged": _acknowledged(each.warning_acknowledgement),
+        "told": format_time(episode.heard) if episode.heard > each.period.start else None,
+        "acknowledged": _answer(episode, "exceeded"),
+        "warning_acknowledged": _answer(episode, "warning"),
         "incomplete": each.incomplete,
-        "held": each.held,
+        "held": bool(episode.alarm.get("held")),
     }
 
 
-def _acknowledged(given: Acknowledgement | None) -> dict[str, str] | None:
-    return given and {"time": format_time(given.time), "name": given.name, "note": given.note}
+def _answer(episode: Episode, kind: str) -> dict[str, str] | None:
+    """The first that was given while it was of this kind."""
+    for each in episode.answers:
+        if each["kind"] == kind:
+            return {"time": format_time(each["time"]), "name": each["name"], "note": each["note"]}
+    return None
 
 
 def _finite(value: float) -> float | None:

@@ -1,21 +1,23 @@
-"""Count a record's crossings, warnings and blind time, with the backtest's own `Timeline`."""
+"""A record's episodes, and its crossings and warnings as a backtest's `Timeline` counts them."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
+from firedamp.episodes import Episode, doubt_alarm, replay
 from firedamp.errors import UserError
-from firedamp.units import format_local
+from firedamp.units import Floats, format_local
 from firedamp_trainer.backtesting.timeline import Timeline, WarningCounts
+from firedamp_trainer.history.table import ExcludedPeriod
 from firedamp_trainer.review.dates import RIGHT_ENOUGH_SECONDS, Dates
 from firedamp_trainer.review.record import (
     HORIZON_WITHOUT_FORECAST_SECONDS,
-    Acknowledgement,
+    Change,
     FaceRecord,
-    LimitRecord,
     Outage,
     Period,
     Record,
@@ -26,7 +28,6 @@ from firedamp_trainer.review.states import (
     EXCEEDED,
     KNOWN,
     WARNING,
-    DatedChange,
     Gas,
     States,
     date_changes,
@@ -36,26 +37,25 @@ from firedamp_trainer.review.states import (
 NOT_STORED = "the store has nothing of this time"
 
 
-@dataclass(frozen=True)
-class Exceedance:
+class Exceedance(NamedTuple):
+    episode: Episode
+    label: str
     period: Period
-    """It ends at infinity if it still stood when the record ended."""
-    threshold: float
-    peak: float | None
+    """In which a limit was exceeded. It ends at infinity if it stood when the record ended."""
     lead_seconds: float | None
     """None if no warning came in the horizon before it."""
-    told: float | None
-    """When it was published, if it came from a backlog."""
-    acknowledgement: Acknowledgement | None
-    warning_acknowledgement: Acknowledgement | None
     incomplete: bool
     """The store was out of contact for some of it."""
-    held: bool
-    """It changed too often, so it may stand for several, and have outlasted the gas."""
+    around: Gas
+    """From two horizons before it to one after."""
 
-    @property
-    def ended(self) -> bool:
-        return self.period.end < np.inf
+
+class Gap(NamedTuple):
+    gateway: str
+    sensor: str
+    label: str
+    period: Period
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -68,13 +68,12 @@ class LimitReview:
     threshold: float
     has_forecast: bool
     horizon_seconds: float
-    gas: Gas
-    states: States
-    episodes: list[list[Exceedance]]
-    """Exceedances less than a horizon apart are one episode, and one crossing."""
+    exceedances: list[Exceedance]
     calibrations: list[Period]
     crossings: int
     published: WarningCounts
+    false_warnings: list[float]
+    """When each began."""
     naive: WarningCounts
     """Of a plain margin that is under warning for as long."""
     naive_level: float | None
@@ -83,6 +82,7 @@ class LimitReview:
     """By reason, the longest first."""
     unheard_seconds: float
     """Of the known ones, those in which an exceedance stood for lack of any reading."""
+    no_forecast_seconds: float
 
     @property
     def unknown_share(self) -> float:
@@ -94,6 +94,9 @@ class FaceReview(NamedTuple):
     gateway: str
     period: Period
     limits: list[LimitReview]
+    exceedances: list[Exceedance]
+    """Each sensor's, over all of its limits."""
+    gaps: list[Gap]
     outages: list[Outage]
     corrections: dict[str, float]
     """Seconds that were added to the times of each sensor whose clock was wrong."""
@@ -112,14 +115,24 @@ class Review(NamedTuple):
     def limits(self) -> list[LimitReview]:
         return [limit for face in self.faces for limit in face.limits]
 
+    @property
+    def exceedances(self) -> list[Exceedance]:
+        found = [each for face in self.faces for each in face.exceedances]
+        return sorted(found, key=lambda each: each.period)
 
-def review(record: Record, asked: Period, timezone: str | None) -> Review:
-    dated = [_dated(face) for face in record.faces]
-    shown = [
-        _review_face(*each, asked) for each in dated if each[0].covered.within(asked).seconds >= 0
-    ]
-    if not shown:
-        held = _around([face.covered for face, _ in dated])
+    @property
+    def gaps(self) -> list[Gap]:
+        return sorted((gap for face in self.faces for gap in face.gaps), key=lambda g: g.period)
+
+
+def review(
+    record: Record, asked: Period, timezone: str | None, excluded: Sequence[ExcludedPeriod]
+) -> Review:
+    faces = [_review_face(face, asked, excluded) for face in record.faces]
+    if not faces:
+        raise UserError("nothing has been stored yet")
+    if not (shown := [face for face in faces if face.period.within(asked).seconds >= 0]):
+        held = _around([face.period for face in faces])
         start, end = (format_local(round(time), timezone) for time in held)
         raise UserError(f"the store holds nothing of that period: it runs from {start} to {end}")
     period = _around([face.period for face in shown])
@@ -140,87 +153,125 @@ def _around(periods: Sequence[Period]) -> Period:
     return Period(min(periods).start, max(period.end for period in periods))
 
 
-def _dated(face: FaceRecord) -> tuple[FaceRecord, dict[str, Dates]]:
-    """With each sensor's time axis, and the period that it covers on those."""
-    dates = {
-        name: Dates(sensor.readings.arrivals, sensor.readings.own_times)
-        for name, sensor in face.sensors.items()
-    }
-    heard = [each for each in dates.values() if len(each.times)]
-    edges = [each.of_moment(edge) for each in heard for edge in face.covered] or face.covered
+def _review_face(face: FaceRecord, asked: Period, excluded: Sequence[ExcludedPeriod]) -> FaceReview:
+    """If it has nothing of the period, this is empty, and has the period that it does cover."""
+    edges: list[float] = []
+    outages, corrections = face.outages, {}
+    for name, sensor in face.sensors.items():
+        if len((dates := Dates(*sensor.readings()[:2])).times):
+            outages = outages if edges else _on_axis(face.outages, dates)
+            edges += map(dates.of_moment, face.covered)
+            if dates.correction:
+                corrections[name] = dates.correction
+    edges = edges or list(face.covered)
     covered = Period(min(edges), max(edges) + 0.0001)  # so that the last change is within it
-    return replace(face, covered=covered), dates
-
-
-def _review_face(face: FaceRecord, dates: dict[str, Dates], asked: Period) -> FaceReview:
-    heard = [each for each in dates.values() if len(each.times)]
-    outages = _on_axis(face.outages, heard[0]) if heard else face.outages
-    period = face.covered.within(asked)
-    limits = [
-        _review_limit(face, (name, limit_name), dates[name], period)
-        for name, sensor in face.sensors.items()
-        for limit_name, limit in sensor.limits.items()
-        if limit.changes
-    ]
+    period = covered.within(asked)
     outages = [each._replace(period=each.period.within(period)) for each in outages]
-    return FaceReview(
-        face.gateway,
-        period,
-        limits,
-        [each for each in outages if each.period.seconds > 0],
-        {name: each.correction for name, each in dates.items() if each.correction},
-        face.date_correction,
-    )
+    outages = [each for each in outages if each.period.seconds > 0]
+    found = FaceReview(face.gateway, period, [], [], [], outages, corrections, face.date_correction)
+    if period.seconds < 0:
+        return found._replace(period=covered)
+    face = replace(face, covered=covered)
+    for name in face.sensors:
+        periods = [Period(e.start, e.end) for e in excluded if e.column in (None, name)]
+        _review_sensor(face, name, periods, found)
+    return found
 
 
 def _on_axis(outages: Sequence[Outage], dates: Dates) -> list[Outage]:
     return [each._replace(period=Period(*map(dates.of_moment, each.period))) for each in outages]
 
 
-def _review_limit(
-    face: FaceRecord, names: tuple[str, str], dates: Dates, period: Period
-) -> LimitReview:
-    sensor = face.sensors[names[0]]
-    limit, outages = sensor.limits[names[1]], _on_axis(face.outages, dates)
+def _review_sensor(face: FaceRecord, name: str, excluded: list[Period], found: FaceReview) -> None:
+    sensor, period = face.sensors[name], found.period
+    readings, label = sensor.readings(), sensor.label or name
+    dates = Dates(*readings[:2])
+    outages = _on_axis(face.outages, dates)
     horizon = sensor.horizon_seconds or HORIZON_WITHOUT_FORECAST_SECONDS
-    gas = Gas.of(sensor.readings, dates, limit.changes[-1])
-    dated = date_changes(limit.changes, dates)
-    states = states_of(dated, gas, outages, [] if dates.live else gas.holes(sensor.max_silence))
+    holes = _holes(dates.times, readings.max_silence, face.covered)
+    times = dates.times.copy()
+    for start, end in excluded:
+        times[(times >= start) & (times <= end)] = np.nan
+    order = np.argsort(times, kind="stable")
+    order = order[np.isfinite(times[order]) & (readings.of_alarm[order] == 0)]
+    columns = [each[order] for each in (times, *readings[2:5])]
+    steps = np.diff(columns[0].clip(*period), prepend=columns[0][:1].clip(*period))
+    unforeseen = float(steps.clip(max=readings.max_silence) @ readings.unforeseen[order])
 
-    timeline = _timeline(states, gas, horizon, face.covered.end, period)
-    times = timeline.times
-    warned, under = states.held(times, WARNING), states.held(times, WARNING, CLEAR)
-    values = np.nan_to_num(gas.sign * gas.at(times), nan=-np.inf, neginf=-np.inf)
-    level = timeline.naive_level(values, float(timeline.counted_seconds[warned].sum()))
-    episodes: list[list[Exceedance]] = []
-    for each in _exceedances(limit, dated, states, gas, outages, horizon, period):
-        if not episodes or each.period.start - episodes[-1][-1].period.end >= horizon:
-            episodes.append([])
-        episodes[-1].append(each)
-    in_force = [each for each in dated if each.told < period.end] or dated[:1]
-    seconds = states.seconds(period)
-    unknown = {why: length for why, length in seconds.items() if length and why not in KNOWN}
-    return LimitReview(
-        gateway=face.gateway,
-        sensor=names[0],
-        limit=names[1],
-        label=sensor.label or names[0],
-        unit=sensor.unit,
-        threshold=in_force[-1].change.threshold,
-        has_forecast=sensor.horizon_seconds is not None or bool(warned.any()),
-        horizon_seconds=horizon,
-        gas=gas,
-        states=states,
-        episodes=episodes,
-        calibrations=[span for span in states.spans(CALIBRATION) if _meets(span, period)],
-        crossings=len(timeline.crossings()),
-        published=timeline.counts(warned),
-        naive=timeline.counts(under & (values >= level) & np.isfinite(values)),
-        naive_level=gas.sign * level if np.isfinite(level) else None,
-        known_seconds=sum(seconds.get(name, 0.0) for name in KNOWN),
-        unknown_seconds=dict(sorted(unknown.items(), key=lambda item: (-item[1], item[0]))),
-        unheard_seconds=_unheard_seconds(states, gas, horizon, period),
-    )
+    def episodes(*limits: States) -> list[Episode]:
+        alarms = sorted((each for states in limits for each in states.alarms()), key=itemgetter(0))
+        return replay(face.gateway, alarms, *columns)
+
+    def exceedances(*limits: States) -> list[Exceedance]:
+        warnings = np.reshape([span for each in limits for span in each.spans(WARNING)], (-1, 2))
+        listed = []
+        for each in episodes(*limits):
+            span = Period(each.passed or 0, each.fell or np.inf)
+            if each.passed and (_meets(span, period) or period.start <= each.heard < period.end):
+                warned = warnings[warnings[:, 1] > span.start - horizon, 0].min(initial=np.inf)
+                lead = min(span.start - float(warned), horizon)
+                gap = any(o.incomplete and _meets(o.period, span) for o in outages)
+                shown = Period(span.start - 2 * horizon, span.end + horizon)
+                around = gases[each.alarm["limit"]].during(shown)
+                listed.append(
+                    Exceedance(each, label, span, lead if lead > 0 else None, gap, around)
+                )
+        return listed
+
+    # The sensor itself is as a limit with no name, which is clear unless it is in doubt.
+    doubts = [Change(doubt_alarm(name, None), -1e12), *sensor.limits.get("", ())]
+    limits, gases = [], {}
+    for limit, changes in (sensor.limits | {"": doubts}).items():
+        gas = gases[limit] = Gas.of(readings, times, changes[-1].alarm)
+        dated = date_changes(changes, dates)
+        # A replay passes over a hole too quickly for the agent to call it silent.
+        states = states_of(dated, gas, outages, [] if limit and dates.live else holes)
+        limits.append(states)
+        if not limit:
+            continue
+        in_force = [each for each in dated if each.told < period.end] or dated[:1]
+        states.excuse(excluded, gas, threshold := in_force[-1].alarm["threshold"])
+        timeline = _timeline(states, gas, horizon, face.covered.end, period)
+        warned, under = (states.held(timeline.times, WARNING, *more) for more in ([], [CLEAR]))
+        values = np.nan_to_num(gas.sign * gas.at(timeline.times), nan=-np.inf, neginf=-np.inf)
+        level = timeline.naive_level(values, float(timeline.counted_seconds[warned].sum()))
+        seconds = states.seconds(period)
+        unknown = {why: length for why, length in seconds.items() if length and why not in KNOWN}
+        has_forecast = sensor.horizon_seconds is not None or bool(warned.any())
+        found.limits.append(
+            LimitReview(
+                gateway=face.gateway,
+                sensor=name,
+                limit=limit,
+                label=label,
+                unit=sensor.unit,
+                threshold=threshold,
+                has_forecast=has_forecast,
+                horizon_seconds=horizon,
+                exceedances=exceedances(states),
+                calibrations=[span for span in states.spans(CALIBRATION) if _meets(span, period)],
+                crossings=len(timeline.crossings()),
+                published=timeline.counts(warned),
+                false_warnings=timeline.warnings(warned)[1].tolist(),
+                naive=timeline.counts(under & (values >= level) & np.isfinite(values)),
+                naive_level=gas.sign * level if np.isfinite(level) else None,
+                known_seconds=sum(seconds.get(each, 0.0) for each in KNOWN),
+                unknown_seconds=dict(sorted(unknown.items(), key=lambda each: (-each[1], each[0]))),
+                unheard_seconds=_unheard_seconds(states, gas, horizon, period),
+                no_forecast_seconds=unforeseen if has_forecast else period.seconds,
+            )
+        )
+    found.exceedances.extend(exceedances(*limits))
+    for each in episodes(*limits):
+        blind = Period(each.start, np.inf if each.end is None else each.end).within(period)
+        if each.kind == "unknown" and blind.seconds >= 1:
+            found.gaps.append(Gap(face.gateway, name, label, blind, ", ".join(each.reasons)))
+
+
+def _holes(times: Floats, max_silence: float, covered: Period) -> list[Period]:
+    times = np.sort(np.append(times, covered))
+    at = np.flatnonzero(np.diff(times) > max_silence)
+    return list(map(Period, times[at] + max_silence, times[at + 1]))
 
 
 def _unheard_seconds(states: States, gas: Gas, horizon: float, period: Period) -> float:
@@ -240,54 +291,6 @@ def _timeline(states: States, gas: Gas, horizon: float, end: float, period: Peri
     times = times[(times >= first) & (times <= end)]
     seconds = np.diff(times, append=end) * states.held(times, CLEAR, WARNING, EXCEEDED)
     return Timeline(times, seconds, states.held(times, EXCEEDED), horizon, period)
-
-
-def _exceedances(
-    limit: LimitRecord,
-    dated: Sequence[DatedChange],
-    states: States,
-    gas: Gas,
-    outages: Sequence[Outage],
-    horizon: float,
-    period: Period,
-) -> Iterator[Exceedance]:
-    by_time = sorted(dated, key=lambda each: each.time)
-    times = [each.time for each in by_time]
-    warnings = states.spans(WARNING)
-    warning_ends = [span.end for span in warnings]
-
-    def changes(state: str, start: float, end: float) -> list[DatedChange]:
-        """Those in that state, from the last at or before `start`."""
-        first = max(int(np.searchsorted(times, start, "right")) - 1, 0)
-        part = by_time[first : np.searchsorted(times, end)]
-        return [each for each in part if each.change.state == state]
-
-    def acknowledged(changes: list[DatedChange]) -> Acknowledgement | None:
-        given = (limit.acknowledgements.get(each.change.id) for each in changes)
-        return min(filter(None, given), default=None)
-
-    for span in states.spans(EXCEEDED):
-        raised = changes(EXCEEDED, *span)
-        told = raised[0].told if raised and raised[0].told > raised[0].time else None
-        if not (_meets(span, period) or (told and period.start <= told < period.end)):
-            continue
-        values = [each.change.value for each in raised if each.change.value is not None]
-        values += gas.during(span).values.tolist()
-        warned = changes(WARNING, span.start - horizon, span.start)
-        after = int(np.searchsorted(warning_ends, span.start - horizon, "right"))
-        warned_from = warnings[after].start if after < len(warnings) else np.inf
-        lead = min(span.start - warned_from, horizon)
-        yield Exceedance(
-            period=span,
-            threshold=(raised or dated)[0].change.threshold,
-            peak=max(values, key=lambda value: gas.sign * value, default=None),
-            lead_seconds=lead if lead > 0 else None,
-            told=told,
-            acknowledgement=acknowledged(raised),
-            warning_acknowledgement=acknowledged(warned),
-            incomplete=any(each.incomplete and _meets(each.period, span) for each in outages),
-            held=any(each.change.held for each in raised),
-        )
 
 
 def _meets(span: Period, period: Period) -> bool:

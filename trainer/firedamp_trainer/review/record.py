@@ -3,19 +3,19 @@
 Times are on the date of the machine that kept the store, unless they are called a sensor's own.
 """
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
-import numpy as np
-
-from firedamp.messages import LIFETIME_SECONDS, AlarmState, Payload
+from firedamp.messages import LIFETIME_SECONDS, Payload
 from firedamp.surface import subscriber
-from firedamp.units import Floats, Mask
+from firedamp.units import Floats
 
 HORIZON_WITHOUT_FORECAST_SECONDS = 600.0
 CONTEXT_SECONDS = 86400.0
 """How much is read on either side of a period, for the warnings and exceedances at its edges."""
 STOPPED = "the agent was stopped or had failed"
+LEFT = "left the config"
 _SAME_MOMENT_SECONDS = 0.05
 
 
@@ -42,45 +42,20 @@ class Outage(NamedTuple):
     """The agent may have published meanwhile, and the store may not have heard it."""
 
 
-class Acknowledgement(NamedTuple):
-    time: float
-    name: str
-    note: str
-
-
-@dataclass(frozen=True)
-class Change:
-    id: int
-    state: AlarmState
+class Change(NamedTuple):
+    alarm: Payload
     published: float
-    own_time: float | None
+    own_time: float | None = None
     """That of the reading or forecast which caused it, or None if the agent dated it."""
-    value: float | None
-    threshold: float
-    low: bool
-    maintenance: bool
-    reason: str | None
-    late: bool
-    held: bool
 
     @classmethod
     def of(cls, alarm: Payload, published: float) -> Self:
+        if alarm["state"] == "removed":  # so its last state did not stand until the end
+            return cls(alarm | {"state": "unknown", "reason": LEFT}, published)
         time = subscriber.seconds(alarm["time"])
         stamps = sent_at(alarm), alarm["id"] / 1000
         stamped = any(abs(time - stamp) < _SAME_MOMENT_SECONDS for stamp in stamps)
-        return cls(
-            id=alarm["id"],
-            state=alarm["state"],
-            published=published,
-            own_time=None if stamped else time,
-            value=alarm["value"],
-            threshold=alarm["threshold"],
-            low=alarm["side"] == "low",
-            maintenance=alarm["maintenance"],
-            reason=alarm["reason"],
-            late=alarm.get("late", False),
-            held=alarm.get("held", False),
-        )
+        return cls(alarm, published, None if stamped else time)
 
 
 def sent_at(alarm: Payload) -> float:
@@ -90,44 +65,31 @@ def sent_at(alarm: Payload) -> float:
     return expires if overtaken else expires - LIFETIME_SECONDS
 
 
-@dataclass(frozen=True)
-class Readings:
+class Readings(NamedTuple):
     """In the order of their arrival. At the surface, each stands for all since the one before."""
 
     arrivals: Floats
     own_times: Floats
     lowest: Floats
     highest: Floats
-    plausible: Mask
-
-    @classmethod
-    def none(cls) -> Self:
-        return cls(np.empty(0), np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool))
-
-
-@dataclass
-class LimitRecord:
-    changes: list[Change] = field(default_factory=list)
-    acknowledgements: dict[int, Acknowledgement] = field(default_factory=dict)
-    """By alarm id."""
-
-    def remove(self, moment: float) -> None:
-        """It has left the config, so its last state did not stand until the end."""
-        if self.changes:
-            last = replace(self.changes[-1], published=moment, own_time=None, value=None)
-            self.changes.append(replace(last, state="unknown", reason="left the config"))
+    plausible: Floats
+    unforeseen: Floats
+    """No forecast was being made."""
+    of_alarm: Floats
+    """It is only the value in an alarm. These three are 1 or 0."""
+    max_silence: float
 
 
 @dataclass
 class SensorRecord:
+    readings: Callable[[], Readings]
+    """Loads them, so that only one sensor's need be in memory."""
     label: str | None = None
     unit: str | None = None
     horizon_seconds: float | None = None
     """None without a forecast."""
-    max_silence: float = np.inf
-    """Known only where the store has every reading."""
-    readings: Readings = field(default_factory=Readings.none)
-    limits: dict[str, LimitRecord] = field(default_factory=dict)
+    limits: dict[str, list[Change]] = field(default_factory=dict)
+    """The one with no name has the doubts of the sensor itself."""
 
 
 @dataclass(frozen=True)
@@ -142,7 +104,7 @@ class FaceRecord:
 
 @dataclass(frozen=True)
 class Record:
-    faces: list[FaceRecord]
+    faces: Iterable[FaceRecord]
     at_surface: bool
     trials: list[str]
     """The gateways that were fed replays."""

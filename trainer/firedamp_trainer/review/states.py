@@ -1,15 +1,17 @@
 """One limit's published changes as its state at every moment, beside its sensor's readings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from firedamp.episodes import sign_of
+from firedamp.messages import Payload
 from firedamp.units import Floats, Mask
 from firedamp_trainer.review.dates import SAME_CLOCK_SECONDS, Dates
-from firedamp_trainer.review.record import Change, Outage, Period, Readings
+from firedamp_trainer.review.record import LEFT, Change, Outage, Period, Readings
 
 KNOWN = CLEAR, WARNING, EXCEEDED, CALIBRATION = "clear", "warning", "exceeded", "calibration gas"
 """Any other state is the reason why it was unknown."""
@@ -18,7 +20,7 @@ _SHORTEST_SECONDS = 0.001
 
 
 class DatedChange(NamedTuple):
-    change: Change
+    alarm: Payload
     time: float
     """When the gas did it."""
     told: float
@@ -35,24 +37,23 @@ class Gas:
     """-1 for a low limit."""
 
     @classmethod
-    def of(cls, readings: Readings, dates: Dates, last: Change) -> Self:
-        sign, values = (-1, readings.lowest) if last.low else (1, readings.highest)
+    def of(cls, readings: Readings, times: Floats, last: Payload) -> Self:
+        """A reading whose time is NaN is left out."""
+        sign = sign_of(last)
+        values = readings.highest if sign > 0 else readings.lowest
         # As in the agent, an implausible value counts on the dangerous side only.
-        kept = np.flatnonzero(readings.plausible | (sign * values >= sign * last.threshold))
-        kept = kept[np.argsort(dates.times[kept], kind="stable")]
-        return cls(dates.times[kept], values[kept], sign)
+        past = sign * values >= sign * last.get("threshold", np.nan)
+        kept = np.flatnonzero(((readings.plausible > 0) | past) & ~np.isnan(times))
+        kept = kept[np.argsort(times[kept], kind="stable")]
+        return cls(times[kept], values[kept], sign)
 
     def during(self, period: Period) -> Self:
         part = slice(*np.searchsorted(self.times, period))
-        return type(self)(self.times[part], self.values[part], self.sign)
+        return type(self)(self.times[part].copy(), self.values[part].copy(), self.sign)
 
     def at(self, times: Floats) -> Floats:
         """The newest reading at each time, and NaN before the first."""
         return np.append(self.values, np.nan)[np.searchsorted(self.times, times, "right") - 1]
-
-    def holes(self, max_silence: float) -> list[Period]:
-        at = np.flatnonzero(np.diff(self.times) > max_silence)
-        return list(map(Period, self.times[at] + max_silence, self.times[at + 1]))
 
     def back_under(self, threshold: float, period: Period) -> float | None:
         part = self.during(period)
@@ -66,25 +67,40 @@ class States:
 
     times: Floats
     names: NDArray[np.object_]
+    causes: list[DatedChange]
 
     @property
     def known(self) -> Mask:
         return np.isin(self.names, KNOWN)
 
-    def during(self, period: Period) -> Self:
-        first, last = np.searchsorted(self.times, period, "right")
-        part = slice(first - 1, last)
-        return type(self)(np.maximum(self.times[part], period.start), self.names[part])
+    def alarms(self) -> Iterator[tuple[float, float, Payload]]:
+        """As `episodes.replay` takes them."""
+        for time, name, cause in zip(self.times.tolist(), self.names, self.causes, strict=True):
+            state = EXCEEDED if name == CALIBRATION else name if name in KNOWN else "unknown"
+            said = {"state": state, "maintenance": name == CALIBRATION}
+            if state == "unknown":
+                said = {
+                    "state": "removed" if name in (NOT_RECORDED, LEFT) else state,
+                    "reason": name,
+                }
+            yield time, max(time, cause.told), cause.alarm | said
 
-    def spans(self, name: str) -> list[Period]:
-        """The unbroken spells of a state. One that has not ended lasts until infinity."""
-        edges = np.diff(self.names == name, prepend=False, append=False)
+    def spans(self, *names: str) -> list[Period]:
+        """The unbroken spells of these states. One that has not ended lasts until infinity."""
+        edges = np.diff(np.isin(self.names, names), prepend=False, append=False)
         times = np.append(self.times, np.inf)[edges].tolist()
         return list(map(Period, times[::2], times[1::2]))
 
     def held(self, times: Floats, *names: str) -> Mask:
         held: Mask = np.isin(self.names, names)[np.searchsorted(self.times, times, "right") - 1]
         return held
+
+    def excuse(self, periods: Sequence[Period], gas: Gas, threshold: float) -> None:
+        """An alarm in one of these was calibration gas, unless another reading bore it out."""
+        for span in self.spans(WARNING, EXCEEDED) if periods else ():
+            real = gas.sign * gas.during(span).values >= gas.sign * threshold
+            if any(span.within(each).seconds >= 0 for each in periods) and not real.any():
+                self.names[slice(*np.searchsorted(self.times, span))] = CALIBRATION
 
     def seconds(self, period: Period) -> dict[str, float]:
         """How long each state held."""
@@ -100,12 +116,14 @@ def date_changes(changes: Sequence[Change], dates: Dates) -> list[DatedChange]:
             time = told = min(moment, next_caused)
         else:
             time = told = dates.of_own_time(change.own_time, change.published)
-            delayed = change.late or (dates.live and moment - time > SAME_CLOCK_SECONDS)
-            if change.state == EXCEEDED and delayed:
+            delayed = change.alarm.get("late") or (
+                dates.live and moment - time > SAME_CLOCK_SECONDS
+            )
+            if change.alarm["state"] == EXCEEDED and delayed:
                 told = max(min(moment, next_caused), time)
             if not dates.live:  # a millisecond of a replay may hold many rows
                 next_caused = told
-        dated.append(DatedChange(change, time, told))
+        dated.append(DatedChange(change.alarm, time, told))
     return dated[::-1]
 
 
@@ -115,17 +133,17 @@ def states_of(
     """As published, with corrections that no message could carry.
 
     Nothing was `clear` while the agent could not be heard. And an exceedance from a backlog lasted
-    from when it was measured until the gas fell back, not from when it was told. A replay passes
-    over the `holes` of its history too quickly for the agent to call them silent.
+    from when it was measured until the gas fell back, not from when it was told. Nor was anything
+    `clear` in the `holes` between readings.
     """
     times, names = [-np.inf], [NOT_RECORDED]
-    backlog: list[tuple[Period, str]] = []
+    backlog: list[tuple[Period, str, int]] = []
     earliest = -np.inf
-    for change, time, told in dated:
-        name = _name(change)
+    for alarm, time, told in dated:
+        name = _name(alarm)
         if told > time:
-            ended = gas.back_under(change.threshold, Period(time, told))
-            backlog.append((Period(time, ended or told), name))
+            ended = gas.back_under(alarm["threshold"], Period(time, told))
+            backlog.append((Period(time, ended or told), name, len(times)))
             if ended and names[-1] != EXCEEDED:
                 name = OLD_READINGS
         times.append(max(told, earliest))
@@ -133,7 +151,7 @@ def states_of(
         # However the dates disagree, an exceedance does not end before it has begun.
         earliest = times[-1] + _SHORTEST_SECONDS * (name == EXCEEDED and told == time)
 
-    spans = [*(outage.period for outage in outages), *(period for period, _ in backlog), *holes]
+    spans = [*(outage.period for outage in outages), *(period for period, *_ in backlog), *holes]
     grid = np.unique([*times, *(edge for span in spans for edge in span)])
     newest = np.searchsorted(times, grid, "right") - 1
     states = np.array(names, object)[newest]
@@ -145,15 +163,16 @@ def states_of(
         states[part][unheard[part]] = outage.why
     for hole in holes:
         part = slice(*np.searchsorted(grid, hole))
-        states[part][states[part] != EXCEEDED] = "silent"
-    for period, name in backlog:
-        states[slice(*np.searchsorted(grid, period))] = name
-    return States(grid, states)
+        states[part][np.isin(states[part], (CLEAR, WARNING))] = "silent"
+    for period, name, cause in backlog:
+        part = slice(*np.searchsorted(grid, period))
+        states[part], newest[part] = name, cause
+    return States(grid, states, [dated[max(at - 1, 0)] for at in newest])
 
 
-def _name(change: Change) -> str:
-    if change.state == "unknown":
-        return change.reason or "unknown"
-    if change.maintenance:
-        return CALIBRATION if change.state == EXCEEDED else "calibrating"
-    return change.state
+def _name(alarm: Payload) -> str:
+    if alarm["state"] == "unknown":
+        return alarm["reason"] or "unknown"
+    if alarm.get("maintenance"):
+        return CALIBRATION if alarm["state"] == EXCEEDED else "calibrating"
+    return str(alarm["state"])

@@ -1,8 +1,8 @@
 """The surface's store as a record: each face's changes and readings, and the gaps in contact."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -18,10 +18,8 @@ from firedamp_trainer.review.dates import (
 from firedamp_trainer.review.record import (
     CONTEXT_SECONDS,
     STOPPED,
-    Acknowledgement,
     Change,
     FaceRecord,
-    LimitRecord,
     Outage,
     Period,
     Readings,
@@ -37,26 +35,18 @@ _GAPS = {
 }
 _FIRST_CONTACT_SECONDS = 10.0
 """A face's first messages may come a moment before its status, which is no gap."""
+_THINNED_SECONDS = 70.0
+"""Quiet readings are kept once a minute, and come every 10 s."""
 
 
 def read_surface(reader: stored.SurfaceReader, asked: Period) -> Record:
-    changes = defaultdict(list)
-    for change in reader.changes():
-        changes[change.gateway].append(change)
-    faces = [_face(reader, gateway, changes[gateway], asked) for gateway in reader.gateways()]
-    heard = {face.gateway: face for face in faces if face}
-    for given in reader.acknowledgements():
-        sensor = heard[given.gateway].sensors.get(given.sensor) if given.gateway in heard else None
-        if sensor and (limit := sensor.limits.get(given.limit)):
-            answer = Acknowledgement(given.time, given.name, given.note)
-            limit.acknowledgements.setdefault(given.id, answer)
-    trials = [name for name in heard if reader.was_trial(name, asked.start)]
-    return Record(list(heard.values()), at_surface=True, trials=trials)
+    """Each face is read when its turn comes, so the reader must stay open."""
+    faces = (_face(reader, name, asked.widened(CONTEXT_SECONDS)) for name in reader.gateways())
+    trials = [name for name in reader.gateways() if reader.was_trial(name, asked.start)]
+    return Record(filter(None, faces), at_surface=True, trials=trials)
 
 
-def _face(
-    reader: stored.SurfaceReader, gateway: str, changes: list[stored.Change], asked: Period
-) -> FaceRecord | None:
+def _face(reader: stored.SurfaceReader, gateway: str, near: Period) -> FaceRecord | None:
     spans = reader.spans(gateway)
     if spans and spans[0].state == "not_listening":  # until the face was first heard
         del spans[0]
@@ -67,43 +57,43 @@ def _face(
         del spans[-1]
     if not spans:
         return None
-    sensors: defaultdict[str, SensorRecord] = defaultdict(SensorRecord)
-    for each in reader.sensors():
-        if each.gateway == gateway:
-            sensors[each.name] = SensorRecord(each.label, each.unit, each.horizon_seconds)
+    limits: defaultdict[str, dict[str, list[Change]]] = defaultdict(lambda: defaultdict(list))
     outages = [
         Outage(Period(start, end), _GAPS.get(state, STOPPED), incomplete=state in _GAPS)
         for state, start, end in spans
         if state != "online"
     ]
-    changes = [each._replace(message=_completed(each)) for each in changes]
+    changes = []
+    for each in reader.changes(gateway, None, *near):
+        if each.limit:
+            changes.append(each._replace(message=_completed(each)))
+        else:
+            limits[each.sensor][""].append(Change(each.message, each.arrived))
     published = _published(changes, [each.period for each in outages if each.incomplete])
     for change, made in _in_order(changes, published):
-        limit = sensors[change.sensor].limits.setdefault(change.limit, LimitRecord())
+        limit = limits[change.sensor][change.limit]
         # Only a gateway whose date was set back makes a change before the one that it follows.
-        set_back = limit.changes and made < limit.changes[-1].published - RIGHT_ENOUGH_SECONDS
-        moment = change.arrived if set_back else made
-        if change.message["state"] == "removed":
-            limit.remove(moment)
-        else:
-            limit.changes.append(Change.of(change.message, moment))
-    for name, sensor in sensors.items():
-        if sensor.limits:
-            near = reader.readings(gateway, name, *asked.widened(CONTEXT_SECONDS))
-            # A clock that is far off dates its readings outside of the period.
-            found = near if len(near.time) else reader.readings(gateway, name)
-            sensor.readings = _readings(found, sensor)
-    return FaceRecord(gateway, Period(spans[0].start, spans[-1].end), dict(sensors), outages)
+        set_back = limit and made < limit[-1].published - RIGHT_ENOUGH_SECONDS
+        limit.append(Change.of(change.message, change.arrived if set_back else made))
+    sensors = {
+        each.name: SensorRecord(
+            partial(_readings, reader, each, limits[each.name], near), *each[2:5], limits[each.name]
+        )
+        for each in reader.sensors()
+        if each.gateway == gateway
+    }
+    return FaceRecord(gateway, Period(spans[0].start, spans[-1].end), sensors, outages)
 
 
 def _completed(change: stored.Change) -> Payload:
     """`watch` keeps an alarm that lacks a key, so that no exceedance is lost for that."""
     known = {key: value for key, value in change.message.items() if value is not None}
+    names = {"sensor": change.sensor, "limit": change.limit}
     times = {
         "time": format_time(change.time),
         "expires": format_time(change.arrived + LIFETIME_SECONDS),
     }
-    return change.message | times | {"threshold": np.nan} | known
+    return change.message | times | {"threshold": np.nan} | known | names
 
 
 def _published(changes: Sequence[stored.Change], gaps: Sequence[Period]) -> list[float]:
@@ -136,50 +126,32 @@ def _in_order(
         limit, number = (changes[at].sensor, changes[at].limit), changes[at].message["id"]
         restarts, last, then = highest.get(limit, (0, number, published[at]))
         # One that was merely overtaken on the way was also published before.
-        again = number < last and published[at] - then >= LIFETIME_SECONDS
+        later = changes[at].message.get("taken") or published[at] - then >= LIFETIME_SECONDS
+        again = number < last and later
         if again or number >= last:
             highest[limit] = restarts + again, number, published[at]
         places[at] = limit, restarts + again, number, at
     return [(changes[at], published[at]) for at in sorted(places, key=places.__getitem__)]
 
 
-def _readings(found: stored.Readings, sensor: SensorRecord) -> Readings:
+def _readings(
+    reader: stored.SurfaceReader,
+    sensor: stored.Sensor,
+    limits: dict[str, list[Change]],
+    near: Period,
+) -> Readings:
     """With the readings that changed an alarm, which are all that comes of a link's gap."""
-    told: list[tuple[float, ...]] = [
-        (change.published, change.own_time, change.value, change.value, True)
-        for limit in sensor.limits.values()
-        for change in limit.changes
-        if change.own_time is not None and change.value is not None
+    if not len((found := reader.readings(*sensor[:2], *near)).time):
+        found = reader.readings(*sensor[:2])  # a clock that is far off dates them outside of it
+    told = [
+        (published, time, alarm["value"], alarm["value"], 1, 0, 1)
+        for changes in limits.values()
+        for alarm, published, time in changes
+        if time is not None and alarm["value"] is not None
     ]
-    found = found._replace(min=found.min.copy(), max=found.max.copy())
-    told += _move_late_peaks(found, sensor)
-    heard = found.arrived, found.time, found.min, found.max, ~found.out_of_range
+    marks = ~found.out_of_range, found.no_forecast, 0 * found.time
+    heard = found.arrived, found.time, found.min, found.max, *marks
     rows = np.concatenate([np.column_stack(heard), np.reshape(told, (-1, len(heard)))])
-    arrivals, own_times, lowest, highest, plausible = rows[rows[:, 0].argsort(kind="stable")].T
-    return Readings(arrivals, own_times, lowest, highest, plausible > 0)
-
-
-def _move_late_peaks(found: stored.Readings, sensor: SensorRecord) -> Iterator[tuple[float, ...]]:
-    """Take each extreme that was told after its exceedance had ended, and date it within that.
-
-    A `reading` has the extremes since the last one, so a short exceedance's peak comes afterwards.
-    """
-    ended = [
-        (-1 if raised.low else 1, raised.threshold, _moment(raised), _moment(over), over.published)
-        for limit in sensor.limits.values()
-        for raised, over in pairwise(limit.changes)
-        if raised.state == "exceeded" != over.state
-    ]
-    # Of those that a peak may belong to, the furthest limit's comes first, and then the latest.
-    ended.sort(key=lambda each: (each[0] * each[1], each[3]), reverse=True)
-    for sign, threshold, start, end, published in ended:
-        extremes = found.max if sign > 0 else found.min
-        at = int(np.searchsorted(found.time, end))
-        if at < len(extremes) and sign * extremes[at] >= sign * threshold > sign * found.value[at]:
-            peak, extremes[at] = extremes[at], found.value[at]
-            since = max(start, found.time[at - 1]) if at else start
-            yield published, (since + end) / 2, peak, peak, not found.out_of_range[at]
-
-
-def _moment(change: Change) -> float:
-    return change.published if change.own_time is None else change.own_time
+    usual = np.median(np.diff(found.time)) if len(found.time) > 1 else np.inf
+    silence = max(5 * usual, (sensor.max_silence or 300) + _THINNED_SECONDS)
+    return Readings._make((*rows[rows[:, 0].argsort(kind="stable")].T, silence))

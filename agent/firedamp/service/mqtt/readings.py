@@ -4,7 +4,7 @@ A reading only widens its sensor's extremes. The message is made at the moment w
 it cannot grow old in a queue, and its extremes are given up only once the broker has taken it.
 """
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
@@ -53,6 +53,8 @@ class Readings:
         self.waiting: deque[str] = deque()
         """The sensors whose message is to be sent."""
         self._feeds: dict[str, _Feed] = {}
+        self.minutes: defaultdict[str, dict[float, list[float]]] = defaultdict(dict)
+        """By sensor and minute, until the store takes them: its middle, lowest and highest."""
 
     def follow(self, sensors: Mapping[str, Sensor], now: float) -> None:
         """Take the sensors of a new engine."""
@@ -80,6 +82,12 @@ class Readings:
                 unsent.low = value
             if value > unsent.high:
                 unsent.high = value
+            middle = (checked.time if checked else reading.wall) // 60 * 60 + 30
+            minute = self.minutes[sensor.name].setdefault(middle, [middle, value, value])
+            if value < minute[1]:
+                minute[1] = value
+            elif value > minute[2]:
+                minute[2] = value
             if feed.calibrating:
                 unsent.maintenance = True
 

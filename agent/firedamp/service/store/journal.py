@@ -111,7 +111,7 @@ class Journal:
             self._entries_since_snapshot = 0
         self._add_state(batch, snapshot)
         self.ticket, self._commit_due, self.whole = self.ticket + 1, self._snapshot_due, True
-        if batch.entries or batch.changes or batch.delivered or batch.states:
+        if batch.entries or batch.changes or batch.delivered or batch.states or batch.minutes:
             self._writing_since = now
             self._batches.put(batch)
         else:
@@ -125,11 +125,17 @@ class Journal:
             except Exception as error:
                 mailbox.post(partial(self._refused, batch, str(error)))
             else:
+                if batch.changes:
+                    mailbox.post(self._stored)  # the alarm need not wait for the checkpoint
+                    self.writer.checkpoint()
                 mailbox.post(self._written)
             snapshot = "snapshot" in batch.states
             del batch  # a snapshot is large, and the next batch may be long in coming
             if snapshot:
                 release_freed_memory()
+
+    def _stored(self) -> None:
+        self.settled = max(self.settled, self.ticket - 1)
 
     def _written(self) -> None:
         if self.trouble:

@@ -3,9 +3,12 @@
 import sqlite3
 import zlib
 from collections.abc import Iterator
+from datetime import datetime
 from math import inf
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import orjson
 
 from firedamp.errors import UserError
 from firedamp.service.store.records import FORMAT_VERSION, QueuedAlarm, unpack
@@ -21,6 +24,17 @@ _SOUND = {
 
 STORE_ERRORS = (sqlite3.Error, OSError, zlib.error, ValueError, TypeError, LookupError)
 """All that a bad disk or a damaged file can raise."""
+
+
+class Past(NamedTuple):
+    """Of one sensor."""
+
+    minutes: list[list[float]]
+    """The middle of each, with its lowest and highest reading."""
+    alarms: list[tuple[float, Any]]
+    """Each change after its own time."""
+    wall: float
+    """The gateway's date now."""
 
 
 def is_damage(error: Exception) -> bool:
@@ -95,6 +109,15 @@ class StoreReader:
     def changes(self) -> Iterator[tuple[float, str]]:
         """Each alarm change, after the `now` of its commit."""
         return self._rows("alarms", "now, payload")
+
+    def past(self, sensor: str, since: float, wall: float) -> Past:
+        """The minutes that were stored after the `now` of `since`, and all changes."""
+        rows = self._connection.execute("SELECT packed FROM minutes WHERE now >= ?", [since])
+        minutes = [row for (packed,) in rows for row in unpack(packed).get(sensor, ())]
+        found = self._rows("alarms", "payload", 0, "json_extract(payload, '$.sensor') = ?", sensor)
+        alarms = [orjson.loads(payload) for (payload,) in found]
+        timed = [(datetime.fromisoformat(each["time"]).timestamp(), each) for each in alarms]
+        return Past(minutes, timed, wall)
 
     def outbox(self) -> list[QueuedAlarm]:
         rows = self._connection.execute("SELECT * FROM outbox ORDER BY number")

@@ -42,6 +42,12 @@ DATES = """
 ALTER TABLE log ADD COLUMN earliest INTEGER;
 ALTER TABLE log ADD COLUMN latest INTEGER;
 """
+MINUTES = """
+-- For charts, which must not unpack the log. `packed` is zlib of JSON: by sensor, derived ones too,
+-- a list of [the middle of a minute of its own time, lowest, highest].
+CREATE TABLE IF NOT EXISTS minutes (now REAL NOT NULL, packed BLOB NOT NULL);
+CREATE INDEX IF NOT EXISTS minutes_in_order ON minutes (now);
+"""
 
 _KINDS: tuple[type[Event], ...] = (
     Reading,
@@ -94,6 +100,8 @@ class WriteBatch:
     delivered: list[int] = field(default_factory=list)
     states: dict[str, bytes] = field(default_factory=dict)
     """JSON by name, as it stands after `entries`."""
+    minutes: bytes = b""
+    """JSON, as in `MINUTES`."""
     outbox: list[QueuedAlarm] | None = None
     """All of it, where the stored one may have missed something."""
 

@@ -12,6 +12,7 @@ from firedamp.service.store.reader import FILE_NAME, format_of, has_dates, is_da
 from firedamp.service.store.records import (
     DATES,
     FORMAT_VERSION,
+    MINUTES,
     SCHEMA,
     WriteBatch,
     dates_of,
@@ -90,6 +91,12 @@ class StoreWriter:
                 self.damaged = damaged_files(self._path.parent)
             raise
 
+    def checkpoint(self) -> None:
+        """Move the write-ahead log into the file, so that a copy of the file alone has it."""
+        with suppress(sqlite3.Error):  # the next commit meets the same trouble, and says so
+            if self._connection:
+                self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
     def close(self) -> None:
         connection, self._connection = self._connection, None
         if connection:
@@ -113,6 +120,7 @@ class StoreWriter:
             connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         if not has_dates(connection):
             connection.executescript(f"BEGIN; {DATES} COMMIT;")
+        connection.executescript(MINUTES)
         # FULL syncs each commit, so that what was acknowledged outlives a power cut too.
         connection.executescript(
             "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -256;"
@@ -138,6 +146,8 @@ class StoreWriter:
             ).lastrowid
             for name, body in states.items():
                 connection.execute("REPLACE INTO state VALUES (?, ?, ?)", (name, row, body))
+            if batch.minutes:
+                connection.execute("INSERT INTO minutes VALUES (?, ?)", (now, pack(batch.minutes)))
             if alarms:
                 connection.executemany("INSERT INTO alarms VALUES (NULL, ?, ?)", alarms)
             if batch.outbox is not None:
@@ -176,6 +186,7 @@ class StoreWriter:
             return False
         with connection:
             connection.execute("DELETE FROM log WHERE id <= ?", (row,))
+            connection.execute("DELETE FROM minutes WHERE now <= ?", (now,))
             connection.execute(_PRUNE_ALARMS, (now,))
         return True
 

@@ -1,10 +1,14 @@
 """Check the agent's health from outside its loop, so that a loop which hangs is noticed."""
 
+from contextlib import closing
+
 from firedamp.engine.view import look
+from firedamp.errors import UserError
 from firedamp.messages import Condition, Payload
 from firedamp.service.agent import Agent
 from firedamp.service.reload.reloader import Reloader
 from firedamp.service.reminders import problems_of
+from firedamp.service.store.reader import FILE_NAME, STORE_ERRORS, Past, StoreReader
 from firedamp.service.web.report import HealthReport, StoreState
 from firedamp.text import printable
 
@@ -26,6 +30,17 @@ class Health:
         engine, uptime = self._agent.recorder.engine, self._agent.uptime
         stalled = bool(report.unhealthy)
         return look(engine, uptime.now(), uptime.wall(), linked=report.connected, stalled=stalled)
+
+    def past(self, sensor: str, seconds: float) -> Past:
+        agent, uptime = self._agent, self._agent.uptime
+        unstored = list(agent.outbox.readings.minutes.get(sensor, {}).values())
+        try:
+            with closing(StoreReader(agent.recorder.setup.settings.state_dir / FILE_NAME)) as store:
+                past = store.past(sensor, uptime.now() - seconds, uptime.wall())
+        except STORE_ERRORS as error:
+            raise UserError(f"the store cannot be read ({error})") from None
+        past.minutes.extend(unstored)
+        return past
 
     def unready(self) -> list[str]:
         agent = self._agent

@@ -19,6 +19,6 @@ def page_files(page: str) -> Routes:
     whole = frame.replace(b"PAGE.js", f"{page}.js".encode()).replace(b"<!-- PAGE -->", body)
     return {"/": partial(Reply, whole, "text/html; charset=utf-8")} | {
         f"/{file.name}": partial(Reply, file.read_bytes(), kind)
-        for file in folder.iterdir()
+        for file in (*folder.iterdir(), *folder.joinpath("vendor").iterdir())
         if (kind := _TYPES.get(file.name.rpartition(".")[2]))
     }

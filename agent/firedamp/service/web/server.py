@@ -12,8 +12,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from http import HTTPStatus
 from typing import Any, NamedTuple, TypeAlias
+from urllib.parse import parse_qsl
 from wsgiref.types import StartResponse, WSGIEnvironment
 
+import orjson
 from waitress import create_server, wasyncore
 from waitress.task import ThreadedTaskDispatcher
 
@@ -25,6 +27,7 @@ MAX_CONNECTIONS = 32
 MAX_REQUEST_BYTES = 32 * 1024
 MAX_BODY_BYTES = 16 * 1024
 DEADLINE_SECONDS = 20.0
+SLOW_PATHS = ("/metrics", "/history.json", "/events.json")
 METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _HEADERS = {
@@ -46,6 +49,14 @@ class Reply(NamedTuple):
 
 
 Routes: TypeAlias = Mapping[str, Callable[[], Reply]]
+
+
+def as_json(content: object) -> Reply:
+    return Reply(orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY), "application/json")
+
+
+def query_of(request: WSGIEnvironment) -> dict[str, str]:
+    return dict(parse_qsl(request["QUERY_STRING"]))
 
 
 def verdict(failures: Sequence[str], degraded: Sequence[str] = ()) -> Reply:
@@ -91,7 +102,7 @@ class Server:
         )
         self._waitress.add_task = self._queue
         self._scrapes = ThreadedTaskDispatcher()
-        """A thread of their own for metrics, which take long enough to make a page late."""
+        """A thread of their own for the `SLOW_PATHS`, which could make a page late."""
         self._scrapes.set_thread_count(1)
         self._loop = threading.Thread(target=self._serve, name="http", daemon=True)
         self._loop.start()
@@ -115,13 +126,15 @@ class Server:
     def _queue(self, connection: Any) -> None:
         request = connection.requests[0]
         request.headers["CONNECTION"] = "close"  # a second request could meet the deadline
-        scrape = not request.error and request.path == "/metrics"
+        scrape = not request.error and request.path in SLOW_PATHS
         (self._scrapes if scrape else self._waitress.task_dispatcher).add_task(connection)
 
     def _application(self, request: WSGIEnvironment, start: StartResponse) -> list[bytes]:
         method, path = request["REQUEST_METHOD"], request["PATH_INFO"]
         try:
             body, kind, status = self._answer(request) or self._route(method, path)
+        except UserError as error:
+            body, kind, status = Reply(f"{error}\n".encode(), status=HTTPStatus.BAD_REQUEST)
         except Exception:
             log.exception("could not answer %s", path)
             body, kind, status = Reply(b"see the log\n", status=HTTPStatus.INTERNAL_SERVER_ERROR)

@@ -5,25 +5,24 @@
 
 import sqlite3
 import zlib
+from math import inf
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 import numpy as np
+import orjson
 
+from firedamp.episodes import Episode
 from firedamp.errors import UserError
 from firedamp.units import Floats
 
 FILE_NAME = "watch.db"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"FDsf")
 """Tells this file from a gateway's store."""
 
 SCHEMA = """
--- Each alarm change once. The state `removed` says that the limit left the gateway's config.
-CREATE TABLE changes (
-    gateway TEXT, sensor TEXT, "limit" TEXT, id INTEGER, state TEXT,
-    time REAL, arrived REAL, message BLOB,
-    UNIQUE (gateway, sensor, "limit", id, state));
+-- One row for each limit of the episode that was acknowledged.
 CREATE TABLE acknowledgements (
     gateway TEXT, sensor TEXT, "limit" TEXT, id INTEGER, time REAL, name TEXT, note TEXT);
 -- Time that no span covers is time in which nobody listened.
@@ -42,17 +41,35 @@ CREATE INDEX readings_of_sensor ON readings (sensor, last, first);
 CREATE TABLE held (topic TEXT PRIMARY KEY, arrived REAL, payload BLOB);
 CREATE TABLE state (name TEXT PRIMARY KEY, body BLOB);
 """
+SINCE_2 = """
+-- Each alarm change once. The state `removed` says that the limit left the gateway's config, and
+-- a limit with no name has the doubts of the sensor itself. Format 1 left `time` out of UNIQUE.
+CREATE TABLE changes (
+    gateway TEXT, sensor TEXT, "limit" TEXT, id INTEGER, state TEXT,
+    time REAL, arrived REAL, message BLOB,
+    UNIQUE (gateway, sensor, "limit", id, state, time));
+-- `body` is the JSON of an `Episode`. `settled` is when it ended, was heard or was acknowledged,
+-- whichever came last, and is infinite while it stands or sounds.
+CREATE TABLE episodes (
+    key TEXT PRIMARY KEY, face TEXT, sensor TEXT, kind TEXT, start REAL, settled REAL, body BLOB);
+CREATE INDEX episodes_in_order ON episodes (start, face, sensor, kind);
+CREATE INDEX episodes_settled ON episodes (settled, face, sensor);
+-- The longest that one of its readings has been said to stay fresh.
+ALTER TABLE sensors ADD COLUMN max_silence REAL;
+"""
+ADD_EPISODE = "REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?)"
 
 SpanState: TypeAlias = Literal["online", "stopped", "no_contact", "not_listening", "removed"]
+BLIND = {"stopped": "agent stopped", "no_contact": "no contact", "not_listening": "no broker"}
 
 COLUMNS = TIME, ARRIVED, VALUE, MIN, MAX, FLAGS, SENSOR = range(7)
-MAINTENANCE, OUT_OF_RANGE = 1, 2
+MAINTENANCE, OUT_OF_RANGE, NO_FORECAST = 1, 2, 4
 
 
-def is_empty(connection: sqlite3.Connection, path: Path) -> bool:
-    """Whether it has no tables yet. Another program's file, or a newer format, is a `UserError`."""
+def version_of(connection: sqlite3.Connection, path: Path) -> int:
+    """Zero if it has no tables yet. Another program's file, or a newer format, is a `UserError`."""
     if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-        return True
+        return 0
     if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise UserError(f"{path}: not a store of `firedamp watch`")
     if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
@@ -60,7 +77,13 @@ def is_empty(connection: sqlite3.Connection, path: Path) -> bool:
             f"{path}: store format {version} is newer than this firedamp reads ({FORMAT_VERSION}); "
             "upgrade firedamp, or use another folder"
         )
-    return False
+    return int(version)
+
+
+def episode_row(each: Episode) -> tuple[object, ...]:
+    times = each.end or inf, each.heard, *(answer["time"] for answer in each.answers)
+    settled = inf if each.sounds else max(times)
+    return each.key, each.face, each.sensor, each.kind, each.start, settled, orjson.dumps(each)
 
 
 def pack(rows: Floats) -> bytes:

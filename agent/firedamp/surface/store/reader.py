@@ -1,6 +1,7 @@
 """Read the surface's store without changing it: a copy, or the file that `watch` is writing."""
 
 import sqlite3
+from collections import defaultdict
 from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,10 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
+from firedamp.episodes import Episode
 from firedamp.errors import UserError
 from firedamp.surface.store import format
 from firedamp.surface.store.format import SpanState
 from firedamp.units import Floats, Mask
+
+
+class Unreadable(UserError, ValueError):
+    """The file is damaged."""
 
 
 class Change(NamedTuple):
@@ -21,7 +27,10 @@ class Change(NamedTuple):
     time: float
     arrived: float
     message: dict[str, Any]
-    """The alarm. Its `state` is `removed` where the limit left the config, or its face the page."""
+    """The alarm. Its `state` is `removed` where the limit left the config, or its face the page.
+
+    If it was acknowledged, it has `answers`.
+    """
 
 
 class Acknowledgement(NamedTuple):
@@ -41,6 +50,8 @@ class Sensor(NamedTuple):
     unit: str | None
     horizon_seconds: float | None
     """Of its longest forecast. None if it never had one, and 0 if that never had figures."""
+    alarmed: float | None
+    max_silence: float | None = None
 
 
 class Span(NamedTuple):
@@ -59,6 +70,7 @@ class Readings(NamedTuple):
     max: Floats
     maintenance: Mask
     out_of_range: Mask
+    no_forecast: Mask
 
 
 def is_surface_store(path: Path) -> bool:
@@ -77,7 +89,7 @@ class SurfaceReader:
         self._recent: tuple[str, Floats] | None = None
         try:
             self._connection.execute("BEGIN")  # all answers are of one moment
-            format.is_empty(self._connection, path)
+            format.version_of(self._connection, path)
         except sqlite3.DatabaseError as error:
             self.close()
             raise self._damaged(error) from None
@@ -90,14 +102,14 @@ class SurfaceReader:
 
     @property
     def timezone(self) -> str | None:
-        zone: str | None = self._state("timezone")
+        zone: str | None = self.state("timezone")
         return zone
 
     @property
     def period(self) -> tuple[float, float] | None:
         """From when a face was first heard, or since when changes are kept, to the last commit."""
         [(start, end)] = self._rows("SELECT min(start), max(end) FROM spans")
-        return None if start is None else (max(start, self._state("changes_from") or -inf), end)
+        return None if start is None else (max(start, self.state("changes_from") or -inf), end)
 
     def gateways(self) -> list[str]:
         query = "SELECT gateway FROM spans UNION SELECT gateway FROM sensors ORDER BY 1"
@@ -105,21 +117,41 @@ class SurfaceReader:
 
     def was_trial(self, gateway: str, since: float) -> bool:
         """Whether it has been heard as a trial after that time."""
-        return (self._state("trial/" + gateway) or -inf) > since
+        return (self.state("trial/" + gateway) or -inf) > since
 
     def sensors(self) -> list[Sensor]:
-        query = "SELECT gateway, name, label, unit, horizon_seconds FROM sensors ORDER BY 1, 2"
-        return [Sensor(*row) for row in self._rows(query)]
+        rows = self._rows("SELECT * FROM sensors ORDER BY gateway, name")
+        return [Sensor(*row) for _, *row in rows]
 
-    def changes(self) -> list[Change]:
-        """Limit by limit, in order of `id`."""
-        query = """SELECT gateway, sensor, "limit", time, arrived, message FROM changes
-            ORDER BY gateway, sensor, "limit", id, rowid"""
-        return [Change._make((*row, orjson.loads(message))) for *row, message in self._rows(query)]
+    def changes(
+        self, gateway: str, sensor: str | None = None, start: float = -inf, end: float = inf
+    ) -> list[Change]:
+        """Limit by limit, in order of `id`: those of the period, and the nearest on either side."""
+        whose = "gateway = ?1 AND " + ("?2 IS NULL" if sensor is None else "sensor = ?2")
+        query = f"""SELECT gateway, sensor, "limit", time, arrived, message FROM changes
+            WHERE {whose} AND (arrived BETWEEN ?3 AND ?4 OR time BETWEEN ?3 AND ?4 OR rowid IN (
+                SELECT iif(arrived < ?3, max(rowid), min(rowid)) FROM changes
+                WHERE {whose} AND arrived NOT BETWEEN ?3 AND ?4
+                GROUP BY sensor, "limit", arrived < ?3))
+            ORDER BY sensor, "limit", id, rowid"""
+        rows = self._rows(query, gateway, sensor, start, end)
+        changes = [Change._make((*row, orjson.loads(message))) for *row, message in rows]
+        by_id = defaultdict(list)
+        for each in changes:
+            by_id[each.sensor, each.limit, each.message["id"]].append(each)
+        query = f"SELECT * FROM acknowledgements WHERE {whose}"
+        for _, *alarm, time, name, note in self._rows(query, gateway, sensor):
+            # An id may have been used twice.
+            if alike := by_id.get(tuple(alarm)):
+                meant = [each for each in alike if each.arrived <= time] or alike
+                answer = {"time": time, "name": name, "note": note}
+                meant[-1].message.setdefault("answers", []).append(answer)
+        return changes
 
-    def acknowledgements(self) -> list[Acknowledgement]:
-        query = "SELECT * FROM acknowledgements ORDER BY rowid"
-        return [Acknowledgement(*row) for row in self._rows(query)]
+    def episodes(self, condition: str, *values: object) -> list[Episode]:
+        """`condition` is SQL, and never holds a user's text."""
+        rows = self._rows(f"SELECT body FROM episodes WHERE {condition}", *values)
+        return [Episode(**orjson.loads(body)) for (body,) in rows]
 
     def readings(
         self, gateway: str, sensor: str, start: float = -inf, end: float = inf
@@ -136,7 +168,9 @@ class SurfaceReader:
         rows = rows[(rows[:, format.TIME] >= start) & (rows[:, format.TIME] < end)]
         rows = rows[np.argsort(rows[:, format.TIME], kind="stable")]
         flags = rows[:, format.FLAGS].astype(int)
-        marks = flags & format.MAINTENANCE > 0, flags & format.OUT_OF_RANGE > 0
+        marks = (
+            flags & f > 0 for f in (format.MAINTENANCE, format.OUT_OF_RANGE, format.NO_FORECAST)
+        )
         return Readings._make((*rows.T[: format.FLAGS], *marks))
 
     def spans(self, gateway: str) -> list[Span]:
@@ -158,7 +192,7 @@ class SurfaceReader:
         extend(between, end)
         return spans
 
-    def _state(self, name: str) -> Any:
+    def state(self, name: str) -> Any:
         rows = self._rows("SELECT body FROM state WHERE name = ?", name)
         return orjson.loads(rows[0][0]) if rows else None
 
@@ -173,7 +207,7 @@ class SurfaceReader:
             raise self._damaged(error) from None
 
     def _damaged(self, error: Exception) -> UserError:
-        return UserError(
+        return Unreadable(
             f"{self._path}: cannot be read ({error}); if it was copied while `watch` wrote to it, "
-            "copy it again with sqlite3's .backup"
+            "copy it again with sqlite3's VACUUM INTO"
         )

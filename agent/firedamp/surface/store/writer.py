@@ -15,9 +15,11 @@ from typing import Any
 import numpy as np
 import orjson
 
+from firedamp.episodes import Episode
 from firedamp.surface.store import format
 from firedamp.surface.store.format import SpanState
 from firedamp.surface.store.reader import Acknowledgement, Change
+from firedamp.surface.store.upgrade import upgrade
 
 MAX_BYTES = 2_000_000_000
 MAX_AGE_SECONDS = 400 * 86400.0
@@ -43,18 +45,31 @@ class _Sensor:
     unit: str | None = None
     horizon_seconds: float | None = None
     alarmed: float | None = None
+    max_silence: float | None = None
 
 
 class SurfaceWriter:
     """For one thread at a time."""
 
     def __init__(self, path: Path, max_bytes: int = MAX_BYTES) -> None:
-        self._max_bytes = max_bytes
+        self.path, self._max_bytes = path, max_bytes
+        self._sensors: dict[tuple[str, str], _Sensor] = {}
+        self._waiting: deque[tuple[str, tuple[Any, ...]]] = deque(maxlen=MAX_WAITING)
+        self._readings: dict[str, list[tuple[float, ...]]] = defaultdict(list)
+        self._replacing: dict[str, dict[object, tuple[object, ...]]] = defaultdict(dict)
+        """By table and key: the rows of which only the newest version need be written."""
+        self._pruned = -inf
+        self.open()
+
+    def open(self) -> None:
+        """Also after a damaged file has been set aside. What waits then goes into the new one."""
+        path = self.path
         self._connection = connection = sqlite3.connect(path, timeout=1, check_same_thread=False)
+        self._replacing["sensors"] = {each.number: astuple(each) for each in self._sensors.values()}
         try:
-            if format.is_empty(connection, path):
+            if not (version := format.version_of(connection, path)):
                 connection.executescript(
-                    f"PRAGMA auto_vacuum = INCREMENTAL; BEGIN; {format.SCHEMA}"
+                    f"PRAGMA auto_vacuum = INCREMENTAL; BEGIN; {format.SCHEMA}{format.SINCE_2}"
                     f"PRAGMA application_id = {format.APPLICATION_ID};"
                     f"PRAGMA user_version = {format.FORMAT_VERSION}; COMMIT;"
                 )
@@ -63,16 +78,13 @@ class SurfaceWriter:
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
                 "PRAGMA wal_autocheckpoint = 1; PRAGMA journal_size_limit = 4000000;"
             )
+            if version == 1:
+                upgrade(connection, path)
             rows = connection.execute("SELECT * FROM sensors")
-            self._sensors = {(row[1], row[2]): _Sensor(*row) for row in rows}
+            self._sensors |= {(row[1], row[2]): _Sensor(*row) for row in rows}
         except BaseException:
             connection.close()
             raise
-        self._waiting: deque[tuple[str, tuple[Any, ...]]] = deque(maxlen=MAX_WAITING)
-        self._readings: dict[str, list[tuple[float, ...]]] = defaultdict(list)
-        self._replacing: dict[str, dict[object, tuple[object, ...]]] = defaultdict(dict)
-        """By table and key: the rows of which only the newest version need be written."""
-        self._pruned = -inf
 
     def close(self) -> None:
         self._connection.close()
@@ -90,6 +102,23 @@ class SurfaceWriter:
 
     def held(self) -> list[tuple[str, float, bytes]]:
         return self._connection.execute("SELECT * FROM held ORDER BY rowid").fetchall()
+
+    def max_silence(self, gateway: str, name: str) -> float | None:
+        sensor = self._sensors.get((gateway, name))
+        return sensor.max_silence if sensor else None
+
+    def newest_changes(self, count: int) -> list[tuple[object, ...]]:
+        """Oldest first, each as the columns that tell it from any other."""
+        query = 'SELECT gateway, sensor, "limit", id, state, time FROM changes ORDER BY rowid DESC'
+        return self._connection.execute(f"{query} LIMIT {count}").fetchall()[::-1]
+
+    def unsettled_episodes(self) -> list[Episode]:
+        rows = self._connection.execute("SELECT body FROM episodes WHERE settled = ?", [inf])
+        return [Episode(**orjson.loads(body)) for (body,) in rows]
+
+    def set_episode(self, episode: Episode) -> None:
+        if len(episodes := self._replacing["episodes"]) < MAX_WAITING:
+            episodes[episode.key] = format.episode_row(episode)
 
     def set_state(self, name: str, body: object) -> None:
         self._replacing["state"][name] = name, orjson.dumps(body)
@@ -125,17 +154,18 @@ class SurfaceWriter:
         edges = [value, *(reading[key] for key in ("min", "max") if reading.get(key) is not None)]
         flags = format.MAINTENANCE * bool(reading.get("maintenance"))
         flags |= format.OUT_OF_RANGE * bool(reading.get("out_of_range"))
+        flags |= format.NO_FORECAST * bool(reading.get("no_forecast"))
         number = self._sensor(gateway, sensor).number
         self._readings[gateway].append(
             (time, arrived, value, min(edges), max(edges), flags, number)
         )
 
     def describe(self, gateway: str, name: str, **facts: Any) -> None:
-        """Set a sensor's `label`, `unit`, `horizon_seconds` or `alarmed`. None changes nothing."""
+        """Set columns of `sensors`. None changes nothing, and a duration only grows."""
         sensor = self._sensor(gateway, name)
-        if "horizon_seconds" in facts:  # of several forecasts, the longest
-            facts["horizon_seconds"] = max(facts["horizon_seconds"], sensor.horizon_seconds or 0)
         for key, value in facts.items():
+            if key in ("horizon_seconds", "max_silence"):
+                value = max(value, getattr(sensor, key) or 0)
             if sensor.number and value is not None and value != getattr(sensor, key):
                 setattr(sensor, key, value)
                 self._replacing["sensors"][sensor.number] = astuple(sensor)
@@ -216,11 +246,12 @@ class SurfaceWriter:
                         WHERE state != 'removed')""",
                     (cut,),
                 )
+                connection.execute("DELETE FROM episodes WHERE settled < ?", (cut,))
                 connection.execute("DELETE FROM spans WHERE end < ? AND state != 'removed'", (cut,))
                 connection.execute(
                     "REPLACE INTO state VALUES ('changes_from', ?)", [orjson.dumps(cut)]
                 )
-            for table in "acknowledgements", "spans":
+            for table in "acknowledgements", "episodes", "spans":
                 query = f"SELECT rowid FROM {table} ORDER BY rowid DESC LIMIT 1 OFFSET ?"
                 last = self._one(query, most // 4)
                 connection.execute(f"DELETE FROM {table} WHERE rowid <= ?", (last,))

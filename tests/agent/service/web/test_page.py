@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from firedamp.events import Maintenance
-from rig.browser import card, headline
+from rig.browser import card, drawn, headline
 from rig.face import CONFIG, ServedFace
 
 expect.set_options(timeout=60_000)
@@ -28,8 +28,9 @@ def test_a_sensor_shows_its_readings_gaps_fan_limits_and_skill(page, face):
     expect(headline(page)).to_have_text("All clear")
     corner = card(page, "corner")
     expect(corner.locator(".value")).to_have_text("0.40%")
-    for part, count in {".reading": 2, ".imputed": 2, ".band": 1, ".mean": 1, ".limit": 1}.items():
-        expect(corner.locator(part)).to_have_count(count)
+    chart = drawn(corner)
+    assert [len(chart[part]) for part in ("imputed", "mean", "lower", "stray")] == [2, 21, 21, 0]
+    assert chart["high"][-1] == 0.4
     expect(corner.locator(".limits li")).to_have_text(
         [re.compile(r"clear.*alarm ≥ 1\s%.*% within 10\smin"), re.compile(r"cut ≥ 1.5\s%")]
     )
@@ -43,7 +44,7 @@ def test_the_worst_comes_first_in_a_word_and_a_shape(page, face):
     face.step(830).rise_to_a_warning()
     face.read(0.2, after=0, sensor="air_speed", skew=1).fault(sensor="return")
     page.goto(face.url)
-    expect(headline(page)).to_have_text("EXCEEDED: air_speed")
+    expect(headline(page)).to_have_text("EXCEEDED: air_speed. WARNING: corner")
     expect(page.locator(".card h2")).to_have_text(
         ["air_speed", "corner", "return", "intake", "shearer", "drum"]
     )
@@ -78,7 +79,10 @@ def test_it_follows_the_agent_without_a_reload(page, face):
 
 def assert_stale(page):
     expect(page.locator(".value")).to_have_text([re.compile("^–")] * 6)
-    expect(page.locator('[data-state="clear"], .plot .band, .newest')).to_have_count(0)
+    expect(page.locator('[data-state="clear"]')).to_have_count(0)
+    assert page.evaluate(
+        "[...document.querySelectorAll('.plot')].every((p) => !p.chart?.data[5].some(Boolean))"
+    )
     expect(card(page, "intake")).to_have_attribute("data-state", "exceeded")
 
 
@@ -142,7 +146,7 @@ def test_names_are_text_and_even_long_ones_fit_a_phone(page):
 def test_a_long_page_draws_its_charts_as_they_come_into_sight(page):
     with ServedFace("".join(f'[sensors.s{n}]\ntopic = "s{n}"\n' for n in range(100))) as face:
         page.goto(face.url)
-        expect(card(page, "s0").get_by_role("img")).to_be_visible()
-        expect(card(page, "s99").get_by_role("img")).to_have_count(0)
+        expect(card(page, "s0").locator("canvas")).to_be_visible()
+        expect(card(page, "s99").locator("canvas")).to_have_count(0)
         page.keyboard.press("End")
-        expect(card(page, "s99").get_by_role("img")).to_be_in_viewport()
+        expect(card(page, "s99").locator("canvas")).to_be_in_viewport()

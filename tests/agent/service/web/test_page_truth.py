@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from firedamp.events import LinkLost, Maintenance, Rejection
-from rig.browser import card, headline
+from rig.browser import card, drawn, headline
 from rig.drive import T0
 from rig.face import CONFIG, ServedFace
 
@@ -64,7 +64,7 @@ def test_an_alarm_does_not_hide_the_lost_link_nor_the_link_a_warning(page, warne
     expect(headline(page)).to_have_text("No link to the broker. WARNING: corner")
     expect(present(page, "corner")).to_contain_text(re.compile("May reach 1.*now: link lost"))
     warned.read(0.7, sensor="intake")
-    expect(headline(page)).to_have_text("No link to the broker. EXCEEDED: intake")
+    expect(headline(page)).to_have_text("No link to the broker. EXCEEDED: intake. WARNING: corner")
 
 
 def test_a_warning_says_how_soon_the_limit_may_be_reached(page, warned):
@@ -91,11 +91,28 @@ def test_a_reading_over_the_range_shows_its_number_and_its_place_in_the_chart(pa
     expect(page.locator(".card h2").first).to_have_text("head5")
     expect(present(page, "head5")).to_have_text("5.2%Over 1 %and out of its range")
     expect(card(page, "head5").locator("code")).to_have_text("sensors.head5.range")
-    heights = [
-        card(page, "head5").locator(part).evaluate("(node) => node.getBBox().y")
-        for part in (".stray", ".limit", ".reading")
-    ]
-    assert heights == sorted(set(heights))
+    chart = drawn(card(page, "head5"))
+    assert (chart["stray"], set(chart["high"])) == ([5.2], {0.3})
+
+
+def test_a_tile_keeps_a_reading_over_the_range_and_its_place_through_later_faults(page, crowd):
+    crowd.read(5.2, sensor="head5").read(1.5, after=0, sensor="head1")
+    page.goto(crowd.url + "#compact=1")
+    for fault, trouble in (
+        (lambda: None, "out of range"),
+        (
+            lambda: crowd.send(Rejection, "head5", "not a number", True, True, "OVER"),
+            "not a number",
+        ),
+        (lambda: crowd.send(LinkLost, "head5", "silent"), "silent"),
+        (lambda: crowd.read(-5, sensor="head5"), "out of range"),
+    ):
+        fault()
+        with page.expect_response(
+            lambda reply, said=trouble: f'"trouble":"{said}"' in reply.text()
+        ):
+            page.evaluate("dispatchEvent(new Event('hashchange'))")
+        expect(page.locator(".tile").first).to_have_text("head55.20%over range")
 
 
 def test_a_fault_code_on_the_safe_side_is_never_shown_as_the_value(page, crowd):
@@ -169,7 +186,7 @@ def test_a_warning_gives_its_label_since_when_why_and_the_mines_plan(page):
         warning = face.alarms(sensor="corner")[-1]
         page.goto(face.url)
         expect(headline(page)).to_have_text("WARNING: 上隅角")
-        since, why, action = card(page, "上隅角").locator("dd").all_inner_texts()
+        action, since, why = card(page, "上隅角").locator("dd").all_inner_texts()
     assert since.startswith(time.strftime("%H:%M", time.gmtime(warning.since + 5.75 * 3600)))
     assert (why.lower(), action) == (warning.why.lower(), "Slow the <b>shearer</b>")
 

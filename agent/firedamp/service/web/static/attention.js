@@ -1,15 +1,13 @@
-// The alarms that stand, and the exceedances that ended before anyone acknowledged them.
+// The episodes that stand, and the exceedances that ended before anyone acknowledged them.
 
 import { guidance, present } from "./card.js";
 import { link } from "./deck.js";
 import { badge, html, marks } from "./elements.js";
-import { news } from "./news.js";
-import { clock } from "./times.js";
-import { brief, nameOf, stateOf, withUnit } from "./words.js";
+import { course, peakOf } from "./events.js";
+import { foremost, news, shownValue } from "./news.js";
+import { brief, stateOf } from "./words.js";
 
 const MOST_SHOWN = 60;
-
-export const sensorOf = (item) => (item.over ? item.label : nameOf(item.card));
 
 export function attention(items, now, title) {
   const waiting = items.filter((item) => item.sounds).length;
@@ -25,24 +23,28 @@ export function attention(items, now, title) {
   ];
 }
 
+export const acknowledgeButton = (item) => item?.sounds && html("button.main", { "data-alarm": item.turn }, "Acknowledge");
+
+/** One that is over has no card. */
 function alarm(item, now, title) {
-  const { card, acknowledged } = item;
-  const word = item.over ? "was exceeded" : stateOf(item, "in calibration");
-  const { value, unit } = card ?? item;
-  const told = item.over
-    ? [`Passed ${withUnit(item.threshold, item.unit)} at ${clock(item.time, now)}`, `the ${item.limit} limit`]
-    : news(card);
+  const { card, face, sensor, kind } = item;
+  const state = card ?? { state: kind, test_gas: true };
   return html(
     "article.alarm",
-    { ...marks(item, item.over && "test-gas", item.sounds && "sounds"), "data-key": item.key },
+    { ...marks(state, item.sounds && "sounds"), "data-key": item.key },
     html(
       "a.alarm-head",
-      { href: link({ face: item.face, sensor: item.sensor }) },
-      html("h3", html("small", title(item.face)), sensorOf(item)),
-      badge(item.state, word),
+      { href: link({ face, sensor }) },
+      html("h3", html("small", title(face)), item.label ?? sensor),
+      badge(state.state, state.state === kind && card ? kind : card?.test_gas ? stateOf(card, "in calibration") : `was ${kind}`),
     ),
-    present(brief(value, card?.limits), unit, told),
-    card && guidance(card, card.limits[0]),
-    !acknowledged && html("button.main", { "data-alarm": item.key }, "Acknowledge"),
+    card && present(brief(shownValue(card), card.limits), card.unit, news(card)),
+    acknowledgeButton(item),
+    guidance(
+      { now },
+      { ...(card && foremost(card)), action: item.action, since: null, acknowledged: !item.sounds && item.answers.at(-1) },
+      ["When", course(item, now)],
+      [item.side === "low" ? "Lowest" : "Peak", item.passed && peakOf(item)],
+    ),
   );
 }

@@ -1,7 +1,7 @@
 // One card: the state, the value, the news that matters most, charts, limits and live skill.
 
 import { badge, html } from "./elements.js";
-import { foremost, news, outlook, overRange } from "./news.js";
+import { foremost, news, outlook, shownValue } from "./news.js";
 import { clock } from "./times.js";
 import { counted, duration, figure, figureAmong, nameOf, percent, rounded, sentence, stateOf, withUnit } from "./words.js";
 
@@ -11,23 +11,24 @@ const NO_FORECAST = {
   failed: "No forecast: the model failed",
 };
 
-/** `plot(forecast)` gives the element for a chart. */
-export function cardContent(card, plot) {
-  const measured = card.kind === "sensor" && (card.readings.length || card.trouble);
-  const charted = card.forecasts.length ? card.forecasts : measured ? [undefined] : [];
+/** `plot(forecast, index)` gives the element for a chart, and `spans` choose how far back those go. */
+export function cardContent(card, plot, spans, button) {
+  const charted = card.forecasts.length ? card.forecasts : spans ? [undefined] : [];
   const word = card.state === "unlimited" && card.kind !== "sensor" ? card.kind : stateOf(card);
   return [
     html("header", html("h2", { title: card.name }, nameOf(card)), badge(card.state, word)),
     present(value(card), card.unit, news(card)),
+    button,
     guidance(card, foremost(card)),
     ...charted.map(plot),
+    spans,
     card.limits.length && html("ul.limits", card.limits.map((each) => limit(card, each))),
     ...notes(card),
   ];
 }
 
 /** Since when a limit warns or is exceeded, the measured facts, the mine's plan, and who has seen it. */
-export function guidance(card, limit) {
+export function guidance(card, limit, ...more) {
   if (!limit) return null;
   const { since, why, action, acknowledged } = limit;
   const row = (term, text, tag = "dd") => (text ? [html("dt", term), html(tag, text)] : []);
@@ -35,16 +36,17 @@ export function guidance(card, limit) {
   const note = acknowledged?.note ? `: ${acknowledged.note}` : "";
   return html(
     "dl.guidance",
+    row("Action", action, "dd.action"),
+    more.flatMap((each) => row(...each)),
     row("Since", since && clock(since, card.now ?? since) + ago),
     row("Why", why && sentence(why)),
-    row("Action", action, "dd.action"),
     acknowledged &&
       html("dd.answer", `Acknowledged by ${acknowledged.name} at ${clock(acknowledged.time, Date.now() / 1000)}${note}`),
   );
 }
 
 function value(card) {
-  const shown = overRange(card) ? card.newest.value : card.value;
+  const shown = shownValue(card);
   if (shown === null) return "–";
   if (card.kind === "estimate") return figure(Number(shown.toPrecision(3)));
   return figureAmong(rounded(shown, card.limits), card.readings.slice(-20).map(([, each]) => each));

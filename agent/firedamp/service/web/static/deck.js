@@ -1,48 +1,55 @@
 // A face's sensors: as cards with their charts, or as tiles of which thirty fit a screen.
 
 import { cardContent } from "./card.js";
-import { chart } from "./chart.js";
-import { badge, byId, html, marks } from "./elements.js";
+import { badge, byId, html, marks, put } from "./elements.js";
+import { overRange, shownValue } from "./news.js";
+import { plot } from "./plot.js";
 import { brief, nameOf, stateOf } from "./words.js";
 
-const plots = new Map(); // element -> [card, forecast]
+const SPANS = { "1 h": 1, "8 h": 8, Day: 24, Week: 168, Month: 720 };
+const SLOW_SECONDS = 3600; // of `max_silence`
+const LONGEST_NAME = 32;
 
-export function showCards(cards) {
-  // Should drawing fail, an empty page is safer than the last one.
-  byId("cards").replaceChildren();
-  plots.clear();
-  byId("cards").append(...cards.map(article));
+let draw = () => {};
+
+/** `face` is the one that they belong to, at the surface. `more(card)` is added to each. */
+export function showCards(cards, face = {}, more = () => null) {
+  const chosen = (card) => card.name === wanted().get("sensor") && Number(wanted().get("hours"));
+  const article = (card) => {
+    const span = ([words, hours]) => viewLink(words, { ...face, sensor: card.name, ...(hours && { hours }) }, hours === (chosen(card) || 0));
+    const spans = card.kind === "sensor" && html("nav", Object.entries({ Now: 0, ...SPANS }).map(span));
+    const content = cardContent(card, (_, i) => html("div.plot", { "data-key": i, role: "img", "aria-label": `Chart of ${nameOf(card)}` }), spans, more(card));
+    return html("article.card", { ...marks(card, chosen(card) && "wide"), "data-key": card.name }, content);
+  };
+  try {
+    put("cards", cards.map(article));
+  } catch (error) {
+    put("cards"); // an empty page is safer than the last one
+    throw error;
+  }
+  // Only the charts in sight, since a face may have hundreds.
+  draw = () =>
+    cards.forEach((card, at) =>
+      byId("cards").children[at].querySelectorAll(".plot").forEach((element, i) => {
+        const { top, bottom } = element.getBoundingClientRect();
+        const usual = card.max_silence_seconds >= SLOW_SECONDS ? SPANS.Month / 2 : Math.max(0.5, (card.forecasts[i]?.horizon_seconds ?? 0) / 1200);
+        if (bottom > 0 && top < innerHeight) plot(element, card, card.forecasts[i], { ...face, sensor: card.name, hours: chosen(card) || usual });
+      }),
+    );
   draw();
 }
 
-function article(card) {
-  const plot = (forecast) => {
-    const element = html(forecast ? "div.plot.ahead" : "div.plot");
-    plots.set(element, [card, forecast]);
-    return element;
-  };
-  return html("article.card", { ...marks(card), "data-name": card.name }, cardContent(card, plot));
-}
-
-/** Only the charts in or near sight, since a face may have hundreds. */
-function draw() {
-  const em = 0.8 * parseFloat(getComputedStyle(document.documentElement).fontSize);
-  const boxes = [...plots.keys()].map((element) => [element, element.getBoundingClientRect()]);
-  for (const [element, { top, bottom, width, height }] of boxes) {
-    if (bottom < -2 * innerHeight || top > 3 * innerHeight || !width) continue;
-    element.append(chart(...plots.get(element), width, height, em));
-    plots.delete(element);
-  }
-}
+/** Loses its middle, since names often differ only at their end. */
+const shortened = (name) => (name.length > LONGEST_NAME ? [html("span.start", name.slice(0, -20)), html("span.end", html("bdi", name.slice(-20)))] : name);
 
 export function tile(card, href) {
   const word = stateOf(card, "in calibration");
-  const said = card.state !== "unknown" ? word : card.was_warning ? "was warning" : (card.trouble ?? word);
+  const said = overRange(card) ? "over range" : card.state !== "unknown" ? word : card.was_warning ? "was warning" : (card.trouble ?? word);
   return html(
     "a.tile",
     { ...marks(card), href, title: nameOf(card), "data-key": card.name },
-    html("span.name", nameOf(card)),
-    html("span.figure", brief(card.value, card.limits), card.unit && html("small", card.unit)),
+    html("span.name", shortened(nameOf(card))),
+    html("span.figure", brief(shownValue(card), card.limits), card.unit && html("small", card.unit)),
     badge(card.state, html("span", said)),
   );
 }
@@ -59,10 +66,10 @@ let arrivedAt = null;
 /** Once after each change of view: to the card that a tile was clicked for, or else the top. */
 export function scrollToWanted() {
   if (arrivedAt === location.hash) return;
-  const card = [...byId("cards").children].find((each) => each.dataset.name === wanted().get("sensor"));
-  if (card) card.scrollIntoView({ block: "center" });
+  const card = [...byId("cards").children].find((each) => each.dataset.key === wanted().get("sensor"));
+  if (card) scrollTo(0, card.offsetTop - byId("summary").offsetHeight);
   else if (arrivedAt !== null) scrollTo(0, 0);
   arrivedAt = location.hash;
 }
 
-addEventListener("scroll", draw, { passive: true });
+addEventListener("scroll", () => draw(), { passive: true });

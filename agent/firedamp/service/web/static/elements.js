@@ -34,7 +34,7 @@ export const byId = (id) => document.getElementById(id);
 export const put = (id, ...children) => mend(byId(id), fill(byId(id).cloneNode(), children));
 
 function mend(node, next) {
-  if (node.isEqualNode(next)) return;
+  if (node.chart || node.isEqualNode(next)) return; // a chart draws itself
   for (const name of node.getAttributeNames()) if (!next.hasAttribute(name)) node.removeAttribute(name);
   for (const { name, value } of next.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
   const [old, fresh] = [[...node.childNodes], [...next.childNodes]];

@@ -18,8 +18,8 @@ function show(board, lost, seconds) {
 
   document.body.classList.toggle("stale", lost || stalled);
   document.body.classList.toggle("unlinked", !board?.connected);
-  showSummary(summary(cards, blind), board?.trial ? board.gateway + " (TRIAL)" : board?.gateway ?? "firedamp", cards, problems);
   setZone(board?.timezone);
+  showSummary(summary(cards, blind), board?.trial ? board.gateway + " (TRIAL)" : board?.gateway ?? "firedamp", cards, problems);
 
   const compact = wanted().has("compact");
   const views = [viewLink("Cards", {}, !compact), viewLink("Compact", { compact: 1 }, compact)];

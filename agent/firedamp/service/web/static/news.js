@@ -44,8 +44,9 @@ export function outlook(card, { name }) {
   };
 }
 
-/** A reading out of range is shown while it is the sensor's newest word. */
-export const overRange = (card) => card.trouble === "out of range" && card.newest?.out_of_range;
+/** A reading out of range is shown until the sensor gives a usable one. */
+export const overRange = (card) => card.trouble && card.state === "exceeded" && card.newest?.out_of_range;
+export const shownValue = (card) => (overRange(card) ? card.newest.value : card.value);
 
 const amount = (card, value) => withUnit(rounded(value, card.limits), card.unit);
 const age = (card, time) => duration(Math.max(0, card.now - time));
@@ -57,7 +58,7 @@ function ofExceedance(card, limit) {
   const at = withUnit(limit.threshold, card.unit);
   const past = card.newest && reaches(card.newest.value, limit);
   const side = card.newest?.value === limit.threshold ? "At" : limit.low ? "Under" : "Over";
-  if (overRange(card)) return [`${side} ${at}`, "and out of its range"];
+  if (overRange(card)) return [`${side} ${at}`, card.trouble === "out of range" ? "and out of its range" : `and out of its range; now: ${card.trouble}`];
   if (limit.late && !past) {
     const dated = card.newest && limit.time < card.newest.time && card.now - limit.time >= 1;
     const when = dated ? `from ${age(card, limit.time)} ago` : "of unknown age";

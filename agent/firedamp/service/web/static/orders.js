@@ -1,18 +1,24 @@
 // What an operator sends: an acknowledgement, or the removal of a face.
 
-import { sensorOf } from "./attention.js";
 import { byId, html, put } from "./elements.js";
 
 const dialog = byId("order");
 const fields = dialog.querySelector("form").elements;
 let open = null; // { path, orders, done }
 
-/** Only the alarms that were on the page at the click. One that comes meanwhile is not among them. */
+/**
+ * Only the episodes that were on the page at the click. `done()` gives those that are there afterwards:
+ * if one has got worse meanwhile, it is offered in its place, with the note as it was typed.
+ */
 export function acknowledge(items, operators, done) {
-  const lines = items.map((item) => `${item.face} · ${sensorOf(item)} · ${item.limit} · ${item.over ? "was " : ""}${item.state}`);
-  const orders = items.map(({ face, sensor, limit, id }) => ({ face, sensor, limit, id }));
+  const lines = items.map((item) => `${item.face} · ${item.label ?? item.sensor} · ${item.limit} · ${item.end ? "was " : ""}${item.kind}`);
+  const orders = items.map(({ face, sensor, limit, id, turn }) => ({ face, sensor, limit, id, turn }));
   ask("Acknowledge", [...lines, "This silences the sound on every page. It changes no state."], operators);
-  open = { path: "acknowledge", orders, done };
+  const again = async () => {
+    const worse = (await done()).filter((item) => item.sounds && orders.some(({ face, sensor }) => face === item.face && sensor === item.sensor));
+    if (worse.length) acknowledge(worse, operators, done);
+  };
+  open = { path: "acknowledge", orders, done: again };
 }
 
 export function remove(face, { contact, state }, operators, done) {
@@ -30,7 +36,6 @@ function ask(verb, lines, operators) {
   put("order-about", lines.map((line) => line && html("p", line)));
   put("order-error", operators === "none" && "This page is read-only: firedamp watch has no operator password.");
   byId("order-password").hidden = operators !== "password";
-  fields.note.value = "";
   dialog.showModal();
   (fields.operator.value ? fields.note : fields.operator).focus();
 }
@@ -42,25 +47,27 @@ dialog.addEventListener("submit", async (event) => {
   let trouble = "";
   byId("order-send").disabled = true;
   try {
-    while (orders.length) {
+    for (const order of [...orders]) {
       const reply = await fetch(path, {
         method: "POST",
         headers: { "Content-Type": "application/json" },
-        body: JSON.stringify({ ...orders[0], ...who }),
+        body: JSON.stringify({ ...order, ...who }),
         referrerPolicy: "same-origin", // with none, some browsers send their Origin as "null"
         signal: AbortSignal.timeout(10_000),
       });
-      if (!reply.ok) trouble = await reply.text();
+      if (reply.ok) orders.splice(orders.indexOf(order), 1);
+      else trouble = await reply.text();
       if (!reply.ok && reply.status !== 409) break; // one alarm that has changed holds up no other
-      orders.shift();
     }
   } catch {
     trouble = "No answer from firedamp watch. Try again.";
   }
+  if (!trouble) dialog.close();
+  await done();
   byId("order-send").disabled = false;
   put("order-error", trouble);
-  if (!trouble) dialog.close();
-  done();
 });
 
+// The next shift finds nothing of this one's but a name.
+dialog.addEventListener("close", () => (fields.note.value = fields.password.value = ""));
 byId("order-cancel").addEventListener("click", () => dialog.close());

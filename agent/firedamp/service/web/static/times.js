@@ -1,18 +1,22 @@
-// Times as the mine's clocks show them. With no zone given, they are the browser's.
+// Times as the mine's clocks show them. With no zone given, they are in UTC, as in a review.
 
 let format;
+setZone();
 
 export function setZone(name) {
   const options = { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit", second: "2-digit" };
   const make = (timeZone) => new Intl.DateTimeFormat("en-GB", { ...options, hourCycle: "h23", timeZone });
   try {
-    format = make(name ?? undefined);
+    format = make(name ?? "UTC");
   } catch {
     format = make("UTC"); // a zone that this browser does not know
   }
 }
 
-export const zoneName = () => format.resolvedOptions().timeZone.replaceAll("_", " ");
+export const zone = () => format.resolvedOptions().timeZone;
+
+/** IANA counts its fixed offsets westwards, which misleads. */
+export const zoneName = () => zone().replace(/Etc\/GMT(.)/, (_, sign) => (sign === "-" ? "UTC+" : "UTC-"));
 
 const parts = (seconds) => Object.fromEntries(format.formatToParts(seconds * 1000).map((p) => [p.type, p.value]));
 
