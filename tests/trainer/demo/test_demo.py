@@ -81,8 +81,9 @@ def test_a_warning_comes_before_the_exceedance_though_the_usual_port_is_taken(tm
         assert all(face["trial"] for face in shown["faces"].values())
         assert shown["faces"]["simulated-longwall-2"]["state"] == "clear"
         assert shown["attention"][0]["action"].startswith("Slow the shearer")
-        warned = next(each for each in shown["events"] if each["state"] == "warning")
-        assert warned["label"] == "Upper corner" and warned["why"]
+        events = mine + "events.json?kind=exceeded"
+        [episode, *_] = wait_for(lambda: fetch(events)["episodes"])
+        assert episode["label"] == "Upper corner" and episode["start"] < episode["passed"]
 
 
 @pytest.mark.parametrize("stop", [os.killpg, os.kill], ids=["ctrl-c", "the demo alone"])
