@@ -21,8 +21,8 @@ STEP_SECONDS = 110
 LESSON_SECONDS = 600
 """The fits learn from one comparison in this time. More would cost CPU, and add little."""
 WARM_UP_LESSONS = 36
-KEEP, KEEP_IN_DOUBT = 0.99984, 0.99
-"""Of a fit's weight, at each lesson: half-lives of 30 days and of half a day."""
+KEEP, KEEP_IN_DOUBT = 0.99992, 0.99
+"""Of a fit's weight, at each lesson: half-lives of 60 days and of half a day."""
 CLOSE, VERY_CLOSE = 0.5, 0.9
 """Correlations. The best two neighbours count if both are close, and any that is very close."""
 ROOM_SHARE, GAS_SHARE, SCATTERS = 0.05, 0.1, 2
@@ -88,10 +88,11 @@ class Check(Stateful):
                 self._left = HOLD_SECONDS
             if self._left > 0:
                 who = " and ".join(label for name, label in self._labels.items() if name in names)
-                self.finding = (
-                    f"It reads {value:g}, where {who} {'imply' if names[1:] else 'implies'} "
-                    f"{float(f'{self.implied:.3g}'):g}."
-                ) + " It was far from that within the last 6 hours." * (self._run < RUN)
+                imply = "imply" if names[1:] else "implies"
+                shown = [float(f"{each:.3g}") for each in (value, self.implied)]
+                self.finding = f"It reads {shown[0]:g}, where {who} {imply} {shown[1]:g}."
+                if self._run < RUN:
+                    self.finding += " It was far off within the last 6 hours."
         if self._left <= 0:
             self.finding = ""
         seconds = min(seconds, LESSON_SECONDS)  # an outage is no time in doubt
