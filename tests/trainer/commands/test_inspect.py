@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from firedamp.cli import main
+from rig.heads import HOUR, shifts
 
 EXPORTS = Path(__file__).parents[1] / "history" / "read" / "exports"
 
@@ -117,3 +118,18 @@ def test_inspect_and_replay_load_no_tensorflow():
         "sys.exit('tensorflow' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_head_that_read_low_is_listed_and_plotted(capsys):
+    heads = shifts(1)
+    heads[0, 17 * HOUR :] = 0.05
+    rows = (",".join(map(str, [1773446400 + 120 * n, *row])) for n, row in enumerate(heads.T))
+    Path("face.csv").write_text("\n".join(["time,<corner>,return,mixed", *rows]))
+    facts = inspect(capsys, "face.csv", "--report", "face.html")
+    [spell] = facts["low_spells"]
+    assert (spell["sensor"], spell["start"]) == ("<corner>", "2026-03-14T17:04:00Z")
+    assert spell["detail"].startswith("It reads 0.05, where")
+    assert "'<corner>' reads low from 2026-03-14T17:04:00Z" in facts["notes"][-1]["text"]
+    page = Path("face.html").read_text()
+    assert "&lt;corner&gt; reads low" in page and page.count("<img") == 1
+    assert main(["inspect", "face.csv", "--report", "face.csv"]) == 2

@@ -9,6 +9,7 @@ from pathlib import Path
 from firedamp.config.settings import load_settings
 from firedamp.errors import UserError
 from firedamp.text import counted
+from firedamp.units import format_local
 from firedamp_trainer.api.outputs import check_outputs
 from firedamp_trainer.backtesting.learned import training_zone
 from firedamp_trainer.commands.arguments import (
@@ -19,6 +20,7 @@ from firedamp_trainer.commands.arguments import (
 from firedamp_trainer.history import History
 from firedamp_trainer.history.quality.calibrations import find_calibrations
 from firedamp_trainer.history.quality.exclusions import write_periods
+from firedamp_trainer.history.quality.low_spells import find_low_spells
 from firedamp_trainer.history.read.numbers import code_values
 from firedamp_trainer.history.read.times.zones import zone_name
 from firedamp_trainer.history.table import ExcludedPeriod, Note
@@ -34,6 +36,9 @@ from firedamp_trainer.reports.inspection import (
 def configure(parser: argparse.ArgumentParser) -> None:
     add_history_options(parser, metavar="DATA|MODEL")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument(
+        "--report", type=Path, metavar="FILE", help="write a page that plots heads that read low"
+    )
     parser.add_argument(
         "--calibrations",
         type=Path,
@@ -53,8 +58,8 @@ def run(arguments: argparse.Namespace) -> int:
     if settings and arguments.timezone is None:
         arguments.timezone = settings.timezone
     if any(map(_is_model, arguments.data)):
-        if arguments.write_config:
-            raise UserError("--write-config takes a history, not a model")
+        if arguments.write_config or arguments.report:
+            raise UserError("--write-config and --report take a history, not a model")
         if len(arguments.data) > 1:
             raise UserError("inspect takes one model, or the files of one history")
         from firedamp.models.file import read_model  # loads LiteRT
@@ -73,7 +78,15 @@ def run(arguments: argparse.Namespace) -> int:
         notes += _write_config(arguments, history)
     if periods or (arguments.calibrations and history.times is not None):
         notes.append(_list_calibrations(periods, listing, history))
-    facts = describe_history(history, periods, notes)
+    spells, zone = list(find_low_spells(history)), history.timezone
+    for each in spells:
+        when = f"from {format_local(each.start, zone)} to {format_local(each.end, zone)}"
+        notes.append(Note("flag", f"{each.sensor!r} {each.reason} {when}. {each.detail}"))
+    if arguments.report:
+        from firedamp_trainer.reports.low_spells import inspection_report  # loads matplotlib
+
+        arguments.report.write_text(inspection_report(notes, spells, zone), encoding="utf-8")
+    facts = describe_history(history, periods, spells, notes)
     if arguments.json:
         print(*notes, sep="\n", file=sys.stderr)
         print(json.dumps(facts, indent=2))
@@ -88,7 +101,11 @@ def _check_options(arguments: argparse.Namespace) -> None:
         raise UserError("--target and --limit are for --write-config")
     if path and path.exists():
         raise UserError(f"--write-config {path}: it exists and may hold your edits; name another")
-    check_outputs({"--write-config": path}, [arguments.calibrations])
+    outputs = {"--write-config": path, "--report": arguments.report}
+    check_outputs(
+        outputs,
+        [arguments.calibrations, arguments.config, *arguments.data, *(arguments.exclude or ())],
+    )
 
 
 def _write_config(arguments: argparse.Namespace, history: History) -> list[Note]:

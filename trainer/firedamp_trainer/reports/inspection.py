@@ -8,12 +8,13 @@ import numpy as np
 from firedamp.models.manifest import Model
 from firedamp.units import format_duration, format_local, format_time, zone_label
 from firedamp_trainer.history import ExcludedPeriod, History, Note
+from firedamp_trainer.history.quality.low_spells import LowSpell
 from firedamp_trainer.history.words import tidy
 from firedamp_trainer.reports.tables import aligned
 
 
 def describe_history(
-    history: History, periods: list[ExcludedPeriod], notes: list[Note]
+    history: History, periods: list[ExcludedPeriod], spells: list[LowSpell], notes: list[Note]
 ) -> dict[str, Any]:
     dead = history.dead_columns()
     columns = {}
@@ -37,6 +38,16 @@ def describe_history(
         "calibrations": [
             {"sensor": each.column, "start": format_time(each.start), "end": format_time(each.end)}
             for each in periods
+        ],
+        "low_spells": [
+            {
+                "sensor": sensor,
+                "reason": reason,
+                "start": format_time(start),
+                "end": format_time(end),
+                "detail": detail,
+            }
+            for sensor, reason, start, end, detail, _ in spells
         ],
         "notes": [asdict(note) for note in notes],
     }
