@@ -84,6 +84,17 @@ def estimate_card(estimate: Payload) -> Payload:
     return card(kind="estimate", trouble=trouble_of(estimate), **estimate)
 
 
+def one_each(cards: Sequence[Payload]) -> list[Payload]:
+    """An estimate with limits is also a sensor. A page shows that, with the estimate's interval."""
+    estimates = {each["name"]: each for each in cards if each["kind"] == "estimate"}
+    sensors = {each["name"] for each in cards if each["kind"] == "sensor"}
+    return [
+        each | {"estimate": estimates.get(each["name"])}
+        for each in cards
+        if each["kind"] != "estimate" or each["name"] not in sensors
+    ]
+
+
 def excess(limit: Payload, value: float | None) -> float:
     """How far past its limit, so that twice a high limit and half a low one are both 1.
 

@@ -250,7 +250,7 @@ class Agent(LinkHandler):
     def _follow_setup(self) -> None:
         engine, readings = self.recorder.engine, self.outbox.readings
         readings.follow(engine.sensors, self.uptime.now())
-        engine.observer = readings.add
+        engine.observer, readings.mixture = readings.add, engine.mixture
         self.subscriptions.follow(self.recorder.decoder.filters)
         earlier, self._topics = self._topics, self.outbox.retained_topics(engine)
         for topic in sorted(earlier - self._topics):

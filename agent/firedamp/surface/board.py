@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from firedamp.cards import excess, place, worst
+from firedamp.cards import excess, one_each, place, worst
 from firedamp.episodes import KINDS, Episode
 from firedamp.messages import SCHEMA, Payload
 from firedamp.surface.cards import Cards, in_order
@@ -42,11 +42,13 @@ def board(mine: Mine, views: Sequence[FaceView], chosen: str | None, now: float)
     for view in views:
         faces[view.name] = view.facts | {
             "alarms": [_alarm(card, limit) for card in view.cards for limit in card["limits"]],
-            "sensors": [_tile(card) for card in view.cards],
+            "sensors": [_tile(card) for card in one_each(view.cards)],
         }
         if view.name == chosen:
-            faces[chosen]["cards"] = view.cards
-    cards = {(view.name, card["name"]): card for view in views for card in view.cards}
+            faces[chosen]["cards"] = one_each(view.cards)
+    cards = {
+        (view.name, card["name"]): card for view in views for card in view.cards if card["limits"]
+    }
     attention = [
         shown(each) | {"card": None if each.end else cards.get((each.face, each.sensor))}
         for each in sorted(mine.logbook.alarms(), key=_urgency)

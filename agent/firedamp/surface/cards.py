@@ -87,6 +87,8 @@ class Cards:
             max_silence_seconds=self._mine.store.max_silence(self._name, name),
             newest=newest,
             now=now,
+            zone=reading.get("zone"),
+            mixture=reading.get("mixture"),
             limits=limits,
             forecasts=forecasts,
             maintenance=any(each.get("maintenance") for each in alarms or [reading]),

@@ -66,6 +66,7 @@ def _names(given: Any) -> dict[str, str]:
 
 
 _name, _sentence, _series = _text(200), _text(1000), _list(_number, None)
+_points = _list(_list(_number, 2), MAX_STEPS)
 _ALL = {"schema": _id, "expires": _time}
 _SENSOR = {"sensor": _name, "label": _name, "unit": _name, "time": _time, "value": _number}
 _PROBLEM = {"reason": _name, "detail": _sentence, "key": _sentence}
@@ -88,7 +89,7 @@ _KINDS = {
         forecast=_record(**_CHANCE, origin=_time, model=_name)),
     "reading": _record(
         **_ALL, **_SENSOR, min=_number, max=_number, reason=_name, maintenance=_flag,
-        out_of_range=_flag),
+        out_of_range=_flag, zone=_name, mixture=_record(triangle=_points, path=_points)),
     "forecast": _record(
         **_ALL, **_FIGURE, sensor=_name, step_seconds=_number, last=_number,
         mean=_series, lower=_series, upper=_series, limits=_list(_record(**_CHANCE))),

@@ -5,13 +5,13 @@ it cannot grow old in a queue, and its extremes are given up only once the broke
 """
 
 from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from math import inf
 
 from firedamp.alarms.sensor import CheckedReading, Sensor
 from firedamp.events import Reading
-from firedamp.messages import LatestReading
+from firedamp.messages import LatestReading, Payload
 
 INTERVAL_SECONDS = 10.0
 CHECK_SECONDS = 0.5
@@ -53,6 +53,8 @@ class Readings:
         self.waiting: deque[str] = deque()
         """The sensors whose message is to be sent."""
         self._feeds: dict[str, _Feed] = {}
+        self.mixture: Callable[[str], Payload] = lambda _: {}
+        """As `Engine.mixture`."""
         self.minutes: defaultdict[str, dict[float, list[float]]] = defaultdict(dict)
         """By sensor and minute, until the store takes them: its middle, lowest and highest."""
 
@@ -126,6 +128,7 @@ class Readings:
             reason=feed.reason,
             maintenance=extremes.maintenance or feed.calibrating,
             out_of_range=any(value not in sensor.plausible for value in values),
+            **self.mixture(sensor.name),
         )
         return message, left or IN_DOUBT_SECONDS
 

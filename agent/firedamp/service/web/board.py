@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from firedamp.cards import rank
+from firedamp.cards import one_each, rank
 from firedamp.messages import Payload
 from firedamp.service.web.report import HealthReport
 
@@ -17,5 +17,5 @@ def board(cards: Sequence[Payload], report: HealthReport) -> Payload:
         "problems": [
             each for each in (*report.unready, *report.degraded) if each not in report.unhealthy
         ],
-        "cards": sorted(cards, key=rank),
+        "cards": sorted(one_each(cards), key=rank),
     }

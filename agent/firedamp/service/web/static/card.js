@@ -1,6 +1,6 @@
 // One card: the state, the value, the news that matters most, charts, limits and live skill.
 
-import { badge, html } from "./elements.js";
+import { badge, html, svg } from "./elements.js";
 import { foremost, news, outlook, shownValue } from "./news.js";
 import { clock } from "./times.js";
 import { counted, duration, figure, figureAmong, nameOf, percent, rounded, sentence, stateOf, withUnit } from "./words.js";
@@ -20,6 +20,7 @@ export function cardContent(card, plot, spans, button) {
     present(value(card), card.unit, news(card)),
     button,
     guidance(card, foremost(card)),
+    card.mixture && triangle(card),
     ...charted.map(plot),
     spans,
     card.limits.length && html("ul.limits", card.limits.map((each) => limit(card, each))),
@@ -45,10 +46,28 @@ export function guidance(card, limit, ...more) {
   );
 }
 
+/** Coward's triangle, and the path of the last samples, in % by volume. */
+function triangle({ mixture: { triangle, path }, zone, trouble }) {
+  const most = 10 * Math.ceil(Math.max(20, ...[...triangle, ...path].map(([fuel]) => fuel)) / 10);
+  const at = ([fuel, oxygen]) => [30 + (260 * fuel) / most, 130 - 5.5 * oxygen];
+  const line = (tag, points) => svg(tag, { points: points.map(at).join(" ") });
+  const text = (x, y, words) => svg("text", { x, y }, words);
+  return svg(
+    "svg.mixture",
+    { viewBox: "0 0 320 150", role: "img", "aria-label": "Coward's triangle", opacity: trouble ? 0.4 : 1 },
+    line("polygon", [[0, 0], [0, 20.93], [most, 20.93 * (1 - most / 100)], [most, 0]]),
+    line("polygon.explosive", triangle),
+    line("polyline", path),
+    line("polyline.newest", [...path.slice(-1), ...path.slice(-1)]),
+    [text(2, 18, "21"), text(2, 75, "O₂ %"), text(22, 143, "0"), text(145, 143, "fuel %"), text(282, 143, `${most}`)],
+    text(215, 12, `${trouble ? "was " : ""}${zone}`),
+  );
+}
+
 function value(card) {
   const shown = shownValue(card);
   if (shown === null) return "–";
-  if (card.kind === "estimate") return figure(Number(shown.toPrecision(3)));
+  if (card.estimate) return figure(rounded(shown, card.limits, 3));
   return figureAmong(rounded(shown, card.limits), card.readings.slice(-20).map(([, each]) => each));
 }
 

@@ -18,9 +18,9 @@ export function news(card) {
   const warned = card.was_warning ? ", and it was warning" : "";
   if (card.trouble) return [sentence(card.trouble) + warned, card.newest && `last ${lastRead(card)}`];
   if (held) return ofHold(held);
-  if (card.kind === "estimate") {
-    const [lower, upper] = [card.lower, card.upper].map((edge) => Number(edge.toPrecision(3)));
-    return [`${figure(lower)} to ${withUnit(upper, card.unit)}`, `${percent(card.coverage)} interval`];
+  if (card.estimate?.status === "ok") {
+    const [lower, upper] = [card.estimate.lower, card.estimate.upper].map((edge) => Number(edge.toPrecision(3)));
+    return [`${figure(lower)} to ${withUnit(upper, card.unit)}`, `${percent(card.estimate.coverage)} interval`];
   }
   const forecast = card.forecasts.find((each) => each.status === "ok");
   if (!forecast) return card.value === null ? [null, "no current reading has been sent"] : [];
