@@ -52,8 +52,8 @@ class Episode:
     """How often it has sounded. An acknowledgement is of one turn."""
     answers: list[Payload] = field(default_factory=list)
     """Acknowledgements: `time`, `name` and `note`, with the `kind` and the `peak` of that time."""
-    standing: dict[str, str] = field(default_factory=dict)
-    """By limit: the state of each that keeps it open."""
+    standing: dict[str, Payload] = field(default_factory=dict)
+    """By limit: the `kind` and `id` of each alarm that keeps it open."""
     worst: dict[str, Payload] = field(default_factory=dict)
     """By limit: the newest alarm in the worst state that it has had."""
     key: str = field(default_factory=lambda: uuid4().hex)
@@ -82,8 +82,9 @@ class Episode:
                 self._sound(kind)
         if kind == "exceeded":
             self.passed, self.fell = self.passed or time, None
-        if kind == "unknown" and alarm["reason"] not in self.reasons:
-            self.reasons.append(alarm["reason"])
+        reason = alarm.get("reason") or "no reason given"
+        if kind == "unknown" and reason not in self.reasons:
+            self.reasons.append(reason)
 
     def read(self, value: float | None, plausible: bool = True) -> None:
         name = "peak" if plausible else "out_of_range"
@@ -182,10 +183,11 @@ class Episodes:
         if stands:
             episode = self.open[lane] = episode or Episode(*lane[:2], time, heard)
             episode.take(alarm, time, heard)
-            episode.standing[limit] = alarm["kind"]
+            episode.standing[limit] = {"kind": alarm["kind"], "id": alarm["id"]}
         elif not (episode and episode.standing.pop(limit, None)):
             return None
-        if episode.passed and not episode.fell and "exceeded" not in episode.standing.values():
+        exceeded = any(each["kind"] == "exceeded" for each in episode.standing.values())
+        if episode.passed and not (episode.fell or exceeded):
             episode.fell = max(time, episode.passed)
         if not episode.standing:
             episode.end = max(time, episode.start)

@@ -67,7 +67,7 @@ def board(mine: Mine, views: Sequence[FaceView], chosen: str | None, now: float)
 def shown(episode: Episode) -> Payload:
     """An episode as the page takes it."""
     facts = vars(episode) | {key: episode.alarm.get(key) for key in _EPISODE_KEYS}
-    del facts["alarm"], facts["worst"]
+    del facts["alarm"], facts["worst"], facts["standing"]
     return facts | {"turn": turn_of(episode), "sounds": episode.sounds}
 
 
@@ -78,7 +78,9 @@ def _face(mine: Mine, name: str, face: Face, now: float) -> FaceView:
     status = gateway.status.message if gateway.status else {}
     problems = list(status["problems"]) if contact == "online" else []
     if shared := now < gateway.shared_until:
-        problems.append("two gateways share this name, and the worse state is shown: rename one")
+        problems.append(
+            "two gateways share this name, or one was just restored: the worse is shown"
+        )
     if unreadable := abs(now - face.alarm_refused) < LIFETIME_SECONDS:
         problems.append("some of its alarms cannot be shown: see the log of firedamp watch")
     if contact == "no_contact" and gateway.behind and now - face.heard < LIFETIME_SECONDS:

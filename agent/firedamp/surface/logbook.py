@@ -51,8 +51,9 @@ class Logbook(Episodes):
         """
         answered = None
         for each in self.alarms():
-            named = (each.face, each.sensor, each.worst.get(limit, {}).get("id"))
-            if turn == turn_of(each) if turn else named == (face, sensor, number):
+            ids = [alarms.get(limit, {}).get("id") for alarms in (each.worst, each.standing)]
+            named = (each.face, each.sensor) == (face, sensor) and number in ids
+            if turn == turn_of(each) if turn else named:
                 if each.waiting or not each.answers:
                     return each
                 answered = f"{each.answers[-1]['name']} has already acknowledged this alarm."

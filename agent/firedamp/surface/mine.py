@@ -3,7 +3,7 @@
 import secrets
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from math import inf
+from math import ceil, inf
 
 from firedamp.episodes import Episode, dated, doubt_alarm
 from firedamp.errors import UserError
@@ -281,8 +281,6 @@ class Mine:
                 face.changes[new.names][state] += 1
         skews = face.gateway.ahead_seconds, face.skews.get(sensor, 0.0)
         until = None if taken or not old else dated(old.message, changed_at(old), *skews)
-        if state == "unknown":
-            message["reason"] = message["reason"] or "no reason given"
         self.logbook.hear(name, message, dated(message, time, *skews), new.arrived, until)
 
     def _record(self, name: str, held: Held, message: Payload, time: float | None = None) -> None:
@@ -328,9 +326,9 @@ class Mine:
         if value is None or not message["time"]:
             return
         time = seconds(message["time"])
-        if not reason:
+        if not (reason or new.retained):
             fresh = new.expires - face.gateway.ahead_seconds - now
-            self.store.describe(name, sensor, max_silence=round(fresh))
+            self.store.describe(name, sensor, max_silence=ceil(fresh / 60) * 60)
         if all(message[key] == before.get(key) for key in ("time", "value", "min", "max")):
             return
         if old and before["time"] and not (reason or new.retained) and now - old.arrived > 5:
@@ -346,6 +344,7 @@ class Mine:
 
     def _doubt(self, name: str, reading: Held, reason: str | None, now: float) -> None:
         alarm = doubt_alarm(reading.names[0], reason) | {"label": reading.message["label"]}
+        alarm["id"] = int(now * 1000)
         self._record(name, reading, alarm, now)
         self.logbook.hear(name, alarm, now, now)
 

@@ -121,7 +121,9 @@ class Gateway:
         if old and not new.retained and change != _change(old):
             exceeded = old.message["state"] == "exceeded" and self.is_current(old, new.arrived)
             forgot = exceeded and new.message.get("reason") == "no reading yet"
-            if forgot or new.expires > said.get(change, inf):
+            # A backlog's repeats may come just behind the change that has overtaken them.
+            since = new.expires > old.expires or new.arrived > old.changed + TOLERANCE_SECONDS
+            if forgot or (since and new.expires > said.get(change, inf)):
                 self.shared_until = new.arrived + LIFETIME_SECONDS
         said[change] = max(new.expires, said.pop(change, -inf))
         if len(said) > 4:
@@ -138,7 +140,7 @@ class Gateway:
         # Ids start lower on a gateway that lost its store and its date. A change that is merely
         # delivered again was sent before the held one, so has expired a lifetime after that came.
         if new.retained or recent:
-            later = new.expires >= old.expires and self._unexpired(new, new.arrived)
+            later = new.expires > old.expires and self._unexpired(new, new.arrived)
             return worse > 0 and later and not new.retained
         sure = self._unexpired(new, new.arrived) and not self._from_the_future(new)
         return sure or new.message["state"] == "exceeded"

@@ -47,6 +47,20 @@ def test_two_gateways_of_one_name_show_the_worse_and_are_named(served, ids, skew
     assert [each["peak"] for each in served.events(kind="exceeded") if not each["end"]] == [1.6]
 
 
+def test_repeats_that_come_behind_their_successor_are_no_second_gateway(served, face):
+    face.alarm("a", "exceeded", 1.2)
+    queue = []
+    cut_off = Sender("f7", lambda *said: queue.append(said), lambda: served.now)
+    cut_off.alarms = face.alarms
+    served.wait(30)
+    cut_off.repeat()
+    served.wait(10)
+    cut_off.alarm("a", "clear")
+    for message in reversed(queue):
+        served.hear(*message)
+    assert served.wait(1).states("f7")[0] == "clear"
+
+
 def test_a_second_gateway_that_starts_under_the_name_ends_no_exceedance(served, face):
     face.alarm("a", "exceeded", 1.6)
     served.wait(1)
@@ -128,8 +142,9 @@ def test_the_warning_after_an_exceedance_is_of_the_same_episode_and_silent(serve
     face.alarm("a", "warning", 0.8)
     served.wait(60).acknowledge("f7", "a", face.alarm("a", "exceeded", 1.1))
     served.wait(20)
-    face.alarm("a", "warning", 0.85)
+    tail = face.alarm("a", "warning", 0.85)
     assert served.wait(20).sounding() == []
+    assert served.acknowledge("f7", "a", tail)[1].startswith("Li has already")
     face.alarm("a", "clear")
     [found] = served.wait(1).events(sensor="a")
     assert [found[key] - found["start"] for key in ("passed", "fell", "end")] == [60, 80, 100]

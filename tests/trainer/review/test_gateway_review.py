@@ -254,7 +254,7 @@ def test_bad_input_gets_a_clear_error(tmp_path, capsys, options, message):
 def test_the_verdict(tmp_path, reviewed, cycle, verdict):
     drive = StoredDrive(tmp_path, SENSOR + FORECAST.replace("30s", "2m").replace("10m", "40m"))
     # A long spell near the limit costs a plain margin all its time under warning.
-    values = calm(300, 0.85) + [value for n in range(12) for value in calm(180 + n) + cycle]
+    values = calm(300, 0.85) + [value for n in range(12) for value in calm(240 + n) + cycle]
     found = reviewed(drive.stream(values, after=120).stop())
     assert verdict in found["verdict"]
     assert found["trusted"] == ("have earned" in verdict)

@@ -128,12 +128,16 @@ def lists(review: Review, timezone: str | None) -> dict[str, list[str]]:
             f"{when(each.period)}: {_story(each, review, timezone)}" for each in review.exceedances
         ],
         "blind spell": [
-            f"{period}: {', '.join(labels)} at {gateway}: {reason}."
+            f"{period}: {_some(labels)} at {gateway}: {reason}."
             for (period, gateway, reason), labels in together.items()
         ],
         "false warning": [f"{wall_clock(time, timezone)}: {name}." for time, name in false],
     }
     return {counted(len(items), what): items for what, items in found.items()}
+
+
+def _some(labels: Sequence[str]) -> str:
+    return "; ".join(labels[:4]) + f" and {len(labels) - 4} more" * (len(labels) > 4)
 
 
 def _story(found: Exceedance, review: Review, timezone: str | None) -> str:

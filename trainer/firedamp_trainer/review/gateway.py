@@ -80,10 +80,17 @@ def read_gateway(reader: StoreReader, snapshot: State, asked: Period, spool: Pat
         horizons[forecast["sensors"][forecast["shape"][3]]].append(step * horizon)
         for name in forecast["sensors"]:
             steps[name] = max(steps[name], step)
-    sensors = {}
-    for name in configs | limits:
+    sensors, silences = {}, {}
+    for name in configs | limits:  # measured ones first
         config = configs.get(name, {})
-        silence = config.get("max_silence") or default_silence(steps[name])
+        inputs = (
+            (silences.get(each, 0) for each in config.get("inputs", {}).values())
+            if name in face.get("derived", ())
+            else ()
+        )
+        silence = silences[name] = config.get("max_silence") or max(
+            [default_silence(steps[name]), *inputs]
+        )
         heard = name in face["sensors"] or name in gathered.rows
         sensors[name] = SensorRecord(
             partial(gathered.readings, name, silence if heard else np.inf),
@@ -106,9 +113,12 @@ class _Gathered:
         self.near, self._calendar, self._spool = near, calendar, spool
         self._doubts: dict[str, str | None] = {}
         self._shedding, self._engine = False, None
-        self._derived = derived = face.get("derived", {})
+        derived = face.get("derived", {})
+        self._derived = {
+            name for name, each in derived.items() if each.get("limits") or each.get("low_limits")
+        }
         self._inputs = {name for each in derived.values() for name in each["inputs"].values()}
-        if derived:
+        if self._derived:
             trial = face.get("trial", False)
             self._engine = Engine(Face(sensors=face["sensors"], derived=derived, trial=trial), {})
             self._engine.observer = self._observe

@@ -88,12 +88,11 @@ def _face(reader: stored.SurfaceReader, gateway: str, near: Period) -> FaceRecor
 def _completed(change: stored.Change) -> Payload:
     """`watch` keeps an alarm that lacks a key, so that no exceedance is lost for that."""
     known = {key: value for key, value in change.message.items() if value is not None}
-    names = {"sensor": change.sensor, "limit": change.limit}
     times = {
         "time": format_time(change.time),
         "expires": format_time(change.arrived + LIFETIME_SECONDS),
     }
-    return change.message | times | {"threshold": np.nan} | known | names
+    return change.message | times | {"threshold": np.nan} | known
 
 
 def _published(changes: Sequence[stored.Change], gaps: Sequence[Period]) -> list[float]:

@@ -3,10 +3,9 @@
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from datetime import datetime
 from math import inf
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import orjson
 
@@ -24,17 +23,8 @@ _SOUND = {
 
 STORE_ERRORS = (sqlite3.Error, OSError, zlib.error, ValueError, TypeError, LookupError)
 """All that a bad disk or a damaged file can raise."""
-
-
-class Past(NamedTuple):
-    """Of one sensor."""
-
-    minutes: list[list[float]]
-    """The middle of each, with its lowest and highest reading."""
-    alarms: list[tuple[float, Any]]
-    """Each change after its own time."""
-    wall: float
-    """The gateway's date now."""
+Past: TypeAlias = tuple[list[list[float]], list[Any]]
+"""A sensor's rows of `minutes`, and its alarm changes."""
 
 
 def is_damage(error: Exception) -> bool:
@@ -110,14 +100,12 @@ class StoreReader:
         """Each alarm change, after the `now` of its commit."""
         return self._rows("alarms", "now, payload")
 
-    def past(self, sensor: str, since: float, wall: float) -> Past:
+    def past(self, sensor: str, since: float) -> Past:
         """The minutes that were stored after the `now` of `since`, and all changes."""
         rows = self._connection.execute("SELECT packed FROM minutes WHERE now >= ?", [since])
         minutes = [row for (packed,) in rows for row in unpack(packed).get(sensor, ())]
         found = self._rows("alarms", "payload", 0, "json_extract(payload, '$.sensor') = ?", sensor)
-        alarms = [orjson.loads(payload) for (payload,) in found]
-        timed = [(datetime.fromisoformat(each["time"]).timestamp(), each) for each in alarms]
-        return Past(minutes, timed, wall)
+        return minutes, [orjson.loads(payload) for (payload,) in found]
 
     def outbox(self) -> list[QueuedAlarm]:
         rows = self._connection.execute("SELECT * FROM outbox ORDER BY number")

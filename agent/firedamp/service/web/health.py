@@ -32,15 +32,14 @@ class Health:
         return look(engine, uptime.now(), uptime.wall(), linked=report.connected, stalled=stalled)
 
     def past(self, sensor: str, seconds: float) -> Past:
-        agent, uptime = self._agent, self._agent.uptime
+        agent = self._agent
         unstored = list(agent.outbox.readings.minutes.get(sensor, {}).values())
         try:
             with closing(StoreReader(agent.recorder.setup.settings.state_dir / FILE_NAME)) as store:
-                past = store.past(sensor, uptime.now() - seconds, uptime.wall())
+                minutes, alarms = store.past(sensor, agent.uptime.now() - seconds)
         except STORE_ERRORS as error:
             raise UserError(f"the store cannot be read ({error})") from None
-        past.minutes.extend(unstored)
-        return past
+        return minutes + unstored, alarms
 
     def unready(self) -> list[str]:
         agent = self._agent

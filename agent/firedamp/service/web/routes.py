@@ -1,6 +1,8 @@
 """The agent's HTTP side: metrics, health checks and the live page. All of it is read-only."""
 
+import time
 from collections.abc import Callable
+from datetime import datetime
 from wsgiref.types import WSGIEnvironment
 
 import numpy as np
@@ -17,13 +19,14 @@ from firedamp.service.web.page_files import page_files
 from firedamp.service.web.report import HealthReport
 from firedamp.service.web.samples import Scraper
 from firedamp.service.web.server import Reply, Routes, Server, as_json, query_of, verdict
+from firedamp.units import format_time
 
 
 def start_http(
     config: HttpConfig,
     look: Callable[[HealthReport], list[Payload]],
     report: Callable[[], HealthReport],
-    past: Callable[[str, float], Past] = lambda *_: Past([], [], 0.0),
+    past: Callable[[str, float], Past] = lambda *_: ([], []),
 ) -> Server:
     """Serve until `close()`. The functions are called from the server's threads.
 
@@ -49,11 +52,15 @@ def start_http(
         sensor, seconds = query.get("sensor", ""), seconds_asked(query)
         if not (card := next((each for each in views()[0] if each["name"] == sensor), None)):
             raise UserError("sensor: the config has no such sensor")
-        rows, alarms, wall = past(sensor, seconds)
-        end = card["now"] or wall
-        times = [dated(alarm, time, 0, end - wall) for time, alarm in alarms]
-        episodes = replay("", [(t, t, alarm) for t, (_, alarm) in zip(times, alarms, strict=True)])
-        return as_json(history(np.reshape(rows, (-1, 3)), episodes, end - seconds, end, end - wall))
+        (rows, alarms), wall = past(sensor, seconds), time.time()
+        end, told = card["now"] or wall, []
+        # The present alarms have the peak of an exceedance that still stands.
+        present = (a | {"time": format_time(a["time"]), "state": a["said"]} for a in card["limits"])
+        for alarm in *alarms, *present:
+            at = dated(alarm, datetime.fromisoformat(alarm["time"]).timestamp(), 0, end - wall)
+            told.append((at, at, alarm))
+        columns = np.reshape(rows, (-1, 3))
+        return as_json(history(columns, replay("", told), end - seconds, end, end - wall))
 
     routes: Routes = {
         **page_files("face"),

@@ -54,7 +54,7 @@ CREATE TABLE episodes (
     key TEXT PRIMARY KEY, face TEXT, sensor TEXT, kind TEXT, start REAL, settled REAL, body BLOB);
 CREATE INDEX episodes_in_order ON episodes (start, face, sensor, kind);
 CREATE INDEX episodes_settled ON episodes (settled, face, sensor);
--- The longest that one of its readings has been said to stay fresh.
+-- For how long its last reading was said to stay fresh.
 ALTER TABLE sensors ADD COLUMN max_silence REAL;
 """
 ADD_EPISODE = "REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?)"

@@ -135,7 +135,10 @@ class SurfaceReader:
                 GROUP BY sensor, "limit", arrived < ?3))
             ORDER BY sensor, "limit", id, rowid"""
         rows = self._rows(query, gateway, sensor, start, end)
-        changes = [Change._make((*row, orjson.loads(message))) for *row, message in rows]
+        changes = [
+            Change._make((*row, orjson.loads(message) | {"sensor": row[1], "limit": row[2]}))
+            for *row, message in rows
+        ]
         by_id = defaultdict(list)
         for each in changes:
             by_id[each.sensor, each.limit, each.message["id"]].append(each)

@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from itertools import dropwhile
 from pathlib import Path
 
 from firedamp.episodes import Episode, replay
@@ -43,6 +44,7 @@ def upgrade(connection: sqlite3.Connection, path: Path) -> None:
                 episode.waiting = sounds
                 add(episode)
         for face in old.gateways():
-            for state, start, end in old.spans(face):
+            # The first span may be from before the face was ever heard.
+            for state, start, end in dropwhile(lambda s: s[0] == "not_listening", old.spans(face)):
                 if state in format.BLIND:
                     add(Episode(face, "", start, start, end=end, reasons=[format.BLIND[state]]))

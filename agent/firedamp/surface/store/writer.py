@@ -161,11 +161,11 @@ class SurfaceWriter:
         )
 
     def describe(self, gateway: str, name: str, **facts: Any) -> None:
-        """Set columns of `sensors`. None changes nothing, and a duration only grows."""
+        """Set columns of `sensors`. None changes nothing."""
         sensor = self._sensor(gateway, name)
+        if "horizon_seconds" in facts:  # of several forecasts, the longest
+            facts["horizon_seconds"] = max(facts["horizon_seconds"], sensor.horizon_seconds or 0)
         for key, value in facts.items():
-            if key in ("horizon_seconds", "max_silence"):
-                value = max(value, getattr(sensor, key) or 0)
             if sensor.number and value is not None and value != getattr(sensor, key):
                 setattr(sensor, key, value)
                 self._replacing["sensors"][sensor.number] = astuple(sensor)

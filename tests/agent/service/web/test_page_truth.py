@@ -1,5 +1,6 @@
 """The live page says what the alarms say, and why: in Chromium, from a real engine."""
 
+import json
 import re
 import time
 
@@ -113,6 +114,12 @@ def test_a_tile_keeps_a_reading_over_the_range_and_its_place_through_later_fault
         ):
             page.evaluate("dispatchEvent(new Event('hashchange'))")
         expect(page.locator(".tile").first).to_have_text("head55.20%over range")
+
+
+def test_the_history_has_the_peak_of_an_exceedance_that_still_stands(crowd):
+    crowd.stream([29.72, 62, 40], sensor="co")
+    [found] = json.loads(crowd.request("/history.json?sensor=co")[2])["exceedances"]
+    assert (found["end"], found["peak"]) == (None, 62)
 
 
 def test_a_fault_code_on_the_safe_side_is_never_shown_as_the_value(page, crowd):

@@ -20,7 +20,7 @@ export function plot(element, card, forecast, asked) {
   if (chart.address !== address) chart.past = chart.due = null;
   chart.address = address;
   if (performance.now() > chart.due) {
-    chart.due = performance.now() + Math.max(5000, span);
+    chart.due = performance.now() + Math.min(Math.max(5000, span), 60_000); // a longer one changes less
     fetch(address)
       .then((reply) => reply.json())
       .then((past) => chart.address === address && (chart.past = past))
