@@ -76,6 +76,7 @@ def show(folder: Path, speed: float, seconds: float) -> None:
         _print(
             f"\nThe mine's page:  {watch.page}\n"
             f"The live page:    {first.page}, of the first face alone\n"
+            f"The goaf's page:  {goaf.page}\n"
             f"The messages:     {url}, under firedamp/\n"
             f"The report:       {(folder / 'corner.html').as_uri()}\n\n"
             f"Playing a later simulated day at {speed:g} times real speed, from "
