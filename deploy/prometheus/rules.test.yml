@@ -307,6 +307,22 @@ tests:
     alert_rule_test:
       - { alertname: FiredampSensorSilent, eval_time: 4m }
 
+  - name: a head that reads low has an alert of its own, and no other
+    interval: 1m
+    input_series:
+      - series: firedamp_sensor_trouble{instance="f7", sensor="corner", reason="reads low"}
+        values: 1x20
+      - series: firedamp_sensor_problem{instance="f7", sensor="corner", reason="reads low", key="sensors.corner.neighbours"}
+        values: 1x20
+    alert_rule_test:
+      - alertname: FiredampHeadDisagrees
+        eval_time: 30s
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: f7, sensor: corner, reason: reads low }
+            exp_annotations: { summary: "corner at f7 reads low beside its neighbours: check the head" }
+      - { alertname: FiredampSensorSilent, eval_time: 20m }
+      - { alertname: FiredampSettingNeeded, eval_time: 20m }
+
   - name: a held alarm is told at once
     interval: 1m
     input_series:

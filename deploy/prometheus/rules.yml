@@ -39,7 +39,7 @@ groups:
         # Whatever the reason, and across changes of reason: nobody knows what the gas is doing.
         # A lost broker puts every sensor in doubt, and has one alert of its own.
         expr: |
-          max by (instance, sensor) (firedamp_sensor_trouble{reason!="calibrating"})
+          max by (instance, sensor) (firedamp_sensor_trouble{reason!~"calibrating|reads low|reads high"})
           unless on (instance, sensor) (firedamp_sensor_maintenance == 1)
           unless on (instance) (firedamp_mqtt_connected == 0)
         for: 1m
@@ -47,6 +47,13 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.sensor }} at {{ $labels.instance }} gives no usable readings"
+
+      - alert: FiredampHeadDisagrees
+        expr: max by (instance, sensor, reason) (firedamp_sensor_trouble{reason=~"reads low|reads high"})
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.sensor }} at {{ $labels.instance }} {{ $labels.reason }} beside its neighbours: check the head"
 
       - alert: FiredampAlarmHeld
         expr: max by (instance, sensor, limit) (firedamp_alarm_held) == 1
@@ -56,10 +63,12 @@ groups:
           summary: "The {{ $labels.limit }} limit of {{ $labels.sensor }} at {{ $labels.instance }} changes too often, and is held at its worst"
 
       - alert: FiredampSettingNeeded
+        # A head that disagrees needs a visit, and not a setting.
         expr: |
           max by (instance, reason, key) (
             firedamp_sensor_problem{key!=""} or firedamp_forecast_problem{key!=""} or firedamp_estimate_problem{key!=""}
           )
+          unless on (instance, key) firedamp_sensor_problem{reason=~"reads low|reads high"}
         for: 15m
         labels:
           severity: warning

@@ -62,7 +62,7 @@ def test_a_warning_comes_before_the_exceedance_though_the_usual_port_is_taken(tm
             stack.enter_context(socket.create_server(("127.0.0.1", USUAL_PORT)))
         # Were this obeyed, the agent would refuse to start.
         override = {"FIREDAMP_MQTT__URL": "a real broker"}
-        process = stack.enter_context(demo(tmp_path, "--speed=120", "--seconds=13", **override))
+        process = stack.enter_context(demo(tmp_path, "--speed=120", "--seconds=18", **override))
 
         said = read_until(process, "The live page")
         assert "SIMULATED" in said.splitlines()[0]
@@ -84,6 +84,8 @@ def test_a_warning_comes_before_the_exceedance_though_the_usual_port_is_taken(tm
         events = mine + "events.json?kind=exceeded"
         [episode, *_] = wait_for(lambda: fetch(events)["episodes"])
         assert episode["label"] == "Upper corner" and episode["start"] < episode["passed"]
+
+        assert "UNKNOWN: return reads low. It reads 0." in read_until(process, "reads low")
 
 
 @pytest.mark.parametrize("stop", [os.killpg, os.kill], ids=["ctrl-c", "the demo alone"])

@@ -54,6 +54,8 @@ def _alarm(message: Payload, before: Payload | None) -> str:
         news = f"has reached {limit}, unwarned"
     elif state == "clear":
         news = f"is clear of {limit}"
+    elif message["reason"] == "reads low":
+        news = f"reads low. {message['detail']}"
     else:  # dated by the gateway's clock, which is not the simulation's
         time, news = "", f"gives no readings ({message['reason']})"
     return f"{time:8}  >>> {state.upper()}: {message['sensor']} {news}"

@@ -55,7 +55,7 @@ model = "corner.firedamp"
 
 [forecasts.return]
 sensor = "return"
-inputs = ["corner"]
+inputs = ["corner", "intake"]
 """,
     SECOND: """
 [forecasts.corner]

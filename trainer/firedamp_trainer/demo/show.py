@@ -30,9 +30,11 @@ from firedamp_trainer.history import History
 from firedamp_trainer.replay.publisher import Publisher
 
 TRAINING_DAYS, LATER_DAYS = 7, 14
-WARM_UP_SECONDS = 2 * HOUR
-"""Played at once beforehand, so that the charts are full and the forecasts have a score."""
+WARM_UP_SECONDS = 7 * HOUR
+"""Played at once beforehand, so that forecasts have a score, and heads know their neighbours."""
 LEAD_IN_SECONDS = 20 * MINUTE
+COVERED_SECONDS = 24 * MINUTE, 2 * HOUR
+"""From the start of the play: when a bag goes over the return's head, and when it comes off."""
 GOAF_HOURS = 15 * 24
 """Played beforehand too, so that its CO can be held against the last two weeks."""
 
@@ -49,6 +51,7 @@ def show(folder: Path, speed: float, seconds: float) -> None:
     # expired.
     shift = time.time() // MINUTE * MINUTE - (begin - WARM_UP_SECONDS)
     times, begin = whole.require_times() + shift, begin + shift
+    whole.columns["return"][slice(*np.searchsorted(times - begin, COVERED_SECONDS))] *= 0.3
     with ExitStack() as stack:
         url = stack.enter_context(embedded_broker())
         client = stack.enter_context(connected(MqttConfig(url=url, protocol="3.1.1")))
@@ -81,7 +84,8 @@ def show(folder: Path, speed: float, seconds: float) -> None:
             f"The report:       {(folder / 'corner.html').as_uri()}\n\n"
             f"Playing a later simulated day at {speed:g} times real speed, from "
             f"{LEAD_IN_SECONDS / MINUTE:g} minutes before methane at the\nfirst face's upper "
-            f"corner passes {LIMIT:g} %. Ctrl-C stops it and removes its files.\n"
+            f"corner passes {LIMIT:g} %. Soon after, the return's head is covered.\n"
+            "Ctrl-C stops it and removes its files.\n"
         )
         started = time.monotonic()
         for row in range(*np.searchsorted(times, [begin, begin + seconds * speed])):
