@@ -12,7 +12,6 @@ Nothing here reads a clock or does I/O, so a stored record can be played through
 """
 
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import inf
@@ -66,6 +65,10 @@ class Episode:
     def sounds(self) -> bool:
         """An exceedance waits to be acknowledged even when it is over. A warning does not."""
         return self.waiting == "exceeded" or bool(self.waiting and self.end is None)
+
+    def covers(self, value: float | None) -> bool:
+        """Whether its peak is at least as far."""
+        return value is None or (self.peak is not None and self.sign * (value - self.peak) <= 0)
 
     def take(self, alarm: Payload, time: float, heard: float) -> None:
         """An alarm that keeps it open, with a `kind`."""
@@ -126,8 +129,8 @@ class Episodes:
         """By face, sensor and lane: a sensor may have a `gap` during an `alarm`."""
         self.changed: dict[str, Episode] = {}
         """By key, until whoever stores them empties it."""
-        self._unread: defaultdict[tuple[str, str], set[Episode]] = defaultdict(set)
-        """The episodes since each sensor's last reading."""
+        self._unread: dict[tuple[str, str], Episode] = {}
+        """Of those that have ended since a sensor's last reading, the one that went furthest."""
 
     def hear(
         self, face: str, alarm: Payload, time: float, heard: float, until: float | None = None
@@ -150,7 +153,9 @@ class Episodes:
             if alarm["limit"] in episode.standing:  # an earlier release sends only this value
                 sound = alarm.get("reason") != "out of range" and episode.out_of_range is None
                 episode.read(alarm.get("value"), sound)
-        self._unread[face, sensor].add(episode)
+        if not episode.standing:
+            earlier = self._unread.get((face, sensor), episode)
+            self._unread[face, sensor] = earlier if earlier.covers(episode.peak) else episode
         for answer in alarm.get("answers", ()):
             episode.acknowledge(answer)
 
@@ -163,15 +168,14 @@ class Episodes:
     ) -> bool:
         """The extremes since the last reading. Returns whether the next reading matters.
 
-        They may span several episodes, and then go to the one with the furthest peak. The `newest`
-        value is of none that is over, since its own alarm may still be on the way.
+        They may be of an episode that has ended meanwhile. The `newest` value is not, since its own
+        alarm may still be on the way.
         """
         standing = self.open.get((face, sensor, "alarm"))
-        since = self._unread.pop((face, sensor), set()) | ({standing} if standing else set())
-        if since:
-            episode = max(since, key=lambda each: each.sign * (each.peak or 0))
+        ended = self._unread.pop((face, sensor), None)
+        if episode := standing or ended:
             extreme = high if episode.sign > 0 else low
-            if episode is standing or extreme != newest:
+            if not (ended and ended.covers(extreme)) and (standing or extreme != newest):
                 episode.read(extreme, plausible)
                 self.changed[episode.key] = episode
         return bool(standing)

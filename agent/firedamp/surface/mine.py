@@ -11,7 +11,7 @@ from firedamp.messages import Payload, topic_of
 from firedamp.surface.logbook import MAX_SEEN, Logbook
 from firedamp.surface.payloads import parse
 from firedamp.surface.store.format import BLIND, SpanState
-from firedamp.surface.store.reader import Acknowledgement, Change
+from firedamp.surface.store.reader import Change
 from firedamp.surface.store.writer import SurfaceWriter
 from firedamp.surface.subscriber import Gateway, Held, Subscriber, seconds
 from firedamp.units import format_time
@@ -187,17 +187,16 @@ class Mine:
         for episode in [*self.logbook.open.values(), *self.logbook.alarms()]:
             self.store.set_episode(episode)
 
-    def acknowledge(self, given: Acknowledgement, turn: str | None = None) -> None:
-        """It changes no state. Raises a `UserError` unless that very episode waits for it."""
-        episode = self.logbook.find(*given[:4], turn)
-        episode.acknowledge({"time": given.time, "name": given.name, "note": given.note})
+    def acknowledge(self, episode: Episode, answer: Payload) -> None:
+        """It changes no state. The answer is a `time`, a `name` and a `note`."""
+        episode.acknowledge(answer)
         self.logbook.changed[episode.key] = episode
         self.version += 1
         for limit, alarm in episode.worst.items():
-            row = episode.face, episode.sensor, limit, alarm["id"], *given[4:]
-            self.store.add_acknowledgement(Acknowledgement._make(row))
+            row = episode.face, episode.sensor, limit, alarm["id"], *answer.values()
+            self.store.add_acknowledgement(*row)
 
-    def remove(self, name: str, operator: str, note: str, now: float) -> None:
+    def remove(self, name: str, answer: Payload, now: float) -> None:
         """Take a face off the page until it speaks again. Of one that is online, its orphans."""
         if not (face := self.faces.get(name)):
             raise UserError("No such face is listed.")
@@ -217,9 +216,8 @@ class Mine:
             for episode in list(self.logbook.alarms()):
                 if episode.face == name:
                     episode.waiting, self.logbook.changed[episode.key] = "", episode
-        answer = {"time": now, "name": operator, "note": note}
-        removal = Episode(name, "", now, now, "removed", now, answers=[answer])
-        removal.reasons.append("the face" if whole else "its old topics")
+        what = "the face" if whole else "its old topics"
+        removal = Episode(name, "", now, now, "removed", now, reasons=[what], answers=[answer])
         self.store.set_episode(removal)
         self.version += 1
 
@@ -352,6 +350,7 @@ class Mine:
         self.store.release(topic)
         self.version += 1
         if held.kind == "reading":
+            self._record(name, held, doubt_alarm(held.names[0], "left the config"), now)
             self.logbook.doubt(name, held.names[0], None, now)
         elif held.kind == "alarm":
             self.faces[name].changes.pop(held.names, None)

@@ -21,7 +21,7 @@ from firedamp.surface import metrics
 from firedamp.surface.access import Access, Refusal
 from firedamp.surface.board import board, shown
 from firedamp.surface.desk import Desk
-from firedamp.surface.store.reader import Acknowledgement, SurfaceReader
+from firedamp.surface.store.reader import SurfaceReader
 
 EVENTS_A_PAGE, MOST_IN_A_HANDOVER = 100, 5000
 
@@ -136,13 +136,14 @@ _RECORD = {"/history.json": _history, "/events.json": _events}
 
 def _carry_out(order: _Order, desk: Desk) -> Reply:
     with desk.lock:
+        mine, now = desk.mine, desk.clock()
+        answer = {"time": now, "name": order.name, "note": order.note}
         if isinstance(order, _Acknowledge):
             alarm = order.face, order.sensor, order.limit, order.id
-            given = Acknowledgement(*alarm, desk.clock(), order.name, order.note)
-            desk.mine.acknowledge(given, order.turn)
+            mine.acknowledge(mine.logbook.find(*alarm, order.turn), answer)
             done, what = "acknowledged", f"{order.sensor} at {order.face}"
         else:
-            desk.mine.remove(order.face, order.name, order.note, desk.clock())
+            mine.remove(order.face, answer, now)
             done, what = "removed", order.face
         desk.save()
     log.info("%r %s %s", order.name, done, what)

@@ -162,6 +162,24 @@ def test_each_exceedance_of_a_backlog_waits_in_order_of_its_own_time(served, fac
     assert found == [(300, 400, 1.03), (100, 200, 1.45)]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_whatever_the_gas_does_each_spell_is_one_episode_with_its_peak(served, seed):
+    chance, drive, peaks, over = random.Random(seed), Drive(TWO_LIMITS), [], False
+    for _ in range(25):
+        value = round(chance.choice([0.3, 1.1, 1.6]) + chance.random() / 5, 3)
+        if value >= 1:
+            peaks.append(max(value, peaks.pop()) if over else value)
+        over = value >= 1
+        drive.read(value, after=200)  # too slowly for a hold
+        if chance.random() < 0.4:  # or else the link is cut
+            served.relay(drive)
+        if chance.random() < 0.1:
+            drive.restart()
+    served.relay(drive)
+    assert [each["peak"] for each in served.history("f7", "ch4", 8)["exceedances"]] == peaks
+    assert len(served.sounding()) == len(peaks)
+
+
 def test_a_fault_code_is_never_the_peak(served):
     served.relay(Drive(TWO_LIMITS).stream([0.3, 1.2, 65535, 1.3, 0.3]))
     [found] = served.history("f7", "ch4")["exceedances"]

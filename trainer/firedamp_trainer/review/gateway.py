@@ -80,7 +80,8 @@ def read_gateway(reader: StoreReader, snapshot: State, asked: Period, spool: Pat
         horizons[forecast["sensors"][forecast["shape"][3]]].append(step * horizon)
         for name in forecast["sensors"]:
             steps[name] = max(steps[name], step)
-    sensors, silences = {}, {}
+    sensors = {}
+    silences: dict[str, float] = {}
     for name in configs | limits:  # measured ones first
         config = configs.get(name, {})
         inputs = (

@@ -50,17 +50,19 @@ def start_http(
             return None
         query = query_of(request)
         sensor, seconds = query.get("sensor", ""), seconds_asked(query)
-        if not (card := next((each for each in views()[0] if each["name"] == sensor), None)):
+        cards, health = views()
+        if not (card := next((each for each in cards if each["name"] == sensor), None)):
             raise UserError("sensor: the config has no such sensor")
         (rows, alarms), wall = past(sensor, seconds), time.time()
         end, told = card["now"] or wall, []
+        ahead = 0.0 if health.trial else end - wall  # a replay's clock keeps no steady distance
         # The present alarms have the peak of an exceedance that still stands.
         present = (a | {"time": format_time(a["time"]), "state": a["said"]} for a in card["limits"])
         for alarm in *alarms, *present:
-            at = dated(alarm, datetime.fromisoformat(alarm["time"]).timestamp(), 0, end - wall)
+            at = dated(alarm, datetime.fromisoformat(alarm["time"]).timestamp(), 0, ahead)
             told.append((at, at, alarm))
         columns = np.reshape(rows, (-1, 3))
-        return as_json(history(columns, replay("", told), end - seconds, end, end - wall))
+        return as_json(history(columns, replay("", told), end - seconds, end, ahead))
 
     routes: Routes = {
         **page_files("face"),

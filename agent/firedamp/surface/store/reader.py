@@ -33,16 +33,6 @@ class Change(NamedTuple):
     """
 
 
-class Acknowledgement(NamedTuple):
-    gateway: str
-    sensor: str
-    limit: str
-    id: int
-    time: float
-    name: str
-    note: str
-
-
 class Sensor(NamedTuple):
     gateway: str
     name: str

@@ -18,7 +18,7 @@ import orjson
 from firedamp.episodes import Episode
 from firedamp.surface.store import format
 from firedamp.surface.store.format import SpanState
-from firedamp.surface.store.reader import Acknowledgement, Change
+from firedamp.surface.store.reader import Change
 from firedamp.surface.store.upgrade import upgrade
 
 MAX_BYTES = 2_000_000_000
@@ -144,8 +144,8 @@ class SurfaceWriter:
             *(gateway, sensor, limit, alarm_id, "removed"),
         )
 
-    def add_acknowledgement(self, acknowledgement: Acknowledgement) -> None:
-        self._add("INSERT INTO acknowledgements VALUES (?, ?, ?, ?, ?, ?, ?)", *acknowledgement)
+    def add_acknowledgement(self, *row: object) -> None:
+        self._add("INSERT INTO acknowledgements VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
 
     def add_reading(
         self, gateway: str, sensor: str, time: float, arrived: float, reading: dict[str, Any]

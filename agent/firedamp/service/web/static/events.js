@@ -14,7 +14,7 @@ const nameOf = (each) => each.label ?? each.sensor;
 /** When, and for how long. Of an exceedance, that is while the limit was passed. */
 export function course({ start, end, passed, fell }, now) {
   const [from, until] = passed ? [passed, fell] : [start, end];
-  const lasted = ` (${duration(Math.max(0, (until ?? now) - from))})`;
+  const lasted = (until ?? now) > from ? ` (${duration((until ?? now) - from)})` : "";
   return until ? `${clock(from, now)} to ${clock(until, now)}${lasted}` : `since ${clock(from, now)}${lasted}`;
 }
 
