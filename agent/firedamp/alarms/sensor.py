@@ -139,7 +139,7 @@ class Sensor(Stateful):
 
         A derived reading has the `evidence` of its inputs. Any other is judged by its clock.
         """
-        value, now = reading.value, reading.now
+        value, now, dated = reading.value, reading.now, reading.time is not None
         time = reading.wall if reading.time is None else reading.time
         alarm_only, usual_gap = reading.alarm_only, self._silence.usual_gap
         place, turn = (Place.LATE, None) if alarm_only else self._place(reading, time, out)
@@ -161,7 +161,7 @@ class Sensor(Stateful):
                 self.recent.append((time, value))
         present = now + self._gained
         self.heard, self.stale = now, None
-        if problem := self._fault_in(reading, valid, late and time < self.order.newest):
+        if problem := self._fault_in(reading, valid, late and dated and time < self.order.newest):
             self.explain(problem)
         elif until > now and present - age > self._fault_at:
             self._doubt, self.fresh_until, self.stale, self._stale_since = None, until, stale, inf
@@ -174,7 +174,7 @@ class Sensor(Stateful):
             if valid or limit.reached_by(value):
                 taken = present - age if fresh and not limit.reached_by(self.implied) else -inf
                 limit.read(value, present, taken, late, maintenance, valid)
-        at = Instant(present, time, until <= now and reading.time is not None)
+        at = Instant(present, time, until <= now and dated)
         self.announce(time, now, reading.wall, out, at)
         if alarm_only:
             return None
