@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache, reduce
 from typing import NamedTuple, TypeAlias
 
@@ -12,7 +12,8 @@ MAX_CHARACTERS, MAX_PARTS = 1000, 100
 MAX_SPAN_SECONDS = 366 * 86400
 SPANS = ("change", "mean", "lowest", "highest")
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
-_WORD = re.compile(r"""(\d*\.?\d+(?:[eE][-+]?\d+)?(?!\w))|\w+|"[^"]*"|'[^']*'""")
+_NUMBER, _QUOTED = r"\d*\.?\d+(?:[eE][-+]?\d+)?(?!\w)", "\"[^\"]*\"|'[^']*'"
+_WORD = re.compile(rf"({_NUMBER})|\w+|{_QUOTED}")
 _GRAMMAR = (
     "a formula has numbers, names, + - * /, min(a, b), max(a, b), abs(a), and change, mean, "
     "lowest or highest as in mean(a, '7d'); put a name in quotes if it has spaces or signs"
@@ -87,6 +88,15 @@ def parse(text: str, own: bool = False) -> Node:
         return convert(ast.parse(masked, mode="eval").body)
     except SyntaxError as error:
         raise mistake((error.offset or len(text)) - 1) from None
+
+
+def misread(text: str | None, names: Iterable[str]) -> Iterator[str]:
+    """A complaint for each name that stands in the formula as arithmetic, like co-2 or 044E02."""
+    bare = re.sub(_QUOTED, "?", text or "")
+    for name in names:
+        odd = "-" in name or re.fullmatch(_NUMBER, name)
+        if odd and re.search(rf"(?i)(?<![\w.]){re.escape(name)}(?![\w.])", bare):
+            yield f"put the name {name} in quotes; if it is arithmetic, spell it another way"
 
 
 def walk(node: Node) -> Iterator[Node]:

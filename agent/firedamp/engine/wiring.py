@@ -11,6 +11,7 @@ from firedamp.alarms.sensor import SensorPlan
 from firedamp.config import DerivedConfig, EstimateConfig, Face, ForecastConfig, QuantityConfig
 from firedamp.config.derived import in_order
 from firedamp.config.face import DEFAULT_MAX_GAP
+from firedamp.config.formula import Call, misread, walk
 from firedamp.config.measures import LARGEST, Measure, measure_of
 from firedamp.config.names import SensorNames
 from firedamp.engine.plans import EstimatePlan, ForecastPlan, Source
@@ -23,6 +24,8 @@ from firedamp.units import format_duration
 MAX_SILENCE_SECONDS = 300.0
 SILENT_STEPS = 3
 ESTIMATE_STEP_SECONDS = 5.0
+BEATS = 60
+"""So many times in a span, a value that is reported only on change is taken again."""
 MAX_ANCESTRY = 100
 """The most values that a derived one may rest on, counting those that its inputs rest on."""
 
@@ -75,7 +78,7 @@ class Wiring:
             name: self._read_by_estimate(f"estimates.{name}", config, models)
             for name, config in face.estimates.items()
         }
-        self._ancestries: dict[str, list[object]] = {}
+        self._ancestries: dict[str, list[tuple[str, object]]] = {}
         self.derived = self._derivations()
         self.internal = {name for name in self.derived if name.startswith("estimates.")}
         """The inputs that an estimate's model derives for itself. Nobody is shown them."""
@@ -103,11 +106,16 @@ class Wiring:
             )
 
     def derived_inputs(self, name: str) -> dict[str, Input]:
-        sources = [self._source(sensor, sensor) for sensor in self.derived[name].inputs.values()]
-        return {
-            each.column: Input(each.max_silence, each.on_change, self._ancestries[each.column])
-            for each in sources
-        }
+        config, inputs = self.derived[name], {}
+        spans = (each.seconds or inf for each in walk(config.tree) if isinstance(each, Call))
+        beat = max(min(spans, default=inf) / BEATS, 1)
+        for sensor in config.inputs.values():
+            source, ancestry = self._source(sensor, sensor), self._ancestries[sensor]
+            held = all(getattr(self._configs[each], "on_change", True) for each, _ in ancestry)
+            inputs[sensor] = Input(
+                source.max_silence, source.on_change, ancestry, beat if held else inf
+            )
+        return inputs
 
     def _read_by_forecast(
         self, key: str, config: ForecastConfig, models: Mapping[str, Model]
@@ -227,16 +235,22 @@ class Wiring:
         derived = {n: c for n, c in self._configs.items() if isinstance(c, DerivedConfig)}
         for name in filter(self._configs.__contains__, in_order(derived)):
             keys = {"topic", "value", "where", "scale", "offset", "kind", "formula", "inputs"}
-            self._ancestries[name] = [name, self._configs[name].model_dump(include=keys)]
+            self._ancestries[name] = [(name, self._configs[name].model_dump(include=keys))]
             if name in derived:
                 derived[name] = self._settled(name, derived[name])
-            if len(self._ancestries[name]) > 2 * MAX_ANCESTRY:
+            if len(self._ancestries[name]) > MAX_ANCESTRY:
                 raise UserError(f"derived.{name}: it rests on more than {MAX_ANCESTRY} values")
         return derived
 
     def _settled(self, name: str, config: DerivedConfig) -> DerivedConfig:
         """Check its inputs, and find those that are in ppm."""
         ppm = []
+        # Taken for %, a few ppm of either would make an explosive mixture look too rich.
+        traces = ("co", "h2") if config.kind == "explosibility" and config.ppm is None else ()
+        self._problems += [
+            f"derived.{name}.formula: {each}"
+            for each in misread(config.formula, self._configs.keys() - {name})
+        ]
         for role, sensor in config.inputs.items():
             key = f"derived.{name}.{f'inputs.{role}' if config.kind else 'formula'}"
             if sensor not in self._configs:
@@ -245,9 +259,12 @@ class Wiring:
                 continue
             self._ancestries[name] += self._ancestries[sensor]
             unit = self._configs[sensor].unit or ""
+            measure = measure_of(unit)
             if config.kind not in (None, "ratio") and re.search("lel|ppb|g/m", unit.lower()):
                 self._problems.append(f"{key}: convert {unit} to % by volume or ppm, with scale")
-            ppm += [role] * (measure_of(unit) is Measure.PPM)
+            elif role in traces and measure is Measure.OTHER:
+                self._problems.append(f'{key}: give {sensor!r} the unit "ppm" or "%"')
+            ppm += [role] * (measure is Measure.PPM)
         if config.kind and config.ppm is None:
             return config.model_copy(update={"ppm": tuple(ppm)})
         return config

@@ -54,7 +54,11 @@ class Derivation(Stateful):
 
     @property
     def due(self) -> float:
-        return min(each.due for each in self._all) - self._gained
+        return self._next - self._gained
+
+    @property
+    def _next(self) -> float:
+        return min(min(each.due, each.next_beat) for each in self._all)
 
     @property
     def frozen(self) -> bool:
@@ -89,8 +93,10 @@ class Derivation(Stateful):
 
     def tick(self, at: Event) -> Iterator[Result]:
         """Do what is `due`."""
-        due = min(each.due for each in self._all)
+        due = self._next
         for each in self._all:
+            if (part := each.standing) and each.next_beat == due < inf:
+                each.standing = part._replace(time=part.time + each.beat, arrival=due)
             if each.waiting and each.due == due:
                 self._stop_waiting(at)
                 if each.waiting:

@@ -89,14 +89,14 @@ class Formula(Stateful):
         """Only the newest sample has an `arrival`. One without a `time` enters no span.
 
         Where the clock is set back or leaps ahead, the stopwatch stands in. A leap may be a true
-        gap, so it counts as one if the next sample goes on from it.
+        gap, so it gives only bounds, and counts as one if the next sample goes on from it.
         """
+        leapt = False
         if time is not None and arrival is not None:
             step, waited = time - self._time, max(arrival - self._arrival, 0)
             self._time, self._arrival = time, arrival
             leapt = step > waited + self._hold
             self._shift = self._shift + waited - step if leapt or step < 0 else max(self._shift, 0)
-            time = None if leapt else time
 
         def of(node: Node) -> Bounds:
             if not isinstance(node, Call):
@@ -123,9 +123,11 @@ class Formula(Stateful):
                 span.add_late(time + self._shift, value)
             else:
                 span.add(time + self._shift, value)
-                value = span.figures()[function]
-                if not span.wait:
-                    return value, value
+                span.interrupted = leapt
+                if not leapt:
+                    value = span.figures()[function]
+                    if not span.wait:
+                        return value, value
             return {"highest": (value, inf), "lowest": (-inf, value)}.get(function, _UNKNOWN)
 
         low, high = (float(format(each, self._digits)) for each in of(self._tree))

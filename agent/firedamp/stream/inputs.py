@@ -55,8 +55,10 @@ class Input(Stateful):
         due="due",
     )
 
-    def __init__(self, max_silence: float, on_change: bool, meaning: object = None) -> None:
-        self.max_silence, self.on_change = max_silence, on_change
+    def __init__(
+        self, max_silence: float, on_change: bool, meaning: object = None, beat: float = inf
+    ) -> None:
+        self.max_silence, self.on_change, self.beat = max_silence, on_change, beat
         self.meaning = meaning
         """If a reload changes this, its earlier values are of another quantity."""
         self.cycle, self.regular = 0.0, False
@@ -78,6 +80,14 @@ class Input(Stateful):
     def renewed(self) -> bool:
         """Whether its standing reading is in no value yet."""
         return not self.waiting and self.due < inf
+
+    @property
+    def next_beat(self) -> float:
+        """When its standing reading is taken again, so that spans move on while it is steady."""
+        if not (self.standing and self.recent):
+            return inf
+        due = self.standing.arrival + self.beat
+        return due if due < self.recent[-1].arrival + self.max_silence else inf
 
     def read(self, part: InputReading) -> InputReading:
         """Returns the reading with what its arrival shows."""

@@ -116,3 +116,19 @@ def test_nitrogen_by_difference_needs_methane_and_carbon_dioxide():
     gases = {"co": 100, "o2": 15.2, "ch4": 12.39, "co2": 2}  # which leaves 70.4
     config = DerivedConfig(kind="graham", inputs={gas: gas for gas in gases}, ppm=["co"])
     assert derive(config, gases) == pytest.approx(0.289, abs=5e-4)
+
+
+@pytest.mark.parametrize(("name", "arithmetic"), [("ch4-2", "ch4 - 2"), ("044E02", "4400")])
+def test_a_sensors_name_is_never_read_as_arithmetic(name, arithmetic):
+    other = {name: {"formula": "o2"}}
+    with pytest.raises(UserError, match=f"x.formula: put the name {name} in quotes"):
+        wired(x={"formula": f"o2 + {name}"}, **other)
+    wiring = wired(x={"formula": f"'{name}' + {arithmetic}"}, **other)
+    assert name in wiring.derived["x"].inputs
+
+
+def test_an_explosibility_does_not_guess_the_unit_of_a_trace_gas():
+    sealed = {"kind": "explosibility", "inputs": {"ch4": "ch4", "o2": "o2", "co": "co"}}
+    with pytest.raises(UserError, match=r"e.inputs.co: give 'co' the unit"):
+        wired(e=sealed, co={"formula": "ch4"})
+    assert wired(e=sealed, co={"formula": "ch4", "unit": "ppm"}).derived["e"].ppm == ("co",)

@@ -187,3 +187,31 @@ def test_a_formula_of_a_sensor_and_of_its_own_span_mixes_no_samples():
     ratio = config("ch4 - usual") + "[derived.usual]\nformula = \"highest(ch4, '1m')\""
     face = Drive(ratio).stream(np.arange(30.0).tolist())
     assert {each for _, each in face.engine.sensors["x"].recent} == {0}
+
+
+ON_CHANGE = 'on_change = true\nmax_silence = "2h"'
+
+
+@pytest.mark.parametrize("name", ["ch4", "same"])
+def test_a_span_moves_on_while_a_head_has_no_change_to_report(name):
+    same = '[derived.same]\nformula = "ch4"'
+    face = Drive(config(f"lowest({name}, '15m')", sensor=ON_CHANGE) + same).read(0.3)
+    face.read(1.4, after=HOUR).wait(14 * 60)
+    assert face.states(sensor="x") == ["clear"]
+    face.wait(80)
+    assert face.states(sensor="x") == ["clear", "exceeded"]
+
+
+def test_a_steady_value_ends_a_peak_and_is_no_evidence_past_max_silence():
+    face = Drive(config("highest(ch4, '15m')", sensor=ON_CHANGE)).stream([1.4, 0.3])
+    face.wait(HOUR)
+    assert face.states(sensor="x") == ["exceeded", "clear"]
+    face.wait(HOUR + 1)
+    assert face.states(sensor="x") == ["exceeded", "clear", "unknown"]
+    assert face.read(0.3, after=HOUR).shown(sensor="x").reason == "span unseen"
+
+
+def test_a_peak_whose_date_leaps_ahead_is_not_lost():
+    face = Drive(config("highest(ch4, '15m')")).stream([0.3] * 100)
+    assert face.read(1.4, skew=400).states(sensor="x")[-1] == "exceeded"
+    assert face.stream([0.3] * 30).states(sensor="x")[-1] == "exceeded"

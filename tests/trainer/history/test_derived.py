@@ -42,6 +42,13 @@ def test_derive_takes_a_formula_a_ratio_or_an_index():
         derived(table, "x=mean(co2, '1h')")
 
 
+def test_a_column_with_a_hyphen_is_not_read_as_a_difference():
+    table = History(None, {"CO": np.array([5.0]), "CO-2": np.array([40.0])})
+    assert derived(table, "x=2 * 'CO-2'") == [80]
+    with pytest.raises(UserError, match="put the name CO-2 in quotes"):
+        derived(table, "x=2 * co-2")
+
+
 def test_rows_without_times_never_lend_each_other_a_reading():
     random = np.random.default_rng(0)
     a, b = np.where(random.random((2, 300)) < [[0.1], [0.6]], np.nan, random.random((2, 300)))

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from firedamp.config.derived import ROLES, DerivedConfig, in_order
+from firedamp.config.formula import misread
 from firedamp.engine.wiring import default_silence
 from firedamp.errors import UserError, did_you_mean
 from firedamp.events import Tick
@@ -77,6 +78,8 @@ def with_derived(
     settled = {}
     for name in filter(wanted.__contains__, in_order(wanted)):
         config = wanted[name]
+        for complaint in misread(config.formula, {*history.columns, *history.aliases} - {name}):
+            raise UserError(f"to derive {name!r}: {complaint}")
         own = next((column for column in history.columns if fold(column) == fold(name)), None)
         try:
             inputs = {role: history.resolve(column) for role, column in config.inputs.items()}
