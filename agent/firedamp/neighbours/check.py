@@ -14,7 +14,7 @@ from math import nan
 
 from firedamp.config import QuantityConfig
 from firedamp.neighbours.fit import Fit
-from firedamp.state import Records, Stateful, stored
+from firedamp.state import Records, State, Stateful, stored
 
 STEP_SECONDS = 110
 """The least time between comparisons. It lets every reading of a two-minute head count."""
@@ -31,6 +31,8 @@ implied value, and of the tightest fit's scatter."""
 RUN, MOST_A_READING = 4.5, 1.5
 """A short reading adds to its run by how many margins it is beyond the first."""
 HOLD_SECONDS, DAY = 21_600, 86_400
+OUTAGE_SECONDS = 3600
+"""The most that a gap counts for. Time in which nothing was compared ends no doubt."""
 
 
 class Check(Stateful):
@@ -74,10 +76,16 @@ class Check(Stateful):
         """At the newest comparison, if that had neighbours enough."""
         self._run = self._left = self._doubted = self._unlearned = 0.0
 
+    def restore(self, state: State) -> None:
+        """The doubt, and each neighbour's fit, outlast a change of the other neighbours."""
+        super().restore(state)
+        names = filter(self._labels.__contains__, [*self.fits, *self._labels])
+        self.fits = {name: self.fits.get(name, Fit()) for name in names}
+
     def compare(self, seconds: float, value: float, readings: Mapping[str, float]) -> None:
         """`seconds` have passed since the last time. `readings` are of the sound neighbours."""
-        fits, sign = self.fits, self._sign
-        self._left -= seconds
+        fits, sign, seconds = self.fits, self._sign, min(seconds, OUTAGE_SECONDS)
+        self._left -= seconds if readings else 0
         self.implied = nan
         if names := self._witnesses(readings):
             implied = min([fits[name].implied(sign * readings[name]) for name in names])
@@ -92,10 +100,9 @@ class Check(Stateful):
                 shown = [float(f"{each:.3g}") for each in (value, self.implied)]
                 self.finding = f"It reads {shown[0]:g}, where {who} {imply} {shown[1]:g}."
                 if self._run < RUN:
-                    self.finding += " It was far off within the last 6 hours."
+                    self.finding += " It was far off in its last 6 hours of readings."
         if self._left <= 0:
             self.finding = ""
-        seconds = min(seconds, LESSON_SECONDS)  # an outage is no time in doubt
         # It runs down while the head is believed, so a doubt that comes each day still adds up.
         self._doubted = min(max(self._doubted + (seconds if self.finding else -seconds), 0), DAY)
         self._unlearned += seconds
@@ -106,13 +113,13 @@ class Check(Stateful):
             self.fits = dict(sorted(fits.items(), key=lambda each: -each[1].correlation))
 
     def _witnesses(self, readings: Mapping[str, float]) -> list[str]:
-        """The neighbours that count now, the closest first. None do, if they are too few."""
+        """The neighbours that count now, the closest first. One alone can only keep a doubt up."""
         names: list[str] = []
         for name, fit in self.fits.items():
             close = fit.correlation > (VERY_CLOSE if names[1:] else CLOSE)
             if (close or self._named) and name in readings and fit.lessons >= WARM_UP_LESSONS:
                 names.append(name)
-        return names if names[1:] or len(self.fits) == 1 else []
+        return names if names[1:] or self.finding or len(self.fits) == 1 else []
 
     def _shortfall(self, fit: Fit, implied: float, value: float) -> float:
         """In margins. A head with no limit is taken to run at a sixth of one."""

@@ -21,8 +21,8 @@ class Head(Stateful):
         self.sensor, self.neighbours = sensor, neighbours
         labels = {each.name: each.config.label or each.name for each in neighbours}
         self._checks = checks_for(sensor.config, labels, named)
-        self._shape = sorted(labels) + [check.reason for check in self._checks]
-        self._holds = getattr(sensor.config, "on_change", False)
+        self._shape = [check.reason for check in self._checks]
+        self._holds = _holds(sensor)
         self._clock = 0.0  # the head's own elapsed time, at the last reading that was taken up
         self._waiting: tuple[float, float] | None = None
         """For the neighbours' readings of that moment: the seconds since the last, and a value."""
@@ -39,7 +39,7 @@ class Head(Stateful):
             self._compare(reading, out)  # a neighbour that is slower is waited for no longer
             clock = sensor.order.elapsed(now)
             seconds = abs(clock - self._clock)
-            if seconds >= STEP_SECONDS and sensor.last and _is_sound(sensor, now):
+            if self._is_time(seconds) and sensor.last and _is_sound(sensor, now):
                 self._clock, self._waiting = clock, (seconds, sensor.last.value)
         if self._waiting:
             for each in reversed(self.neighbours):  # the last is the likeliest to be still to come
@@ -49,10 +49,16 @@ class Head(Stateful):
             self._compare(reading, out)
 
     def restore(self, state: State) -> None:
-        """With other neighbours, or limits on another side, it starts afresh."""
-        if state["shape"] == self._shape:
-            super().restore(state)
-            self._tell()
+        """A side that had no limits starts afresh."""
+        saved = dict(zip(state["shape"], state["checks"], strict=False))
+        checks = [saved.get(reason, {}) for reason in self._shape]
+        super().restore(state | {"checks": checks, "shape": self._shape})
+        self._tell()
+
+    def _is_time(self, seconds: float) -> bool:
+        """No faster than the fastest neighbour, or one peak that they caught would make a run."""
+        periods = (0 if _holds(each) else each.order.period.seconds for each in self.neighbours)
+        return seconds >= STEP_SECONDS and seconds >= 0.9 * min(periods)
 
     def _compare(self, reading: Reading, out: list[Message]) -> None:
         if self._waiting:
@@ -83,5 +89,8 @@ def _is_sound(sensor: Sensor, now: float) -> bool:
     """Whether its last value is of the air now. It may fall silent long before `max_silence`."""
     silence = now - sensor.heard
     heard = silence <= STEP_SECONDS or silence <= 1.5 * sensor.order.period.seconds
-    heard = heard or getattr(sensor.config, "on_change", False)
-    return heard and sensor.current and not sensor.in_maintenance(now)
+    return (heard or _holds(sensor)) and sensor.current and not sensor.in_maintenance(now)
+
+
+def _holds(sensor: Sensor) -> bool:
+    return getattr(sensor.config, "on_change", False)

@@ -137,7 +137,7 @@ def test_a_doubted_head_still_warns():
 def test_silence_is_named_before_the_doubt_which_outlasts_it():
     drive = play(warmed(), [COVERED] * 3 + [(None, 0.32, 0.24)] * 5)
     assert drive.shown().reason == "silent"
-    assert play(drive, [HEALTHY] * 2).shown().detail.endswith("within the last 6 hours.")
+    assert play(drive, [HEALTHY] * 2).shown().detail.endswith("in its last 6 hours of readings.")
     assert drive.states() == ["clear", "unknown"]
 
 
@@ -161,6 +161,54 @@ def test_the_fit_and_the_doubt_survive_a_restart_and_a_reload():
     assert drive.shown("cut").reason == "reads low"
     drive.reload(face("neighbours = []"))
     assert said(play(drive, [HEALTHY])) == CLEAR
+
+
+IDLE = [(0.05, 0.06, 0.05)]
+
+
+def test_an_outage_ends_no_doubt():
+    drive = play(warmed(), [COVERED] * 3)
+    drive.restart(down=7 * 3600)
+    assert said(play(drive, IDLE * 4)) == LOW
+
+
+@pytest.mark.parametrize("row", [(0.12, 0.32, None), (0.12, None, None)])
+def test_losing_its_neighbours_ends_no_doubt(row):
+    drive = play(warmed(face(NAMED + 'max_flat = "1d"')), [COVERED] * 3)
+    assert said(play(drive, [row] * 7 * HOUR)) == LOW
+
+
+def test_one_neighbour_that_is_left_and_agrees_ends_a_doubt():
+    drive = play(warmed(), [COVERED] * 3)
+    assert said(play(drive, [(*row[:2], None) for row in WARM[: 7 * HOUR]])) == CLEAR
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        face(limit="limits.alarm = 1.0\nlow_limits.dead = -0.05"),
+        face('neighbours = ["return", "mixed", "new"]', '[sensors.new]\ntopic = "d"'),
+        face('neighbours = ["mixed"]'),
+    ],
+    ids=["a low limit", "one more", "one fewer"],
+)
+def test_the_fits_and_the_doubt_outlast_other_neighbours_and_limits(config):
+    drive = play(warmed(), [COVERED] * 3)
+    drive.reload(config)
+    assert said(play(drive, IDLE * 2)) == LOW
+    play(drive, IDLE, ch4={"calibrating": True})
+    assert said(play(drive, [HEALTHY])) == CLEAR
+    assert said(play(drive, [COVERED] * 3)) == LOW
+
+
+def test_slower_neighbours_find_a_cover_and_take_no_passing_peak_for_one():
+    def slowly(rows):
+        return [row if n % 5 == 0 else (row[0], None, None) for n, row in enumerate(rows)]
+
+    drive = Drive(face().replace("topic", 'max_silence = "30m"\ntopic'))
+    play(drive, slowly([*WARM, *[HEALTHY] * 5, (0.8, 0.64, 0.48), *[HEALTHY] * 9]))
+    assert drive.states() == ["clear"]
+    assert said(play(drive, slowly([COVERED] * 15))) == LOW
 
 
 def test_a_restored_engine_goes_on_as_the_first_does():
