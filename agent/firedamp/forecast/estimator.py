@@ -68,17 +68,8 @@ class Estimator:
         if upper - lower > np.ptp(spec.ranges[spec.target]):
             doubts.append("Its interval is wider than the target's whole range in training.")
         else:
-            message = Estimate(
-                name,
-                "ok",
-                origin,
-                expires,
-                unit,
-                value,
-                lower,
-                upper,
-                self._coverage,
-                model=message.model,
+            message = replace(
+                message, status="ok", value=value, lower=lower, upper=upper, coverage=self._coverage
             )
         reason = OWN_DOUBTS[extrapolating] if doubts else None
         return replace(

@@ -86,6 +86,16 @@ def test_without_times_each_row_gets_a_message_and_nothing_is_held(model):
     assert record.scores.errors.rmse < 0.01
 
 
+@pytest.mark.parametrize("timed", [True, False])
+def test_estimates_that_are_too_uncertain_for_a_value_are_counted(model, timed):
+    columns = gases(1)
+    columns["air"][:15] += 5
+    assert (
+        backtest_estimate(model, later(columns) if timed else History(None, columns)).answered
+        == 0.75
+    )
+
+
 def test_a_longer_step_joins_a_target_that_is_read_at_another_moment(model):
     columns = gases(1)
     for values in columns.values():

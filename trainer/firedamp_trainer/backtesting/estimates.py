@@ -51,6 +51,12 @@ class EstimateRecord:
     """None if no estimate has a measured target to be compared with."""
     interpolated: tuple[str, ...] = ()
 
+    @property
+    def answered(self) -> float:
+        """The share that have a value, of the estimates that had all their inputs."""
+        tried = [each.status == "ok" for each in self.messages if each.extrapolating is not None]
+        return sum(tried) / len(tried) if tried else 1.0
+
 
 def backtest_estimate(model: Model, history: History, step: float | None = None) -> EstimateRecord:
     """`step` is the key of `[estimates.NAME]`, with the same default."""
