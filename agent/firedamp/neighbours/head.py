@@ -39,7 +39,9 @@ class Head(Stateful):
             self._compare(reading, out)  # a neighbour that is slower is waited for no longer
             clock = sensor.order.elapsed(now)
             seconds = abs(clock - self._clock)
-            if self._is_time(seconds) and sensor.last and _is_sound(sensor, now):
+            # Compared faster than any neighbour is read, one peak that they caught would be a run.
+            due = seconds >= STEP_SECONDS and seconds >= 0.9 * min(map(_pace, self.neighbours))
+            if due and sensor.last and _is_sound(sensor, now):
                 self._clock, self._waiting = clock, (seconds, sensor.last.value)
         if self._waiting:
             for each in reversed(self.neighbours):  # the last is the likeliest to be still to come
@@ -54,11 +56,6 @@ class Head(Stateful):
         checks = [saved.get(reason, {}) for reason in self._shape]
         super().restore(state | {"checks": checks, "shape": self._shape})
         self._tell()
-
-    def _is_time(self, seconds: float) -> bool:
-        """No faster than the fastest neighbour, or one peak that they caught would make a run."""
-        periods = (0 if _holds(each) else each.order.period.seconds for each in self.neighbours)
-        return seconds >= STEP_SECONDS and seconds >= 0.9 * min(periods)
 
     def _compare(self, reading: Reading, out: list[Message]) -> None:
         if self._waiting:
@@ -90,6 +87,10 @@ def _is_sound(sensor: Sensor, now: float) -> bool:
     silence = now - sensor.heard
     heard = silence <= STEP_SECONDS or silence <= 1.5 * sensor.order.period.seconds
     return (heard or _holds(sensor)) and sensor.current and not sensor.in_maintenance(now)
+
+
+def _pace(sensor: Sensor) -> float:
+    return 0 if _holds(sensor) else sensor.order.period.seconds
 
 
 def _holds(sensor: Sensor) -> bool:
