@@ -1,8 +1,8 @@
 """Episodes: the one record from which the page, its sound, the events and the review are made.
 
-An episode is a sensor's spell of warning or exceedance, over all of its limits, or a gap: its spell
-of not being heard or believed. A gap with no sensor is a whole face's, and one with no face is the
-surface's own. An episode sounds when it begins, and again each time that it gets worse:
+An episode is a sensor's spell of warning or exceedance, over all of its limits on one side, or a
+gap: its spell of not being heard or believed. A gap with no sensor is a whole face's, and one with
+no face is the surface's own. An episode sounds when it begins, and again each time it gets worse:
 
     one of its limits reaches a worse state than it has had
     the gas returns to a limit, also while that limit's alarm is held
@@ -15,15 +15,19 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import inf
-from typing import Any
+from typing import Any, TypeAlias
 from uuid import uuid4
 
 from firedamp.messages import Payload
 
 KINDS = ("unknown", "calibration", "warning", "exceeded")
 """From the least to the worst."""
+ALARMING = KINDS[2:]
 HIGH_STEP, LOW_STEP = 0.5, 0.1
 """How much further a peak must go to sound again, as shares of the threshold."""
+GAP = 0
+Lane: TypeAlias = tuple[str, str, int]
+"""A face, a sensor, and the sign of its limits or `GAP`. Each has one episode at a time."""
 
 
 @dataclass(eq=False)
@@ -42,6 +46,8 @@ class Episode:
     alarm: Payload = field(default_factory=dict)
     """Of the furthest limit that was exceeded, or else the nearest that warned."""
     reasons: list[str] = field(default_factory=list)
+    detail: str | None = None
+    """The first sentence that explained a reason."""
     peak: float | None = None
     out_of_range: float | None = None
     """The furthest reading outside the sensor's range, which may be a fault code."""
@@ -50,7 +56,7 @@ class Episode:
     turn: int = 0
     """How often it has sounded. An acknowledgement is of one turn."""
     answers: list[Payload] = field(default_factory=list)
-    """Acknowledgements: `time`, `name` and `note`, with the `kind` and the `peak` of that time."""
+    """Acknowledgements: `time`, `name` and `note`, with the `kind` and peaks that were answered."""
     standing: dict[str, Payload] = field(default_factory=dict)
     """By limit: the `kind` and `id` of each alarm that keeps it open."""
     worst: dict[str, Payload] = field(default_factory=dict)
@@ -85,6 +91,7 @@ class Episode:
                 self._sound(kind)
         if kind == "exceeded":
             self.passed, self.fell = self.passed or time, None
+        self.detail = self.detail or alarm.get("detail")
         reason = alarm.get("reason") or "no reason given"
         if kind == "unknown" and reason not in self.reasons:
             self.reasons.append(reason)
@@ -96,16 +103,18 @@ class Episode:
             return
         if plausible or self.sign * (value - (self.peak or threshold)) > 0:
             setattr(self, name, value)
-            known = self.answers[-1]["peak"] if self.answers else None
+            # Like is compared with like, so that an answered fault code hides no gas.
+            answer = self.answers[-1] if self.answers else {}
+            known = answer.get(name) or answer.get("peak") or threshold
             step = (abs(threshold) or 1) * (HIGH_STEP if self.sign > 0 else LOW_STEP)
-            further = known is not None and self.sign * (value - known) >= step
-            if further and self.kind == "exceeded" and not self.waiting:
+            further = answer and self.sign * (value - known) >= step
+            if further and self.kind == "exceeded" != self.waiting:
                 self._sound(self.kind)
 
-    def acknowledge(self, answer: Payload) -> None:
+    def acknowledge(self, answer: Payload, kind: str) -> None:
         if all(each.items() & answer.items() != answer.items() for each in self.answers):
-            peak = self.peak if self.out_of_range is None else self.out_of_range
-            self.answers.append(answer | {"kind": self.kind, "peak": peak})
+            known = {"kind": kind, "peak": self.peak, "out_of_range": self.out_of_range}
+            self.answers.append(answer | known)
         self.waiting = ""
 
     def _sound(self, kind: str) -> None:
@@ -125,11 +134,12 @@ class Episodes:
     """
 
     def __init__(self) -> None:
-        self.open: dict[tuple[str, str, str], Episode] = {}
-        """By face, sensor and lane: a sensor may have a `gap` during an `alarm`."""
+        self.open: dict[Lane, Episode] = {}
         self.changed: dict[str, Episode] = {}
         """By key, until whoever stores them empties it."""
-        self._unread: dict[tuple[str, str], Episode] = {}
+        self._overtaken: dict[Lane, Episode] = {}
+        """Those of a backlog that comes behind a later change."""
+        self._unread: dict[Lane, Episode] = {}
         """Of those that have ended since a sensor's last reading, the one that went furthest."""
 
     def hear(
@@ -139,53 +149,71 @@ class Episodes:
         state, sensor = alarm["state"], alarm["sensor"]
         calibration = state == "exceeded" and alarm.get("maintenance")
         alarm = alarm | {"kind": "calibration" if calibration else state}
+        lane, among = (face, sensor, sign := sign_of(alarm)), self._overtaken
         if until is None:
-            self.open.pop((face, sensor, "overtaken"), None)
-            self._follow((face, sensor, "gap"), alarm, time, heard, state == "unknown")
-        lane = face, sensor, "alarm" if until is None else "overtaken"
-        if not (episode := self._follow(lane, alarm, time, heard, alarm["kind"] in KINDS[1:])):
+            among = self.open
+            self._overtaken.pop(lane, None)
+            self._follow(among, (face, sensor, GAP), alarm, time, heard, state == "unknown")
+            self._follow(among, (face, sensor, -sign), alarm, time, heard, False)  # after a reload
+        if not (episode := self._follow(among, lane, alarm, time, heard, state in ALARMING)):
             return
         if until is not None and episode.standing:
             episode.end = episode.fell = max(until, time)
-        if sign_of(alarm) == episode.sign:
-            episode.read(alarm.get("peak"))
-            episode.read(alarm.get("out_of_range"), plausible=False)
-            if alarm["limit"] in episode.standing:  # an earlier release sends only this value
-                sound = alarm.get("reason") != "out of range" and episode.out_of_range is None
-                episode.read(alarm.get("value"), sound)
+        episode.read(alarm.get("peak"))
+        episode.read(alarm.get("out_of_range"), plausible=False)
+        if alarm["limit"] in episode.standing:  # an earlier release sends only this value
+            sound = alarm.get("reason") != "out of range" and episode.out_of_range is None
+            episode.read(alarm.get("value"), sound)
         if not episode.standing:
-            earlier = self._unread.get((face, sensor), episode)
-            self._unread[face, sensor] = earlier if earlier.covers(episode.peak) else episode
+            earlier = self._unread.get(lane, episode)
+            self._unread[lane] = earlier if earlier.covers(episode.peak) else episode
         for answer in alarm.get("answers", ()):
-            episode.acknowledge(answer)
+            episode.acknowledge(answer, alarm["kind"])
 
     def doubt(self, face: str, sensor: str, reason: str | None, time: float) -> None:
         """Why a sensor, a face or the surface is blind, whatever its limits say. None ends that."""
         self.hear(face, doubt_alarm(sensor, reason), time, time)
 
     def read(
-        self, face: str, sensor: str, low: float, high: float, plausible: bool, newest: float = inf
+        self,
+        face: str,
+        sensor: str,
+        low: float,
+        high: float,
+        plausible: bool,
+        newest: float = inf,
+        late: bool = False,
     ) -> bool:
         """The extremes since the last reading. Returns whether the next reading matters.
 
         They may be of an episode that has ended meanwhile. The `newest` value is not, since its own
-        alarm may still be on the way.
+        alarm may still be on the way. `late` ones may have outrun a backlog of alarms, so they
+        count only where those bring no peak of their own.
         """
-        standing = self.open.get((face, sensor, "alarm"))
-        ended = self._unread.pop((face, sensor), None)
-        if episode := standing or ended:
-            extreme = high if episode.sign > 0 else low
+        matters = False
+        for sign, extreme in (1, high), (-1, low):
+            lane = face, sensor, sign
+            standing, ended = self.open.get(lane), self._unread.pop(lane, None)
+            episode, matters = standing or ended, matters or bool(standing)
+            if not episode or (late and episode.alarm.get("peak") is not None):
+                continue
             if not (ended and ended.covers(extreme)) and (standing or extreme != newest):
                 episode.read(extreme, plausible)
                 self.changed[episode.key] = episode
-        return bool(standing)
+        return matters
 
     def _follow(
-        self, lane: tuple[str, str, str], alarm: Payload, time: float, heard: float, stands: bool
+        self,
+        among: dict[Lane, Episode],
+        lane: Lane,
+        alarm: Payload,
+        time: float,
+        heard: float,
+        stands: bool,
     ) -> Episode | None:
-        episode, limit = self.open.get(lane), alarm["limit"]
+        episode, limit = among.get(lane), alarm["limit"]
         if stands:
-            episode = self.open[lane] = episode or Episode(*lane[:2], time, heard)
+            episode = among[lane] = episode or Episode(*lane[:2], time, heard)
             episode.take(alarm, time, heard)
             episode.standing[limit] = {"kind": alarm["kind"], "id": alarm["id"]}
         elif not (episode and episode.standing.pop(limit, None)):
@@ -196,7 +224,7 @@ class Episodes:
         if not episode.standing:
             episode.end = max(time, episode.start)
             episode.fell = episode.fell and min(episode.fell, episode.end)
-            del self.open[lane]
+            del among[lane]
         self.changed[episode.key] = episode
         return episode
 
@@ -222,6 +250,12 @@ def replay(
             episodes.hear(face, alarm, time, heard)
             sensor = alarm["sensor"]
     return list(episodes.changed.values())
+
+
+def removal(face: str, whole: bool, answer: Payload) -> Episode:
+    """An operator has taken a face off the page, or only what it no longer sends."""
+    time, what = answer["time"], "the face" if whole else "its old topics"
+    return Episode(face, "", time, time, "removed", time, reasons=[what], answers=[answer])
 
 
 def doubt_alarm(sensor: str, reason: str | None) -> Payload:

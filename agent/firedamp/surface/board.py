@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from firedamp.cards import excess, one_each, place, worst
-from firedamp.episodes import KINDS, Episode
+from firedamp.episodes import ALARMING, KINDS, Episode
 from firedamp.messages import SCHEMA, Payload
 from firedamp.surface.cards import Cards, in_order
 from firedamp.surface.logbook import turn_of
-from firedamp.surface.mine import ALARMING, Face, Mine
+from firedamp.surface.mine import Face, Mine
 from firedamp.surface.store.format import BLIND
 from firedamp.surface.subscriber import LIFETIME_SECONDS, TOLERANCE_SECONDS
 from firedamp.units import rough_duration
 
 _TILE_KEYS = ("name", "label", "unit", "state", "value", "trouble", "test_gas", "was_warning")
-_EPISODE_KEYS = ("limit", "id", "label", "unit", "threshold", "side", "action", "why", "detail")
+_EPISODE_KEYS = ("limit", "id", "unit", "threshold", "side", "action", "why")
 
 
 class FaceView(NamedTuple):
@@ -68,6 +68,7 @@ def shown(episode: Episode) -> Payload:
     """An episode as the page takes it."""
     facts = vars(episode) | {key: episode.alarm.get(key) for key in _EPISODE_KEYS}
     del facts["alarm"], facts["worst"], facts["standing"]
+    facts["label"] = episode.alarm.get("label") or episode.sensor
     return facts | {"turn": turn_of(episode), "sounds": episode.sounds}
 
 

@@ -7,13 +7,11 @@ from functools import lru_cache
 from math import inf
 
 from firedamp.cards import believed, card, estimate_card, excess, rank
+from firedamp.episodes import sign_of
 from firedamp.messages import Payload, Problem
 from firedamp.surface.mine import Mine, changed_at
 from firedamp.surface.subscriber import Held, seconds
 from firedamp.units import TimedValue
-
-HORIZONS_OF_PAST = 3
-USUAL_HORIZON_SECONDS = 600.0
 
 
 @lru_cache(maxsize=4096)
@@ -72,6 +70,7 @@ class Cards:
             trouble = "no news of a limit"
         explained = (each for each in alarms if each["reason"] and trouble != self._silence)
         problem = next(explained, {})
+        known = self._mine.store.known.get((self._name, name))
         named = [reading, *alarms, *forecasts]
         return card(
             name=name,
@@ -84,7 +83,7 @@ class Cards:
             value=newest.value if newest and current else None,
             last=None if reading.get("out_of_range") and reading["reason"] else newest,
             readings=[tuple(newest)] if newest and current else (),
-            max_silence_seconds=self._mine.store.max_silence(self._name, name),
+            max_silence_seconds=known and known.max_silence,
             newest=newest,
             now=now,
             zone=reading.get("zone"),
@@ -135,7 +134,7 @@ class Cards:
             and forecast["origin"]
             and (forecast["earliest_seconds"] or forecast["seconds"])
         )
-        episode = self._mine.logbook.open.get((self._name, held.names[0], "alarm"))
+        episode = self._mine.logbook.open.get((self._name, held.names[0], sign_of(message)))
         if episode and limit["name"] in episode.standing:
             limit["out_of_range"] = episode.out_of_range
             limit["acknowledged"] = None if episode.waiting else [None, *episode.answers][-1]
@@ -162,9 +161,5 @@ class Cards:
 
     def _forecast(self, held: Held) -> Payload:
         forecast = self._output(held)
-        horizon = forecast["horizon_seconds"] or USUAL_HORIZON_SECONDS
-        return forecast | {
-            "horizon_seconds": horizon,
-            "window_seconds": HORIZONS_OF_PAST * horizon,
-            "fallen_back": (forecast["status"], forecast["model"]) == ("ok", "online-fallback"),
-        }
+        fallen_back = (forecast["status"], forecast["model"]) == ("ok", "online-fallback")
+        return forecast | {"fallen_back": fallen_back}

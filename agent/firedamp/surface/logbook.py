@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from firedamp.episodes import Episode, Episodes
+from firedamp.episodes import GAP, Episode, Episodes
 from firedamp.errors import UserError
 
 MAX_UNANSWERED = 500
@@ -18,7 +18,7 @@ class Logbook(Episodes):
         for episode in unsettled:
             self.changed[episode.key] = episode
             if episode.end is None:
-                lane = "gap" if episode.kind == "unknown" else "alarm"
+                lane = GAP if episode.kind == "unknown" else episode.sign
                 self.open[episode.face, episode.sensor, lane] = episode
 
     def is_new(self, *change: object) -> bool:
@@ -31,7 +31,7 @@ class Logbook(Episodes):
 
     def alarms(self) -> Iterator[Episode]:
         """Those that stand, and those that are over and still sound."""
-        yield from (episode for lane, episode in self.open.items() if lane[2] == "alarm")
+        yield from (each for each in self.open.values() if each.kind != "unknown")
         waiting = (self._unanswered | self.changed).values()
         yield from (each for each in waiting if each.end is not None and each.sounds)
 

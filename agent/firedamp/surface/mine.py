@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from math import ceil, inf
 
-from firedamp.episodes import Episode, dated, doubt_alarm
+from firedamp.episodes import ALARMING, GAP, Episode, dated, doubt_alarm, removal
 from firedamp.errors import UserError
 from firedamp.messages import Payload, topic_of
 from firedamp.surface.logbook import MAX_SEEN, Logbook
@@ -21,9 +21,10 @@ MAX_TOPICS, MAX_TOPICS_A_FACE = 20_000, 5000
 FIGURES_SHARE = 0.75
 """Of those topics. The rest is kept for alarms."""
 MAX_TOPIC_LENGTH = 1500
-ALARMING = ("warning", "exceeded")
 WRONG_CLOCK_SECONDS, PACE_SECONDS = 60.0, 15.0
 """A sensor's clock is wrong if two readings in turn are dated so far off, and alike within this."""
+PAUSE_SECONDS = 30.0
+"""Three readings. After a longer pause, the link may have been cut."""
 SETTLE_SECONDS = 2.0
 """After subscribing, until the broker has sent what it retains."""
 ORPHAN_SECONDS = 300.0
@@ -69,7 +70,7 @@ class Mine:
     def __init__(self, store: SurfaceWriter, timezone: str | None = None) -> None:
         self.store, self._timezone = store, timezone
         self.subscriber = Subscriber(parse)
-        self.logbook = Logbook(store.unsettled_episodes(), store.newest_changes(MAX_SEEN))
+        self.logbook = Logbook(store.episodes("settled = ?", inf), store.newest_changes(MAX_SEEN))
         self.client_id = store.state("client_id") or f"firedamp-watch-{secrets.token_hex(4)}"
         self.version = 0
         """Rises when something has happened that the page must show, and a kill must not undo."""
@@ -179,22 +180,23 @@ class Mine:
 
     def store_again(self) -> None:
         """Give a new store all that stands."""
-        for face in self.faces.values():
+        for name, face in self.faces.items():
             for topic, held in face.gateway.held.items():
                 self.store.hold(topic, held.arrived, held.message)
                 if held.kind == "alarm":
-                    self._record(topic.split("/")[1], held, held.message)
+                    self._record(name, held, held.message, changed_at(held))
         for episode in [*self.logbook.open.values(), *self.logbook.alarms()]:
             self.store.set_episode(episode)
 
     def acknowledge(self, episode: Episode, answer: Payload) -> None:
         """It changes no state. The answer is a `time`, a `name` and a `note`."""
-        episode.acknowledge(answer)
+        episode.acknowledge(answer, episode.kind)
         self.logbook.changed[episode.key] = episode
         self.version += 1
         for limit, alarm in episode.worst.items():
-            row = episode.face, episode.sensor, limit, alarm["id"], *answer.values()
-            self.store.add_acknowledgement(*row)
+            if alarm["kind"] == episode.kind:
+                row = episode.face, episode.sensor, limit, alarm["id"], *answer.values()
+                self.store.add_acknowledgement(*row)
 
     def remove(self, name: str, answer: Payload, now: float) -> None:
         """Take a face off the page until it speaks again. Of one that is online, its orphans."""
@@ -216,9 +218,7 @@ class Mine:
             for episode in list(self.logbook.alarms()):
                 if episode.face == name:
                     episode.waiting, self.logbook.changed[episode.key] = "", episode
-        what = "the face" if whole else "its old topics"
-        removal = Episode(name, "", now, now, "removed", now, reasons=[what], answers=[answer])
-        self.store.set_episode(removal)
+        self.store.set_episode(removal(name, whole, answer))
         self.version += 1
 
     def _restore(self) -> None:
@@ -281,9 +281,9 @@ class Mine:
         until = None if taken or not old else dated(old.message, changed_at(old), *skews)
         self.logbook.hear(name, message, dated(message, time, *skews), new.arrived, until)
 
-    def _record(self, name: str, held: Held, message: Payload, time: float | None = None) -> None:
+    def _record(self, name: str, held: Held, message: Payload, time: float) -> None:
         names = name, held.names[0], "".join(held.names[1:])
-        self.store.add_change(Change(*names, time or changed_at(held), held.arrived, message))
+        self.store.add_change(Change(*names, time, held.arrived, message))
         self.version += 1
 
     def _hear_other(self, name: str, topic: str, new: Held, old: Held | None) -> None:
@@ -318,7 +318,7 @@ class Mine:
         message, before = new.message, old.message if old else {}
         reason, value = message["reason"], message["value"]
         self.store.describe(name, sensor, label=message["label"], unit=message["unit"])
-        gap = self.logbook.open.get((name, sensor, "gap"))
+        gap = self.logbook.open.get((name, sensor, GAP))
         if reason != before.get("reason") or bool(reason) != bool(gap and "" in gap.standing):
             self._doubt(name, new, reason, now)
         if value is None or not message["time"]:
@@ -336,9 +336,10 @@ class Mine:
         unforeseen = {"no_forecast": time > face.forecast_until.get(sensor, -inf)}
         self.store.add_reading(name, sensor, time, now, message | unforeseen)
         low, high = (value if message[key] is None else message[key] for key in ("min", "max"))
+        late = not old or now - old.arrived > PAUSE_SECONDS
         if message["out_of_range"] and not reason:  # only an extreme is
-            self.logbook.read(name, sensor, value, value, True, value)
-        self.logbook.read(name, sensor, low, high, not message["out_of_range"], value)
+            self.logbook.read(name, sensor, value, value, True, value, late)
+        self.logbook.read(name, sensor, low, high, not message["out_of_range"], value, late)
 
     def _doubt(self, name: str, reading: Held, reason: str | None, now: float) -> None:
         alarm = doubt_alarm(reading.names[0], reason) | {"label": reading.message["label"]}

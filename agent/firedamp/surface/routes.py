@@ -98,7 +98,7 @@ def _mine(request: WSGIEnvironment, desk: Desk, access: Access) -> Reply:
 
 def _history(query: Mapping[str, str], reader: SurfaceReader, desk: Desk) -> Payload:
     face, sensor, now = query.get("face", ""), query.get("sensor", ""), desk.clock()
-    if (face, sensor) not in (each[:2] for each in reader.sensors()):
+    if (face, sensor) not in desk.mine.store.known:
         raise UserError("face and sensor: no such sensor has been heard")
     cards = (card for view in desk.views() if view.name == face for card in view.cards)
     end = next((card["now"] for card in cards if card["name"] == sensor), None) or now
@@ -113,22 +113,17 @@ def _history(query: Mapping[str, str], reader: SurfaceReader, desk: Desk) -> Pay
 def _events(query: Mapping[str, str], reader: SurfaceReader, desk: Desk) -> Payload:
     """A page of episodes, newest first. With `hours`, all that bear on that time: the handover."""
     given = {key: query[key] for key in ("face", "sensor", "kind") if key in query}
-    condition, now = " AND ".join(["1", *(f"{key} = ?" for key in given)]), desk.clock()
-    page, start = query.get("page", ""), now - seconds_asked(query)
+    # The gaps of a whole face, or of the surface, are those of each sensor too.
+    condition, now = " AND ".join(["1", *(f"{key} IN (?, '')" for key in given)]), desk.clock()
+    page, start, count = query.get("page", ""), None, EVENTS_A_PAGE
+    order = "ORDER BY start DESC"
     if "hours" in query:
-        order, count = "AND settled >= ? ORDER BY kind = 'unknown', start DESC", MOST_IN_A_HANDOVER
-        values = start, count + 1, 0
-    else:
-        order, count = "AND ? ORDER BY start DESC", EVENTS_A_PAGE
-        values = 1, count + 1, count * int(page[:6] if page.isdecimal() else 0)
-    found = reader.episodes(f"{condition} {order} LIMIT ? OFFSET ?", *given.values(), *values)
+        start, count = now - seconds_asked(query), MOST_IN_A_HANDOVER
+        order = f"AND settled >= {start} ORDER BY kind = 'unknown', start DESC"
+    offset = count * int(page[:6] if page.isdecimal() else 0)
+    found = reader.episodes(f"{condition} {order} LIMIT ?, ?", *given.values(), offset, count + 1)
     episodes, more = list(map(shown, found[:count])), len(found) > count
-    return {
-        "from": start if "hours" in query else None,
-        "until": now,
-        "episodes": episodes,
-        "more": more,
-    }
+    return {"from": start, "until": now, "episodes": episodes, "more": more}
 
 
 _RECORD = {"/history.json": _history, "/events.json": _events}

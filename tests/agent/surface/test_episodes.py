@@ -1,8 +1,11 @@
 """The one record of episodes, through the HTTP side of `watch`."""
 
+import json
 import random
+import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -78,9 +81,8 @@ def test_an_id_that_a_restored_gateway_uses_again_is_a_new_episode(served, face,
         assert served.acknowledge("f7", "a", 2, name=f"of {peak}")[0] == 200
         assert served.wait(1).sounding() == []
         face.alarm("a", "clear", id=3)
-    found = [
-        (each["peak"], each["answers"][0]["name"]) for each in served.wait(1).events(sensor="a")
-    ]
+    events = served.wait(1).events(kind="exceeded")
+    found = [(each["peak"], each["answers"][0]["name"]) for each in events]
     assert found == [(1.4, "of 1.4"), (1.2, "of 1.2")]
 
 
@@ -146,7 +148,7 @@ def test_the_warning_after_an_exceedance_is_of_the_same_episode_and_silent(serve
     assert served.wait(20).sounding() == []
     assert served.acknowledge("f7", "a", tail)[1].startswith("Li has already")
     face.alarm("a", "clear")
-    [found] = served.wait(1).events(sensor="a")
+    [found] = (each for each in served.wait(1).events() if each["sensor"])
     assert [found[key] - found["start"] for key in ("passed", "fell", "end")] == [60, 80, 100]
 
 
@@ -158,7 +160,7 @@ def test_each_exceedance_of_a_backlog_waits_in_order_of_its_own_time(served, fac
         keys = {"id": 2 + at, "time": format_time(T0 + 100 * (at + 1))}
         face.alarm("a", *changes[at], lifetime=90 if at == 3 else -500, **keys)
     assert served.wait(1).sounding() == [("a", 2), ("a", 4)]
-    found = [(e["start"] - T0, e["end"] - T0, e["peak"]) for e in served.events(sensor="a")]
+    found = [(e["start"] - T0, e["end"] - T0, e["peak"]) for e in served.events() if e["sensor"]]
     assert found == [(300, 400, 1.03), (100, 200, 1.45)]
 
 
@@ -258,3 +260,64 @@ def test_a_store_with_a_zeroed_table_is_set_aside_and_recording_goes_on(tmp_path
     with ServedMine(tmp_path) as served:
         assert (served.states("f7")[0], served.sounding()) == ("exceeded", [])
         assert served.events(kind="exceeded")[0]["answers"][0]["name"] == "Li"
+
+
+@pytest.mark.parametrize("before", [0.3, 1.1])
+def test_an_acknowledged_fault_code_does_not_hide_gas_that_rises(served, before):
+    drive = Drive(CO.replace("24", "1") + "\nrange = [0, 4]").stream([before, 65535])
+    acknowledge_all(served.relay(drive))
+    assert served.relay(drive.read(1.2)).sounding() == []
+    assert len(served.relay(drive.read(3.0)).sounding()) == 1
+
+
+def test_a_leap_from_under_a_low_limit_to_over_a_high_one_is_two_episodes(served):
+    air = '[sensors.ch4]\ntopic = "t"\nlimits.fast = 4\nlow_limits.slow = 0.5'
+    served.relay(Drive(air).stream([2, 0.4, 0.1, 5, 2]))
+    found = [(e["limit"], e["peak"], e["end"] - e["start"]) for e in served.events(kind="exceeded")]
+    assert found == [("fast", 5, 10), ("slow", 0.1, 20)]
+
+
+def test_a_reading_that_outruns_a_backlog_gives_no_peak_to_an_earlier_exceedance(served, face):
+    face.alarm("a", "exceeded", 1.1, peak=1.1)
+    face.reading("a", 1.1)
+    served.wait(600)
+    face.status().reading("a", 0.4, max=2.0)
+    for state, peak in ("clear", 1.2), ("exceeded", 1.5), ("clear", 2.0):
+        served.wait(1)
+        face.alarm("a", state, peak=peak)
+    assert [each["peak"] for each in served.wait(1).events(kind="exceeded")] == [2.0, 1.2]
+
+
+def test_a_sensors_events_include_the_time_in_which_its_face_was_not_heard(served, face):
+    served.wait(600)
+    face.repeat()
+    [gap] = served.wait(1).events(face="f7", sensor="a", kind="unknown")
+    assert gap["reasons"] == ["no contact"]
+
+
+def test_an_upgrade_keeps_what_waits_what_is_over_and_who_removed_a_face(tmp_path):
+    shutil.copy(Path(__file__).with_name("stores") / "1.db", tmp_path / "watch.db")
+    with closing(sqlite3.connect(tmp_path / "watch.db")) as store, store:
+        # Format 1 acknowledged each limit by itself. The last two changes came in the wrong order.
+        for arrived, (sensor, limit, number, state) in enumerate(
+            [
+                ("a", "low", 11, "exceeded"),
+                ("a", "top", 12, "warning"),
+                ("b", "cut", 14, "clear"),
+                ("b", "cut", 13, "exceeded"),
+            ]
+        ):
+            alarm = json.dumps({"id": number, "state": state, "threshold": 2})
+            row = sensor, limit, number, state, T0 + 8000 + number, T0 + 8020 + arrived, alarm
+            store.execute("INSERT INTO changes VALUES ('f7', ?, ?, ?, ?, ?, ?, ?)", row)
+        answer = "INSERT INTO acknowledgements VALUES ('f7', 'a', 'top', 12, ?, 'Li', '')"
+        store.execute(answer, [T0 + 8100])
+        removal = {"kind": "removed", "face": "f8", "time": T0, "name": "Li", "note": "Sealed"}
+        logbook = json.dumps({"events": [removal | {"whole": True}]})
+        store.execute("REPLACE INTO state VALUES ('logbook', ?)", [logbook])
+    with ServedMine(tmp_path, now=T0 + 9000) as served:
+        [item] = served.board()["attention"]
+        assert (item["sensor"], item["waiting"]) == ("a", "exceeded")
+        assert [each["kind"] for each in item["answers"]] == ["exceeded", "warning"]
+        [removed] = served.events(kind="removed")
+        assert (removed["face"], removed["answers"][0]["note"]) == ("f8", "Sealed")

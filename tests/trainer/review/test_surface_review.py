@@ -257,3 +257,39 @@ def test_a_store_of_the_last_release_is_reviewed_as_it_is(reviewed):
         (each["sensor"], each["acknowledged"] and each["acknowledged"]["name"]) for each in found
     ]
     assert sorted(answers) == [("a", "shift 1"), ("b", None)]
+
+
+def test_an_exceedance_is_acknowledged_as_one_while_a_further_limit_warns(mine, reviewed):
+    face = mine.face("north").status()
+    face.alarm("ch4", "warning", 0.8, limit="top", threshold=1.5)
+    live(mine, face, 60)
+    mine.acknowledge("north", "ch4", face.alarm("ch4", "exceeded", 1.1))
+    live(mine, face, 60)
+    [each] = reviewed(stored(mine))["exceedances"]
+    assert (each["acknowledged"]["name"], each["warning_acknowledged"]) == ("Li", None)
+
+
+def test_a_late_exceedance_does_not_take_the_peak_of_the_one_before(mine, reviewed):
+    face = mine.face("north").status()
+    face.alarm("ch4", "exceeded", 1.1)
+    live(mine, face, 60, 1.1)
+    face.alarm("ch4", "clear", peak=3.0)
+    live(mine, face, 1200)
+    face.alarm("ch4", "exceeded", 1.2, peak=1.2, late=True, time=format_time(mine.now - 595))
+    live(mine, face, 20)
+    face.alarm("ch4", "clear", peak=1.2)
+    live(mine, face, 60)
+    assert [each["peak"] for each in reviewed(stored(mine))["exceedances"]] == [3.0, 1.2]
+
+
+def test_a_blind_spell_has_the_sentence_that_explains_it(mine, reviewed, tmp_path):
+    face, sentence = mine.face("north").status(), "It reads 0.1 where 0.6 is implied."
+    face.alarm("ch4", "clear")
+    for keys in {"reason": "reads low", "detail": sentence}, {"reason": "silent"}:
+        live(mine, face, 60)
+        face.alarm("ch4", "unknown", **keys)
+    live(mine, face, 60)
+    [gap] = reviewed(stored(mine), "--out", tmp_path / "r.html")["gaps"]
+    assert (gap["reason"], gap["detail"]) == ("reads low, silent", sentence)
+    assert sentence in (tmp_path / "r.html").read_text()
+    assert mine.events(sensor="ch4")[-1]["detail"] == sentence

@@ -119,7 +119,7 @@ def lists(review: Review, timezone: str | None) -> dict[str, list[str]]:
 
     together = defaultdict(list)
     for gap in review.gaps:
-        together[when(gap.period), gap.gateway, gap.reason].append(gap.label)
+        together[when(gap.period), gap.gateway, gap.reason, gap.detail or ""].append(gap.label)
     false = sorted(
         (t, name_of(each, review)) for each in review.limits for t in each.false_warnings
     )
@@ -128,8 +128,8 @@ def lists(review: Review, timezone: str | None) -> dict[str, list[str]]:
             f"{when(each.period)}: {_story(each, review, timezone)}" for each in review.exceedances
         ],
         "blind spell": [
-            f"{period}: {_some(labels)} at {gateway}: {reason}."
-            for (period, gateway, reason), labels in together.items()
+            f"{period}: {_some(labels)} at {gateway}: {reason}. {detail}".rstrip()
+            for (period, gateway, reason, detail), labels in together.items()
         ],
         "false warning": [f"{wall_clock(time, timezone)}: {name}." for time, name in false],
     }
@@ -193,9 +193,9 @@ def figures(review: Review) -> dict[str, Any]:
         **_span(review.period),
         "exceedances": list(map(_exceedance, review.exceedances)),
         "gaps": [
-            {"gateway": gateway, "sensor": sensor, "reason": reason}
+            {"gateway": gateway, "sensor": sensor, "reason": reason, "detail": detail}
             | {"from": format_time(period.start), "until": format_time(period.end)}
-            for gateway, sensor, _, period, reason in review.gaps
+            for gateway, sensor, _, period, reason, detail in review.gaps
         ],
         "trials": review.trials,
         "trusted": verdict.good,

@@ -56,6 +56,7 @@ class Gap(NamedTuple):
     label: str
     period: Period
     reason: str
+    detail: str | None
 
 
 @dataclass(frozen=True)
@@ -202,10 +203,10 @@ def _review_sensor(face: FaceRecord, name: str, excluded: list[Period], found: F
         alarms = sorted((each for states in limits for each in states.alarms()), key=itemgetter(0))
         return replay(face.gateway, alarms, *columns)
 
-    def exceedances(*limits: States) -> list[Exceedance]:
+    def exceedances(among: list[Episode], *limits: States) -> list[Exceedance]:
         warnings = np.reshape([span for each in limits for span in each.spans(WARNING)], (-1, 2))
         listed = []
-        for each in episodes(*limits):
+        for each in among:
             span = Period(each.passed or 0, each.fell or np.inf)
             if each.passed and (_meets(span, period) or period.start <= each.heard < period.end):
                 warned = warnings[warnings[:, 1] > span.start - horizon, 0].min(initial=np.inf)
@@ -248,7 +249,7 @@ def _review_sensor(face: FaceRecord, name: str, excluded: list[Period], found: F
                 threshold=threshold,
                 has_forecast=has_forecast,
                 horizon_seconds=horizon,
-                exceedances=exceedances(states),
+                exceedances=exceedances(episodes(states), states),
                 calibrations=[span for span in states.spans(CALIBRATION) if _meets(span, period)],
                 crossings=len(timeline.crossings()),
                 published=timeline.counts(warned),
@@ -261,11 +262,12 @@ def _review_sensor(face: FaceRecord, name: str, excluded: list[Period], found: F
                 no_forecast_seconds=unforeseen if has_forecast else period.seconds,
             )
         )
-    found.exceedances.extend(exceedances(*limits))
-    for each in episodes(*limits):
+    found.exceedances.extend(exceedances(whole := episodes(*limits), *limits))
+    for each in whole:
         blind = Period(each.start, np.inf if each.end is None else each.end).within(period)
         if each.kind == "unknown" and blind.seconds >= 1:
-            found.gaps.append(Gap(face.gateway, name, label, blind, ", ".join(each.reasons)))
+            reason = ", ".join(each.reasons)
+            found.gaps.append(Gap(face.gateway, name, label, blind, reason, each.detail))
 
 
 def _holes(times: Floats, max_silence: float, covered: Period) -> list[Period]:

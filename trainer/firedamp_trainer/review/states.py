@@ -74,16 +74,20 @@ class States:
         return np.isin(self.names, KNOWN)
 
     def alarms(self) -> Iterator[tuple[float, float, Payload]]:
-        """As `episodes.replay` takes them."""
+        """As `episodes.replay` takes them. A state that resumes has no news of a peak."""
+        begun = set()
         for time, name, cause in zip(self.times.tolist(), self.names, self.causes, strict=True):
-            state = EXCEEDED if name == CALIBRATION else name if name in KNOWN else "unknown"
-            said = {"state": state, "maintenance": name == CALIBRATION}
-            if state == "unknown":
-                said = {
-                    "state": "removed" if name in (NOT_RECORDED, LEFT) else state,
-                    "reason": name,
-                }
-            yield time, max(time, cause.told), cause.alarm | said
+            alarm = cause.alarm | {"state": name}
+            if name == CALIBRATION:
+                alarm |= {"state": EXCEEDED, "maintenance": True}
+            elif name not in KNOWN:
+                detail = alarm.get("detail") if name == alarm.get("reason") else None
+                state = "removed" if name in (NOT_RECORDED, LEFT) else "unknown"
+                alarm |= {"state": state, "reason": name, "detail": detail}
+            if id(cause) in begun:
+                alarm |= {"peak": None, "out_of_range": None}
+            begun.add(id(cause))
+            yield time, max(time, cause.told), alarm
 
     def spans(self, *names: str) -> list[Period]:
         """The unbroken spells of these states. One that has not ended lasts until infinity."""

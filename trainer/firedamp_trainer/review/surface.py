@@ -77,7 +77,7 @@ def _face(reader: stored.SurfaceReader, gateway: str, near: Period) -> FaceRecor
         limit.append(Change.of(change.message, change.arrived if set_back else made))
     sensors = {
         each.name: SensorRecord(
-            partial(_readings, reader, each, limits[each.name], near), *each[2:5], limits[each.name]
+            partial(_readings, reader, each, limits[each.name], near), *each[3:6], limits[each.name]
         )
         for each in reader.sensors()
         if each.gateway == gateway
@@ -140,8 +140,9 @@ def _readings(
     near: Period,
 ) -> Readings:
     """With the readings that changed an alarm, which are all that comes of a link's gap."""
-    if not len((found := reader.readings(*sensor[:2], *near)).time):
-        found = reader.readings(*sensor[:2])  # a clock that is far off dates them outside of it
+    whose = sensor.gateway, sensor.name
+    if not len((found := reader.readings(*whose, *near)).time):
+        found = reader.readings(*whose)  # a clock that is far off dates them outside of it
     told = [
         (published, time, alarm["value"], alarm["value"], 1, 0, 1)
         for changes in limits.values()

@@ -22,7 +22,7 @@ APPLICATION_ID = int.from_bytes(b"FDsf")
 """Tells this file from a gateway's store."""
 
 SCHEMA = """
--- One row for each limit of the episode that was acknowledged.
+-- One row for each limit that had reached the state which was acknowledged.
 CREATE TABLE acknowledgements (
     gateway TEXT, sensor TEXT, "limit" TEXT, id INTEGER, time REAL, name TEXT, note TEXT);
 -- Time that no span covers is time in which nobody listened.

@@ -34,13 +34,14 @@ class Change(NamedTuple):
 
 
 class Sensor(NamedTuple):
+    number: int
     gateway: str
     name: str
-    label: str | None
-    unit: str | None
-    horizon_seconds: float | None
+    label: str | None = None
+    unit: str | None = None
+    horizon_seconds: float | None = None
     """Of its longest forecast. None if it never had one, and 0 if that never had figures."""
-    alarmed: float | None
+    alarmed: float | None = None
     max_silence: float | None = None
 
 
@@ -68,7 +69,35 @@ def is_surface_store(path: Path) -> bool:
         return file.read(72)[68:] == format.APPLICATION_ID.to_bytes(4)
 
 
-class SurfaceReader:
+class Tables:
+    """What both the reader and the writer look up."""
+
+    _connection: sqlite3.Connection
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def state(self, name: str) -> Any:
+        body = self._one("SELECT body FROM state WHERE name = ?", name)
+        return body and orjson.loads(body)
+
+    def sensors(self) -> list[Sensor]:
+        return [Sensor(*row) for row in self._rows("SELECT * FROM sensors ORDER BY gateway, name")]
+
+    def episodes(self, condition: str, *values: object) -> list[Episode]:
+        """`condition` is SQL, and never holds a user's text."""
+        rows = self._rows(f"SELECT body FROM episodes WHERE {condition}", *values)
+        return [Episode(**orjson.loads(body)) for (body,) in rows]
+
+    def _one(self, query: str, *values: object) -> Any:
+        rows = self._rows(query, *values)
+        return rows[0][0] if rows else None
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        return self._connection.execute(query, values).fetchall()
+
+
+class SurfaceReader(Tables):
     """Of a file that `is_surface_store`. A period of readings runs from `start` up to `end`."""
 
     def __init__(self, path: Path) -> None:
@@ -86,9 +115,6 @@ class SurfaceReader:
         except UserError:
             self.close()
             raise
-
-    def close(self) -> None:
-        self._connection.close()
 
     @property
     def timezone(self) -> str | None:
@@ -108,10 +134,6 @@ class SurfaceReader:
     def was_trial(self, gateway: str, since: float) -> bool:
         """Whether it has been heard as a trial after that time."""
         return (self.state("trial/" + gateway) or -inf) > since
-
-    def sensors(self) -> list[Sensor]:
-        rows = self._rows("SELECT * FROM sensors ORDER BY gateway, name")
-        return [Sensor(*row) for _, *row in rows]
 
     def changes(
         self, gateway: str, sensor: str | None = None, start: float = -inf, end: float = inf
@@ -141,17 +163,12 @@ class SurfaceReader:
                 meant[-1].message.setdefault("answers", []).append(answer)
         return changes
 
-    def episodes(self, condition: str, *values: object) -> list[Episode]:
-        """`condition` is SQL, and never holds a user's text."""
-        rows = self._rows(f"SELECT body FROM episodes WHERE {condition}", *values)
-        return [Episode(**orjson.loads(body)) for (body,) in rows]
-
     def readings(
         self, gateway: str, sensor: str, start: float = -inf, end: float = inf
     ) -> Readings:
         """Every one within half an hour of a warning or an exceedance, and else one a minute."""
         query = "SELECT number FROM sensors WHERE gateway = ? AND name = ?"
-        [(number,)] = self._rows(query, gateway, sensor) or [(-1,)]
+        number = self._one(query, gateway, sensor)
         query = "SELECT packed FROM readings WHERE sensor = ? AND last >= ? AND first < ?"
         if not self._recent or self._recent[0] != gateway:
             unsorted = self._unpacked("SELECT packed FROM recent WHERE gateway = ?", gateway)
@@ -185,17 +202,13 @@ class SurfaceReader:
         extend(between, end)
         return spans
 
-    def state(self, name: str) -> Any:
-        rows = self._rows("SELECT body FROM state WHERE name = ?", name)
-        return orjson.loads(rows[0][0]) if rows else None
-
     def _unpacked(self, query: str, *values: object) -> Floats:
         parts = [format.unpack(packed) for (packed,) in self._rows(query, *values)]
         return np.concatenate([np.empty((0, len(format.COLUMNS))), *parts])
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         try:
-            return self._connection.execute(query, values).fetchall()
+            return super()._rows(query, *values)
         except sqlite3.DatabaseError as error:
             raise self._damaged(error) from None
 

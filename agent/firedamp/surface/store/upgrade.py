@@ -3,14 +3,12 @@
 import sqlite3
 from contextlib import closing
 from itertools import dropwhile
+from math import inf
 from pathlib import Path
 
-from firedamp.episodes import Episode, replay
+from firedamp.episodes import ALARMING, Episode, removal, replay
 from firedamp.surface.store import format
 from firedamp.surface.store.reader import SurfaceReader
-
-READING_SECONDS = 11.0
-"""The reading that brings an episode's last extremes comes within this time."""
 
 
 def upgrade(connection: sqlite3.Connection, path: Path) -> None:
@@ -30,18 +28,24 @@ def upgrade(connection: sqlite3.Connection, path: Path) -> None:
             (each["face"], each["sensor"], each["limit"], each["id"])
             for each in logbook.get("unanswered", {}).values()
         }
-        for face, sensor, *_ in old.sensors():
-            changes = sorted(old.changes(face, sensor), key=lambda each: each.arrived)
-            for episode in replay(face, [each[3:] for each in changes]):
-                ids = {(face, sensor, name, each["id"]) for name, each in episode.worst.items()}
-                sounds = episode.waiting if episode.end is None or ids & waiting else ""
-                if episode.passed:
-                    until = (episode.fell or 1e11) + READING_SECONDS
-                    found = old.readings(face, sensor, episode.passed, until)
-                    extremes = (found.max if episode.sign > 0 else found.min)[~found.out_of_range]
-                    peak = max(extremes.tolist(), key=lambda v: episode.sign * v, default=None)
-                    episode.read(peak)
-                episode.waiting = sounds
+        for event in logbook.get("events", ()):
+            if event["kind"] == "removed":
+                answer = {key: event[key] for key in ("time", "name", "note")}
+                add(removal(event["face"], event["whole"], answer))
+        for _, face, sensor, *_ in old.sensors():
+            changes = sorted(old.changes(face, sensor), key=lambda each: each.message["id"])
+            times = [each.time for each in changes if each.message["state"] == "exceeded"]
+            found = old.readings(face, sensor, min(times, default=inf))
+            columns = found.time, found.min, found.max, ~found.out_of_range
+            for episode in replay(face, [each[3:] for each in changes], *columns):
+                # Each limit was acknowledged by itself.
+                unanswered = [
+                    alarm["kind"]
+                    for limit, alarm in episode.worst.items()
+                    if "answers" not in alarm
+                    and (episode.end is None or (face, sensor, limit, alarm["id"]) in waiting)
+                ]
+                episode.waiting = next((each for each in ALARMING[::-1] if each in unanswered), "")
                 add(episode)
         for face in old.gateways():
             # The first span may be from before the face was ever heard.

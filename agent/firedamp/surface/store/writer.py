@@ -7,7 +7,6 @@ import sqlite3
 import zlib
 from collections import defaultdict, deque
 from contextlib import suppress
-from dataclasses import astuple, dataclass
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ import orjson
 from firedamp.episodes import Episode
 from firedamp.surface.store import format
 from firedamp.surface.store.format import SpanState
-from firedamp.surface.store.reader import Change
+from firedamp.surface.store.reader import Change, Sensor, Tables
 from firedamp.surface.store.upgrade import upgrade
 
 MAX_BYTES = 2_000_000_000
@@ -36,24 +35,13 @@ PRUNE_SECONDS = 60.0
 STORE_ERRORS = (sqlite3.Error, OSError, zlib.error)
 
 
-@dataclass(slots=True)
-class _Sensor:
-    number: int
-    gateway: str
-    name: str
-    label: str | None = None
-    unit: str | None = None
-    horizon_seconds: float | None = None
-    alarmed: float | None = None
-    max_silence: float | None = None
-
-
-class SurfaceWriter:
+class SurfaceWriter(Tables):
     """For one thread at a time."""
 
     def __init__(self, path: Path, max_bytes: int = MAX_BYTES) -> None:
         self.path, self._max_bytes = path, max_bytes
-        self._sensors: dict[tuple[str, str], _Sensor] = {}
+        self.known: dict[tuple[str, str], Sensor] = {}
+        """By gateway and name."""
         self._waiting: deque[tuple[str, tuple[Any, ...]]] = deque(maxlen=MAX_WAITING)
         self._readings: dict[str, list[tuple[float, ...]]] = defaultdict(list)
         self._replacing: dict[str, dict[object, tuple[object, ...]]] = defaultdict(dict)
@@ -65,7 +53,7 @@ class SurfaceWriter:
         """Also after a damaged file has been set aside. What waits then goes into the new one."""
         path = self.path
         self._connection = connection = sqlite3.connect(path, timeout=1, check_same_thread=False)
-        self._replacing["sensors"] = {each.number: astuple(each) for each in self._sensors.values()}
+        self._replacing["sensors"] = {each.number: each for each in self.known.values()}
         try:
             if not (version := format.version_of(connection, path)):
                 connection.executescript(
@@ -80,14 +68,10 @@ class SurfaceWriter:
             )
             if version == 1:
                 upgrade(connection, path)
-            rows = connection.execute("SELECT * FROM sensors")
-            self._sensors |= {(row[1], row[2]): _Sensor(*row) for row in rows}
+            self.known |= {(each.gateway, each.name): each for each in self.sensors()}
         except BaseException:
             connection.close()
             raise
-
-    def close(self) -> None:
-        self._connection.close()
 
     @property
     def size_bytes(self) -> int:
@@ -96,25 +80,13 @@ class SurfaceWriter:
         )
         return int((pages - free) * size)
 
-    def state(self, name: str) -> Any:
-        body = self._one("SELECT body FROM state WHERE name = ?", name)
-        return body and orjson.loads(body)
-
     def held(self) -> list[tuple[str, float, bytes]]:
-        return self._connection.execute("SELECT * FROM held ORDER BY rowid").fetchall()
-
-    def max_silence(self, gateway: str, name: str) -> float | None:
-        sensor = self._sensors.get((gateway, name))
-        return sensor.max_silence if sensor else None
+        return self._rows("SELECT * FROM held ORDER BY rowid")
 
     def newest_changes(self, count: int) -> list[tuple[object, ...]]:
         """Oldest first, each as the columns that tell it from any other."""
         query = 'SELECT gateway, sensor, "limit", id, state, time FROM changes ORDER BY rowid DESC'
-        return self._connection.execute(f"{query} LIMIT {count}").fetchall()[::-1]
-
-    def unsettled_episodes(self) -> list[Episode]:
-        rows = self._connection.execute("SELECT body FROM episodes WHERE settled = ?", [inf])
-        return [Episode(**orjson.loads(body)) for (body,) in rows]
+        return self._rows(f"{query} LIMIT {count}")[::-1]
 
     def set_episode(self, episode: Episode) -> None:
         if len(episodes := self._replacing["episodes"]) < MAX_WAITING:
@@ -155,20 +127,23 @@ class SurfaceWriter:
         flags = format.MAINTENANCE * bool(reading.get("maintenance"))
         flags |= format.OUT_OF_RANGE * bool(reading.get("out_of_range"))
         flags |= format.NO_FORECAST * bool(reading.get("no_forecast"))
-        number = self._sensor(gateway, sensor).number
+        number = self.describe(gateway, sensor)
         self._readings[gateway].append(
             (time, arrived, value, min(edges), max(edges), flags, number)
         )
 
-    def describe(self, gateway: str, name: str, **facts: Any) -> None:
-        """Set columns of `sensors`. None changes nothing."""
-        sensor = self._sensor(gateway, name)
+    def describe(self, gateway: str, name: str, **facts: Any) -> int:
+        """Set columns of `sensors`, but none to None. Returns its number, or 0 if it has none."""
+        old = self.known.get((gateway, name))
+        sensor = old or Sensor(len(self.known) + 1, gateway, name)
+        if sensor.number > MAX_SENSORS:
+            return 0
         if "horizon_seconds" in facts:  # of several forecasts, the longest
             facts["horizon_seconds"] = max(facts["horizon_seconds"], sensor.horizon_seconds or 0)
-        for key, value in facts.items():
-            if sensor.number and value is not None and value != getattr(sensor, key):
-                setattr(sensor, key, value)
-                self._replacing["sensors"][sensor.number] = astuple(sensor)
+        sensor = sensor._replace(**{key: each for key, each in facts.items() if each is not None})
+        if sensor != old:
+            self.known[gateway, name] = self._replacing["sensors"][sensor.number] = sensor
+        return sensor.number
 
     def set_span(self, gateway: str, state: SpanState, start: float, end: float) -> None:
         """Add a span, or move the end of the one with this start."""
@@ -205,7 +180,7 @@ class SurfaceWriter:
 
     def _sort_readings(self, gateway: str, until: float) -> None:
         where = "FROM recent WHERE gateway = ? AND arrived <= ?"
-        alarmed = {each.number: each.alarmed or -inf for each in self._sensors.values()}
+        alarmed = {each.number: each.alarmed or -inf for each in self.known.values()}
         with self._connection as connection:
             parts = [np.empty((0, len(format.COLUMNS)))]
             for (packed,) in connection.execute(f"SELECT packed {where}", (gateway, until)):
@@ -262,17 +237,5 @@ class SurfaceWriter:
                 connection.execute(f"DELETE {first}")
         self._connection.executescript("PRAGMA incremental_vacuum(2000)")
 
-    def _sensor(self, gateway: str, name: str) -> _Sensor:
-        if not (sensor := self._sensors.get((gateway, name))):
-            if len(self._sensors) >= MAX_SENSORS:
-                return _Sensor(0, gateway, name)  # which no reader can find
-            sensor = self._sensors[gateway, name] = _Sensor(len(self._sensors) + 1, gateway, name)
-            self._replacing["sensors"][sensor.number] = astuple(sensor)
-        return sensor
-
     def _add(self, statement: str, *values: object) -> None:
         self._waiting.append((statement, values))
-
-    def _one(self, query: str, *values: object) -> Any:
-        row = self._connection.execute(query, values).fetchone()
-        return row and row[0]

@@ -35,7 +35,7 @@ function alarm(item, now, title) {
     html(
       "a.alarm-head",
       { href: link({ face, sensor }) },
-      html("h3", html("small", title(face)), item.label ?? sensor),
+      html("h3", html("small", title(face)), item.label),
       badge(state.state, state.state === kind && card ? kind : card?.test_gas ? stateOf(card, "in calibration") : `was ${kind}`),
     ),
     card && present(brief(shownValue(card), card.limits), card.unit, news(card)),

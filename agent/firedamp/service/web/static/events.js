@@ -9,8 +9,6 @@ const LATE_SECONDS = 90;
 const TOGETHER_SECONDS = 15;
 const MOST_GAPS = 15; // in a handover
 
-const nameOf = (each) => each.label ?? each.sensor;
-
 /** When, and for how long. Of an exceedance, that is while the limit was passed. */
 export function course({ start, end, passed, fell }, now) {
   const [from, until] = passed ? [passed, fell] : [start, end];
@@ -30,8 +28,8 @@ function joined(episodes) {
       `${other.face}${other.reasons}` === `${each.face}${each.reasons}` &&
       Math.abs(other.start - each.start) + Math.abs(other.end - each.end) < 2 * TOGETHER_SECONDS;
     const first = found.slice(-20).find(alike);
-    if (first) first.names.push(nameOf(each));
-    else found.push({ ...each, names: [nameOf(each)] });
+    if (first) first.names.push(each.label);
+    else found.push({ ...each, names: [each.label] });
   }
   return found;
 }

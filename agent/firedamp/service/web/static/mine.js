@@ -49,7 +49,7 @@ function mineSummary(mine, faces, sensors, blind) {
     those("UNKNOWN", (face) => face.contact === "online" && face.state === "unknown" && face.sensors.every((each) => each.state !== "unknown")),
   ];
   const waits = (card) => mine.attention.some((item) => item.sounds && item.face === card.face && item.sensor === card.name);
-  const missed = mine.attention.filter((item) => item.end).map((item) => `${item.label ?? item.sensor} at ${title(item.face)}`);
+  const missed = mine.attention.filter((item) => item.end).map((item) => `${item.label} at ${title(item.face)}`);
   const inOrder = [...sensors.filter(waits), ...sensors.filter((card) => !waits(card))];
   return summary(inOrder, blind, (card) => `${nameOf(card)} at ${title(card.face)}`, lost, named("Was exceeded", [...new Set(missed)]));
 }

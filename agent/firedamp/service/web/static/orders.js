@@ -11,7 +11,7 @@ let open = null; // { path, orders, done }
  * if one has got worse meanwhile, it is offered in its place, with the note as it was typed.
  */
 export function acknowledge(items, operators, done) {
-  const lines = items.map((item) => `${item.face} · ${item.label ?? item.sensor} · ${item.limit} · ${item.end ? "was " : ""}${item.kind}`);
+  const lines = items.map((item) => `${item.face} · ${item.label} · ${item.limit} · ${item.end ? "was " : ""}${item.kind}`);
   const orders = items.map(({ face, sensor, limit, id, turn }) => ({ face, sensor, limit, id, turn }));
   ask("Acknowledge", [...lines, "This silences the sound on every page. It changes no state."], operators);
   const again = async () => {

@@ -48,7 +48,7 @@ export function plot(element, card, forecast, asked) {
   const columns = (table, count) => Array.from({ length: count }, (_, i) => table.map((row) => row[i]));
 
   chart.card = card;
-  chart.period = [now - span, now + (forecast?.horizon_seconds ?? span / 50)];
+  chart.period = [now - span, now + (forecast?.horizon_seconds || span / 50)];
   chart.setSize({ width: element.clientWidth, height: element.clientHeight });
   chart.setData(uPlot.join([columns(rows, 3), columns(fan, 4), columns(imputed, 2), columns(stray, 2)]));
 }
