@@ -123,7 +123,8 @@ def _events(query: Mapping[str, str], reader: SurfaceReader, desk: Desk) -> Payl
     offset = count * int(page[:6] if page.isdecimal() else 0)
     found = reader.episodes(f"{condition} {order} LIMIT ?, ?", *given.values(), offset, count + 1)
     episodes, more = list(map(shown, found[:count])), len(found) > count
-    return {"from": start, "until": now, "episodes": episodes, "more": more}
+    begins = start and (reader.period or [now])[0]
+    return {"from": start, "begins": begins, "until": now, "episodes": episodes, "more": more}
 
 
 _RECORD = {"/history.json": _history, "/events.json": _events}

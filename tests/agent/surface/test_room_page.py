@@ -180,4 +180,5 @@ def test_events_are_paged_and_narrowed_and_a_busy_shift_prints_on_two_pages(serv
     expect(happened.locator("li", has_text="Acknowledged by Li")).to_have_count(60)
     expect(blind.locator("li")).to_have_count(15)
     expect(page.locator("#handover")).to_contain_text("And 45 more")
+    expect(page.locator("#handover")).to_contain_text("The record begins only at 14:02.")
     assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 2

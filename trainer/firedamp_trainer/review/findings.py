@@ -287,7 +287,7 @@ def _unheard_seconds(states: States, gas: Gas, horizon: float, period: Period) -
 
 def _timeline(states: States, gas: Gas, horizon: float, end: float, period: Period) -> Timeline:
     """From the first known state on, as a backtest's begins at its first reading."""
-    first = states.times[states.known].min(initial=end)
+    first = states.times[np.isin(states.names, KNOWN)].min(initial=end)
     horizons = [span.start - horizon for span in states.spans(EXCEEDED)]
     times = np.unique(np.concatenate([states.times, gas.times, horizons, period, [end]]))
     times = times[(times >= first) & (times <= end)]

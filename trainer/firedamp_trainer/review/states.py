@@ -69,10 +69,6 @@ class States:
     names: NDArray[np.object_]
     causes: list[DatedChange]
 
-    @property
-    def known(self) -> Mask:
-        return np.isin(self.names, KNOWN)
-
     def alarms(self) -> Iterator[tuple[float, float, Payload]]:
         """As `episodes.replay` takes them. A state that resumes has no news of a peak."""
         begun = set()

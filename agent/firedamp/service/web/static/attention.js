@@ -14,7 +14,7 @@ export function attention(items, now, title) {
   if (!items.length) return [];
   return [
     html(
-      "header",
+      "header.row",
       html("h2", waiting ? `${waiting} to acknowledge` : "Alarms"),
       waiting > 1 && html("button", { "data-alarm": "all" }, "Acknowledge all"),
     ),
@@ -30,10 +30,10 @@ function alarm(item, now, title) {
   const { card, face, sensor, kind } = item;
   const state = card ?? { state: kind, test_gas: true };
   return html(
-    "article.alarm",
+    "article.alarm.panel",
     { ...marks(state, item.sounds && "sounds"), "data-key": item.key },
     html(
-      "a.alarm-head",
+      "a.head",
       { href: link({ face, sensor }) },
       html("h3", html("small", title(face)), item.label),
       badge(state.state, state.state === kind && card ? kind : card?.test_gas ? stateOf(card, "in calibration") : `was ${kind}`),

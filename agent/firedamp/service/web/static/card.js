@@ -16,7 +16,7 @@ export function cardContent(card, plot, spans, button) {
   const charted = card.forecasts.length ? card.forecasts : spans ? [undefined] : [];
   const word = card.state === "unlimited" && card.kind !== "sensor" ? card.kind : stateOf(card);
   return [
-    html("header", html("h2", { title: card.name }, nameOf(card)), badge(card.state, word)),
+    html("header.head", html("h2", { title: card.name }, nameOf(card)), badge(card.state, word)),
     present(value(card), card.unit, news(card)),
     button,
     guidance(card, foremost(card)),
@@ -123,7 +123,7 @@ function notes(card) {
 /** The value in large figures, and the news beside it. */
 export const present = (shown, unit, [headline, detail]) =>
   html(
-    "div.present",
+    "div.present.row",
     html("p.value", shown, unit && html("small", unit)),
     html("p.news", headline && html("strong", headline), detail),
   );

@@ -19,7 +19,7 @@ export function showCards(cards, face = {}, more = () => null) {
     const span = ([words, hours]) => viewLink(words, { ...face, sensor: card.name, ...(hours && { hours }) }, hours === (chosen(card) || 0));
     const spans = card.kind === "sensor" && html("nav", Object.entries({ Now: 0, ...SPANS }).map(span));
     const content = cardContent(card, (_, i) => html("div.plot", { "data-key": i, role: "img", "aria-label": `Chart of ${nameOf(card)}` }), spans, more(card));
-    return html("article.card", { ...marks(card, chosen(card) && "wide"), "data-key": card.name }, content);
+    return html("article.card.panel", { ...marks(card, chosen(card) && "wide"), "data-key": card.name }, content);
   };
   try {
     put("cards", cards.map(article));

@@ -2,7 +2,7 @@
 
 import { html, shape } from "./elements.js";
 import { named, said } from "./summary.js";
-import { clock } from "./times.js";
+import { clock, zoneName } from "./times.js";
 import { duration, withUnit } from "./words.js";
 
 const LATE_SECONDS = 90;
@@ -64,19 +64,20 @@ const list = (episodes, now, title) => html("ol", episodes.map((each) => event(e
 
 export const events = ({ episodes, until }, title) => list(joined(episodes), until, title);
 
-export function handover({ episodes, from, until, more }, title, zoneName) {
+export function handover({ episodes, from, begins, until, more }, title) {
   const all = joined(episodes.toSorted((a, b) => a.start - b.start));
   const over = all.filter((each) => each.end !== null && !each.sounds);
   const gaps = over.filter((each) => each.kind === "unknown");
   const shorter = gaps.toSorted((a, b) => b.end - b.start - (a.end - a.start)).slice(MOST_GAPS);
   const part = (heading, those) => [html("h3", heading), list(those, until, title)];
   return [
-    html("h2", `Handover, ${clock(from, 0)} to ${clock(until, 0)}, ${zoneName}`),
+    html("h2", `Handover, ${clock(from, 0)} to ${clock(until, 0)}, ${zoneName()}`),
+    begins > from && html("p.problem", `The record begins only at ${clock(begins, until)}.`),
     more && html("p.problem", "There is more than can be listed here. See the events."),
     ...part("Still open", all.filter((each) => each.end === null || each.sounds)),
     ...part("What happened", over.filter((each) => each.kind !== "unknown")),
     ...part("What was blind", gaps.filter((each) => !shorter.includes(each))),
     shorter.length && html("p", `And ${shorter.length} more, of up to ${duration(shorter[0].end - shorter[0].start)} each.`),
-    html("p.signatures", html("span", "Handed over by"), html("span", "Taken over by")),
+    html("p.signatures.row", html("span", "Handed over by"), html("span", "Taken over by")),
   ];
 }

@@ -4,7 +4,6 @@ import { link, scrollToWanted, showCards, tile, viewLink, wanted } from "./deck.
 import { put } from "./elements.js";
 import { doubted, follow } from "./poll.js";
 import { blindness, showSummary, summary } from "./summary.js";
-import { setZone } from "./times.js";
 
 function show(board, lost, seconds) {
   const cards = (board?.cards ?? []).map((card) => (lost ? doubted(card, seconds) : card));
@@ -16,10 +15,7 @@ function show(board, lost, seconds) {
     : [...board.stalled, ...board.problems];
   if (board?.trial) problems.unshift("TRIAL: these readings are replayed. This is not a live mine.");
 
-  document.body.classList.toggle("stale", lost || stalled);
-  document.body.classList.toggle("unlinked", !board?.connected);
-  setZone(board?.timezone);
-  showSummary(summary(cards, blind), board?.trial ? board.gateway + " (TRIAL)" : board?.gateway ?? "firedamp", cards, problems);
+  showSummary(summary(cards, blind), board?.trial ? board.gateway + " (TRIAL)" : board?.gateway ?? "firedamp", cards, { ...board, problems }, lost || stalled);
 
   const compact = wanted().has("compact");
   const views = [viewLink("Cards", {}, !compact), viewLink("Compact", { compact: 1 }, compact)];

@@ -32,16 +32,16 @@ export function faceSection(face, view, now) {
   ].filter(Boolean);
   const wide = view !== "brief" || tiled.length || notes.length;
   return html(
-    "section.face",
+    "section.face.panel",
     { ...marks(face, wide && "wide"), "data-key": face.name },
     html(
-      "a.face-head",
+      "a.face-head.head",
       { href: link({ face: face.name, ...(view === "brief" && { compact: 1 }) }) },
       html("h2", face.name, face.trial && " (TRIAL)"),
       html("span.face-tally", tally(face.sensors), nearest && ` · ${nameOf(nearest)}: ${brief(nearest.value, nearest.limits)}\u00a0${nearest.unit ?? ""}`),
       badge(face.state, face.state === "unknown" ? (lost ?? word) : lost ? `${word}, ${lost}` : word),
     ),
-    notes.map((note) => html("p.face-note", note)),
+    notes.map((note) => html("p.face-note.row", note)),
     tiled.length && html("div.tiles", tiled.map((each) => tile(each, link({ face: face.name, sensor: each.name })))),
   );
 }

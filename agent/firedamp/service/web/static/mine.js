@@ -9,7 +9,7 @@ import { acknowledge, remove } from "./orders.js";
 import { doubt, doubted, follow } from "./poll.js";
 import { chime, sound } from "./sound.js";
 import { blindness, named, showSummary, summary } from "./summary.js";
-import { clock, setZone, zoneName } from "./times.js";
+import { clock } from "./times.js";
 import { nameOf } from "./words.js";
 
 const MOST_TILES = 72; // in a larger mine, only the faces where something is wrong get tiles
@@ -66,10 +66,7 @@ function show(answer, lost, seconds) {
   const sensors = faces.flatMap(({ name, contact, sensors }) => sensors.map((each) => ({ ...each, face: name, lost: contact !== "online" })));
   const now = mine.now + seconds;
   const blind = blindness(lost, seconds, mine.connected);
-  document.body.classList.toggle("stale", lost);
-  document.body.classList.toggle("unlinked", !mine.connected);
-  setZone(mine.timezone);
-  showSummary(mineSummary(mine, faces, sensors, blind), faces.some((face) => face.trial) ? "Includes a TRIAL" : "The mine", sensors, mine.problems);
+  showSummary(mineSummary(mine, faces, sensors, blind), faces.some((face) => face.trial) ? "Includes a TRIAL" : "The mine", sensors, mine, lost);
   // Should anything below fail, the bar is right, and the stylesheet hides what is left from before.
   document.body.classList.add("drawing");
 
@@ -109,7 +106,7 @@ const askAgain = follow(address, 400, show);
 function showRecord(record, lost) {
   const stale = lost && html("p.problem", "The record cannot be read now.");
   put("events", stale, record && !record.from && events(record, title));
-  put("handover", stale, record?.from && handover(record, title, zoneName()));
+  put("handover", stale, record?.from && handover(record, title));
   byId("newer").disabled = !page;
   byId("older").disabled = !record?.more;
 }

@@ -1,7 +1,7 @@
 // The bar at the top, the tab's title, and the list of problems under them.
 
 import { byId, html, put, shape } from "./elements.js";
-import { zoneName } from "./times.js";
+import { setZone, zoneName } from "./times.js";
 import { duration, nameOf, sentence } from "./words.js";
 
 const isReally = (card, state) => card.state === state && !card.test_gas;
@@ -48,7 +48,10 @@ export const tally = (cards) =>
 export const blindness = (lost, seconds, connected) =>
   lost ? `STALE: no answer for ${duration(seconds)}` : connected ? "" : "No link to the broker";
 
-export function showSummary([state, ...parts], place, cards, problems) {
+export function showSummary([state, ...parts], place, cards, { problems, timezone, connected }, stale) {
+  document.body.classList.toggle("stale", stale);
+  document.body.classList.toggle("unlinked", !connected);
+  setZone(timezone);
   document.title = `${said(...parts)} · ${place}`;
   byId("summary").dataset.state = state;
   put("headline", shape(state === "test-gas" ? "exceeded" : state), html("div", parts.filter(Boolean).map((part, i) => [i && ". ", html("span", part)]).flat()));
