@@ -60,6 +60,13 @@ def test_with_few_earlier_rows_or_none_that_fit_the_margin_is_a_quarter_of_the_w
     assert sign * rules_of(record, gas, start, sign)[0].margin(2) == 0.8
 
 
+def test_a_history_that_opens_in_high_gas_does_not_weaken_the_rules(record, sign):
+    gas = quiet(5)
+    gas[:60] = 0.9
+    rules, _ = rules_of(record, gas, 0, sign)
+    assert (sign * rules.margin(2), sign * rules.half_way) == (0.8, 0.6)
+
+
 def test_the_record_rule_warns_past_the_last_weeks_peak_from_half_way(record, sign):
     gas = quiet(10)
     readings = {

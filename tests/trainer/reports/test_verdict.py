@@ -122,6 +122,12 @@ def test_warnings_are_good_with_more_notice_than_both_rules_and_few_false_ones(g
             {"caught": 2, "mean_lead_seconds": 90},
             {"tested": True, "crossings": 12},
             FAIL,
+            "If those were calibrations, leave them out",
+        ),
+        (
+            {"caught": 2, "mean_lead_seconds": 90},
+            {"tested": True, "crossings": 12},
+            FAIL,
             "2 of 12",
         ),
         ({}, {"false_a_week": 0.25}, UNJUDGED, "it takes 28 days"),
@@ -150,6 +156,7 @@ def test_any_one_fault_keeps_warnings_from_passing_and_has_a_next_step(
             "record, gave 8 min",
         ),
         ({"false_warnings": 99}, {"drill_notice_seconds": 0}, PASS, "Neither simple rule gave"),
+        ({"drill_notice_seconds": 0}, {"drill_notice_seconds": 0}, UNJUDGED, "to compare with"),
     ],
 )
 def test_the_baseline_is_the_harder_rule_of_those_that_keep_to_the_budget(
@@ -158,6 +165,12 @@ def test_the_baseline_is_the_harder_rule_of_those_that_keep_to_the_budget(
     rules = {"margin": replace(MARGIN, **margin), "record": replace(RECORD, **past)}
     verdict = judge_warnings(replace(good, **rules))
     assert verdict.summary == summary and words in verdict.text
+
+
+def test_one_more_false_warning_does_not_rule_out_a_rule_that_warns_earlier(good):
+    margin = replace(MARGIN, drill_notice_seconds=600, false_warnings=10)
+    table = replace(good, published=replace(OURS, false_warnings=9), margin=margin)
+    assert "later than a simple rule's" in judge_warnings(table).text
 
 
 def test_a_face_is_judged_by_each_heads_weakest_limit_and_ends_in_next_steps(good):

@@ -35,8 +35,9 @@ class SimpleRules:
         self._longest_hold = max(record.hold_seconds, self._horizon)
         times, values = gas = TimeSeries(record.times, sign * record.values)
 
-        # With no earlier rows, the first horizon says what is usual.
-        end = times[times < record.start].max(initial=times[0] + self._horizon)
+        end = times[times < record.start].max(initial=-np.inf)
+        if end < times[0] + self._horizon:  # with no earlier rows, the first day says what is usual
+            end = times[0] + DAY_SECONDS
         self._earlier = gas.between(end - EARLIER_SECONDS, end)
         self._usual = float(np.median(self._earlier.values))
         self.half_way = sign * (self._usual + self._at) / 2

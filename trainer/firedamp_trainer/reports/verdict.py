@@ -6,7 +6,7 @@ from typing import NamedTuple
 from firedamp.text import counted
 from firedamp_trainer.backtesting.accuracy import Accuracy
 from firedamp_trainer.backtesting.timeline import DAY_SECONDS
-from firedamp_trainer.backtesting.tradeoff import MOST_UNDER_WARNING, CurvePoint, fits, most_false
+from firedamp_trainer.backtesting.tradeoff import MOST_UNDER_WARNING, CurvePoint, most_false
 from firedamp_trainer.backtesting.warnings import WarningTable
 from firedamp_trainer.history.words import quoted
 from firedamp_trainer.reports.wording import days, duration, limit_name, performance
@@ -148,12 +148,16 @@ def forecasts_needed(horizon: int) -> int:
 
 
 def baseline(table: WarningTable) -> CurvePoint | None:
-    """The simple rule that is harder to beat. It must give notice, and keep to the same budget."""
+    """The simple rule that is harder to beat.
+
+    One that is false too often is ruled out only if the warnings are clearly false less often.
+    """
     most = most_false(table.false_a_week, table.days)
     usable = [
         rule
         for rule in (table.margin, table.record)
-        if table.warning_seconds(rule) and fits(rule.false_warnings, rule.time_under_warning, most)
+        if table.warning_seconds(rule) and rule.time_under_warning <= MOST_UNDER_WARNING
+        if rule.false_warnings <= most or not _quieter(table, rule)
     ]
     return max(
         usable,
@@ -162,13 +166,18 @@ def baseline(table: WarningTable) -> CurvePoint | None:
     )
 
 
+def _quieter(table: WarningTable, rule: CurvePoint) -> bool:
+    """The warnings are false less often than the rule, by two standard deviations of the counts."""
+    ours, theirs = table.published.false_warnings, rule.false_warnings
+    return theirs - ours > 2 * sqrt(theirs + ours)
+
+
 def _standing(table: WarningTable, rule: CurvePoint) -> str:
     """Warnings beat a rule by coming clearly earlier, or as early with clearly fewer false ones."""
     ratio = table.warning_seconds(table.published) / table.warning_seconds(rule)
-    ours, theirs = table.published.false_warnings, rule.false_warnings
     if ratio < 1 / CLEARLY_EARLIER:
         return FAIL
-    return PASS if ratio > CLEARLY_EARLIER or theirs - ours > 2 * sqrt(theirs + ours) else MATCH
+    return PASS if ratio > CLEARLY_EARLIER or _quieter(table, rule) else MATCH
 
 
 def judge_warnings(table: WarningTable) -> Verdict:
@@ -201,6 +210,10 @@ def judge_warnings(table: WarningTable) -> Verdict:
         text = f"come too late for {ours.drills_missed} of {drills} simulated rises"
     elif table.tested and ours.caught < LEAST_CAUGHT * table.crossings:
         text = f"miss most real crossings: they caught {ours.caught} of {table.crossings}"
+        step = f"If those were calibrations, leave them out with --exclude. {EARLIER}"
+    elif not any(map(table.warning_seconds, (table.margin, table.record))):
+        text, summary = f"{UNJUDGED}: there is no simple rule's notice to compare with", UNJUDGED
+        step = "Give the history some earlier days of usual readings, to set the rules on."
     elif rule and _standing(table, rule) == FAIL:
         text = "come later than a simple rule's"
     elif rule and _standing(table, rule) == MATCH:
