@@ -31,6 +31,7 @@ from firedamp_trainer.reports.inspection import (
     history_table,
     model_text,
 )
+from firedamp_trainer.training.configured import only_measurements
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -78,7 +79,7 @@ def run(arguments: argparse.Namespace) -> int:
         notes += _write_config(arguments, history)
     if periods or (arguments.calibrations and history.times is not None):
         notes.append(_list_calibrations(periods, listing, history))
-    spells, zone = list(find_low_spells(history)), history.timezone
+    spells, zone = list(find_low_spells(only_measurements(history), periods)), history.timezone
     for each in spells:
         when = f"from {format_local(each.start, zone)} to {format_local(each.end, zone)}"
         notes.append(Note("flag", f"{each.sensor!r} {each.reason} {when}. {each.detail}"))

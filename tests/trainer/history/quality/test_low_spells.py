@@ -3,6 +3,7 @@ import pytest
 
 from firedamp.config import SensorConfig
 from firedamp_trainer.history import History
+from firedamp_trainer.history.quality.calibrations import find_calibrations
 from firedamp_trainer.history.quality.low_spells import find_low_spells
 from rig.heads import DAY, HOUR, shifts
 
@@ -29,6 +30,23 @@ def test_heads_that_are_read_in_turn_give_the_same_spell():
     own = {name: np.arange(len(times)) % 3 == at for at, name in enumerate("abc")}
     columns = {n: np.where(own[n], each.repeat(3), np.nan) for n, each in history.columns.items()}
     assert found(History(times, columns, 120.0)) == found(history)
+
+
+def test_a_head_that_is_recorded_on_change_is_found_by_the_value_that_it_holds():
+    history = covered(on_change=frozenset("abc"))
+    for values in history.columns.values():
+        values[1:][np.diff(values) == 0] = np.nan
+    assert found(history) == found(covered())
+
+
+@pytest.mark.parametrize(
+    ("heads", "readings"), [("a", [0, 0, 0, 4, 4]), ("bc", [4, 4, 4, 4]), ("a", [-200] * 5)]
+)
+def test_a_likely_calibration_or_fault_code_is_no_spell(heads, readings):
+    history = History(covered().times, dict(zip("abc", shifts(3), strict=True)), 120.0)
+    for name in heads:
+        history.columns[name][ONSET : ONSET + len(readings)] = readings
+    assert not list(find_low_spells(history, find_calibrations(history)))
 
 
 def test_a_column_in_another_unit_is_no_neighbour_unless_the_config_names_it():

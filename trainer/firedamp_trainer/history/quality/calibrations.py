@@ -6,7 +6,7 @@ import numpy as np
 
 from firedamp.units import Floats
 from firedamp_trainer.history.quality.exclusions import LIKELY
-from firedamp_trainer.history.quality.flags import likely_codes
+from firedamp_trainer.history.quality.flags import without_codes
 from firedamp_trainer.history.table import ExcludedPeriod, History
 
 LONGEST_SECONDS = 20 * 60.0
@@ -30,9 +30,8 @@ def find_calibrations(history: History) -> list[ExcludedPeriod]:
     found: list[ExcludedPeriod] = []
     checked = [period for period in history.excluded if period.checked]
     for name, kept in history.columns.items():
-        column = history.recorded(name)
+        column = without_codes(history.recorded(name))
         measured = ~np.isnan(column)
-        measured &= ~np.isin(column, likely_codes(column[measured]))
         times, values = history.times[measured], column[measured]
         pulses = dict(_pulses(name, times, values))
         if pulses and _stand_out(times, values, values[list(pulses.values())]):

@@ -87,6 +87,10 @@ def likely_codes(values: Floats) -> list[float]:
     return codes
 
 
+def without_codes(values: Floats) -> Floats:
+    return np.where(np.isin(values, likely_codes(values[~np.isnan(values)])), np.nan, values)
+
+
 def likely_on_change(history: History) -> list[str]:
     """The columns that never repeat a value, though coarse enough to, and come irregularly."""
     likely = []
