@@ -16,6 +16,7 @@ from firedamp_trainer.backtesting.setups import setup_for_model, setup_for_onlin
 from firedamp_trainer.demo.longwall import simulate, write_csv
 from firedamp_trainer.history import History
 from firedamp_trainer.reports import plots
+from firedamp_trainer.reports.canvas import WIDE
 from rig.agent import firedamp
 from rig.backtests import T0, config_of, history_of, record_of, wander
 from rig.browser import chromium
@@ -68,7 +69,9 @@ def test_persistence_is_scored_on_measured_truths_alone():
     accuracy = Accuracy(backtest(stage, history, start=times[50]))
     # 49 origins, 2 steps each; 3 truths are past the end, and 2 are the gap.
     assert (len(accuracy.record.origins), accuracy.known.sum()) == (49, 93)
-    assert np.nanmean(accuracy.persistence_errors, axis=0) == pytest.approx([-0.01, -0.02])
+    assert np.nanmean(accuracy.last[:, None] - accuracy.truth, axis=0) == pytest.approx(
+        [-0.01, -0.02]
+    )
     assert accuracy.figures()["time_with_forecast"] == pytest.approx(49 / 50)
 
 
@@ -267,7 +270,7 @@ def test_the_plots_of_a_period_have_all_of_it_in_view(limits, monkeypatch):
     stage = setup_for_online(ForecastConfig(sensor="corner"), history, limits)
     accuracy = Accuracy(backtest(stage, history, start=history.times[100]))
     gas, days = history.columns["corner"][100:], history.times[100:] / 86400
-    axes = plots.overview(accuracy, None)
+    axes = plots.overview(WIDE, accuracy, None)
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
     assert days[0] - 0.1 < left <= days[0] and days[-1] <= right < days[-1] + 0.1
     assert bottom <= gas.min() and gas.max() <= top
@@ -277,7 +280,7 @@ def test_the_whole_period_is_one_line_that_breaks_only_at_a_gap(monkeypatch):
     monkeypatch.setattr(plots, "as_svg", lambda axes, legend: axes)
     gas = wander(200)
     gas[50], gas[100:130] = np.nan, np.nan
-    line = plots.overview(Accuracy(record_of(history_of(ch4=gas))), None).lines[0].get_ydata()
+    line = plots.overview(WIDE, Accuracy(record_of(history_of(ch4=gas))), None).lines[0].get_ydata()
     assert (len(line), np.flatnonzero(np.isnan(line)).tolist()) == (170, [99])
 
 
@@ -285,5 +288,5 @@ def test_many_short_gaps_do_not_scatter_the_whole_period(monkeypatch):
     monkeypatch.setattr(plots, "as_svg", lambda axes, legend: axes)
     gas = wander(1500)
     gas[np.arange(1500) % 40 >= 28], gas[700:800] = np.nan, np.nan
-    axes = plots.overview(Accuracy(record_of(history_of(ch4=gas), config_of(ch4=""))), None)
+    axes = plots.overview(WIDE, Accuracy(record_of(history_of(ch4=gas), config_of(ch4=""))), None)
     assert (np.isnan(axes.lines[0].get_ydata()).sum(), len(axes.patches)) == (1, 1)

@@ -30,7 +30,7 @@ def record():
 def judged(record, share, rows=slice(None)):
     """As if each forecast's error had been this share of persistence's."""
     accuracy = Accuracy(record)
-    mean = np.nan_to_num(accuracy.truth + share * accuracy.persistence_errors)
+    mean = np.nan_to_num(accuracy.truth + share * (accuracy.last[:, None] - accuracy.truth))
     bands = dict.fromkeys(("lower", "mean", "upper"), mean[rows])
     return judge_forecasts(Accuracy(replace(record, origins=record.origins[rows], **bands)))
 

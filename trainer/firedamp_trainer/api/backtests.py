@@ -1,20 +1,16 @@
 """What the gateway would have published for a history, and how good that was."""
 
-import json
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
 from math import inf, isfinite
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import orjson
-import polars as pl
 from pydantic import ValidationError
 
 from firedamp.config import ForecastConfig
@@ -22,94 +18,22 @@ from firedamp.config.settings import Settings, explain
 from firedamp.errors import UserError
 from firedamp.messages import Published
 from firedamp.units import parse_duration
-from firedamp_trainer.api.display import framed, progress
+from firedamp_trainer.api.display import progress
 from firedamp_trainer.api.histories import Data, File, history_for, settings_of, settled, several
 from firedamp_trainer.api.models import Model, load
 from firedamp_trainer.api.outputs import check_outputs
+from firedamp_trainer.api.results import Backtest as Backtest
+from firedamp_trainer.api.results import EstimateBacktest, ForecastBacktest
 from firedamp_trainer.backtesting import forecasts, setups
+from firedamp_trainer.backtesting.accuracy import Accuracy
 from firedamp_trainer.backtesting.estimates import backtest_estimate
 from firedamp_trainer.backtesting.learned import first_unseen
 from firedamp_trainer.history import History, parse_time
 from firedamp_trainer.history.words import find_names
-from firedamp_trainer.reports.findings import EstimateFindings, ForecastFindings
 
 ONLINE = "online"
 """Stands for the model of a forecast that has none."""
 _MOST = {"false_a_week": 1000, "warn_probability": 1}
-_ALARMS = {"time": pl.Float64, "limit": pl.String, "state": pl.String, "value": pl.Float64}
-
-
-class Backtest:
-    """`backtest` gives one. In a notebook it shows its report."""
-
-    def __init__(
-        self,
-        findings: ForecastFindings | EstimateFindings,
-        model: Model | None,
-        history: History,
-        report: File | None,
-    ) -> None:
-        self._findings, self._model, self._history = findings, model, history
-        self.scores: dict[str, Any] = json.loads(json.dumps(findings.figures()))
-        """What `firedamp backtest --json` prints."""
-        self.summary = "\n".join(findings.lines())
-        """What it prints otherwise."""
-        if report and self.report:
-            Path(report).write_text(self.report, encoding="utf-8")
-            print(f"report: {report}", file=sys.stderr)
-
-    @cached_property
-    def forecasts(self) -> pl.DataFrame:
-        """A row for each step of each forecast, or for each estimate that was scored."""
-        if isinstance(findings := self._findings, ForecastFindings):
-            record, truths = findings.accuracy.record, findings.accuracy.truths
-            ahead = record.task.step_seconds * np.arange(1, record.task.horizon + 1)
-            origin, time = record.origins.repeat(len(ahead)), np.add.outer(record.origins, ahead)
-            columns = [origin, time, record.mean, record.lower, record.upper, truths.at(time)]
-        elif rows := findings.outcome and findings.outcome.held_out:
-            time = np.full(len(rows.truth), np.nan) if rows.times is None else rows.times
-            columns = [time, time, rows.mean, rows.lower, rows.upper, rows.truth]
-        else:
-            columns = [np.empty(0)] * 6
-        names = "origin", "time", "mean", "lower", "upper", "truth"
-        return self._dated(pl.DataFrame(list(map(np.ravel, columns)), schema=names).fill_nan(None))
-
-    @cached_property
-    def alarms(self) -> pl.DataFrame:
-        """A row for each change of state at one of the target's limits."""
-        rows = []
-        if isinstance(self._findings, ForecastFindings):
-            record = self._findings.accuracy.record
-            changes = (each for limit in record.limits for each in limit.changes)
-            rows = [(at, a.limit, a.state, a.value) for at, a in changes if at >= record.start]
-        return self._dated(
-            pl.DataFrame(rows, _ALARMS, orient="row").sort("time", maintain_order=True)
-        )
-
-    @cached_property
-    def report(self) -> str | None:
-        """The page that the command writes. None for estimates with nothing to score them by."""
-        from firedamp_trainer.reports import html  # matplotlib takes seconds to import
-
-        findings, history = self._findings, self._history
-        if isinstance(findings, ForecastFindings):
-            return html.backtest_report(findings, history)
-        if findings.outcome and self._model:
-            return html.training_report(
-                findings.outcome, self._model.served, history, findings.held_out
-            )
-        return None
-
-    def __repr__(self) -> str:
-        return self.summary
-
-    def _repr_html_(self) -> str | None:
-        return framed(self.report)
-
-    def _dated(self, frame: pl.DataFrame) -> pl.DataFrame:
-        seconds = pl.selectors.by_name("origin", "time", require_all=False)
-        micros = (seconds * 1e6).round().cast(pl.Datetime("us", "UTC"))
-        return frame.with_columns(micros.dt.convert_time_zone(self._history.timezone or "UTC"))
 
 
 def backtest(
@@ -158,27 +82,27 @@ def backtest(
             with _message_file(messages, setups.TOPIC_PREFIX) as publish:
                 for message in estimated.messages:
                     publish(message)
-            return Backtest(
-                EstimateFindings(estimated, served, len(history)), model, history, report
-            )
-
-        limits = setups.limits_of(limit, low_limit)
-        if settings:
-            setup = setups.setup_from_config(
-                settings, served, model.path if model else None, history, forecast
-            )
-        elif served:
-            setup = setups.setup_for_model(served, history, limits)
+            result: Backtest = EstimateBacktest(estimated, served, history)
         else:
-            online = _online(history, str(target), inputs or (), step, horizon)
-            setup = setups.setup_for_online(online, history, limits)
-        setup = with_thresholds(setup, false_a_week, warn_probability)
-        scored_from = since if start else first_unseen(served, history)
-        with _message_file(messages, setup.topic_prefix) as publish:
-            record = forecasts.backtest(setup, history, scored_from, publish, publish_from=since)
-        return Backtest(
-            ForecastFindings(record, served, false_a_week, history.timezone), model, history, report
-        )
+            limits = setups.limits_of(limit, low_limit)
+            if settings:
+                setup = setups.setup_from_config(
+                    settings, served, model.path if model else None, history, forecast
+                )
+            elif served:
+                setup = setups.setup_for_model(served, history, limits)
+            else:
+                online = _online(history, str(target), inputs or (), step, horizon)
+                setup = setups.setup_for_online(online, history, limits)
+            setup = with_thresholds(setup, false_a_week, warn_probability)
+            scored_from = since if start else first_unseen(served, history)
+            with _message_file(messages, setup.topic_prefix) as publish:
+                record = forecasts.backtest(setup, history, scored_from, publish, since)
+            result = ForecastBacktest(Accuracy(record, false_a_week), served, history)
+        if report and result.report:
+            Path(report).write_text(result.report, encoding="utf-8")
+            print(f"report: {report}", file=sys.stderr)
+    return result
 
 
 def check_options(model: Model | None, options: Mapping[str, Any]) -> bool:

@@ -75,7 +75,7 @@ class Model:
     @cached_property
     def report(self) -> str | None:
         """The page that `firedamp train` writes. None for a model that was loaded."""
-        from firedamp_trainer.reports.html import training_report  # matplotlib takes seconds
+        from firedamp_trainer.reports.html import training_report
 
         return self._training and training_report(self._training[0], self.served, self._training[1])
 

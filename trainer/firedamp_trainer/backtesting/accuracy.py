@@ -10,7 +10,9 @@ from firedamp.units import Floats, Mask
 from firedamp_trainer.backtesting.baselines import EARLIER_SECONDS
 from firedamp_trainer.backtesting.driver import TimeSeries
 from firedamp_trainer.backtesting.forecasts import ForecastRecord, backtest
+from firedamp_trainer.backtesting.scores import Errors
 from firedamp_trainer.backtesting.setups import setup_for_model
+from firedamp_trainer.backtesting.warnings import WarningTable, warning_tables
 from firedamp_trainer.history import History
 from firedamp_trainer.history.feed import slot_means
 
@@ -53,8 +55,8 @@ class SlotMeans:
 class Accuracy:
     """Every figure is over the same pairs of origin and horizon step: those with a truth."""
 
-    def __init__(self, record: ForecastRecord) -> None:
-        self.record, step = record, record.task.step_seconds
+    def __init__(self, record: ForecastRecord, false_a_week: float | None = None) -> None:
+        self.record, self._false_a_week, step = record, false_a_week, record.task.step_seconds
         self.truths = SlotMeans(record.times, record.values, step, record.hold_seconds)
         self.ahead_seconds: Floats = step * np.arange(1.0, record.task.horizon + 1)
         self.last = self.truths.at(record.origins, hold_seconds=np.inf)
@@ -64,26 +66,35 @@ class Accuracy:
         self.scored = int(self.known.any(axis=1).sum())
 
     @cached_property
-    def errors(self) -> Floats:
-        return self.record.mean - self.truth
+    def warnings(self) -> list[WarningTable]:
+        return warning_tables(self.record, self._false_a_week)
 
     @cached_property
-    def persistence_errors(self) -> Floats:
-        return self.last[:, None] - self.truth
+    def errors(self) -> Errors:
+        return Errors.of(self.record.model_id, self.truth, self.record.mean)
 
     @cached_property
-    def baseline(self) -> tuple[int, Floats]:
-        """The length and the errors of the best running mean, which is chosen with hindsight."""
+    def persistence(self) -> Errors:
+        return Errors.of("persistence", self.truth, self.last[:, None])
+
+    @property
+    def coverage(self) -> float:
+        covered = (self.record.lower <= self.truth) & (self.truth <= self.record.upper)
+        return float(covered[self.known].mean())
+
+    @cached_property
+    def baseline(self) -> tuple[float, int, Floats]:
+        """The RMSE, length and squared errors of the running mean that is best with hindsight."""
         sums = np.append(0, np.cumsum(self.truths.means))
         seen = np.searchsorted(self.truths.ends, self.record.origins + 1e-3)
 
-        def errors(slots: int) -> Floats:
+        def scored(slots: int) -> tuple[float, int, Floats]:
             count = np.clip(seen, 1, slots)
             means = self.last if slots == 1 else (sums[seen] - sums[seen - count]) / count
-            return (means[:, None] - self.truth)[self.known]
+            squares = (means[:, None] - self.truth)[self.known] ** 2
+            return float(squares.mean() ** 0.5), slots, squares
 
-        slots = min(MEAN_SLOTS, key=lambda slots: _rms(errors(slots)))
-        return slots, errors(slots)
+        return min(map(scored, MEAN_SLOTS))
 
     @property
     def answered(self) -> float:
@@ -107,15 +118,8 @@ class Accuracy:
             "time_with_forecast": self.time_with_forecast,
         }
         if self.scored:
-            errors, baseline = self.errors[self.known], self.persistence_errors[self.known]
-            for name, measure in (("rmse", _rms), ("mae", _mean_size)):
-                figures[name], figures[f"persistence_{name}"] = measure(errors), measure(baseline)
-                figures[f"{name}_ratio"] = (
-                    measure(errors) / measure(baseline) if baseline.any() else None
-                )
-            covered = (self.record.lower <= self.truth) & (self.truth <= self.record.upper)
-            figures["coverage"] = float(covered[self.known].mean())
-            figures["baseline_rmse"] = _rms(self.baseline[1])
+            figures |= self.errors.beside(self.persistence)
+            figures |= {"coverage": self.coverage, "baseline_rmse": self.baseline[0]}
         return figures
 
     def gains_steadily(self) -> bool:
@@ -123,7 +127,7 @@ class Accuracy:
 
         Neighbouring errors are correlated, so the test is on the means of long stretches.
         """
-        gains = self.baseline[1] ** 2 - self.errors[self.known] ** 2
+        gains = self.baseline[2] - (self.record.mean - self.truth)[self.known] ** 2
         means = np.array([part.mean() for part in np.array_split(gains, STRETCHES)])
         return bool(means.mean() > T_95 * means.std(ddof=1) / np.sqrt(STRETCHES))
 
@@ -146,11 +150,3 @@ def with_lead_in(
     if warm:
         lead_in += min(EARLIER_SECONDS, MOST_WARM_UP_SLOTS * (specs[0].step_seconds or 0.0))
     return history.since(times[max(int(np.searchsorted(times, start)) - 1, 0)] - lead_in)
-
-
-def _rms(errors: Floats) -> float:
-    return float(np.sqrt(np.mean(errors**2)))
-
-
-def _mean_size(errors: Floats) -> float:
-    return float(np.abs(errors).mean())

@@ -36,12 +36,6 @@ SEED = 0
 LEAD_IN_HORIZONS = 2
 
 
-class Onset(NamedTuple):
-    time: float
-    state: State
-    """The engine's, once it had handled every event up to that time."""
-
-
 @dataclass(frozen=True)
 class Drill:
     shape: str
@@ -68,42 +62,51 @@ def onset_times(times: Floats) -> list[float]:
 
 
 class DrillRunner:
-    """Plans and runs the drills of a backtest that `real` has run, scored from `start`."""
+    """Plans and runs the drills of a backtest that `real` has run, scored from `start`.
+
+    `onsets` holds the engine's state at some times, once it had handled every event up to each.
+    """
 
     def __init__(
-        self, setup: BacktestSetup, history: History, real: Driver, trace: Trace, start: float
+        self,
+        setup: BacktestSetup,
+        history: History,
+        real: Driver,
+        trace: Trace,
+        start: float,
+        onsets: dict[float, State],
     ) -> None:
-        self._setup, self._trace, self._channel = setup, trace, real.channel
+        self._setup, self._trace, self._channel, self._onsets = setup, trace, real.channel, onsets
         self._task, self._source = real.channel.plan.task, real.channel.sources[0]
         self._target = str(self._source.sensor)
         self._scored = trace.readings[self._target].between(start, np.inf)
         self._usual = float(np.median(self._scored.values)) if len(self._scored.values) else np.nan
         self._rises = Rises(setup, history, real, trace, self._scored)
 
-    def drill(self, limit: Limit, onsets: list[Onset]) -> Drills:
+    def drill(self, limit: Limit) -> Drills:
         """Every shape at every length, once alone and once with the related inputs."""
         if obstacle := self._obstacle(limit):
             return Drills([], obstacle)
-        free = [onsets[index] for index in np.random.default_rng(SEED).permutation(len(onsets))]
-        played, tried = [], False
+        free, played = np.random.default_rng(SEED).permutation(list(self._onsets)).tolist(), []
         for length, together, shape in product(LENGTHS, (False, True), SHAPES):
             steps = round(length * max(self._task.horizon, SHORTEST_HORIZON_STEPS))
             seconds = steps * self._task.step_seconds
-            if onset := next((o for o in free if self._allows(limit, o.time, seconds)), None):
-                free, tried = [other for other in free if other is not onset], True
+            onset = next((each for each in free if self._allows(limit, each, seconds)), None)
+            if onset is not None:
+                free.remove(onset)
                 if drill := self._play(limit, onset, shape, seconds, together):
                     played.append(drill)
         if played:
             return Drills(played)
-        if tried:
+        if len(free) < len(self._onsets):
             return Drills([], "no simulated rise brought the sensor to the limit")
         return Drills([], "no stretch of the scored rows is long, unbroken and calm enough")
 
-    def repeat(self, limit: Limit, onsets: list[Onset], drills: Drills) -> Drills:
+    def repeat(self, limit: Limit, drills: Drills) -> Drills:
         """Another model's drills, at the same moments and whether or not this one forecasts."""
         played = []
         for other in drills.played:
-            onset = min(onsets, key=lambda each: abs(each.time - other.onset))
+            onset = min(self._onsets, key=lambda each: abs(each - other.onset))
             played.append(self._play(limit, onset, other.shape, other.rise_seconds, other.together))
         return Drills([drill for drill in played if drill], drills.obstacle)
 
@@ -141,27 +144,25 @@ class DrillRunner:
         return bool(gas.values.min() > halfway if limit.low else gas.values.max() < halfway)
 
     def _play(
-        self, limit: Limit, onset: Onset, shape: str, seconds: float, together: bool
+        self, limit: Limit, onset: float, shape: str, seconds: float, together: bool
     ) -> Drill | None:
-        heights = self._rises.heights(limit.config.at, onset.time + seconds, together)
+        heights = self._rises.heights(limit.config.at, onset + seconds, together)
         if not all(map(isfinite, heights.values())):
             return None
         driver = Driver(self._setup)
-        driver.engine.restore(onset.state)
+        driver.engine.restore(self._onsets[onset])
         changes = driver.changes[limit.name]
-        end = onset.time + OVERRUN * seconds
-        events = self._rises.events(onset.time, seconds, end, shape, heights)
+        end = onset + OVERRUN * seconds
+        events = self._rises.events(onset, seconds, end, shape, heights)
         last = end + GRACE_SECONDS
-        for event in chain([Tick(onset.time, onset.time)], events, [Tick(last, last)]):
+        for event in chain([Tick(onset, onset)], events, [Tick(last, last)]):
             driver.play(event)
             if changes and (alarm := changes[-1].alarm).state == "exceeded":
                 if alarm.maintenance:
                     return None
                 trace = driver.trace()
-                states = self._states(limit, onset.time, trace)
-                return Drill(
-                    shape, seconds, len(heights) > 1, onset.time, alarm.time, states, trace
-                )
+                states = self._states(limit, onset, trace)
+                return Drill(shape, seconds, len(heights) > 1, onset, alarm.time, states, trace)
         return None
 
     def _states(self, limit: Limit, onset: float, trace: Trace) -> LimitStates:

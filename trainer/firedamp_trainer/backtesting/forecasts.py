@@ -12,13 +12,7 @@ from firedamp.errors import UserError
 from firedamp.forecast.records import Task
 from firedamp.messages import Published
 from firedamp.units import Floats, format_local
-from firedamp_trainer.backtesting.drills import (
-    LEAD_IN_HORIZONS,
-    DrillRunner,
-    Drills,
-    Onset,
-    onset_times,
-)
+from firedamp_trainer.backtesting.drills import LEAD_IN_HORIZONS, DrillRunner, Drills, onset_times
 from firedamp_trainer.backtesting.driver import Driver, PublishedAlarm, TimeSeries, whole_run
 from firedamp_trainer.backtesting.setups import BacktestSetup
 from firedamp_trainer.backtesting.timeline import LimitStates
@@ -32,6 +26,7 @@ class LimitRecord:
     config: LimitConfig
     warn_probability: float
     """As it stood at the end."""
+    step_seconds: float
     states: LimitStates
     """Over the real rows, from the record's start."""
     drills: Drills
@@ -89,10 +84,10 @@ def backtest(
     driver.keep_from = start - LEAD_IN_HORIZONS * task.horizon * task.step_seconds
 
     wanted = deque(onset_times(times[times >= start]) if channel.limits else ())
-    onsets, now = [], -inf
+    onsets, now = {}, -inf
     for event in whole_run(setup, history):
         if wanted and wanted[0] <= now < event.now:
-            onsets.append(Onset(now, driver.engine.dump()))
+            onsets[now] = driver.engine.dump()
             while wanted and wanted[0] <= now:
                 wanted.popleft()
         now = event.now
@@ -102,13 +97,14 @@ def backtest(
 
     trace = driver.trace()
     readings, scored = trace.readings[target.sensor], trace.origins >= start
-    runner = DrillRunner(setup, history, driver, trace, start) if channel.limits else None
+    runner = DrillRunner(setup, history, driver, trace, start, onsets) if channel.limits else None
     given = {each.name: each.drills for each in drills_of.limits} if drills_of else {}
     limits = [
         LimitRecord(
             limit.name,
             limit.config,
             _in_force(limit),
+            task.step_seconds,
             LimitStates.of(
                 task,
                 target.max_silence,
@@ -116,9 +112,7 @@ def backtest(
                 TimeSeries(trace.published, probabilities),
                 trace.changes[limit.name],
             ),
-            runner.repeat(limit, onsets, given[limit.name])
-            if given
-            else runner.drill(limit, onsets),
+            runner.repeat(limit, given[limit.name]) if given else runner.drill(limit),
             trace.changes[limit.name],
         )
         for limit, probabilities in zip(channel.limits, trace.probabilities.T, strict=True)

@@ -72,14 +72,10 @@ class Rises:
     def events(
         self, onset: float, seconds: float, end: float, shape: str, heights: Mapping[str, float]
     ) -> Iterator[Reading | Rejection]:
-        """Those after `onset` and until `end`, with a rise that has its heights after `seconds`."""
-        for event in self._real_events(onset, end, heights):
-            yield self._raised(event, heights, SHAPES[shape]((event.now - onset) / seconds))
+        """Those after `onset` and until `end`, with a rise that has its heights after `seconds`.
 
-    def _real_events(
-        self, onset: float, end: float, heights: Mapping[str, float]
-    ) -> Iterator[Reading | Rejection]:
-        """An on-change sensor gets a reading in every slot, since the rise changes its value."""
+        An on-change sensor gets a reading in every slot, since the rise changes its value.
+        """
         rows = slice(*np.searchsorted(self._history.require_times(), [onset, end], "right"))
         times = np.arange(onset, end, self._channel.plan.task.step_seconds)[1:]
         added = []
@@ -92,21 +88,21 @@ class Rises:
                     [Reading(t, t, sensor, value, t) for t, value in held if isfinite(value)]
                 )
         real_events = events_of(self._setup, self._history.rows(rows))
-        return merge(real_events, *added, key=lambda event: event.now)
+        for event in merge(real_events, *added, key=lambda event: event.now):
+            if isinstance(event, Reading) and event.sensor in heights:
+                share = SHAPES[shape]((event.now - onset) / seconds)
+                yield self._raised(event, share * heights[event.sensor])
+            else:
+                yield event
 
-    def _raised(
-        self, event: Reading | Rejection, heights: Mapping[str, float], share: float
-    ) -> Reading | Rejection:
-        if not (isinstance(event, Reading) and event.sensor in heights):
-            return event
-        added = share * heights[event.sensor]
-        if resolution := self.resolutions[event.sensor]:
+    def _raised(self, reading: Reading, added: float) -> Reading:
+        if resolution := self.resolutions[reading.sensor]:
             added = round(added / resolution) * resolution
-        value = float(f"{event.value + added:.12g}")
-        span = self._setup.face.sensors[event.sensor].range
-        if span and span[0] <= event.value <= span[1]:
+        value = float(f"{reading.value + added:.12g}")
+        span = self._setup.face.sensors[reading.sensor].range
+        if span and span[0] <= reading.value <= span[1]:
             value = min(max(value, span[0]), span[1])
-        return replace(event, value=value)
+        return replace(reading, value=value)
 
     def _raised_for(self, sensor: str) -> str:
         """The measured sensor that is raised in order to raise this one."""

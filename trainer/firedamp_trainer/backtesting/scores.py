@@ -47,6 +47,15 @@ class Errors:
         mape = 100 * float(np.mean(misses / np.abs(truth))) if truth.all() else None
         return cls(method, float(misses.mean()), squared**0.5, r2, mape, seconds, extra or {})
 
+    def beside(self, baseline: "Errors") -> dict[str, float | None]:
+        """As `--json` gives them: each error, the baseline's, and their ratio."""
+        figures: dict[str, float | None] = {}
+        for name in "rmse", "mae":
+            ours, theirs = getattr(self, name), getattr(baseline, name)
+            figures[name], figures[f"{baseline.method.replace(' ', '_')}_{name}"] = ours, theirs
+            figures[f"{name}_ratio"] = ours / theirs if theirs else None
+        return figures
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class HeldOut:

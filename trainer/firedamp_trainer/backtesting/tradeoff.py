@@ -7,7 +7,6 @@ last longer, and it is in the published point.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import takewhile
 from math import sqrt
 
 from firedamp.units import Mask
@@ -63,20 +62,19 @@ class Budget:
     days_needed: float
 
 
-def published_point(limit: LimitRecord, step_seconds: float) -> CurvePoint:
-    return point_of(limit, step_seconds, lambda states, _: states.warned, limit.warn_probability)
+def published_point(limit: LimitRecord) -> CurvePoint:
+    return point_of(limit, lambda states, _: states.warned, limit.warn_probability)
 
 
 def point_of(
     limit: LimitRecord,
-    step_seconds: float,
     rule: Callable[[LimitStates, float], Mask],
     setting: float,
 ) -> CurvePoint:
     timeline = limit.states.timeline
     counts = timeline.counts(rule(limit.states, setting))
     notices = [notice_of(drill, rule(drill.states, setting)) for drill in limit.drills.played]
-    least = min(MISSED_STEPS * step_seconds, timeline.horizon_seconds)
+    least = min(MISSED_STEPS * limit.step_seconds, timeline.horizon_seconds)
     return CurvePoint(
         setting=setting,
         false_warnings=counts.false_warnings,
@@ -106,12 +104,11 @@ def budget_of(
     curve: list[CurvePoint], margin: CurvePoint, false_a_week: float, days: float
 ) -> Budget:
     """The last point before the curve first passes this rate, so that no chance dip is chosen."""
-    *_, ours = (
-        None,
-        *takewhile(
-            lambda each: fits(each.false_a_week, each.time_under_warning, false_a_week), curve
-        ),
-    )
+    ours = None
+    for each in curve:
+        if not fits(each.false_a_week, each.time_under_warning, false_a_week):
+            break
+        ours = each
     needed = days_needed(false_a_week)
     return Budget(
         false_a_week, ours.setting if ours else None, ours, margin, days >= needed, needed

@@ -24,20 +24,10 @@ ENOUGH_CROSSINGS = 10
 
 
 @dataclass(frozen=True)
-class DrillResult:
-    shape: str
-    rise_seconds: float
-    with_related_inputs: bool
-    onset: str
-    notice_seconds: float
-    margin_notice_seconds: float
-
-
-@dataclass(frozen=True)
 class DrillTable:
     count: int
     why_none: str | None
-    each: list[DrillResult]
+    each: list[dict[str, object]]
     simulated: bool = True
 
 
@@ -86,21 +76,21 @@ def _table(limit: LimitRecord, record: ForecastRecord, false_a_week: float | Non
     sign = -1 if states.low else 1
     level = sign * timeline.naive_level(sign * states.values, timeline.seconds[states.warned].sum())
     crossings, days = len(timeline.crossings()), timeline.days
-    rules, point = SimpleRules(record, limit), partial(point_of, limit, record.task.step_seconds)
+    rules, point = SimpleRules(record, limit), partial(point_of, limit)
     margin = point(LimitStates.warned_from, rules.margin(config.false_a_week))
     curves = Curves(
         [point(LimitStates.warned_at, each) for each in PROBABILITIES if len(states.probabilities)],
         [point(LimitStates.warned_from, each) for each in rules.levels(states.values)],
     )
-    results = [
-        DrillResult(
-            shape=drill.shape,
-            rise_seconds=drill.rise_seconds,
-            with_related_inputs=drill.together,
-            onset=format_time(drill.onset),
-            notice_seconds=notice_of(drill, drill.states.warned),
-            margin_notice_seconds=notice_of(drill, drill.states.warned_from(margin.setting)),
-        )
+    results: list[dict[str, object]] = [
+        {
+            "shape": drill.shape,
+            "rise_seconds": drill.rise_seconds,
+            "with_related_inputs": drill.together,
+            "onset": format_time(drill.onset),
+            "notice_seconds": notice_of(drill, drill.states.warned),
+            "margin_notice_seconds": notice_of(drill, drill.states.warned_from(margin.setting)),
+        }
         for drill in limit.drills.played
     ]
     return WarningTable(
@@ -117,7 +107,7 @@ def _table(limit: LimitRecord, record: ForecastRecord, false_a_week: float | Non
         forecast=timeline.counts(states.warned),
         naive=timeline.counts(states.warned_from(level)),
         naive_level=level if np.isfinite(level) else None,
-        published=published_point(limit, record.task.step_seconds),
+        published=published_point(limit),
         margin=margin,
         record=point(rules.past_record, rules.half_way),
         drills=DrillTable(len(results), limit.drills.obstacle, results),

@@ -8,22 +8,18 @@ from pathlib import Path
 
 from firedamp.config.settings import load_settings
 from firedamp.errors import UserError
+from firedamp.models.file import read_model
 from firedamp.text import counted
 from firedamp.units import format_local
 from firedamp_trainer.api.outputs import check_outputs
 from firedamp_trainer.backtesting.learned import training_zone
-from firedamp_trainer.commands.arguments import (
-    add_history_options,
-    finite,
-    read_from,
-)
-from firedamp_trainer.history import History
+from firedamp_trainer.commands.arguments import add_history_options, finite, read_from
+from firedamp_trainer.history import ExcludedPeriod, History, Note
 from firedamp_trainer.history.quality.calibrations import find_calibrations
 from firedamp_trainer.history.quality.exclusions import write_periods
 from firedamp_trainer.history.quality.low_spells import find_low_spells
 from firedamp_trainer.history.read.numbers import code_values
 from firedamp_trainer.history.read.times.zones import zone_name
-from firedamp_trainer.history.table import ExcludedPeriod, Note
 from firedamp_trainer.history.words import find_names
 from firedamp_trainer.reports.inspection import (
     describe_history,
@@ -31,16 +27,18 @@ from firedamp_trainer.reports.inspection import (
     history_table,
     model_text,
 )
+from firedamp_trainer.reports.page import render
 from firedamp_trainer.training.configured import only_measurements
+
+MOST_PLOTS = 20
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_history_options(parser, metavar="DATA|MODEL")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument(
-        "--report", type=Path, metavar="FILE", help="write a page that plots heads that read low"
-    )
-    parser.add_argument(
+    add = parser.add_argument
+    add("--json", action="store_true", help="print one JSON object")
+    add("--report", type=Path, metavar="FILE", help="write a page that plots heads that read low")
+    add(
         "--calibrations",
         type=Path,
         metavar="FILE",
@@ -63,8 +61,6 @@ def run(arguments: argparse.Namespace) -> int:
             raise UserError("--write-config and --report take a history, not a model")
         if len(arguments.data) > 1:
             raise UserError("inspect takes one model, or the files of one history")
-        from firedamp.models.file import read_model  # loads LiteRT
-
         model = read_model(arguments.data[0])
         zone = zone_name(arguments.timezone) if arguments.timezone else training_zone(model)
         facts = describe_model(model)
@@ -84,9 +80,9 @@ def run(arguments: argparse.Namespace) -> int:
         when = f"from {format_local(each.start, zone)} to {format_local(each.end, zone)}"
         notes.append(Note("flag", f"{each.sensor!r} {each.reason} {when}. {each.detail}"))
     if arguments.report:
-        from firedamp_trainer.reports.low_spells import inspection_report  # loads matplotlib
-
-        arguments.report.write_text(inspection_report(notes, spells, zone), encoding="utf-8")
+        longest = sorted(spells, key=lambda each: each.start - each.end)[:MOST_PLOTS]
+        page = render("inspection.html", zone, title="Inspection", notes=notes, spells=longest)
+        arguments.report.write_text(page, encoding="utf-8")
     facts = describe_history(history, periods, spells, notes)
     if arguments.json:
         print(*notes, sep="\n", file=sys.stderr)

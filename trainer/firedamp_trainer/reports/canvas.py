@@ -3,7 +3,6 @@
 import base64
 import io
 from datetime import UTC, datetime
-from math import ceil
 from zoneinfo import ZoneInfo
 
 from matplotlib import dates, rc_context
@@ -14,12 +13,12 @@ from firedamp.units import Floats, zone_label
 
 INK, MODEL, BASELINE, LIMIT, WARNING = "#1d232a", "#0b6bcb", "#8a939d", "#c62828", "#e08a00"
 WIDE, HALF, THIRD = (10.0, 2.9), (4.3, 2.9), (3.3, 2.0)
-"""In inches. A phone is as wide as `HALF`, so a `WIDE` plot is drawn again for it, as `narrow`."""
-_LEGEND_COLUMNS = 4
+"""In inches. A phone is as wide as `HALF`, so a `WIDE` plot is drawn again for it."""
+Size = tuple[float, float]
 
 
-def new_axes(size: tuple[float, float]) -> Axes:
-    axes = Figure(size).add_subplot()
+def new_axes(size: Size) -> Axes:
+    axes = Figure(size, layout="constrained").add_subplot()
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", color="#e6e9ec")
     axes.set_axisbelow(True)
@@ -31,7 +30,7 @@ def as_days(seconds: Floats) -> Floats:
     return days
 
 
-def dated_axes(size: tuple[float, float], timezone: str | None) -> Axes:
+def dated_axes(size: Size, timezone: str | None) -> Axes:
     """Sets the date axis first. Setting it after drawing drops bands and bars from the range."""
     axes, zone = new_axes(size), ZoneInfo(timezone or "UTC")
     axes.set_xlabel(zone_label(timezone), loc="left", color=BASELINE, size="small", labelpad=3)
@@ -53,24 +52,10 @@ def as_svg(axes: Axes, legend: bool = False) -> str:
     """As a data URL, so that the page needs no other file."""
     if legend:
         spacing = {"borderpad": 0, "columnspacing": 1, "handlelength": 1.3, "handletextpad": 0.4}
-        axes.legend(
-            loc="lower left", bbox_to_anchor=(0, 1), ncols=_LEGEND_COLUMNS, frameon=False, **spacing
-        )
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, **spacing)
     picture = io.BytesIO()
     figure = axes.get_figure(root=True)
     assert figure is not None
-    _fit_margins(figure, axes)
     with rc_context({"svg.hashsalt": "firedamp"}):
         figure.savefig(picture, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
-
-
-def _fit_margins(figure: Figure, axes: Axes) -> None:
-    """Room for the labels, in inches. A layout engine would draw each plot twice to find it."""
-    width, height = figure.get_size_inches()
-    labels, legend = [label.get_text() for label in axes.get_yticklabels()], axes.get_legend()
-    letters = 8 if axes.get_yscale() == "log" else max(map(len, labels), default=0)
-    left = 0.2 + 0.09 * letters + 0.22 * bool(axes.get_ylabel())
-    bottom = 0.5 if axes.get_xlabel() else 0.3
-    top = 0.08 + 0.22 * ceil(len(legend.get_texts()) / _LEGEND_COLUMNS) if legend else 0.2
-    figure.subplots_adjust(left / width, bottom / height, 1 - 0.2 / width, 1 - top / height)

@@ -9,7 +9,8 @@ from firedamp.units import format_duration, format_local, format_time
 from firedamp_trainer.backtesting.comparison.bootstrap import CONFIDENCE
 from firedamp_trainer.backtesting.comparison.pairs import Comparison, LimitComparison, Side
 from firedamp_trainer.backtesting.comparison.unseen import TooFewRows
-from firedamp_trainer.reports.tables import aligned
+from firedamp_trainer.backtesting.scores import Errors
+from firedamp_trainer.reports.tables import aligned, headed
 from firedamp_trainer.reports.verdict import (
     CLEARLY_EARLIER,
     ENOUGH_ROWS,
@@ -140,17 +141,23 @@ def _warns(limit: LimitComparison) -> str:
 
 
 def _error_rows(found: Comparison) -> list[list[str]]:
-    heading = ["", "model", "MAE", "RMSE", f"RMSE / {found.old.baseline.method}", "in its band"]
-    rows = [heading + ["answered"] * bool(found.horizon)]
+    def cells(name: str, errors: Errors) -> dict[str, str]:
+        return {
+            "": name,
+            "model": errors.method,
+            "MAE": f"{errors.mae:#.3g}",
+            "RMSE": f"{errors.rmse:#.3g}",
+        }
+
+    rows = []
     for name, side in ("OLD", found.old), ("NEW", found.new):
-        errors, baseline = side.errors, side.baseline.rmse
-        row = [name, errors.method, f"{errors.mae:#.3g}", f"{errors.rmse:#.3g}"]
-        row += [f"{errors.rmse / baseline:.3f}" if baseline else "-", f"{side.coverage or 0:.1%}"]
-        rows.append(row + [f"{side.answered:.1%}"] * bool(found.horizon))
-    if found.horizon:
-        held = found.old.baseline
-        rows.append(["", held.method, f"{held.mae:#.3g}", f"{held.rmse:#.3g}", "", "", ""])
-    return rows
+        rows.append(row := cells(name, side.errors))
+        held = side.baseline
+        row[f"RMSE / {held.method}"] = f"{side.errors.rmse / held.rmse:.3f}" if held.rmse else "-"
+        row["in its band"] = f"{side.coverage or 0:.1%}"
+        if found.horizon:
+            row["answered"] = f"{side.answered:.1%}"
+    return headed([*rows, cells("", found.old.baseline)] if found.horizon else rows)
 
 
 def _limit_lines(limit: LimitComparison) -> Iterator[str]:
@@ -166,15 +173,9 @@ def _limit_lines(limit: LimitComparison) -> Iterator[str]:
 
 
 def _side_figures(side: Side) -> dict[str, Any]:
-    errors, baseline = side.errors, side.baseline
-    prefix = baseline.method.replace(" ", "_")
     return {
-        "model": errors.method,
-        "rmse": errors.rmse,
-        "mae": errors.mae,
-        f"{prefix}_rmse": baseline.rmse,
-        f"{prefix}_mae": baseline.mae,
-        "rmse_ratio": errors.rmse / baseline.rmse if baseline.rmse else None,
+        "model": side.errors.method,
+        **side.errors.beside(side.baseline),
         "coverage": side.coverage,
         "answered": side.answered,
     }

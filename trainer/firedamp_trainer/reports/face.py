@@ -9,12 +9,11 @@ from typing import Self
 
 from firedamp.models.manifest import Model, Spec
 from firedamp.text import counted
-from firedamp_trainer.backtesting.warnings import WarningTable, warning_tables
+from firedamp_trainer.backtesting.warnings import WarningTable
 from firedamp_trainer.history import History
-from firedamp_trainer.reports import verdict
 from firedamp_trainer.reports.page import render
 from firedamp_trainer.reports.tables import aligned
-from firedamp_trainer.reports.verdict import FAIL, MATCH, PASS, UNJUDGED, Verdict
+from firedamp_trainer.reports.verdict import FAIL, MATCH, PASS, UNJUDGED, Verdict, judge_outcome
 from firedamp_trainer.training.outcome import Outcome
 
 NO_LIMIT = Verdict(
@@ -67,15 +66,15 @@ class HeadFindings:
         previous: Path | None,
     ) -> Self:
         assert outcome.backtest, "a forecast is always backtested"
-        record = outcome.backtest.record
+        accuracy, *warnings = judge_outcome(outcome)
         return cls(
             name=name,
             label=history.configs[model.spec.target].label,
             model_id=model.id,
             spec=model.spec,
-            tested=(record.start, float(history.require_times()[-1])),
-            accuracy=verdict.judge_outcome(outcome),
-            warnings=[(table, verdict.judge_warnings(table)) for table in warning_tables(record)],
+            tested=(outcome.backtest.record.start, float(history.require_times()[-1])),
+            accuracy=accuracy,
+            warnings=list(zip(outcome.backtest.warnings, warnings, strict=True)),
             report=report,
             notes=(*notes, *outcome.notes),
             previous=previous,
@@ -105,14 +104,10 @@ def write_face_report(
         next_steps=next_steps(results),
         trained=trained,
         failures=[each for each in results if isinstance(each, Failure)],
-        links={each.name: _link(each.report, path) for each in trained},
+        links={each.name: Path(relpath(each.report, path.parent)).as_posix() for each in trained},
         history=history,
     )
     path.write_text(page, encoding="utf-8")
-
-
-def _link(report: Path, page: Path) -> str:
-    return Path(relpath(report, page.parent)).as_posix()
 
 
 def headline(results: Sequence[HeadFindings | Failure]) -> Verdict:

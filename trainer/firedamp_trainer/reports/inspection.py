@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
+import polars as pl
 
 from firedamp.models.manifest import Model
 from firedamp.units import format_duration, format_local, format_time, zone_label
@@ -19,11 +19,12 @@ def describe_history(
     dead = history.dead_columns()
     columns = {}
     for name, column in history.columns.items():
-        values = column[~np.isnan(column)]
-        figures = [values.mean(), values.min(), values.max()] if len(values) else [None] * 3
+        values = pl.Series(column).drop_nans()
         columns[name] = {
             "count": len(values),
-            **dict(zip(("mean", "min", "max"), figures, strict=True)),
+            "mean": values.mean(),
+            "min": values.min(),
+            "max": values.max(),
             "unit": history.units.get(name),
             "on_change": name in history.on_change,
             "dead": name in dead,
@@ -35,22 +36,17 @@ def describe_history(
         "step_seconds": history.step_seconds,
         "timezone": history.timezone,
         "columns": columns,
-        "calibrations": [
-            {"sensor": each.column, "start": format_time(each.start), "end": format_time(each.end)}
-            for each in periods
-        ],
+        "calibrations": [{"sensor": each.column, **_span(each)} for each in periods],
         "low_spells": [
-            {
-                "sensor": sensor,
-                "reason": reason,
-                "start": format_time(start),
-                "end": format_time(end),
-                "detail": detail,
-            }
-            for sensor, reason, start, end, detail, _ in spells
+            {"sensor": each.sensor, "reason": each.reason, **_span(each), "detail": each.detail}
+            for each in spells
         ],
         "notes": [asdict(note) for note in notes],
     }
+
+
+def _span(period: ExcludedPeriod | LowSpell) -> dict[str, str]:
+    return {"start": format_time(period.start), "end": format_time(period.end)}
 
 
 def history_table(columns: dict[str, dict[str, Any]]) -> str:

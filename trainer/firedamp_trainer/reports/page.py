@@ -9,10 +9,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from firedamp import __version__
 from firedamp.units import zone_label
-from firedamp_trainer.reports import plots, wording
+from firedamp_trainer.reports import wording
 
 
 def render(template: str, timezone: str | None, **content: Any) -> str:
+    from firedamp_trainer.reports import canvas, plots  # matplotlib takes seconds to import
+
     pages = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -25,7 +27,7 @@ def render(template: str, timezone: str | None, **content: Any) -> str:
         "share": lambda value: "-" if value is None else f"{value:.1%}",
         "duration": wording.duration,
     }
-    pages.globals |= {"plots": plots, "words": wording}
+    pages.globals |= {"canvas": canvas, "plots": plots, "words": wording}
     return pages.get_template(template).render(
         version=__version__, timezone=timezone, zone_label=zone_label(timezone), **content
     )

@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from firedamp.units import Floats
 from firedamp_trainer.backtesting.accuracy import Accuracy
 from firedamp_trainer.backtesting.scores import HeldOut
+from firedamp_trainer.history.quality.low_spells import LowSpell
 from firedamp_trainer.reports.canvas import (
     BASELINE,
     HALF,
@@ -15,7 +16,8 @@ from firedamp_trainer.reports.canvas import (
     LIMIT,
     MODEL,
     THIRD,
-    WIDE,
+    WARNING,
+    Size,
     as_days,
     as_svg,
     dated_axes,
@@ -24,16 +26,16 @@ from firedamp_trainer.reports.canvas import (
 from firedamp_trainer.search.trials import Search
 from firedamp_trainer.training.outcome import Correlation, Density
 
-MOST_POINTS = 1200
+BINS_AN_INCH, MOST_ROWS = 60, 400
 VISIBLE_GAP = 0.015
 """As a share of the whole period. Breaking the line at shorter gaps would scatter it in dashes."""
 
 
-def overview(accuracy: Accuracy, timezone: str | None, narrow: bool = False) -> str:
+def overview(size: Size, accuracy: Accuracy, timezone: str | None) -> str:
     """The whole period. The line runs through the lowest and highest values, so no peak is lost."""
     record, truths = accuracy.record, accuracy.truths
-    axes = dated_axes(HALF if narrow else WIDE, timezone)
-    edges = np.linspace(record.start, truths.ends[-1] + 1e-3, MOST_POINTS // (5 if narrow else 2))
+    axes = dated_axes(size, timezone)
+    edges = np.linspace(record.start, truths.ends[-1] + 1e-3, round(BINS_AN_INCH * size[0]))
     step = record.task.step_seconds
     gap = max(VISIBLE_GAP * np.ptp(edges), (record.task.max_gap + 1) * step, record.hold_seconds)
     ahead = record.origins + accuracy.ahead_seconds[-1]
@@ -64,9 +66,8 @@ def _envelope(times: Floats, lows: Floats, highs: Floats, edges: Floats, gap: fl
     return np.insert(bins, np.flatnonzero(silences > gap) + 1, np.nan, axis=1)
 
 
-def held_out(rows: HeldOut, timezone: str | None, narrow: bool = False) -> str:
-    joined, newest = rows.times is not None, slice(-MOST_POINTS // 3, None)
-    size = HALF if narrow else WIDE
+def held_out(size: Size, rows: HeldOut, timezone: str | None) -> str:
+    joined, newest = rows.times is not None, slice(-MOST_ROWS, None)
     axes = dated_axes(size, timezone) if joined else new_axes(size)
     place = np.arange(1.0, len(rows.truth) + 1) if rows.times is None else as_days(rows.times)
     place, mean, truth = place[newest], rows.mean[newest], rows.truth[newest]
@@ -82,8 +83,19 @@ def held_out(rows: HeldOut, timezone: str | None, narrow: bool = False) -> str:
     return as_svg(axes, legend=True)
 
 
-def search_progress(search: Search, narrow: bool = False) -> str:
-    axes = new_axes(HALF if narrow else WIDE)
+def low_spell(size: Size, spell: LowSpell, timezone: str | None) -> str:
+    axes = dated_axes(size, timezone)
+    times, measured, implied = spell.around.T
+    days = as_days(times)
+    axes.plot(days, implied, color=MODEL, lw=0.8, label="implied")
+    axes.plot(days, measured, color=INK, lw=0.8, label="measured")
+    span = days[times.searchsorted([spell.start, spell.end])]
+    axes.axvspan(*span, color=WARNING, alpha=0.2, lw=0, label="spell")
+    return as_svg(axes, legend=True)
+
+
+def search_progress(size: Size, search: Search) -> str:
+    axes = new_axes(size)
     errors = np.array([np.nan if trial.error is None else trial.error for trial in search.trials])
     numbers = np.arange(1, len(errors) + 1)
     axes.plot(numbers, errors, "o", color=BASELINE, ms=4, label="trial")

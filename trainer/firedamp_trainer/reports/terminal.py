@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from firedamp_trainer.backtesting.accuracy import Accuracy
 from firedamp_trainer.backtesting.scores import Errors
-from firedamp_trainer.backtesting.warnings import WarningTable, warning_tables
 from firedamp_trainer.learners.hyperparameters import spelled
 from firedamp_trainer.reports import verdict, wording
-from firedamp_trainer.reports.tables import aligned
+from firedamp_trainer.reports.tables import aligned, headed
 from firedamp_trainer.training.outcome import Outcome
 
 
@@ -33,19 +33,19 @@ def lines(outcome: Outcome, unit: str | None) -> Iterator[str]:
     yield ""
     if outcome.coverage is not None:
         yield f"The interval held {outcome.coverage:.0%} of the measured values."
-    tables = warning_tables(outcome.backtest.record) if outcome.backtest else []
-    for table in tables:
-        yield from warning_lines(table)
-    yield from map(str, [verdict.judge_outcome(outcome), *map(verdict.judge_warnings, tables)])
+    if outcome.backtest:
+        yield from warning_lines(outcome.backtest)
+    yield from map(str, verdict.judge_outcome(outcome))
 
 
-def warning_lines(table: WarningTable) -> Iterator[str]:
-    """The figures of one limit, and an empty line."""
-    yield wording.evidence(table)
-    yield aligned(wording.rule_rows(table))
-    if budget := wording.budget(table):
-        yield f"\n{budget}"
-    yield ""
+def warning_lines(accuracy: Accuracy) -> Iterator[str]:
+    """The figures of each limit, and an empty line."""
+    for table in accuracy.warnings:
+        yield wording.evidence(table)
+        yield aligned(wording.rule_rows(table))
+        if budget := wording.budget(table):
+            yield f"\n{budget}"
+        yield ""
 
 
 def error_rows(outcome: Outcome) -> list[list[str]]:
@@ -63,6 +63,4 @@ def error_rows(outcome: Outcome) -> list[list[str]]:
         ]
         return {name: format(value, form) for name, value, form in figures if value is not None}
 
-    rows = [{"": errors.method, **cells(errors)} for errors in outcome.comparison]
-    headings = list(dict.fromkeys(name for row in rows for name in row))
-    return [headings, *([row.get(name, "") for name in headings] for row in rows)]
+    return headed([{"": errors.method, **cells(errors)} for errors in outcome.comparison])

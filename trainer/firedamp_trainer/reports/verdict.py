@@ -111,36 +111,38 @@ def judge_errors(
 
 def judge_forecasts(accuracy: Accuracy, ratio: float | None = None) -> Verdict:
     """`ratio`, to persistence's RMSE, is given for a network that was scored alone."""
-    record, figures = accuracy.record, accuracy.figures()
+    record = accuracy.record
     if not accuracy.scored:
         text = "No forecast could be scored: the history is too short, or too broken for its step."
         return Verdict(False, text, UNJUDGED, "Give more history, or a longer step.")
     if record.interpolated:
         return leak("The forecasts", record.interpolated)
-    slots, ratio, baseline = accuracy.baseline[0], ratio or figures["rmse_ratio"], PERSISTENCE
-    if slots > 1 and ratio and (best := figures["baseline_rmse"]):
-        ratio *= (figures["persistence_rmse"] or 0.0) / best
-        baseline = f"a running mean of {duration(slots * record.task.step_seconds)}"
-    needed = forecasts_needed(record.task.horizon)
-    lacking = (needed - accuracy.scored) * record.task.step_seconds / DAY_SECONDS
-    lack = f"{accuracy.scored:,} were scored, and it takes {needed:,}"
-    if lacking > 0:
-        return judge_errors(
-            "The forecasts", ratio, baseline, (lack, _more_days(lacking, record.scored_share))
-        )
-    return judge_errors("The forecasts", ratio, baseline, steady=accuracy.gains_steadily())
+    (best, slots, _), step = accuracy.baseline, record.task.step_seconds
+    rmse = ratio * accuracy.persistence.rmse if ratio else accuracy.errors.rmse
+    baseline = f"a running mean of {duration(slots * step)}" if slots > 1 else PERSISTENCE
+    needed, lack = forecasts_needed(record.task.horizon), None
+    if accuracy.scored < needed:
+        more = _more_days((needed - accuracy.scored) * step / DAY_SECONDS, record.scored_share)
+        lack = f"{accuracy.scored:,} were scored, and it takes {needed:,}", more
+    steady = not lack and accuracy.gains_steadily()
+    return judge_errors("The forecasts", rmse / best if best else None, baseline, lack, steady)
 
 
-def judge_outcome(outcome: Outcome) -> Verdict:
+def judge_backtest(accuracy: Accuracy, ratio: float | None = None) -> list[Verdict]:
+    """On the forecasts, and then on the warnings at each limit."""
+    return [judge_forecasts(accuracy, ratio), *map(judge_warnings, accuracy.warnings)]
+
+
+def judge_outcome(outcome: Outcome) -> list[Verdict]:
     ratio = outcome.ratio(outcome.errors)
     if outcome.backtest:
-        return judge_forecasts(outcome.backtest, ratio)
+        return judge_backtest(outcome.backtest, ratio)
     if outcome.interpolated:
-        return leak("The estimates", outcome.interpolated)
+        return [leak("The estimates", outcome.interpolated)]
     rows = len(outcome.held_out.truth) if outcome.held_out else 0
     more = f"{ceil(ENOUGH_ROWS / (rows or 1))} times this amount"
     lack = (f"{rows} were scored, and it takes {ENOUGH_ROWS}", more) if rows < ENOUGH_ROWS else None
-    return judge_errors("The estimates", ratio, "a linear fit", lack)
+    return [judge_errors("The estimates", ratio, "a linear fit", lack)]
 
 
 def forecasts_needed(horizon: int) -> int:

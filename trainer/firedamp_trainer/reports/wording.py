@@ -5,20 +5,19 @@ from firedamp.units import format_local, rough_duration
 from firedamp_trainer.backtesting.accuracy import Accuracy
 from firedamp_trainer.backtesting.tradeoff import CurvePoint
 from firedamp_trainer.backtesting.warnings import WarningTable
+from firedamp_trainer.reports.tables import headed
 
 
 def summary(accuracy: Accuracy, timezone: str | None) -> list[str]:
-    if not accuracy.scored:
-        return []
     start = format_local(accuracy.record.start, timezone)
-    figures = {name: figure or 0.0 for name, figure in accuracy.figures().items()}
+    ours, held = accuracy.errors, accuracy.persistence
     return [
-        f"RMSE {figures['rmse']:.4g}, beside {figures['persistence_rmse']:.4g} for persistence "
-        f"and {figures['baseline_rmse']:.4g} for the best running mean; "
-        f"MAE {figures['mae']:.4g}, beside {figures['persistence_mae']:.4g}.",
-        f"The {accuracy.record.coverage:.0%} band held {figures['coverage']:.1%} of the truths.",
+        f"RMSE {ours.rmse:.4g}, beside {held.rmse:.4g} for persistence "
+        f"and {accuracy.baseline[0]:.4g} for the best running mean; "
+        f"MAE {ours.mae:.4g}, beside {held.mae:.4g}.",
+        f"The {accuracy.record.coverage:.0%} band held {accuracy.coverage:.1%} of the truths.",
         f"{accuracy.scored:,} forecasts from {start} on were scored; "
-        f"{figures['time_with_forecast']:.1%} of all time had a forecast.",
+        f"{accuracy.time_with_forecast:.1%} of all time had a forecast.",
     ]
 
 
@@ -59,8 +58,8 @@ def point_rows(
             row["mean lead"] = duration(point.mean_lead_seconds)
         row[f"false in {days(in_days)}"] = str(point.false_warnings)
         row["time under warning"] = f"{point.time_under_warning:.1%}"
-        rows.append(list(row.values()))
-    return [list(row), *rows]
+        rows.append(row)
+    return headed(rows)
 
 
 def performance(table: WarningTable, rule: CurvePoint | None) -> str:

@@ -1,5 +1,6 @@
 """Percentile intervals from a seeded, paired bootstrap."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,25 +28,16 @@ def rmse_ratio(old: Floats, new: Floats, shortest_block: int) -> Interval:
     """
     count = int(np.clip(len(old) // shortest_block, 1, MOST_BLOCKS))
     blocks = np.array([part.sum(axis=0) for part in np.array_split(np.c_[old, new], count)])
-    sums = np.vstack([blocks.sum(axis=0), _resampled(blocks).sum(axis=1)])
-    sums = np.maximum(sums, 1e-12 * sums.max() or 1.0)  # a model may make no error at all
-    ratios = np.sqrt(sums[:, 1] / sums[:, 0])
-    return _interval(ratios[0], ratios[1:])
+    blocks = blocks.clip(min=1e-12 * blocks.max() or 1.0)  # a model may make no error at all
+    return mean_of(blocks, lambda means: np.sqrt(means[..., 1] / means[..., 0]))
 
 
-def mean_of(differences: Floats) -> Interval:
-    """From independent pairs.
+def mean_of(units: Floats, figure: Callable[[Floats], Floats] = np.asarray) -> Interval:
+    """Of independent units, or a `figure` that is computed from that mean.
 
     >>> mean_of(np.array([-60.0, -60.0]))
     Interval(value=-60.0, low=-60.0, high=-60.0)
     """
-    return _interval(differences.mean(), _resampled(differences).mean(axis=1))
-
-
-def _resampled(units: Floats) -> Floats:
-    return units[np.random.default_rng(0).integers(len(units), size=(RESAMPLES, len(units)))]
-
-
-def _interval(value: float, resampled: Floats) -> Interval:
-    tail = (1 - CONFIDENCE) / 2
-    return Interval(float(value), *np.quantile(resampled, [tail, 1 - tail]).tolist())
+    drawn = np.random.default_rng(0).choice(units, (RESAMPLES, len(units)))
+    ends = np.quantile(figure(drawn.mean(axis=1)), [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    return Interval(float(figure(units.mean(axis=0))), *ends.tolist())

@@ -87,24 +87,17 @@ def compare_records(old: ForecastRecord, new: ForecastRecord) -> Comparison:
         )
     origins = np.intersect1d(old.origins.round(3), new.origins.round(3))
     before, after = (Accuracy(_on_grid(each, origins, step, horizon)) for each in (old, new))
-    known, truth = before.known, before.truth
     if not before.scored:
         raise TooFewRows("no unseen origin has a forecast of both models and a measured truth")
-    if not before.persistence_errors[known].any():
+    if not before.persistence.rmse:
         raise TooFewRows(f"{old.task.columns[0]!r} never changes in them")
 
     def side(record: ForecastRecord, paired: Accuracy) -> Side:
-        own = Accuracy(record).figures()
-        held = np.broadcast_to(before.last[:, None], truth.shape)
-        return Side(
-            Errors.of(record.model_id, truth, paired.record.mean),
-            Errors.of("persistence", truth, held),
-            own.get("coverage"),
-            own["answered"] or 0.0,
-        )
+        own = Accuracy(record)
+        return Side(paired.errors, paired.persistence, own.coverage, own.answered)
 
     squares = [
-        np.where(known, (each.record.mean - truth) ** 2, 0.0).sum(axis=1)[known.any(axis=1)]
+        np.nansum((each.record.mean - each.truth) ** 2, axis=1)[each.known.any(axis=1)]
         for each in (before, after)
     ]
     return Comparison(
@@ -115,7 +108,7 @@ def compare_records(old: ForecastRecord, new: ForecastRecord) -> Comparison:
         step_seconds=step,
         horizon=horizon,
         limits=tuple(
-            _compare_limit(ours, theirs, old.task.step_seconds, new.task.step_seconds)
+            _compare_limit(ours, theirs)
             for ours, theirs in zip(old.limits, new.limits, strict=True)
             if ours.config.warn and len(ours.states.values)
         ),
@@ -159,9 +152,7 @@ def _on_grid(record: ForecastRecord, origins: Floats, step: float, horizon: int)
     return replace(record, task=task, origins=origins, lower=lower, mean=mean, upper=upper)
 
 
-def _compare_limit(
-    old: LimitRecord, new: LimitRecord, old_step: float, new_step: float
-) -> LimitComparison:
+def _compare_limit(old: LimitRecord, new: LimitRecord) -> LimitComparison:
     gains = []
     for drill in new.drills.played:
         twin = min(old.drills.played, key=lambda each: abs(each.onset - drill.onset))
@@ -175,8 +166,8 @@ def _compare_limit(
         false_a_week=old.config.false_a_week,
         days=timeline.days,
         crossings=len(timeline.crossings()),
-        old=published_point(old, old_step),
-        new=published_point(new, new_step),
+        old=published_point(old),
+        new=published_point(new),
         shared_false_warnings=int(min(near.any(0).sum(), near.any(1).sum())),
         drills=len(gains),
         why_none=new.drills.obstacle,

@@ -96,10 +96,9 @@ def stand_in_limit(setup: BacktestSetup, unseen: History) -> float | None:
 
 
 def with_limit(setup: BacktestSetup, level: float) -> BacktestSetup:
-    sensors, target = dict(setup.face.sensors), _target_sensor(setup)
-    limits = {STAND_IN: LimitConfig(at=level)}
-    sensors[target] = sensors[target].model_copy(update={"limits": limits})
-    return replace(setup, face=setup.face.model_copy(update={"sensors": sensors}))
+    face = setup.face.model_copy(deep=True)
+    face.sensors[_target_sensor(setup)].limits[STAND_IN] = LimitConfig(at=level)
+    return replace(setup, face=face)
 
 
 def _any_shape(settings: Settings) -> Settings:

@@ -59,20 +59,16 @@ def _pulses(name: str, times: Floats, values: Floats) -> Iterator[tuple[Excluded
         return
     tall = (values > high + (high - low)) & (values > 3 * abs(usual))
     edges = np.flatnonzero(np.diff(tall, prepend=False, append=False))
-    done = 0
+    # Test gas is among a head's highest readings, unlike a small spike on a calm head.
+    least_height, done = max(2 * (high - low), 0.25 * values.max()), 0
     for first, stop in zip(edges[::2], edges[1::2], strict=True):
         if first < done or (found := _pulse(times, values, first, stop)) is None:
             continue
         first, done, level = found
-        if (peak := values[first:done].max()) - level >= _least_height(values, high - low):
+        if (peak := values[first:done].max()) - level >= least_height:
             reason = f"{LIKELY}: from {level:.3g} to {peak:.3g} and back"
             period = ExcludedPeriod(name, float(times[first]), float(times[done - 1]), reason)
             yield period, first + int(values[first:done].argmax())
-
-
-def _least_height(values: Floats, spread: float) -> float:
-    """Test gas is among a head's highest readings, unlike a small spike on a calm head."""
-    return max(2 * spread, 0.25 * float(values.max()))
 
 
 def _pulse(times: Floats, values: Floats, first: int, stop: int) -> tuple[int, int, float] | None:
