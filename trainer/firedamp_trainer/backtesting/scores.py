@@ -59,18 +59,16 @@ class Errors:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class HeldOut:
-    """Estimates, or forecasts of the horizon's last step, beside what was measured."""
+    """Estimates beside what was measured."""
 
     times: Floats | None
     """Of the truths. None for a table without times."""
     truth: Floats
     mean: Floats
-    lower: Floats | None = None
-    upper: Floats | None = None
+    lower: Floats
+    upper: Floats
 
     @property
-    def coverage(self) -> float | None:
-        """The share of truths within the interval, if there is one."""
-        if self.lower is None or self.upper is None:
-            return None
+    def coverage(self) -> float:
+        """The share of truths within the interval."""
         return float(np.mean((self.lower <= self.truth) & (self.truth <= self.upper)))

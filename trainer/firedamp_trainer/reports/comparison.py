@@ -154,7 +154,7 @@ def _error_rows(found: Comparison) -> list[list[str]]:
         rows.append(row := cells(name, side.errors))
         held = side.baseline
         row[f"RMSE / {held.method}"] = f"{side.errors.rmse / held.rmse:.3f}" if held.rmse else "-"
-        row["in its band"] = f"{side.coverage or 0:.1%}"
+        row["in its band"] = f"{side.coverage:.1%}"
         if found.horizon:
             row["answered"] = f"{side.answered:.1%}"
     return headed([*rows, cells("", found.old.baseline)] if found.horizon else rows)

@@ -24,7 +24,7 @@ def render(template: str, timezone: str | None, **content: Any) -> str:
     )
     pages.filters |= {
         "time": partial(wall_clock, timezone=timezone),
-        "share": lambda value: "-" if value is None else f"{value:.1%}",
+        "share": "{:.1%}".format,
         "duration": wording.duration,
     }
     pages.globals |= {"canvas": canvas, "plots": plots, "words": wording}

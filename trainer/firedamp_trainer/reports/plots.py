@@ -71,10 +71,9 @@ def held_out(size: Size, rows: HeldOut, timezone: str | None) -> str:
     axes = dated_axes(size, timezone) if joined else new_axes(size)
     place = np.arange(1.0, len(rows.truth) + 1) if rows.times is None else as_days(rows.times)
     place, mean, truth = place[newest], rows.mean[newest], rows.truth[newest]
-    if rows.lower is not None and rows.upper is not None:
-        draw = axes.fill_between if joined else axes.vlines
-        lower, upper = rows.lower[newest], rows.upper[newest]
-        draw(place, lower, upper, color=MODEL, alpha=0.25, lw=0 if joined else 4, label="interval")
+    draw = axes.fill_between if joined else axes.vlines
+    lower, upper = rows.lower[newest], rows.upper[newest]
+    draw(place, lower, upper, color=MODEL, alpha=0.25, lw=0 if joined else 4, label="interval")
     axes.plot(place, mean, "-" if joined else "_", color=MODEL, ms=8, mew=2, label="model")
     axes.plot(place, truth, ".", color=INK, ms=4, label="measured")
     if not joined:

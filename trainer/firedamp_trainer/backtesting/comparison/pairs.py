@@ -28,7 +28,7 @@ class Side:
 
     errors: Errors
     baseline: Errors
-    coverage: float | None
+    coverage: float
     answered: float
     """The share of the slots or rows that it gave an answer for, paired or not."""
 
