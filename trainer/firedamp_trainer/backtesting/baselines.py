@@ -1,4 +1,4 @@
-"""The two simple rules that warnings must beat. Neither is set with hindsight.
+"""The two simple rules that warnings must beat. Neither is tuned on the scored rows.
 
 The *margin* warns from a fixed level, which is chosen on the rows before the scored ones. The
 *record* rule warns past every reading of the last week, from half way to the limit.
