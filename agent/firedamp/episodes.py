@@ -242,10 +242,13 @@ def replay(
     episodes, at, sensor = Episodes(), 0, ""
     for time, heard, alarm in [*alarms, (inf, inf, {})]:
         first, at = at, max(at, bisect_left(times, time))
-        for row in range(first, at):
-            low, high, plausible = (float(column[row]) for column in columns)
-            if not episodes.read(face, sensor, low, high, bool(plausible)):
-                break
+        # The first may be of an episode that has ended. Of the rest, only the extremes matter.
+        if first < at and episodes.read(face, sensor, *(each[first].item() for each in columns)):
+            low, high, plausible = (each[first + 1 : at] for each in columns)
+            for sound in True, False:
+                if (rows := plausible == sound).any():
+                    extremes = low[rows].min().item(), high[rows].max().item()
+                    episodes.read(face, sensor, *extremes, sound)
         if alarm:
             episodes.hear(face, alarm, time, heard)
             sensor = alarm["sensor"]

@@ -7,8 +7,10 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from firedamp.episodes import replay
 from firedamp.units import format_time
 from rig.drive import Drive
 from rig.watch import T0, Sender, ServedMine
@@ -321,3 +323,12 @@ def test_an_upgrade_keeps_what_waits_what_is_over_and_who_removed_a_face(tmp_pat
         assert [each["kind"] for each in item["answers"]] == ["exceeded", "warning"]
         [removed] = served.events(kind="removed")
         assert (removed["face"], removed["answers"][0]["note"]) == ("f8", "Sealed")
+
+
+def test_a_replay_gives_the_first_reading_to_the_episode_that_has_ended():
+    alarm = {"sensor": "a", "limit": "cut", "threshold": 1}
+    changes = (1, "exceeded", 3.0), (2, "clear", 0.4), (3, "exceeded", 1.1)
+    alarms = [(t, t, alarm | {"id": t, "state": state, "value": v}) for t, state, v in changes]
+    high = np.array([3.0, 1.4, 65535, 1.2])
+    found = replay("f7", alarms, [10, 20, 30, 40], high, high, high < 4)
+    assert [(each.peak, each.out_of_range) for each in found] == [(3.0, None), (1.4, 65535)]
