@@ -71,7 +71,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hours", type=float, default=100_000, help="to simulate in all")
     parser.add_argument(
-        "--first", type=int, default=10_000_000, metavar="SEED", help="the seed to start at"
+        "--first", type=int, default=12_000_000, metavar="SEED", help="the seed to start at"
     )
     parser.add_argument(
         "--kind", default="", choices=[*KINDS, "analyser"], help="only worlds with such a device"

@@ -36,7 +36,7 @@ class Pace(Stateful):
     >>> for now, delay in (0, 20.0), (40, 5.0), (80, 25.0):
     ...     live.add(now, offset=-delay)
     ...     backlog.add(now, offset=0.1 * now)
-    >>> live.steady().offset, backlog.steady()
+    >>> live.steady()[0], backlog.steady()
     (-5.0, None)
     """
 
@@ -53,15 +53,12 @@ class Pace(Stateful):
                     arrivals.pop().began, now, max(last.offset, offset), last.readings + 1
                 )
         arrivals.append(new)
-        while len(arrivals) > PACE_ARRIVALS + 1 and now - arrivals[1].ended >= MEMORY_SECONDS:
+        while len(self._whole()) > PACE_ARRIVALS + 1 and now - arrivals[1].ended >= MEMORY_SECONDS:
             del arrivals[0]
 
-    def steady(self) -> Arrival | None:
-        """The one of the last arrivals that was least delayed, if they have kept pace."""
-        arrivals = self.arrivals
-        if len(arrivals) > 1 and arrivals[-1].readings < arrivals[-2].readings:
-            arrivals = arrivals[:-1]  # the last may be a batch that is not over
-        if len(arrivals) < PACE_ARRIVALS:
+    def steady(self) -> tuple[float, Arrival] | None:
+        """The highest offset of the last arrivals, and the newest, if they have kept pace."""
+        if len(arrivals := self._whole()) < PACE_ARRIVALS:
             return None
         _, times, offsets, _ = zip(*arrivals, strict=True)
         seconds = times[-1] - times[0]
@@ -73,7 +70,14 @@ class Pace(Stateful):
             fit = correlation(times, offsets) ** 2
             if fit * (len(times) - 2) > STEADY_ERRORS**2 * (1 - fit):
                 return None
-        return arrivals[offsets.index(highest)]
+        return highest, arrivals[-1]
+
+    def _whole(self) -> list[Arrival]:
+        """The last arrival may be a batch that is not over."""
+        match self.arrivals:
+            case [*_, before, last] if last.readings < before.readings:
+                return self.arrivals[:-1]
+        return self.arrivals
 
 
 class Period(Stateful):

@@ -51,8 +51,9 @@ class Clock(Stateful):
             self._pace.add(now, offset)
         first = self._first and (self._time == -inf or not stored)
         if steady := self._pace.steady():
-            self._follow_back(steady.offset, right, now)
-            self._highest = steady.offset + DELAY_SECONDS - DRIFT * steady.ended
+            least_delayed, newest = steady
+            self._follow_back(least_delayed, right, now)
+            self._highest = newest.offset + DELAY_SECONDS - DRIFT * newest.ended
         elif first and abs(offset - right) <= DELAY_SECONDS and offset == self._offset:
             # It may be the oldest of a batch, so the clock may be as far on as the date.
             self._highest = max(offset, right) + DELAY_SECONDS - DRIFT * now
