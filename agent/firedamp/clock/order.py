@@ -65,7 +65,7 @@ class Order(Stateful):
 
     def __init__(self, max_jump: float) -> None:
         """A trial has no `max_jump`, and no need to wait before it turns back."""
-        self._max_jump, self._patience = max_jump, PACE_SECONDS * (max_jump < inf)
+        self._max_jump = max_jump
         self.newest = self.heard = -inf
         """The timestamp of the newest reading, and when it came."""
         self._elapsed = 0.0  # up to the newest
@@ -82,7 +82,8 @@ class Order(Stateful):
     ) -> tuple[Place, Turn | None]:
         offset = time - now
         ahead = -inf < self._offset < offset - self._max_jump
-        reading, turn = complex(time, value), Turn.DISMISSED if self._leapt else None
+        reading = complex(time, value)
+        turn = Turn.DISMISSED if self._leapt else None
         if ahead or time <= self.newest:
             # A clock that fell back repeats itself while the gas is steady, but so does a queue.
             if (stored and not ahead) or not self._turns_to(time, now, ahead):
@@ -123,4 +124,6 @@ class Order(Stateful):
         else:
             return False
         self._strays = strays
-        return strays.readings >= PACE_ARRIVALS and (ahead or now - strays.since >= self._patience)
+        return strays.readings >= PACE_ARRIVALS and (
+            ahead or self._max_jump == inf or now - strays.since >= PACE_SECONDS
+        )

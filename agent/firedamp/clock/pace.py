@@ -46,7 +46,8 @@ class Pace(Stateful):
         self.arrivals: list[Arrival] = []
 
     def add(self, now: float, offset: float) -> None:
-        arrivals, new = self.arrivals, Arrival(now, now, offset, 1)
+        arrivals = self.arrivals
+        new = Arrival(now, now, offset, 1)
         for last in arrivals[-1:]:
             if now - last.ended < PAUSE_SECONDS and now - last.began < DELAY_SECONDS:
                 new = Arrival(
@@ -75,8 +76,8 @@ class Pace(Stateful):
     def _whole(self) -> list[Arrival]:
         """The last arrival may be a batch that is not over."""
         match self.arrivals:
-            case [*_, before, last] if last.readings < before.readings:
-                return self.arrivals[:-1]
+            case [*earlier, last] if earlier and last.readings < earlier[-1].readings:
+                return earlier
         return self.arrivals
 
 

@@ -44,7 +44,8 @@ class Clock(Stateful):
 
     def age(self, time: float, now: float, wall: float, stored: bool = False) -> float:
         """Take the timestamp of a reading or a fault. Only a confirmed clock's answer counts."""
-        offset, right = time - now, wall - now
+        offset = time - now
+        right = wall - now
         self._offset = max(self._offset, offset)
         self._lowest = max(self._lowest, offset + DRIFT * now)
         if time != self._time:  # one that is sent again says nothing of the pace
