@@ -99,6 +99,8 @@ class Sensor(Stateful):
         self.heard = self.maintained_until = self._fault_at = -inf
         self._doubt: Problem | None = problems.NO_READING
         self.stale: Problem | None = None  # as in `Evidence`, of the last reading
+        self.inputs: list[Sensor] = []
+        """Those that it is computed from."""
         self.disagreement: Problem | None = None
         """A doubt that `neighbours/` raises and ends. Any other doubt comes before it."""
         self.implied = nan  # by its neighbours, while they disagree
@@ -119,6 +121,11 @@ class Sensor(Stateful):
         """The reason for the doubt that it is in."""
         doubt = self._doubt or self.disagreement
         return doubt.reason if doubt else None
+
+    @property
+    def doubted(self) -> bool:
+        """Whether it is, or rests on, a head that disagrees with its neighbours."""
+        return bool(self.disagreement) or any(each.doubted for each in self.inputs)
 
     @property
     def current(self) -> bool:

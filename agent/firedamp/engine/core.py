@@ -86,11 +86,11 @@ class Engine:
                 sensor = self._sensors[name]
                 if not own.recent and sensor.last and sensor.last == sensor.newest:
                     own.read(InputReading(*sensor.last, sensor.heard))
-        self._inputs = {n: [self._sensors[s] for s in each] for n, each in wiring.inputs.items()}
         self._dependants: dict[str, list[Sensor]] = defaultdict(list)
-        for name, inputs in wiring.inputs.items():
-            for each in inputs:
-                self._dependants[each].append(self._sensors[name])
+        for name, sensor in self._sensors.items():
+            sensor.inputs = [self._sensors[each] for each in wiring.inputs.get(name, ())]
+            for each in sensor.inputs:
+                self._dependants[each.name].append(sensor)
         for forecast in self.forecasts.values():
             target = forecast.sources[0].sensor
             sharing = sum(each.sources[0].sensor == target for each in self.forecasts.values())
@@ -207,20 +207,11 @@ class Engine:
         """Whatever is derived from a sensor in doubt is in doubt too. Only alarms are affected."""
         for derived in self._dependants[sensor.name]:
             recovered = INCOMPLETE if derived.trouble == "input unknown" else None
-            problem = self._cause(derived.name) or recovered
+            problem = _cause(derived) or recovered
             if problem and problem != derived.problem:
                 derived.doubt(problem, at.now, at.wall, out)
             self._doubt_derived(derived, at, out)
             self.due = min(self.due, derived.due)
-
-    def _cause(self, name: str) -> Problem | None:
-        """Why an input is in doubt. One that names a key or a command for the crew comes first."""
-        inputs = self._inputs[name]
-        return max(
-            (problems.input_unknown(s.name, s.problem) for s in inputs if s.trouble and s.problem),
-            key=lambda cause: bool(cause.key) or "firedamp reset" in str(cause.detail),
-            default=None,
-        )
 
     def _read(
         self, sensor: Sensor, reading: Reading, out: list[Message], evidence: Evidence | None = None
@@ -276,7 +267,8 @@ class Engine:
     def _derive(
         self, derivation: Derivation, results: Iterable[Result], at: Event, out: list[Message]
     ) -> None:
-        sensor, cause = self._sensors[derivation.name], self._cause(derivation.name)
+        sensor = self._sensors[derivation.name]
+        cause = _cause(sensor)
         for result in results:
             if isinstance(result, Problem):
                 problem = cause or result
@@ -286,7 +278,7 @@ class Engine:
             reading, (low, high), until = result
             if low == high:
                 # Inputs that are current but late will make it lapse early, and they know why.
-                late = (each.stale for each in self._inputs[sensor.name])
+                late = (each.stale for each in sensor.inputs)
                 stale = next(filter(None, late), None) if until > at.now and not cause else None
                 evidence = Evidence(reading.age_seconds, -inf if cause else until, stale)
                 self._read(sensor, reading, out, evidence)
@@ -330,16 +322,16 @@ class Engine:
 
     def _judge(self, estimate: Estimate, now: float, wall: float, out: list[Message]) -> None:
         """Any value can raise an estimate's limits. Only one that is in no doubt clears them."""
-        sensor, inputs = self.sensors[estimate.name], self._inputs[estimate.name]
+        sensor = self.sensors[estimate.name]
         own = estimate.reason and Problem(estimate.reason, estimate.detail, estimate.key)
-        if problem := self._cause(sensor.name) or own:
+        if problem := _cause(sensor) or own:
             sensor.explain(problem)
         if estimate.value is None or estimate.origin is None:
             sensor.announce(wall, now, wall, out)
             return
         # It is as old as its slot, or as the oldest reading that it holds.
-        taken = min(each.fresh_until - each.max_silence for each in inputs)
-        age = max(inputs[0].order.date(now) - estimate.origin, now - taken)
+        taken = min(each.fresh_until - each.max_silence for each in sensor.inputs)
+        age = max(sensor.inputs[0].order.date(now) - estimate.origin, now - taken)
         reading = Reading(now, wall, sensor.name, estimate.value, estimate.origin)
         self._check(
             sensor, reading, out, Evidence(age, -inf if problem else now + sensor.max_silence)
@@ -367,6 +359,16 @@ class Engine:
             if now >= channel.due:
                 channel.tick(now, wall, tick.listening)
             self._follow(channel, now, wall, out)
+
+
+def _cause(sensor: Sensor) -> Problem | None:
+    """Why an input is in doubt. One that names a key or a command for the crew comes first."""
+    inputs = sensor.inputs
+    return max(
+        (problems.input_unknown(s.name, s.problem) for s in inputs if s.trouble and s.problem),
+        key=lambda cause: bool(cause.key) or "firedamp reset" in str(cause.detail),
+        default=None,
+    )
 
 
 def _dump(parts: Mapping[str, Stateful]) -> State:

@@ -42,12 +42,11 @@ def heads_of(
 def fit_to_learn(window: Window, sensors: list[Sensor | None]) -> Window:
     """A doubted column teaches nothing, and nor does the slot's error, which is not the model's.
 
-    Only `settled` changes, so the forecast still follows the readings. A derived sensor is known
-    by the key of its problem, which is that of its doubted input.
+    Only `settled` changes, so the forecast still follows the readings.
     """
     slot, values, imputed = window.settled
     for column, each in enumerate(sensors):
-        if each and each.trouble and each.problem and str(each.problem.key).endswith(".neighbours"):
+        if each and each.doubted:
             values = [*values[:column], nan, *values[column + 1 :]]
             window = window._replace(settled=Settled(slot, values, [True, *imputed[1:]]))
     return window

@@ -228,10 +228,13 @@ def test_what_is_derived_from_a_doubted_head_is_unknown():
     assert said(drive, sensor="twice") == ("unknown", "input unknown")
 
 
-@pytest.mark.parametrize("reader", ["ch4", "return", "twice"])
+@pytest.mark.parametrize("reader", ["ch4", "return", "twice", "masked"])
 def test_doubted_readings_teach_no_forecast_that_reads_them(reader):
     more = (
         '[derived.twice]\nformula = "2 * ch4"\nlimits.alarm = 2.0\n'
+        '[derived.flat]\nkind = "ratio"\nmax_flat = "1h"\n'
+        'inputs = { numerator = "mixed", denominator = "mixed" }\n'
+        '[derived.masked]\nformula = "flat * ch4"\nlimits.alarm = 1.0\n'
         f'[forecasts.f]\nsensor = "{reader}"\nstep = "2m"\nhorizon = "10m"\n'
     ) + 'inputs = ["ch4"]\n' * (reader == "return")
 

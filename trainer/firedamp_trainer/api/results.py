@@ -136,6 +136,9 @@ class EstimateBacktest(Backtest):
         estimates = sum(message.status == "ok" for message in record.messages)
         figures: dict[str, Any] = {"model": model.id, "rows": len(history), "estimates": estimates}
         lines = [f"{counted(len(history), 'row')} gave {counted(estimates, 'estimate')}."]
+        figures["answered"] = answered = record.answered
+        if answered < 1:
+            lines.append(f"In {1 - answered:.1%} of cases it gave no value. Those are not scored.")
         if scores:
             rows, which = scores.rows, "did not learn" if scores.held_out else "learned"
             self._outcome = Outcome(

@@ -112,7 +112,7 @@ def _differences(found: Comparison) -> Iterator[tuple[Ranking, str]]:
             text = f"gives {false_warnings(after, limit.days)} at {_name(limit)}, against {before}"
             yield "worse" if after > before else "better", text
     if new.answered < LEAST_ANSWERED * old.answered:
-        yield "worse", f"forecasts only {new.answered:.0%} of the slots, against {old.answered:.0%}"
+        yield "worse", f"answers only {new.answered:.0%} of the time, against {old.answered:.0%}"
     if ratio.low > 1 and ratio.value > 1 + NOISE:
         yield "worse", "is less accurate"
     if ratio.high < 1 and ratio.value < 1 / (1 + NOISE):

@@ -130,10 +130,13 @@ def compare_estimates(old: Model, new: Model, history: History) -> Comparison:
     if not (first.scores.held_out and second.scores.held_out and len(places[0])):
         raise TooFewRows("every row is one that a model learned from")
     sides, squares = [], []
-    for model, scores, rows in zip((old, new), (first.scores, second.scores), places, strict=True):
+    for model, record, rows in zip((old, new), (first, second), places, strict=True):
+        scores = record.scores
+        assert scores
         truth, mean = scores.rows.truth[rows], scores.rows.mean[rows]
         baseline = Errors.of("linear fit", truth, scores.linear[rows])
-        sides.append(Side(Errors.of(model.id, truth, mean), baseline, scores.rows.coverage, 1.0))
+        errors = Errors.of(model.id, truth, mean)
+        sides.append(Side(errors, baseline, scores.rows.coverage, record.answered))
         squares.append((mean - truth) ** 2)
     ratio = rmse_ratio(squares[0], squares[1], BLOCK_HORIZONS if step else 1)
     joined = first.interpolated or second.interpolated
