@@ -111,6 +111,23 @@ def test_a_guessed_value_is_still_a_guess_when_its_flag_turns_good():
     assert (reading.value, reading.suspect) == (1.8, True)
 
 
+@pytest.mark.parametrize("miss", [Face.lose_link, Face.lose_messages])
+@pytest.mark.parametrize("by_alias", [False, True])
+@pytest.mark.parametrize(("value", "state"), [(1.8, "exceeded"), (0.3, "unknown")])
+def test_a_stale_value_whose_flag_turns_good_can_raise_an_alarm_and_clears_none(
+    miss, by_alias, value, state
+):
+    face = Face(quality="state", good=[0])
+    if not by_alias:
+        face.node.aliases = {}
+    face.send(state=3, ch4=value)
+    miss(face)
+    face.hear(face.node.data(co2=0.07), stored=True)
+    assert face.drive.state == "unknown"
+    face.hear(face.node.data(state=0), stored=True)
+    assert face.drive.state == state
+
+
 def test_a_guess_from_the_queue_raises_its_alarm_at_its_own_date():
     face = Face()
     face.lose_link()

@@ -155,11 +155,30 @@ def test_the_value_that_stands_at_the_end_of_a_calibration_is_a_measurement():
 
 
 @pytest.mark.parametrize("missed", ["a message", "the link"])
-def test_a_stale_value_is_not_read_again(missed):
+def test_a_stale_value_is_read_again_only_as_a_guess(missed):
     host = Host(quality="state", good=[0])
     host.send(state=3)
     host.lose(ch4=1.8) if missed == "a message" else host.decoder.session.disconnect()
-    assert 0.4 not in host.send(state=0)
+    assert host.send(state=0) == ([0.4, "stale"] if missed == "a message" else [0.4])
+    assert host.events[0].suspect
+
+
+def test_a_quality_property_alone_leaves_a_stale_value_stale():
+    host = Host()
+    host.send(ch4=(1.8, 500))
+    host.lose(co=6)
+    assert host.send(ch4=(None, 192)) == [1.8, "stale"]
+    assert host.events[0].suspect
+
+
+@pytest.mark.parametrize("end", [EdgeNode.birth, EdgeNode.death])
+def test_a_value_from_before_a_birth_or_a_death_is_not_read_again(end):
+    host = Host(quality="state", good=[0])
+    host.send(state=3, ch4=1.8)
+    host.decoder.session.disconnect()
+    host.hear(end(host.node, 0))
+    host.send(state=3)
+    assert host.send(state=0) == []
 
 
 @pytest.mark.parametrize("topic", ["spBv1.0/mine/DDATA/sub3/head", "spBv1.0/mine/#"])

@@ -125,7 +125,7 @@ class SparkplugFormat(Format):
                 case [_, group, _, node, *_] if not {group, node} & {"+", "#"}:
                     if sensor.config.rebirth:
                         self._rebirths.want((group, node), urgent=True)
-            if sensor.config.on_change and not sensor.last.metric:
+            if sensor.config.on_change and not sensor.last.holds:
                 sensor.last.stale_at = min(sensor.last.stale_at, now + FIRST_VALUE_SECONDS)
 
     def disconnect(self) -> None:
@@ -198,7 +198,7 @@ class SparkplugFormat(Format):
         ended = device.sensors if address.device else of_node
         if update.died:
             for sensor in _at(address, ended):
-                sensor.last.invalidate()
+                sensor.last.forget()
                 sensor.reject(Reason.DEATH, arrival)
         else:
             if address.kind == "BIRTH" and not arrival.retained:
@@ -207,7 +207,7 @@ class SparkplugFormat(Format):
             if update.lost or update.nameless or update.doubtful:
                 _reject_unnamed(device, update, arrival)
         for sensor in stale:
-            if not sensor.last.metric:  # this message brought it no new value
+            if not sensor.last.holds:  # this message brought it no new value
                 arrival.found.append(
                     (inf, LinkLost(arrival.now, arrival.wall, sensor.name, MISSED))
                 )
@@ -264,13 +264,9 @@ class SparkplugFormat(Format):
                 sensor.read(ABSENT, stamp, arrival, *flags)
 
     def _note(self, sensor: _Sensor, metric: Metric, address: Address, arrival: Arrival) -> Metric:
-        """Keep a sensor's newest metric. One that brings only a quality keeps the last value."""
+        """Keep a sensor's newest metric, unless it was retained, and return it as it is read."""
         last = sensor.last
-        only_quality = metric.value is ABSENT and metric.quality is not None
-        if only_quality and (held := last.metric_at(address)):
-            metric = metric._replace(value=held.value, guessed=held.guessed or metric.guessed)
-        if not arrival.retained:
-            last.take(metric, address)
+        metric = (replace(last) if arrival.retained else last).take(metric, address)
         if sensor.config.rebirth and sensor.name in self._max_silence:
             last.refresh_at = arrival.now + REFRESH_SHARE * self._max_silence[sensor.name]
             self.due = min(self.due, last.refresh_at)

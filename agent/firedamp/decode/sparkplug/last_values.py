@@ -1,13 +1,14 @@
 """Each sensor's last value, for as long as it holds.
 
 A node sends a value only when it changes, so the last one holds while we are sure to have missed
-nothing. It turns stale at a gap in the node's sequence numbers, when the link is lost, and when a
-birth does not bring it again.
+nothing. It turns stale at a gap in the node's sequence numbers, and when the link is lost. Like an
+alias, it is then a guess, which can raise an alarm and end none. A birth or a death ends it.
 """
 
 from dataclasses import dataclass
 from math import inf
 
+from firedamp.decode.format import ABSENT
 from firedamp.decode.sparkplug.births import Address
 from firedamp.decode.sparkplug.wire import Metric
 
@@ -24,7 +25,8 @@ class LastValue:
     source: Address | None = None
     """Where it was last heard."""
     metric: Metric | None = None
-    """None while it is stale."""
+    holds: bool = False
+    """Nothing has been missed since it came."""
     stale_at: float = inf
     """When the wait ends for a birth to bring it again."""
     refresh_at: float = inf
@@ -38,13 +40,26 @@ class LastValue:
         return source.node == address.node and address.device in ("", source.device)
 
     def metric_at(self, address: Address) -> Metric | None:
-        return self.metric if self.source and self.source[1:] == address[1:] else None
+        if not (self.metric and self.source and self.source[1:] == address[1:]):
+            return None
+        return self.metric if self.holds else self.metric._replace(guessed=True)
 
-    def take(self, metric: Metric, address: Address) -> None:
-        self.source, self.metric, self.stale_at = address, metric, inf
+    def take(self, metric: Metric, address: Address) -> Metric:
+        """One that brings only a quality keeps the last value, and makes that no surer."""
+        only_quality = metric.value is ABSENT and metric.quality is not None
+        if only_quality and (held := self.metric_at(address)):
+            metric = metric._replace(value=held.value, guessed=held.guessed or metric.guessed)
+        else:
+            self.holds, self.stale_at = True, inf
+        self.source, self.metric = address, metric
+        return metric
 
     def invalidate(self) -> None:
-        self.metric, self.stale_at, self.refresh_at, self.confirmations = None, inf, inf, 0
+        self.holds, self.stale_at, self.refresh_at, self.confirmations = False, inf, inf, 0
+
+    def forget(self) -> None:
+        self.invalidate()
+        self.metric = None
 
     def judged(self, trusted: bool, now: float) -> None:
         self.confirmations = 0 if trusted else self.confirmations + 1
@@ -53,5 +68,6 @@ class LastValue:
 
     def await_birth(self, now: float) -> None:
         """To doubt the value at once would turn each rebirth into two alarm changes."""
-        if self.metric:
-            self.metric, self.stale_at = None, now + DEVICE_BIRTH_SECONDS
+        if self.holds:
+            self.stale_at = now + DEVICE_BIRTH_SECONDS
+        self.metric, self.holds = None, False
