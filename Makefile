@@ -14,7 +14,7 @@ MOSQUITTO_TESTS := $(BROKER_TESTS) tests/deploy/test_brokers.py tests/deploy/tes
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile --ignore tests/shipping
 BROKER_PYTEST := $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
-.PHONY: help demo test test-slow test-brokers test-aedes test-shipping lint format accuracy papers bench simulate soak endurance archive dashboards constraints
+.PHONY: help demo test test-slow test-brokers test-aedes test-shipping lint format accuracy papers bench surge-network simulate soak endurance archive dashboards constraints
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -57,6 +57,9 @@ papers: $(VENV)/.dev ## reproduce docs/papers.md (needs FIREDAMP_DATA)
 
 bench: $(VENV)/.bench ## reproduce docs/performance.md
 	$(BENCHMARK) benchmarks/bench.py $(ARGS)
+
+surge-network: $(VENV)/.train ## train the shipped surge network again, on simulated air (5 minutes)
+	$(BIN)/python -m firedamp_trainer.pretraining
 
 simulate: $(VENV)/.dev ## check the alarms against the truth in 100,000 simulated hours
 	$(BENCHMARK) benchmarks/simulate.py $(ARGS)

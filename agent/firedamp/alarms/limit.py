@@ -33,13 +33,8 @@ HIGH_BAND, LOW_BAND = 0.1, 0.02
 LEAP_BANDS = 2
 """A step of this many default bands is a leap, and not a value that hovers."""
 WARNING_RELEASE = 0.75
-"""A warning ends when the probability falls below this share of `warn_probability`."""
+"""A warning may end when the probability is below this share of what began it."""
 SEVERITY: dict[AlarmState, int] = {"clear": 0, "unknown": 1, "warning": 2, "exceeded": 3}
-
-
-def probability_needed(warn_probability: float, standing: bool) -> float:
-    """What starts a warning, or keeps one that is `standing`."""
-    return warn_probability * (WARNING_RELEASE if standing else 1.0)
 
 
 class Change(NamedTuple):
@@ -77,7 +72,6 @@ class Limit(Stateful):
         _value="_value",
         _outlook="_forecast",
         _doubt=Records("_doubt", Problem),
-        _peak="_peak",
         furthest="_furthest",
         _late="_late",
         reached_at="reached_at",
@@ -107,7 +101,6 @@ class Limit(Stateful):
         self._in_maintenance = False
         self._crossed_again = self._redefined = self._late = self._doubt_is_new = False
         self._value: float | None = None
-        self._peak: float | None = None  # of the present exceedance
         self._furthest: Payload = {}  # `Alarm.peak` and `out_of_range`, which outlast a hold
         self._doubt: Problem | None = problems.NO_READING
         self._forecast: Payload | None = None
@@ -137,8 +130,6 @@ class Limit(Stateful):
             self._in_maintenance = maintenance and (self._in_maintenance or not exceeded)
             # Old readings never clear an alarm, so publish each new crossing in a backlog.
             self._crossed_again, self._over[late] = not self._over[late], True
-            if not exceeded or self._peak is None or self._sign * (value - self._peak) > 0:
-                self._peak = value
             if not (exceeded or self._said_exceeded):
                 self._furthest = {}
             kind = "peak" if valid else "out_of_range"
@@ -166,16 +157,16 @@ class Limit(Stateful):
         if not self.exceeded:
             self._in_maintenance = problem == problems.CALIBRATING
 
-    def take_forecast(self, summary: Payload, holds_until: float, current: bool) -> None:
+    def take_forecast(self, summary: Payload, holds_until: float, may_end: bool) -> None:
         """Take what a forecast says of this limit. If no other follows, a warning still expires.
 
-        One that was made from stale readings may begin a warning, and ends none.
+        One that was made from stale readings may begin a warning, but not end one.
         """
         forecast, warnings = summary["name"], self._warning_until
-        needed = probability_needed(summary["warn_probability"], forecast in warnings)
+        needed = summary["warn_probability"] * (WARNING_RELEASE if forecast in warnings else 1)
         if warns := self.config.warn and summary["probability"] >= needed:
             warnings[forecast] = holds_until
-        elif current:
+        elif may_end:
             warnings.pop(forecast, None)
         if warns or not warnings:
             self._forecast = summary
@@ -289,13 +280,11 @@ class Limit(Stateful):
 
     def _redefine(self, same_side: bool) -> None:
         """An exceedance carries over only if its readings exceed the new limit too."""
-        value, peak = self._value, self._value if self._peak is None else self._peak
+        value = self._value
         self._redefined, self._warning_until, self._forecast = True, {}, None
-        if self.exceeded and same_side and value is not None and peak is not None:
-            if self.reached_by(value):
-                return
-            if self.reached_by(peak) and not self._is_safe(value):
-                self._value = peak
+        if self.exceeded and same_side and value is not None and not self._is_safe(value):
+            for reading in filter(self.reached_by, (value, *self._furthest.values())):
+                self._value = reading
                 return
         self.exceeded, self._over = False, [False, False]
         self.doubt(problems.LIMIT_CHANGED)

@@ -12,7 +12,7 @@ from firedamp.engine.channel import VALID_STEPS, Channel
 from firedamp.engine.facts import Facts
 from firedamp.engine.plans import EstimatePlan, ForecastPlan
 from firedamp.forecast.bands import COVERAGE
-from firedamp.forecast.budget import Budget
+from firedamp.forecast.budget import GONE, Budget
 from firedamp.forecast.estimator import Estimator
 from firedamp.forecast.forecaster import Forecaster
 from firedamp.messages import Estimate, Forecast, LimitForecast, Problem, Status
@@ -66,6 +66,10 @@ class ForecastChannel(Channel[Forecast]):
         self.forecaster = Forecaster(self.plan.task, self.plan.model)
         self._budgets.clear()
         self.watch(self.limits, self._sharing)
+
+    def settled(self, limit: Limit) -> bool:
+        """Whether its warning may end. A pause in a rise, of half a horizon, does not break one."""
+        return 2 * self._budgets[_key(limit)].calm_slots > self.plan.task.horizon
 
     def lose(self, column: int, wall: float, problem: Problem | None = None) -> None:
         if column == 0:
@@ -141,10 +145,6 @@ class ForecastChannel(Channel[Forecast]):
         if not (figures := self.forecaster.forecast(window)):
             return self._without_figures("warming_up", origin, expires)
         self._forecast_window, limits = window, []
-        reached_at = max([limit.reached_at for limit in self.limits], default=-inf)
-        if reached_at != self._reached_at:
-            self._reached_at = reached_at
-            self._excuse()
         for limit, (probability, first) in zip(self.limits, figures.passages, strict=True):
             seconds = earliest = None
             if limit.reached_by((min if limit.low else max)(figures.mean)):
@@ -153,12 +153,17 @@ class ForecastChannel(Channel[Forecast]):
             if not self._doubted:
                 budget.add(probability)
             needed = limit.config.warn_probability or budget.threshold
-            plausible = min(PLAUSIBLE, WARNING_RELEASE * needed)
-            if first and (seconds or probability >= plausible):
+            calm = budget.calm_slots + 1 if probability >= GONE * needed else inf
+            budget.calm_slots = calm if probability < WARNING_RELEASE * needed else 0
+            if first and (seconds or probability >= PLAUSIBLE or not self.settled(limit)):
                 earliest = min(first * step, seconds or inf)
             limits.append(
                 LimitForecast(limit.name, limit.config.at, probability, seconds, earliest, needed)
             )
+        reached_at = max([limit.reached_at for limit in self.limits], default=-inf)
+        if reached_at != self._reached_at:
+            self._reached_at = reached_at
+            self._excuse()
         last, imputed = window.newest[0], int(np.count_nonzero(window.imputed))
         return Forecast(
             self.name,

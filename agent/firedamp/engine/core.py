@@ -299,7 +299,7 @@ class Engine:
                 self._judge(forecast, now, wall, out)
             if not (isinstance(forecast, Forecast) and forecast.limits and forecast.origin):
                 continue
-            sensor = self.sensors[forecast.sensor]
+            sensor, source = self.sensors[forecast.sensor], self.forecasts[forecast.name]
             # The next forecast is a step away. Once that is missed, a warning holds one horizon.
             until = now + (len(forecast.mean) + 1) * forecast.step_seconds
             origin, current = format_time(forecast.origin), sensor.current
@@ -313,9 +313,9 @@ class Engine:
                     "earliest_seconds": figures.earliest_seconds,
                     "model": forecast.model,
                 }
-                limit.take_forecast(summary, until, current)
+                limit.take_forecast(summary, until, current and source.settled(limit))
                 if limit.needs_facts(forecast.name):
-                    facts = self.forecasts[forecast.name].facts()
+                    facts = source.facts()
                     limit.why = facts.why(limit.config.at, limit.low, sensor.last)
             sensor.announce(forecast.origin, now, wall, out)
             self.due = min(self.due, sensor.due)

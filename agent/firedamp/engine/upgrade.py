@@ -38,6 +38,8 @@ def _limit(limit: State) -> State:
     """0.1.0 kept only a doubt's reason, and kept it after the doubt had ended."""
     doubt = {"tuple": [limit.get("_reason")]} if limit["_level"] == "unknown" else None
     new = {"_doubt": doubt, "exceeded": limit["_level"] == "exceeded"} | limit
+    if (peak := limit.get("_peak")) is not None and new["exceeded"]:
+        new["furthest"] = {"pairs": [["peak", peak]]}
     if hold := limit.get("hold"):
         new["hold"] = hold | {"quiet_since": hold["_quiet_since"]["tuple"][1]}
     return new

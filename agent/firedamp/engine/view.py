@@ -120,7 +120,6 @@ def _model(channel: ForecastChannel) -> Payload:
     return {
         "model_id": forecaster.model_id,
         "horizon_seconds": task.horizon * task.step_seconds,
-        "window_seconds": forecaster.length * task.step_seconds,
         "slots": slots,
         "score": score and asdict(score),
         "fallen_back": score and score.fallen_back,

@@ -20,7 +20,7 @@ from firedamp.state import State, Stateful, stored
 from firedamp.units import Floats
 
 COVERAGE = 0.9
-_BEYOND_INTERVAL = (1 - COVERAGE) / 2
+BEYOND_INTERVAL = (1 - COVERAGE) / 2
 PATHS = 256
 PATHS_A_HORIZON = 2
 RATE_A_HORIZON = 0.25
@@ -32,8 +32,7 @@ BLUR_WIDTHS = 0.15
 NEGLIGIBLE_WIDTHS = 1.0
 """A level this far beyond every path has a probability of about 0.00001, which is left out."""
 WALK_SHARE = 0.5
-"""Random walks are mixed with the learned paths, which a flat spell makes flat. In a surge, to
-which a routine day's errors are no guide, only the walks count."""
+"""Random walks are mixed with the learned paths, which a flat spell makes flat."""
 TAIL_POWER = 3
 """A few hundred paths cannot show rare errors, so beyond the interval the chance of one falls no
 faster than in Student's t with this many degrees of freedom."""
@@ -101,24 +100,32 @@ class Bands(Stateful):
 
     def passage(self, prediction: Prediction, level: float, low: bool = False) -> FirstPassage:
         """The probability of reaching `level` at any step, and the first step that may."""
-        mean, widths = prediction.mean, prediction.widths
-        room = mean - level if low else level - mean
-        # The error, in widths, that would take each step to the level.
-        needed = room / widths[0 if low else 1]
+        needed = _needed(prediction, level, low)
         steps = needed.tolist()
         least = min(steps)
         if least >= 1:
-            step, tail = steps.index(least) + 1, _BEYOND_INTERVAL / least**TAIL_POWER
+            step = steps.index(least) + 1
         else:
             step = next(number for number, each in enumerate(steps, 1) if each <= 1)
-            tail = _BEYOND_INTERVAL
-        if least < 0:
-            needed = np.where(room > 0, needed, room / widths[1 if low else 0])
-            steps = needed.tolist()
+        if prediction.routine:
+            needed = _needed(prediction.routine, level, low)
+            least = min(steps := needed.tolist())
         learned = self._learned.share_reaching(needed, low) if self._learned.near(steps, low) else 0
         walks = self._walks.share_reaching(needed) if self._walks.near(steps) else 0
-        weight = WALK_SHARE + (1 - WALK_SHARE) * prediction.surge
-        return FirstPassage(max(learned + weight * (walks - learned), tail), step)
+        tail = BEYOND_INTERVAL / max(least, 1) ** TAIL_POWER
+        chance = max(learned + WALK_SHARE * (walks - learned), tail)
+        for surge in prediction.surges:
+            if (surge.sign < 0) == low:
+                chance += (1 - chance) * surge.chance_of(level)
+        return FirstPassage(chance, step)
+
+
+def _needed(prediction: Prediction, level: float, low: bool) -> Floats:
+    """The error, in widths, that would take each step to the level."""
+    room = prediction.mean - level if low else level - prediction.mean
+    behind, beyond = prediction.widths[:: -1 if low else 1]
+    needed: Floats = room / np.where(room > 0, beyond, behind)
+    return needed
 
 
 class _Paths:

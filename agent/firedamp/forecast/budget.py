@@ -12,10 +12,15 @@ import numpy as np
 
 from firedamp.config.sensors import WARN_PROBABILITY
 from firedamp.state import State, Stateful, stored
+from firedamp.units import Floats
 
-FLOOR, CEILING = 0.02, 0.5
+FLOOR, CEILING = 0.1, 0.5
 """A crossing that is more likely than not always warns."""
 PERIODS, PERIOD_SECONDS, PERIOD_HORIZONS = 336, 3600, 2
+RECENT_PERIODS, RECENT_SPENT = 72, 1.5
+"""The last three days may overspend by only so much, however quiet the days before were."""
+GONE = 0.1
+"""Under this share of the threshold a rise has not paused but ended, and so does its warning."""
 WEEK_SECONDS = 7 * 86400
 SPENT = 0.75
 """A budget is the most that is wanted, and counts scatter, so it aims at this share."""
@@ -34,12 +39,16 @@ class Budget(Stateful):
     0.3
     """
 
-    STATE = stored(peaks="_peaks", peak="_peak", slots="_slots", raised="raised_seconds")
+    STATE = stored(
+        peaks="_peaks", peak="_peak", slots="_slots", raised="raised_seconds", calm="calm_slots"
+    )
 
     def __init__(self, step_seconds: float, horizon: int) -> None:
         self.threshold = WARN_PROBABILITY
         self.raised_seconds = 0.0
         """For how long the threshold has stood above the one that it started with."""
+        self.calm_slots = inf
+        """Forecasts in a row that would have ended a warning."""
         self._period = max(round(PERIOD_SECONDS / step_seconds), PERIOD_HORIZONS * horizon)
         self._seconds = self._period * step_seconds
         self._bearable = self._period / horizon / LEAST_HORIZONS_APART
@@ -49,7 +58,7 @@ class Budget(Stateful):
 
     def allow(self, false_a_week: float, lowers: bool) -> None:
         """Unless it `lowers`, the threshold only rises to keep within the budget."""
-        self._allowed = SPENT * false_a_week * self._seconds / WEEK_SECONDS
+        self._allowed = false_a_week * self._seconds / WEEK_SECONDS
         self._floor = FLOOR if lowers else WARN_PROBABILITY
         self._set()
 
@@ -74,11 +83,21 @@ class Budget(Stateful):
         padded = np.array([0, *self._peaks, inf])  # the newest may yet lead to a crossing
         before, own, after = padded[:-2], padded[1:-1], padded[2:]
         judged = before + own + after < inf
-        peaks = sorted(own[judged & (own > before) & (own >= after)], reverse=True)
-        logs = np.log(np.clip([*peaks, 0, 0, 0], self._floor, CEILING))
-        # While the record is too short to hold one false warning, it comes over from where it
-        # started, or from what has already come three times.
-        logs = np.append(max(np.log(WARN_PROBABILITY), logs[2]), logs)
-        ranks = np.multiply((self._allowed, self._bearable), judged.sum())
-        wanted, lowest = np.exp(np.interp(ranks, range(len(logs)), logs)).tolist()
-        self.threshold = round(max(wanted, min(lowest, WARN_PROBABILITY)), 4)
+        peaks = np.where(judged & (own > before) & (own >= after), own, 0)
+        peaks, periods = peaks.clip(self._floor, CEILING), judged.sum()
+        lately = RECENT_SPENT * max(self._allowed * RECENT_PERIODS, 1)
+        threshold = max(
+            _nth_highest(peaks, SPENT * self._allowed * periods),
+            _nth_highest(peaks[-RECENT_PERIODS:], lately),
+            min(_nth_highest(peaks, self._bearable * periods), WARN_PROBABILITY),
+        )
+        self.threshold = round(threshold, 4)
+
+
+def _nth_highest(peaks: Floats, n: float) -> float:
+    """While a record is too short to hold one false warning, `n` is under 1.
+
+    The threshold then lies between where it started and the highest peak.
+    """
+    logs = np.log(np.append(WARN_PROBABILITY, np.sort(peaks)[::-1]))
+    return float(np.exp(np.interp(n, range(len(logs)), logs)))

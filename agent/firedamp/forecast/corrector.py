@@ -90,7 +90,7 @@ class Corrector(Stateful):
         mean += made.base
         scale = factors * (stretch * unit)
         prediction = unguarded = Prediction(mean, made.widths * scale, unit)
-        if guard and (prediction := guard(unguarded)) is not unguarded:
+        if guard and (prediction := guard(unguarded)).widths is not unguarded.widths:
             shift = shift + (prediction.mean - mean) / unit
             made = made._replace(widths=prediction.widths / scale)
         if self.pending.wants(window.slot):

@@ -128,7 +128,7 @@ class Forecaster(Stateful):
         self._resolution, self._guard = Resolution(), SurgeGuard(task.horizon, task.thresholds)
 
     def _guarded(self, prediction: Prediction) -> Prediction:
-        return self._guard.follow(prediction, self.spreads[0], self._resolution.best_guess)
+        return self._guard.follow(prediction, self.spreads[0].value, self._resolution.best_guess)
 
     def _follow_scorecard(self) -> None:
         if not self._scorecard.needs_fallback:

@@ -9,6 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from firedamp.units import Floats
 
 
@@ -32,6 +35,19 @@ class Task:
     """Of the target's limits."""
 
 
+class Surge(NamedTuple):
+    """How much further the gas may be driven within the horizon, upwards or, at -1, downwards."""
+
+    sign: int
+    last: float
+    rises: Floats
+    chances: NDArray[np.float32]
+    """Of a surge that goes at least that far. The first rise is 0, so its chance is that of any."""
+
+    def chance_of(self, level: float) -> float:
+        return float(np.interp(self.sign * (level - self.last), self.rises, self.chances, right=0))
+
+
 class Prediction(NamedTuple):
     """One distribution over the horizon, in the target's own unit."""
 
@@ -39,8 +55,9 @@ class Prediction(NamedTuple):
     widths: Floats
     """Below the mean and above it."""
     spread: float
-    surge: float = 0.0
-    """How far the surge guard has taken over from the model, from 0 to 1."""
+    surges: tuple[Surge, ...] = ()
+    routine: "Prediction | None" = None
+    """What the model expects, if the surges have moved the mean or the widths from that."""
 
 
 class FirstPassage(NamedTuple):

@@ -1,69 +1,99 @@
-"""Where the target has lately been on routine days."""
+"""How far the target has gone on routine days, and how fast: what a surge must stand out from."""
 
 from collections import deque
-from math import inf, isnan, nan
-from operator import sub
+from functools import cached_property
+from math import ceil, isnan, nan
+from typing import NamedTuple
+
+import numpy as np
 
 from firedamp.state import State, Stateful, stored
+from firedamp.units import Floats
 
-BLOCKS = 96
-"""Of one horizon each: two days at a horizon of half an hour."""
-NEWEST_BLOCKS = 2
-"""These are left out, so that a rise is not its own reference."""
-LATE_BLOCKS = 4
-QUANTILE = 0.85
-"""An earlier surge that took up less than the rest of the blocks does not become usual."""
-SWING_QUANTILE = 0.6
+BLOCK_HORIZONS, BLOCKS = 3, 336
+"""Together a week, at a horizon of ten minutes."""
 FIRST_BLOCK_SLOTS = 3
+"""The first blocks are short, so that a sensor's first hour has a reference too."""
+RECENT_BLOCKS = 24
+QUANTILES, RECENT_QUANTILES = np.array([0.5, 0.85, 0.97, 1]), np.array([0.5, 1])
+NEAR_BLOCKS = 2
+"""So many are left out on each side of a surge, and before the present, which may be one."""
 
 
-class UsualRange(Stateful):
-    """`high` is the level that most horizons stayed under, and `low` that which most stayed over.
+def spans(horizon: int) -> list[int]:
+    """The slots over which a move is measured."""
+    return [1, ceil(horizon / 4), horizon, 2 * horizon]
 
-    `floor` and `ceiling` also take in a level that has lately held for a whole horizon. `swing` is
-    the usual distance between a horizon's lowest and highest value. All are NaN at first.
 
-    >>> usual = UsualRange(horizon=3)
+class Summary(NamedTuple):
+    peaks: Floats
+    """Quantiles, by falls and rises, by the furthest level and the largest move over each span."""
+    swing: float
+    """The usual distance between a block's lowest and highest value."""
+    blocks: int
+
+
+class UsualPeaks(Stateful):
+    """Keeps each block's extremes. A fall is kept as a rise of the negated values.
+
+    >>> usual = UsualPeaks(horizon=1)
     >>> for value in [1, 2, 3] * 10 + [9, 9, 9] + [1, 2, 3] * 10:
     ...     usual.add(value)
-    >>> usual.low, usual.high, usual.swing
-    (1, 3, 2)
+    >>> median, *_ = usual.summary.peaks
+    >>> median[:, 0].tolist(), usual.summary.swing
+    ([-1.0, 3.0], 2.0)
     """
 
-    STATE = stored(_lows="_lows", _highs="_highs", _low="_low", _high="_high", _slots="_slots")
+    STATE = stored(blocks="_blocks", values="_values", slots="_slots", surging="surging")
 
     def __init__(self, horizon: int) -> None:
-        self.low = self.high = self.floor = self.ceiling = self.swing = nan
-        self._block_slots = max(horizon, 2)
-        self._lows: deque[float] = deque(maxlen=BLOCKS + NEWEST_BLOCKS)
-        self._highs: deque[float] = deque(maxlen=BLOCKS + NEWEST_BLOCKS)
-        self._low, self._high, self._slots = inf, -inf, 0  # of the open block
+        self.surging = False
+        """Set it to leave the open block out."""
+        self._spans = spans(horizon)
+        self._block_slots = BLOCK_HORIZONS * horizon
+        self._blocks = np.zeros((0, 2, 1 + len(self._spans)), np.float32)
+        self._values: deque[float] = deque(maxlen=self._block_slots + self._spans[-1])
+        self._slots = 0
 
     def add(self, value: float) -> None:
-        if isnan(value):
-            return
-        if value < self._low:
-            self._low = value
-        if value > self._high:
-            self._high = value
-        self._slots += 1
-        # The first blocks are short, so that a sensor's first hour has a reference too.
-        if self._slots >= min(self._block_slots, FIRST_BLOCK_SLOTS * (len(self._lows) + 1)):
-            self._lows.append(self._low)
-            self._highs.append(self._high)
-            self._low, self._high, self._slots = inf, -inf, 0
-            self._summarise()
+        if not isnan(value):
+            self._values.append(value)
+            self._slots += 1
+            if self._slots >= min(self._block_slots, FIRST_BLOCK_SLOTS * (len(self._blocks) + 1)):
+                self._close()
+
+    @cached_property
+    def summary(self) -> Summary | None:
+        """None until there is a block to go by."""
+        if not len(blocks := self._blocks):
+            return None
+        surging = np.append(np.isnan(blocks[:, 0, 0]), True)
+        near = np.convolve(surging, np.ones(2 * NEAR_BLOCKS + 1))[NEAR_BLOCKS:][: len(blocks)]
+        calm = blocks[near == 0]
+        if not (len(calm) or len(calm := blocks[~surging[:-1]][:1])):
+            return None
+        peaks = [_ranked(calm, QUANTILES), _ranked(calm[-RECENT_BLOCKS:], RECENT_QUANTILES)]
+        swing = _ranked(calm[:, :, 0].sum(1), QUANTILES).item(0)
+        return Summary(np.concatenate(peaks, dtype=float), swing, len(calm))
 
     def restore(self, state: State) -> None:
+        """It may come from another horizon."""
+        length = self._values.maxlen
         super().restore(state)
-        if self._lows:
-            self._summarise()
+        self._values = deque(self._values, length)
+        vars(self).pop("summary", None)
 
-    def _summarise(self) -> None:
-        count = max(len(self._lows) - NEWEST_BLOCKS, 1)
-        lows, highs = list(self._lows)[:count], list(self._highs)[:count]
-        rank = int(QUANTILE * (count - 1))
-        self.low, self.high = sorted(lows)[-1 - rank], sorted(highs)[rank]
-        self.floor = min(self.low, *list(self._highs)[-LATE_BLOCKS:])
-        self.ceiling = max(self.high, *list(self._lows)[-LATE_BLOCKS:])
-        self.swing = sorted(map(sub, highs, lows))[int(SWING_QUANTILE * (count - 1))]
+    def _close(self) -> None:
+        values = np.array(self._values)
+        slots = np.arange(len(values))[-self._slots :]
+        moves = values[slots] - values.take(slots - np.c_[[0, *self._spans]], mode="clip")
+        moves[0] = nan if self.surging else values[slots]
+        block = -moves.min(1), moves.max(1)
+        self._blocks = np.concatenate((self._blocks[1 - BLOCKS :], [block]), dtype=np.float32)
+        self._slots, self.surging = 0, False
+        vars(self).pop("summary", None)
+
+
+def _ranked(rows: Floats, quantiles: Floats) -> Floats:
+    ranked: Floats = np.sort(rows, 0)[(quantiles * (len(rows) - 1)).astype(int)]
+    return ranked

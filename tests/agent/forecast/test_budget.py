@@ -38,15 +38,15 @@ def live(budget, peaks):
 
 
 @pytest.mark.parametrize("wanted", [1, 2, 5])
-@pytest.mark.parametrize("scale", [0.01, 0.06])
-def test_on_quiet_and_restless_air_alike_most_of_the_budget_is_spent(wanted, scale):
+@pytest.mark.parametrize("scale", [0.035, 0.07])
+def test_on_quiet_and_restless_air_alike_much_of_the_budget_is_spent_and_no_more(wanted, scale):
     budget, random = hourly(wanted), np.random.default_rng(wanted)
     live(budget, random.exponential(scale, 2 * WEEK))
-    assert 0.5 * wanted < live(budget, random.exponential(scale, 30 * WEEK)) / 30 < wanted
+    assert 0.4 * wanted < live(budget, random.exponential(scale, 30 * WEEK)) / 30 < wanted
 
 
 @pytest.mark.parametrize(
-    ("peak", "lowers", "threshold"), [(0.0, True, 0.02), (0.0, False, 0.18), (0.99, True, 0.5)]
+    ("peak", "lowers", "threshold"), [(0.0, True, 0.1), (0.0, False, 0.18), (0.99, True, 0.5)]
 )
 def test_the_threshold_has_a_floor_and_a_ceiling(peak, lowers, threshold):
     live(budget := hourly(lowers=lowers), [peak, 0, 0] * WEEK)
@@ -76,11 +76,11 @@ def thresholds(face):
 
 def test_only_the_nearest_limit_lowers_its_threshold_and_that_survives_a_restart():
     face = Drive(FACE.format(keys="")).stream(days(6), after=900)
-    assert thresholds(face) == [0.02, 0.18]
+    assert thresholds(face) == [0.1, 0.18]
     face.restart()
-    assert thresholds(face.stream(days(1)[:8], after=900)) == [0.02, 0.18]
+    assert thresholds(face.stream(days(1)[:8], after=900)) == [0.1, 0.18]
     alarm, cut = (each for each in face.engine.current(0) if hasattr(each, "state"))
-    assert (alarm.warn_probability, cut.warn_probability) == (0.02, 0.18)
+    assert (alarm.warn_probability, cut.warn_probability) == (0.1, 0.18)
 
 
 def test_a_limit_that_sets_warn_probability_keeps_it():

@@ -5,9 +5,11 @@ from itertools import product
 import numpy as np
 import pytest
 
+from firedamp.forecast.surge_features import features
 from firedamp.models.file import read_model
+from firedamp.scaling.usual import UsualPeaks
 from rig.drive import Drive
-from rig.gas import HOUR, config, routine
+from rig.gas import HOUR, config, reverting, routine
 from rig.graphs import forecasting, saturating
 
 HORIZON = 20
@@ -186,3 +188,50 @@ def test_the_band_the_probability_and_the_time_tell_one_story(seed):
             assert chance.earliest_seconds <= chance.seconds
     warnings = [alarm for alarm in face.alarms() if alarm.state == "warning"]
     assert warnings and all(alarm.forecast["earliest_seconds"] for alarm in warnings)
+
+
+def with_blasts(days):
+    """CO in whole ppm. Every six hours it leaps to half of its limit, and is aired away."""
+    random, since = np.random.default_rng(0), np.arange(6 * HOUR) - 3 * HOUR
+    blast = np.interp(since, [0, 4, 30, 90], [0, 10, 4, 0])
+    shifts = [3 + blast * random.uniform(0.8, 1.15) for _ in range(4 * days)]
+    return (np.concatenate(shifts) + random.normal(0, 0.4, days * 24 * HOUR)).round().tolist()
+
+
+def test_peaks_that_come_every_shift_soon_neither_warn_nor_move_the_mean():
+    values = with_blasts(3)
+    face = Drive(config('unit = "ppm"\nlimits.alarm = 24')).stream(values, after=30)
+    last_day = face.forecasts(status="ok")[-24 * HOUR :]
+    assert face.alarms()[-1].time < last_day[0].origin
+    assert max(max(forecast.mean) for forecast in last_day) < max(values) + 1
+    face.stream(with_rise([3.0] * 41, 40, SHAPES["steady"], 24), after=30)
+    assert notice(face, 40) >= 0.7
+
+
+def test_a_head_that_flickers_a_step_under_its_limit_soon_stops_warning():
+    values = np.round(reverting(36 * HOUR, level=0.83, pull=0.05, noise=0.008), 1).tolist()
+    face = Drive(config()).stream(values, after=30)
+    late = [a for a in face.alarms() if a.time > face.forecast.origin - 24 * 3600]
+    assert set(values) == {0.8, 0.9} and [a.state for a in late].count("warning") <= 1
+
+
+def test_a_pause_in_a_rise_does_not_break_its_warning_and_a_retreat_ends_it():
+    rise = np.linspace(0.3, 0.6, 8).tolist()
+    face = Drive(config()).stream([*routine(6 * HOUR), *rise, *[0.6] * 8], after=30)
+    (chance,) = face.forecast.limits
+    assert chance.probability < 0.75 * chance.warn_probability and chance.earliest_seconds
+    assert face.states() == ["clear", "warning"]
+    assert face.stream([0.5, 0.4, 0.3], after=30).state == "clear"
+
+
+@pytest.mark.parametrize(("sign", "unit", "zero"), [(1, 1000, 0), (1, 1, 950), (-1, 0.1, 20.9)])
+def test_the_network_sees_the_same_whatever_the_unit_the_zero_or_the_side(sign, unit, zero):
+    def seen(values, sign):
+        usual = UsualPeaks(HORIZON)
+        for value in values:
+            usual.add(value)
+        return features(values[-4 * HORIZON - 1 :], sign, usual.summary, HORIZON)[0]
+
+    values = np.array([*with_blasts(1), 5, 8, 12])
+    changed = (zero + sign * unit * values).tolist()
+    np.testing.assert_allclose(seen(changed, sign), seen(values.tolist(), 1), atol=1e-3)

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from firedamp.alarms.limit import probability_needed
+from firedamp.alarms.limit import WARNING_RELEASE
+from firedamp.forecast.budget import GONE
 from firedamp.forecast.records import Task
 from firedamp.units import Floats, Mask
 from firedamp_trainer.backtesting.driver import PublishedAlarm, TimeSeries
@@ -129,10 +129,12 @@ class LimitStates:
     """The state was one that a forecast can change: any but `exceeded`, outside calibrations."""
     probabilities: Floats
     """One for each forecast."""
-    lapsed: Mask
-    """The forecast came so late that no warning of the one before it still stood."""
-    standing: NDArray[np.intp]
-    """For each reading, the index of the forecast that stood, or -1."""
+    horizon: int
+    """In steps."""
+    issued: Floats
+    """When each forecast was published."""
+    ends: Floats
+    """For each reading, when the state that it left is looked at."""
 
     @classmethod
     def of(
@@ -151,8 +153,6 @@ class LimitStates:
         published = ["" if alarm.maintenance else alarm.state for _, alarm in changes]
         states = np.array(published)[newest]
         horizon_seconds = task.horizon * task.step_seconds
-        holds_until = np.append(forecasts.times + horizon_seconds + task.step_seconds, -np.inf)
-        standing = np.searchsorted(forecasts.times, ends, "right") - 1
         return cls(
             timeline=Timeline(times, seconds, states == "exceeded", horizon_seconds),
             values=readings.values,
@@ -160,20 +160,24 @@ class LimitStates:
             warned=states == "warning",
             under=np.isin(states, ["clear", "warning", "unknown"]),
             probabilities=forecasts.values,
-            lapsed=forecasts.times > np.roll(holds_until, 1)[:-1],
-            standing=np.where(ends < holds_until[standing], standing, -1),
+            horizon=task.horizon,
+            issued=forecasts.times,
+            ends=ends,
         )
 
     def warned_at(self, warn_probability: float) -> Mask:
         """Where a warning would have stood with this `warn_probability`."""
-        starts, keeps = (
-            self.probabilities >= probability_needed(warn_probability, standing)
-            for standing in (False, True)
-        )
-        # A forecast between the two levels leaves the warning as the one before it did.
-        decides = starts | ~keeps | self.lapsed
-        likely = starts[np.maximum.accumulate(np.where(decides, np.arange(len(starts)), 0))]
-        warned: Mask = np.append(likely, False)[self.standing] & self.under
+        starts, order = self.probabilities >= warn_probability, np.arange(len(self.probabilities))
+        keeps = self.probabilities >= WARNING_RELEASE * warn_probability
+        kept = np.maximum.accumulate(np.where(keeps, order, 0))
+        holds = self.timeline.horizon_seconds * (1 + 1 / self.horizon)
+        until = np.append(self.issued[kept] + holds, -np.inf)
+        # Until it has been calm for half a horizon, a forecast leaves the warning as it was.
+        decides = starts | (2 * (order - kept) > self.horizon) | (self.issued > until[order - 1])
+        decides |= self.probabilities < GONE * warn_probability
+        likely = np.append(starts[np.maximum.accumulate(np.where(decides, order, 0))], False)
+        standing = np.searchsorted(self.issued, self.ends, "right") - 1
+        warned: Mask = likely[standing] & (self.ends < until[standing]) & self.under
         return warned
 
     def warned_from(self, level: float) -> Mask:

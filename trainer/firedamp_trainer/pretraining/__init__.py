@@ -1,0 +1,1 @@
+"""Makes the surge network that the agent ships, from simulated air alone."""
