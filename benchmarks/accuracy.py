@@ -90,6 +90,21 @@ def measure_surges(data: Path, task: str, model: object) -> Figures:
     return dict(json.loads(subprocess.check_output([*scorer, *options])))
 
 
+def show_backgrounds(data: Path) -> None:
+    """Nine kinds of air, with no model."""
+    command = str(Path(sys.executable).with_name("firedamp"))
+    scorer = [sys.executable, str(data.parent / "backgrounds.py"), "--firedamp", command]
+    rows = {
+        each["name"]: [
+            *(each[key] for key in SURGES),
+            each["margin"]["notice"],
+            each["record"]["notice"],
+        ]
+        for each in map(json.loads, subprocess.check_output(scorer).splitlines())
+    }
+    show("Rises on other air", (*SURGES, "margin", "record"), rows)
+
+
 def show_surges(surges: dict[str, Figures]) -> None:
     rows: dict[str, Iterable[object]] = {}
     for name, figures in surges.items():
@@ -145,6 +160,7 @@ def main() -> None:
         if arguments.earlier:
             subjects["corner, earlier model"] = ("corner", arguments.earlier)
         show_surges({name: measure_surges(data, *each) for name, each in subjects.items()})
+    show_backgrounds(data)
 
     rows: dict[str, Iterable[object]] = {
         key: [run["default"][key] for run in runs] for key in (*SCORES, *CHANCES)

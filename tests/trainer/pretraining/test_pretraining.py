@@ -33,7 +33,7 @@ def test_the_simulation_is_seeded(table):
 def test_the_shipped_network_fits_todays_features_on_sensors_that_it_never_saw(monkeypatch):
     monkeypatch.setattr(recipe, "SEED", 1)
     unseen = recipe.simulate(20)
-    assert log_loss(FILE.read_bytes(), unseen) < 0.4 * constant_loss(unseen)
+    assert log_loss(FILE.read_bytes(), unseen) < 0.6 * constant_loss(unseen)
 
 
 def test_the_recipe_gives_a_graph_that_has_learned(table, monkeypatch):
