@@ -22,7 +22,7 @@ RECENT_PERIODS, RECENT_SPENT = 72, 1.5
 GONE = 0.1
 """Under this share of the threshold a rise has not paused but ended, and so does its warning."""
 WEEK_SECONDS = 7 * 86400
-SPENT = 0.75
+SPENT = 0.6
 """A budget is the most that is wanted, and counts scatter, so it aims at this share."""
 LEAST_HORIZONS_APART = 50
 """A warning lasts about a horizon, so no budget buys more of them than one in this many."""
