@@ -315,6 +315,7 @@ tests:
       - series: firedamp_sensor_problem{instance="f7", sensor="corner", reason="reads low", key="sensors.corner.neighbours"}
         values: 1x20
     alert_rule_test:
+      - { alertname: FiredampHeadDisagrees, eval_time: 30m }
       - alertname: FiredampHeadDisagrees
         eval_time: 30s
         exp_alerts:

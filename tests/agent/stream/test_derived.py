@@ -264,6 +264,7 @@ def test_a_queue_that_comes_topic_by_topic_gives_each_sample_once():
     assert indices(goaf) == [0.09] * 3 + [0.19, 3.0, 0.09]
     assert goaf.states(sensor="graham")[-1] == "exceeded"  # the last was taken before that came
     goaf.wait(500)
+    report(goaf, QUIET)  # after a queue, a clock must first keep pace again
     report(goaf, QUIET)
     assert goaf.states(sensor="graham")[-1] == "clear"
 
