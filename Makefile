@@ -25,7 +25,7 @@ demo: $(VENV)/.train ## simulate two longwalls, train, and watch real agents war
 test: $(VENV)/.dev ## run the tests; those that lack a tool or the real data skip
 	$(PYTEST) -m "not slow" $(ARGS)
 
-test-slow: $(VENV)/.dev ## the few long tests, such as a whole mine and a retraining; CI runs them too
+test-slow: $(VENV)/.dev ## the few long tests, such as a whole mine and a retraining; CI runs only some
 	$(PYTEST) -m slow $(ARGS)
 
 test-brokers: test-aedes $(BROKERS)/mosquitto-2.0.20 $(BROKERS)/rabbitmq ## test on two Mosquittos, RabbitMQ and aedes (needs micromamba, npm)

@@ -108,13 +108,19 @@ class SurgeGuard(Stateful):
             return prediction._replace(surges=surges)
         middle, mean = min(MIDDLE_SHARE * passing, LIKELY), sign * prediction.mean
         median, edge = np.interp((-middle, -BEYOND_INTERVAL), -surge.chances, surge.rises)
-        shift = weight * np.maximum(last + median * self._ahead - mean, 0)
+        rise = min(median, self._pace(sign) * self._horizon)
+        shift = weight * np.maximum(last + rise * self._ahead - mean, 0)
         behind, beyond = prediction.widths[::sign]
         reach = last + edge * np.sqrt(self._ahead) - mean - shift
         beyond = beyond + opening * np.maximum(reach - beyond, 0)
         widths = np.array((behind + shift * (1 - chance), beyond))[::sign]
         routine = prediction.routine or prediction
         return Prediction(sign * (mean + shift), widths, prediction.spread, surges, routine)
+
+    def _pace(self, sign: int) -> float:
+        """The mean rises no faster than this: the last moves, of which two leaps are no trend."""
+        moves = sign * np.diff(self._values)[-max(self._horizon // 2, 4) :]
+        return max(float(np.minimum(moves, np.sort(moves)[-3]).mean()), 0)
 
 
 def _ramp(chance: float, enough: float) -> float:
