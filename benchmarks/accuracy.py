@@ -94,7 +94,7 @@ def show_backgrounds(data: Path) -> None:
     """Nine kinds of air, with no model."""
     command = str(Path(sys.executable).with_name("firedamp"))
     scorer = [sys.executable, str(data.parent / "backgrounds.py"), "--firedamp", command]
-    rows = {
+    rows: dict[str, Iterable[object]] = {
         each["name"]: [
             *(each[key] for key in SURGES),
             each["margin"]["notice"],
