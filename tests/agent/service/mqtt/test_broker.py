@@ -191,7 +191,11 @@ def test_changes_lost_on_the_wire_outlive_a_kill_and_never_pass_as_current(tmp_p
         client = broker.client("firedamp/#")
         client.wait_for(ALARM, state="unknown")
         link.swallowing = {"up"}
-        LiveHead(client).send(0.3, 1.4, 0.3)
+        head = LiveHead(client)
+        head.send(0.3, 1.4)
+        # Only a reading that is taken after the exceedance has arrived can end it.
+        wait_for(lambda: len(exported(agent, "--events")) == 3)
+        head.send(0.3)
         wait_for(lambda: len(exported(agent, "--events")) == 4)
         agent.stop(signal.SIGKILL)
         assert states(client) == ["unknown"]
