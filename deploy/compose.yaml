@@ -1,4 +1,5 @@
-# firedamp in containers, with Prometheus, Alertmanager and Grafana. See docs/install.md.
+# firedamp in containers, with Prometheus, Alertmanager and Grafana. See docs/install.md
+# for a face, and docs/surface.md for the surface.
 #
 #   docker compose up -d                  at a face: with its broker and its agent
 #   docker compose up -d watch grafana    at the surface: with `watch`, and no route underground

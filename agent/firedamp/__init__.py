@@ -1,3 +1,3 @@
 """The gateway's part of firedamp: readings in; forecasts, alarms and metrics out."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -62,7 +62,7 @@ def test_every_rule_is_tested_firing_and_quiet_and_is_documented():
     ]
     tested = {(case["alertname"], "exp_alerts" in case) for case in cases}
     assert tested == set(itertools.product(alerts, (True, False)))
-    page = (ROOT / "docs/monitoring.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/metrics.md").read_text(encoding="utf-8")
     assert set(re.findall(r"^\| `(Firedamp\w+)`", page, re.MULTILINE)) == alerts
 
 

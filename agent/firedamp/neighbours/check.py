@@ -6,7 +6,7 @@ readings in a row that are far short, or after more that are less so.
 
 A covered head looks healthy while the gas is low, so the doubt lasts six hours from the last such
 run. The first day in doubt teaches the fits nothing. After that they learn fast, so that a head
-that was rightly moved is believed again. docs/neighbours.md says how the settings were chosen.
+that was rightly moved is believed again. docs/accuracy.md says how the settings were chosen.
 """
 
 from collections.abc import Mapping
