@@ -122,9 +122,12 @@ class Grid(Stateful):
         self._time, self._arrival = -inf, 0.0  # of the lead's newest reading
         self._empty = self._size  # closed slots in a row without the lead
 
-    def add(self, column: int, time: float, value: float) -> None:
-        """Count a reading in its slot. It moves no time: follow it with `advance` or `poll`."""
-        self.series[column].add(self.layout.slot_of(time), time, value, self.closed)
+    def add(self, column: int, time: float, value: float, earlier: Sequence[float] = ()) -> None:
+        """Count a reading in its slot, after any `earlier` values of that same slot.
+
+        It moves no time: follow it with `advance` or `poll`.
+        """
+        self.series[column].add(self.layout.slot_of(time), time, (*earlier, value), self.closed)
         self._absent[column] = 0
 
     def advance(self, time: float, now: float) -> list[Window]:

@@ -1,6 +1,7 @@
 """One input's readings, gathered into slots."""
 
 from collections import deque
+from collections.abc import Sequence
 from math import inf, isnan, nan
 from typing import NamedTuple
 
@@ -43,23 +44,23 @@ class Series(Stateful):
         self._held = TimedValue(-inf, nan)
         self._revised = False
 
-    def add(self, slot: int, time: float, value: float, closed: int | None) -> None:
-        """`closed` is the newest closed slot."""
+    def add(self, slot: int, time: float, values: Sequence[float], closed: int | None) -> None:
+        """The last of the `values` was read at `time`. `closed` is the newest closed slot."""
         if time > self.newest:
             self.newest = time
         age = -1 if closed is None else closed - slot
         if age >= 0 and time >= self._held.time:
-            self._held = TimedValue(time, value)
+            self._held = TimedValue(time, values[-1])
         if age >= self._size:
             return
-        if cell := self._cells.get(slot):
-            last = (time, value) if time >= cell.last_time else (cell.last_time, cell.last_value)
-            cell = Cell(cell.total + value, cell.readings + 1, *last)
-        else:
-            cell = Cell(value, 1, time, value)
-        self._cells[slot] = cell
+        total, readings, *last = self._cells.get(slot, (0.0, 0, time, nan))
+        for value in values:  # `sum` rounds differently, from Python 3.12 on
+            total += value
+        if time >= last[0]:
+            last = [time, value]
+        self._cells[slot] = cell = Cell(total, readings + len(values), *last)
         if age >= 0:
-            self.means[-1 - age] = cell.total / cell.readings
+            self.means[-1 - age] = total / cell.readings
             self._revised = True
         elif len(self._cells) > MAX_OPEN_SLOTS + self._size:
             del self._cells[next(iter(self._cells))]
