@@ -31,6 +31,7 @@ _REMEDIES = {
         "If that quality is sound, name its flag in quality and list it in good. "
         "If a Sparkplug node's better flag may have been missed, set rebirth = true.",
     ),
+    "unscaled ratio": ("scale", "Its unit is a ratio. Set scale = 100 for %, or 1e6 for ppm."),
     "not sparkplug": ("format", "If the device sends JSON, set format."),
     "no birth": _REBIRTH,
     "messages missed": _REBIRTH,
@@ -40,8 +41,8 @@ _BY_ARRIVAL = 'If the device never buffers, mend its clock or set time_format = 
 
 def reported(section: str, reason: str, sent: str | None = None) -> Problem:
     """A doubt that comes from outside the engine, as a rejection or a lost link."""
-    key, advice = _REMEDIES.get(reason, (None, None))
-    detail = " ".join(filter(None, [None if sent is None else f"It sent {sent}.", advice]))
+    key, advice = _REMEDIES.get(reason, (None, ""))
+    detail = f"It sent {sent}. {advice}".rstrip() if sent else advice
     return Problem(reason, detail or None, key and f"{section}.{key}")
 
 

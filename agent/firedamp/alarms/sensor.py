@@ -16,7 +16,7 @@ from firedamp.alarms.limit import Limit
 from firedamp.alarms.plausible import plausible_values
 from firedamp.alarms.silence import Silence
 from firedamp.clock.order import Order, Place, Turn
-from firedamp.clock.pace import DELAY_SECONDS
+from firedamp.clock.pace import DELAY_SECONDS, PACE_SECONDS
 from firedamp.clock.sensor_clock import Clock
 from firedamp.config import QuantityConfig
 from firedamp.config.sensors import HARMLESS_KEYS
@@ -76,7 +76,7 @@ class Sensor(Stateful):
         heard="heard",
         gained="_gained",
         present="_present",
-        flatness="_flatness",
+        flatness="flatness",
         _fault_at="_fault_at",
         _maintained_until="maintained_until",
     )
@@ -85,7 +85,7 @@ class Sensor(Stateful):
         self.name, self.plan = name, plan
         self.config = config = plan.config
         self.section = f"{config.TABLE}.{name}"
-        self.clock, self.order = Clock(), Order(plan.max_jump)
+        self.clock, self.order = Clock(), Order(plan.max_jump, 0.0 if plan.trial else PACE_SECONDS)
         self.plausible = plausible_values(config)
         self.limits = [
             Limit(name, limit_name, config, self.section)
@@ -104,7 +104,7 @@ class Sensor(Stateful):
         self.disagreement: Problem | None = None
         """A doubt that `neighbours/` raises and ends. Any other doubt comes before it."""
         self.implied = nan  # by its neighbours, while they disagree
-        self._silence, self._flatness = Silence(*plan.silences), Flatness()
+        self._silence, self.flatness = Silence(*plan.silences), Flatness()
         self._gained = 0.0  # by `Instant.present`, on the stopwatch
         self._has_run = False
         self.skew_seconds: float | None = None
@@ -155,7 +155,7 @@ class Sensor(Stateful):
             self.rejected["repeat"] += 1
             # Under a frozen date, values that change come round again.
             if self.stale and time == self.order.newest:
-                self._flatness.add(value, self.order.elapsed(now))
+                self.flatness.add(value, self.order.elapsed(now))
                 self._note_stale(self.stale, now)
                 self.announce(reading.wall, now, reading.wall, out)
             return None
@@ -205,15 +205,19 @@ class Sensor(Stateful):
             # And if it seems too long, a flood looks over.
             self._gained = min(self._gained, self._present - start.now)
         self._has_run = True
-        problem = problems.RESTARTED if self.last else problems.NO_READING
-        self.doubt(problem, start.now, start.wall, out)
+        self.doubt(
+            problems.RESTARTED if self.last else problems.NO_READING, start.now, start.wall, out
+        )
 
     def in_maintenance(self, now: float) -> bool:
         return now < self.maintained_until
 
     @property
     def due(self) -> float:
-        return min([self._lapse, *(limit.due(self._gained) for limit in self.limits)])
+        due = self._lapse
+        for limit in self.limits:
+            due = min(due, limit.due(self._gained))
+        return due
 
     def tick(self, now: float, wall: float, out: list[Message]) -> None:
         if now >= self._lapse:
@@ -274,8 +278,7 @@ class Sensor(Stateful):
         gain = time - self.order.date(reading.now)
         place, turn = self.order.place(time, reading.value, reading.now, reading.stored)
         if turn and turn is not Turn.DISMISSED:
-            way = turn.name.lower()
-            out.append(Notice(f"{self.name}: clock reset {way}, to {format_time(time)}"))
+            out.append(Notice(f"{self.name}: clock reset {turn.value}, to {format_time(time)}"))
             self.recent.clear()
         if place is Place.NEWEST and not reading.stored:
             self._silence.hear(reading.now)
@@ -289,21 +292,24 @@ class Sensor(Stateful):
         The `usual_gap` is from before it came, so that an outage cannot pass for a habit.
         """
         now, time, section, silence = reading.now, reading.time, self.section, self.max_silence
-        if reading.suspect:  # a rejection gives the reason
-            return Evidence(0.0, -inf)
-        if time is None and not reading.stored:
-            return Evidence(0.0, now + silence)
+        clock, order = self.clock, self.order
+        if reading.alarm_only:
+            why = problems.undated(section) if reading.history else problems.QUEUED
+            return Evidence(0.0, -inf, None if reading.suspect else why)  # or its rejection says
         if time is None:
-            unreadable = self.rejected["unreadable time"]
-            return Evidence(0.0, -inf, problems.undated(section) if unreadable else problems.QUEUED)
+            return Evidence(0.0, now + silence)
 
         sent, behind = time + reading.age_seconds, 0.0
         if not self.plan.trial:
-            behind = self.clock.age(sent, now, reading.wall, reading.stored)
-            backlog = behind >= silence + usual_gap  # and no mere batch
-            if backlog and place is Place.NEWEST and self.clock.confirmed:
-                self.clock.doubt(silence)  # it may have been set during the outage
-        age, confirmed = behind + reading.age_seconds, self.clock.confirmed or self.plan.trial
+            behind = clock.age(sent, now, reading.wall, reading.stored)
+            # It may have been set during an outage, of which a mere batch is no sign.
+            backlog = place is Place.NEWEST and behind >= silence + usual_gap
+            frozen = (
+                place is Place.LATE and time == order.newest and now - order.heard > silence / 4
+            )
+            if frozen or (backlog and clock.confirmed):
+                clock.doubt(silence)
+        age, confirmed = behind + reading.age_seconds, clock.confirmed or self.plan.trial
         superseded = place is Place.LATE or reading.history
         late = superseded or age > min(silence / 4, DELAY_SECONDS)
         stale = self._why_stale(reading, age) if late else None
@@ -326,7 +332,7 @@ class Sensor(Stateful):
         self.readings += valid
         if valid and not reading.calibrating:
             elapsed = self.order.elapsed(now)
-            flat = not older and self._flatness.add(value, elapsed) > config.max_flat
+            flat = not older and self.flatness.add(value, elapsed) > config.max_flat
             return problems.flat(self.section, value, config.max_flat) if flat else None
         self.note_fault(None, now, reading.wall)
         if valid:

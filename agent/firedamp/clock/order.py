@@ -1,12 +1,12 @@
 """Whether a reading follows on from the last one. Forecasts need no more of a clock than that."""
 
-from enum import Enum, auto
+from enum import Enum
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
-from firedamp.clock.pace import DELAY_SECONDS, PACE_ARRIVALS, PACE_SECONDS, Period
+from firedamp.clock.pace import DELAY_SECONDS, PACE_ARRIVALS, Period
 from firedamp.state import Records, Stateful, stored
 
 REMEMBERED_READINGS = 256
@@ -14,19 +14,19 @@ REMEMBERED_READINGS = 256
 
 
 class Place(Enum):
-    NEWEST = auto()
-    LATE = auto()
+    NEWEST = "newest"
+    LATE = "late"
     """Dated no later than one that came before it."""
-    AHEAD = auto()
+    AHEAD = "ahead"
     """Dated far ahead of those that came before it."""
-    REPEAT = auto()
+    REPEAT = "repeat"
 
 
 class Turn(Enum):
-    DISMISSED = auto()
+    DISMISSED = "dismissed"
     """The readings that were dated ahead have proved wrong."""
-    FORWARD = auto()
-    BACK = auto()
+    FORWARD = "forward"
+    BACK = "back"
 
 
 class Strays(NamedTuple):
@@ -43,9 +43,9 @@ class Strays(NamedTuple):
 class Order(Stateful):
     """One date that is wild or old moves nothing. Time turns to three of them in a row.
 
-    To turn back they must also last a minute, which a device's buffer seldom does.
+    To turn back they must also outlast its `patience`, which a device's buffer seldom does.
 
-    >>> order = Order(max_jump=60)
+    >>> order = Order(max_jump=60, patience=60)
     >>> readings = (1000, 0), (4e9, 10), (1020, 20), (1005, 21), (5000, 30), (5010, 31), (5020, 32)
     >>> [order.place(time, 0.3, now)[0].name for time, now in readings]
     ['NEWEST', 'AHEAD', 'NEWEST', 'LATE', 'AHEAD', 'AHEAD', 'NEWEST']
@@ -63,9 +63,8 @@ class Order(Stateful):
         leapt="_leapt",
     )
 
-    def __init__(self, max_jump: float) -> None:
-        """A trial has no `max_jump`, and no need to wait before it turns back."""
-        self._max_jump = max_jump
+    def __init__(self, max_jump: float, patience: float) -> None:
+        self._max_jump, self._patience = max_jump, patience
         self.newest = self.heard = -inf
         """The timestamp of the newest reading, and when it came."""
         self._elapsed = 0.0  # up to the newest
@@ -74,7 +73,7 @@ class Order(Stateful):
         self._offset = -inf  # the highest among the readings in order
         self._strays = Strays()
         self._leapt = False  # a reading since the newest was dated far ahead
-        self._seen = np.zeros(REMEMBERED_READINGS, complex)  # time + value * 1j, as a ring
+        self._seen = np.full(REMEMBERED_READINGS, inf, complex)  # time + value * 1j, as a ring
         self._count = 0
 
     def place(
@@ -82,22 +81,23 @@ class Order(Stateful):
     ) -> tuple[Place, Turn | None]:
         offset = time - now
         ahead = -inf < self._offset < offset - self._max_jump
-        reading = complex(time, value)
-        turn = Turn.DISMISSED if self._leapt else None
-        if ahead or time <= self.newest:
-            # A clock that fell back repeats itself while the gas is steady, but so does a queue.
-            if (stored and not ahead) or not self._turns_to(time, now, ahead):
-                if reading in self._seen[: self._count]:
-                    return Place.REPEAT, None
-                self._remember(reading)
-                self._leapt |= ahead
-                return Place.AHEAD if ahead else Place.LATE, None
+        reading, follows = complex(time, value), time > self.newest and not ahead
+        # A clock that fell back repeats itself while the gas is steady, but so does a queue.
+        turns = not follows and (ahead or not stored) and self._turns_to(time, now, ahead)
+        if not (follows or turns) and reading in self._seen:
+            return Place.REPEAT, None
+        self._seen[self._count % REMEMBERED_READINGS] = reading
+        self._count += 1
+        turn, strays = Turn.DISMISSED if self._leapt else None, self._strays
+        if turns:
             turn, self._offset = Turn.FORWARD if ahead else Turn.BACK, -inf
-            self.newest = self._strays.first - (self._strays.since - self.heard)  # on their clock
+            self.newest = strays.first - (strays.since - self.heard)  # on their clock
+        elif not follows:
+            self._leapt |= ahead
+            return Place.AHEAD if ahead else Place.LATE, None
         if self.newest > -inf:
             self.period.add(step := time - self.newest)
-            self._elapsed += max(step, now - self.heard) if self._strays.readings else step
-        self._remember(reading)
+            self._elapsed += max(step, now - self.heard) if strays.readings else step
         self.newest, self.heard, self._strays, self._leapt = time, now, Strays(), False
         if not stored or self._offset > -inf:  # a retained first reading may be of any age
             self._offset = max(self._offset, offset)
@@ -105,25 +105,17 @@ class Order(Stateful):
 
     def date(self, now: float) -> float:
         """The present, going on from the newest reading. NaN before the first."""
-        return self.newest + now - self.heard
+        return self.newest + (now - self.heard)
 
     def elapsed(self, now: float) -> float:
         """Seconds by the timestamps, with the stopwatch standing in where they stop or turn."""
         return self._elapsed + now - self.heard
 
-    def _remember(self, reading: complex) -> None:
-        self._seen[self._count % REMEMBERED_READINGS] = reading
-        self._count += 1
-
     def _turns_to(self, time: float, now: float, ahead: bool) -> bool:
         strays = self._strays
         if ahead != strays.ahead or time < strays.newest - DELAY_SECONDS:
-            strays = Strays(ahead, now, time, time, 1)
-        elif time > strays.newest:
-            strays = strays._replace(newest=time, readings=strays.readings + 1)
-        else:
+            strays = Strays(ahead, now, time, -inf)
+        if time <= strays.newest:
             return False
-        self._strays = strays
-        return strays.readings >= PACE_ARRIVALS and (
-            ahead or self._max_jump == inf or now - strays.since >= PACE_SECONDS
-        )
+        self._strays = strays = strays._replace(newest=time, readings=strays.readings + 1)
+        return strays.readings >= PACE_ARRIVALS and (ahead or now - strays.since >= self._patience)

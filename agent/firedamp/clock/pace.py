@@ -46,39 +46,36 @@ class Pace(Stateful):
         self.arrivals: list[Arrival] = []
 
     def add(self, now: float, offset: float) -> None:
-        arrivals = self.arrivals
-        new = Arrival(now, now, offset, 1)
-        for last in arrivals[-1:]:
-            if now - last.ended < PAUSE_SECONDS and now - last.began < DELAY_SECONDS:
-                new = Arrival(
-                    arrivals.pop().began, now, max(last.offset, offset), last.readings + 1
-                )
+        arrivals, new = self.arrivals, Arrival(now, now, offset, 1)
+        for began, ended, highest, readings in arrivals[-1:]:
+            if now - ended < PAUSE_SECONDS and now - began < DELAY_SECONDS:
+                new = Arrival(began, now, max(highest, offset), readings + 1)
+                del arrivals[-1]
         arrivals.append(new)
         while len(self._whole()) > PACE_ARRIVALS + 1 and now - arrivals[1].ended >= MEMORY_SECONDS:
             del arrivals[0]
 
     def steady(self) -> tuple[float, Arrival] | None:
-        """The highest offset of the last arrivals, and the newest, if they have kept pace."""
+        """If the last arrivals have kept pace: their highest offset, and the most delayed."""
         if len(arrivals := self._whole()) < PACE_ARRIVALS:
             return None
-        _, times, offsets, _ = zip(*arrivals, strict=True)
-        seconds = times[-1] - times[0]
-        highest = max(offsets)
-        if seconds < PACE_SECONDS or highest - min(offsets) > DELAY_SECONDS + DRIFT * seconds:
+        offsets = [each.offset for each in arrivals]
+        seconds = arrivals[-1].ended - arrivals[0].ended
+        lowest, highest = min(offsets), max(offsets)
+        if seconds < PACE_SECONDS or highest - lowest > DELAY_SECONDS + DRIFT * seconds:
             return None
         # A slow backlog gains no more than delays vary, but it gains along a straight line.
         if offsets[-1] - offsets[0] > STEADY_SHARE * seconds:
-            fit = correlation(times, offsets) ** 2
-            if fit * (len(times) - 2) > STEADY_ERRORS**2 * (1 - fit):
+            fit = correlation([each.ended for each in arrivals], offsets) ** 2
+            if fit * (len(offsets) - 2) > STEADY_ERRORS**2 * (1 - fit):
                 return None
-        return highest, arrivals[-1]
+        return highest, arrivals[offsets.index(lowest)]
 
     def _whole(self) -> list[Arrival]:
         """The last arrival may be a batch that is not over."""
-        match self.arrivals:
-            case [*earlier, last] if earlier and last.readings < earlier[-1].readings:
-                return earlier
-        return self.arrivals
+        arrivals = self.arrivals
+        partial = len(arrivals) > 1 and arrivals[-1].readings < arrivals[-2].readings
+        return arrivals[:-1] if partial else arrivals
 
 
 class Period(Stateful):

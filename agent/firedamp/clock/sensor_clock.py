@@ -44,21 +44,20 @@ class Clock(Stateful):
 
     def age(self, time: float, now: float, wall: float, stored: bool = False) -> float:
         """Take the timestamp of a reading or a fault. Only a confirmed clock's answer counts."""
-        offset = time - now
-        right = wall - now
+        offset, right, drift = time - now, wall - now, DRIFT * now
         self._offset = max(self._offset, offset)
-        self._lowest = max(self._lowest, offset + DRIFT * now)
+        self._lowest = max(self._lowest, offset + drift)
         if time != self._time:  # one that is sent again says nothing of the pace
             self._pace.add(now, offset)
         first = self._first and (self._time == -inf or not stored)
         if steady := self._pace.steady():
-            least_delayed, newest = steady
-            self._follow_back(least_delayed, right, now)
-            self._highest = newest.offset + DELAY_SECONDS - DRIFT * newest.ended
+            highest, most_delayed = steady
+            self._follow_back(highest, right, drift)
+            self._highest = most_delayed.offset + DELAY_SECONDS - DRIFT * most_delayed.ended
         elif first and abs(offset - right) <= DELAY_SECONDS and offset == self._offset:
             # It may be the oldest of a batch, so the clock may be as far on as the date.
-            self._highest = max(offset, right) + DELAY_SECONDS - DRIFT * now
-        if offset > self._highest + DRIFT * now:
+            self._highest = max(offset, right) + DELAY_SECONDS - drift
+        if offset > self._highest + drift:
             self._highest = -inf
         # A retained reading comes before the first live one.
         self._first &= stored
@@ -75,11 +74,11 @@ class Clock(Stateful):
         self._offset = self._lowest = -inf
         self.doubt()
 
-    def _follow_back(self, steady: float, right: float, now: float) -> None:
+    def _follow_back(self, steady: float, right: float, drift: float) -> None:
         """A lower offset may be a backlog, unless drift or the gateway's date explains it."""
         if abs(steady - right) <= DELAY_SECONDS:
-            self._lowest = min(self._lowest, max(steady, right) + DRIFT * now)
-        if steady >= (drifted := self._lowest - DRIFT * now) - DELAY_SECONDS:
+            self._lowest = min(self._lowest, max(steady, right) + drift)
+        if steady >= (drifted := self._lowest - drift) - DELAY_SECONDS:
             self._offset = max(steady, drifted)
         else:  # and however long it lasts, drift explains no more than this of it
-            self._lowest = max(drifted, self._offset - 2 * DELAY_SECONDS) + DRIFT * now
+            self._lowest = max(drifted, self._offset - 2 * DELAY_SECONDS) + drift

@@ -71,12 +71,11 @@ class Decoder:
         return names
 
     def dump(self) -> State:
-        return {"sparkplug": self.session.dump()}
+        return self.session.dump()
 
     def restore(self, state: State) -> None:
         """The state may come from a decoder with other sensors."""
-        if births := state.get("sparkplug"):
-            self.session.restore(births)
+        self.session.restore(state)
 
     def succeed(self, previous: "Decoder") -> None:
         """Go on from the decoder of an earlier config, which must not be used afterwards."""

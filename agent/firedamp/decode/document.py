@@ -112,7 +112,7 @@ def _check_limits(payload: bytes) -> None:
     if payload.count(b"{") + payload.count(b"[") > MAX_DEPTH:
         brackets = _STRINGS.sub(b"", payload).translate(None, _NOT_BRACKETS)
         depths = accumulate(1 if each in b"[{" else -1 for each in brackets)
-        if any(depth > MAX_DEPTH for depth in depths):
+        if max(depths, default=0) > MAX_DEPTH:
             raise Unreadable(Reason.TOO_DEEP)
 
 

@@ -26,6 +26,7 @@ class Reason(StrEnum):
 
     NOT_A_NUMBER = "not a number"
     UNCLEAR_COMMA = "unclear comma"
+    RATIO = "unscaled ratio"
     FAULT_CODE = "fault code"
     BAD_QUALITY = "bad quality"
     READ_ERROR = "read error"

@@ -13,7 +13,6 @@ from firedamp.config.paths import Steps, split_path
 from firedamp.decode.document import PathIndex, look_up, parse
 from firedamp.decode.format import (
     ABSENT,
-    MAX_RECORDS,
     Arrival,
     Decoded,
     Format,
@@ -21,6 +20,7 @@ from firedamp.decode.format import (
     Reader,
     Reason,
     Unreadable,
+    limited,
 )
 from firedamp.decode.quality import NOT_GOOD, Doubts, convention_of, doubts_in
 from firedamp.decode.registers import Registers
@@ -68,17 +68,22 @@ def _error_paths(value: Steps) -> list[Steps]:
     return [(*value[:-2], "errors", value[-1]), *beside]
 
 
-class _SensorReader:
+class _SensorReader(Converter):
     """Where in a record one sensor's value, time and flags are."""
 
     def __init__(self, name: str, config: SensorConfig) -> None:
-        self.converter = Converter(name, config)
+        super().__init__(name, config)
         self.value, self.time = _steps(config.value), _steps(config.time)
         self.quality, self.calibration = _steps(config.quality), _steps(config.calibration)
         self.records, self.message_time = _steps(config.records), _steps(config.message_time)
         self.registers = Registers(config, self.value) if config.registers else None
         path = self.value or ("value",)
         self.errors = _error_paths(path)
+        self._unscaled = (
+            config.format == "senml" and config.unit in ("%", "ppm") and config.scale == 1
+        )
+        if self.registers:
+            self.value = self.registers.block
         self._scopes = [] if convention_of(path[-1]) else _way_to(tuple(map(str.lower, path)))
         """Where a usual flag describes its value, which it cannot if that is a flag itself."""
         self.where = {
@@ -86,40 +91,43 @@ class _SensorReader:
             for path, code in sorted(config.where.items())
         }
 
-    def read(self, record: Any, message: Any, doubts: Doubts, arrival: Arrival) -> None:
-        if self.registers:
-            raw = self.registers.read(record)
-        elif self.value is not None and type(record) in (dict, list):
+    def take(self, record: Any, message: Any, doubts: Doubts, arrival: Arrival) -> None:
+        if self.value is not None and type(record) in (dict, list):
             raw = look_up(record, self.value)
         elif type(record) is dict:
             raw = record.get("value", ABSENT)
+        elif self.value:  # a bare value, where a document was expected
+            self.reject(Reason.NOT_A_NUMBER, arrival, sent=record)
+            return
         else:
             raw = record
-            if self.value:  # a bare value, where a document was expected
-                self.converter.reject(Reason.NOT_A_NUMBER, arrival, sent=raw)
-                return
+        if self.registers and raw not in (ABSENT, None):
+            raw = self.registers.read(raw)
         stamp, sent = self._stamps(record, message)
+        if self._unscaled and look_up(record, ("unit",)) == "/":  # SenML's ratio: 1.8% is 0.018
+            self.reject(Reason.RATIO, arrival, stamp, sent=raw)
+            return
         for path in self.errors if raw is ABSENT else ():
             if (
                 (error := look_up(record, path)) is not ABSENT
                 and error
                 and code_of(error) not in _NO_ERROR
             ):
-                self.converter.reject(Reason.READ_ERROR, arrival, stamp, sent=error)
+                self.reject(Reason.READ_ERROR, arrival, stamp, sent=error)
                 return
         quality = inherited(record, message, self.quality)
         # A message that lacks a named value may be another sensor's.
-        if doubts and (raw is not ABSENT or not self.value) and self.converter.measures(quality):
+        if doubts and (raw is not ABSENT or not self.config.value) and self.measures(quality):
             flags = (doubts[scope] for scope in self._scopes if scope in doubts)
             # Once the config names a flag, another counts only if it says Bad or Uncertain.
             quality = next(
                 (f for f in flags if not self.quality or NOT_GOOD.search(str(f))), ABSENT
             )
         calibration = inherited(record, message, self.calibration)
-        self.converter.read(raw, stamp, arrival, quality, calibration, True, sent)
+        self.read(raw, stamp, arrival, quality, calibration, True, sent)
 
     def _stamps(self, record: Any, message: Any) -> tuple[Any, Any]:
-        """The value's time, and the message's if that is another."""
+        """The value's time, and the message's."""
         stamp = sent = _usual_stamp(record)
         if self.message_time is not None:
             sent = inherited(record, message, self.message_time)
@@ -130,7 +138,7 @@ class _SensorReader:
         elif stamp is None and record is not message:
             t = look_up(record, ("t",))  # which may be a date or a temperature
             stamp = t if type(t) in (int, float) and t >= SMALLEST_DATE else sent
-        return stamp, None if sent == stamp else sent
+        return stamp, sent
 
 
 class _SensorGroup:
@@ -140,8 +148,7 @@ class _SensorGroup:
         self._all = sensors
         self._index = PathIndex[_SensorReader]()
         for sensor in sensors:
-            value = sensor.registers.block if sensor.registers else sensor.value
-            for path in value or (), *sensor.errors:
+            for path in sensor.value or (), *sensor.errors:
                 self._index.add(path, sensor)
             if sensor.quality is not None:  # bad quality counts even without a value
                 self._index.add(sensor.quality, sensor)
@@ -157,7 +164,6 @@ class _Selection:
     """The sensors that take their records from one list, and pick them by the same keys."""
 
     def __init__(self, sensors: Sequence[_SensorReader]) -> None:
-        self._sensors = sensors
         self.records, self._where = sensors[0].records, tuple(sensors[0].where)
         self._around = _way_to(self.records or ())[:-1]
         by_codes: dict[Hashable, list[_SensorReader]] = {}
@@ -174,10 +180,8 @@ class _Selection:
             self.records is None and records and type(records[0]) is not dict
         ):
             records = (records,)
-        elif len(records) > MAX_RECORDS:
-            for sensor in self._sensors:
-                sensor.converter.reject(Reason.TOO_MANY_RECORDS, arrival)
-            return
+        else:
+            records = limited(records)
         codes: Hashable = ()
         around: Doubts = {}
         for path in self._around:
@@ -190,7 +194,7 @@ class _Selection:
             if group := self._groups.get(codes):
                 doubts = around | doubts_in(record)
                 for sensor in group.concerned_by(record, message):
-                    sensor.read(record, message, doubts, arrival)
+                    sensor.take(record, message, doubts, arrival)
 
 
 class JsonFormat(Format):
@@ -230,12 +234,11 @@ class JsonFormat(Format):
             start = len(found)
             try:
                 message = self.parse(payload)
-            except Unreadable as error:
-                for sensor in sensors:
-                    sensor.converter.reject(error.reason, arrival, sent=payload)
-            else:
                 for selection in index.find(message):
                     selection.read(message, arrival)
+            except Unreadable as error:
+                for sensor in sensors:
+                    sensor.reject(error.reason, arrival, sent=payload)
             if self._document_topics:
                 document = type(message) in (dict, list)
                 found[start:] = self._limit_doubt(found[start:], topic, document)
@@ -255,8 +258,8 @@ class JsonFormat(Format):
             if own is not None and len(own) < _REMEMBERED_TOPICS:
                 if document or isinstance(event, Reading):
                     own.add(topic)
-                elif own and topic not in own and isinstance(event, Rejection) and event.unreadable:
-                    event = replace(event, fault=False, unreadable=False)
+                elif own and topic not in own and isinstance(event, Rejection):
+                    event = replace(event, fault=False)
             yield time, event
 
 

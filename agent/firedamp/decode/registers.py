@@ -19,7 +19,7 @@ class Registers:
     """A path that ends in a number names the first register. Any other names the whole block.
 
     >>> floats = PayloadConfig(topic="t", registers="float32", word_order="low_first")
-    >>> Registers(floats, ("data", "1")).read({"data": [7, 47186, 16030]})
+    >>> Registers(floats, ("data", "1")).read([7, 47186, 16030])
     0.31
     """
 
@@ -34,14 +34,8 @@ class Registers:
             self._keys.reverse()
         self._is_float = config.registers == "float32"
 
-    def read(self, record: Any) -> object:
+    def read(self, block: Any) -> object:
         """An integer is given unsigned. What holds no such number is given as text, to quote."""
-        if self.block is None:
-            block = record.get("value", ABSENT) if type(record) is dict else record
-        else:
-            block = look_up(record, self.block)
-        if block is ABSENT or block is None:
-            return block
         listed = block if type(block) is dict else as_list(block)
         sent = [look_up(listed, (key,)) for key in self._keys]
         if type(block) is dict and all(each is ABSENT for each in sent):

@@ -1,4 +1,4 @@
-"""A payload's timestamp as epoch seconds. Whether to believe it is for `stream.clock` to judge.
+"""A payload's timestamp as epoch seconds. Whether to believe it is for `clock/` to judge.
 
 a number                  is
 below 1e9                 an uptime counter (as seconds, it would be before 2001)
@@ -8,7 +8,6 @@ such as 20260301080000    a local date and time
 """
 
 import re
-from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from math import inf
 from zoneinfo import ZoneInfo
@@ -31,11 +30,8 @@ _NUMERAL = re.compile(r"[0-9]+(\.[0-9]*)?([eE]\+?[0-9]+)?")
 _LOOSE_DATE = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)[T ]+(\d\d?)(:.*?) ?(UTC|GMT)?")
 
 
-@dataclass(frozen=True, slots=True)
-class RelativeTime:
-    """A stamp that gives no date, only how long before its message the value was measured."""
-
-    age_seconds: float
+class RelativeTime(float):
+    """A stamp that gives no date, only how many seconds before its message it was measured."""
 
 
 class TimestampParser:
@@ -65,7 +61,7 @@ class TimestampParser:
             return AT_ARRIVAL
         try:
             if type(stamp) is RelativeTime:
-                return _dated(wall - stamp.age_seconds) if stamp.age_seconds else AT_ARRIVAL
+                return _dated(wall - stamp) if stamp else AT_ARRIVAL
             if self._pattern:
                 time = self._local(datetime.strptime(str(stamp).strip(), self._pattern), now, wall)  # noqa: DTZ007
             elif type(stamp) is int or type(stamp) is float:

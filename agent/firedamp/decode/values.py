@@ -18,10 +18,6 @@ _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?")
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _MAX_TEXT = 400
 _MAX_QUOTED = 40
-_SAID_BY_THE_SENSOR = frozenset(
-    {Reason.FAULT_CODE, Reason.BAD_QUALITY, Reason.READ_ERROR, Reason.DEATH}
-)
-"""After any other fault, the sensor may be well and the gas past its scale."""
 
 
 def parse_number(text: str) -> float:
@@ -57,16 +53,18 @@ def quoted(sent: object) -> str | None:
     ('null', '-127', 'Err\\n7', 'an object', 40)
     """
     match sent:
-        case None | bool():
-            text = "null" if sent is None else str(sent).lower()
+        case None:
+            text = "null"
         case int() | float():
-            text = str(sent).removesuffix(".0")
+            text = str(sent).lower().removesuffix(".0")
         case str():
             text = sent or '""'
         case bytes():
             text = sent[: 4 * _MAX_QUOTED + 1].decode(errors="replace")
-        case list() | dict():
-            text = "a list" if isinstance(sent, list) else "an object"
+        case list():
+            text = "a list"
+        case dict():
+            text = "an object"
         case _:
             return None
     text = printable(text[: _MAX_QUOTED + 1])
@@ -108,7 +106,7 @@ class Converter:
         now, wall, stored, _, found = arrival
         calibrating = code_of(calibration) in self._calibrating
         # One status code often says both, and then "calibrating" is the better word for it.
-        bad = quality is not ABSENT and not calibrating and code_of(quality) not in self._good
+        bad = not (calibrating or self.measures(quality))
         if raw is ABSENT and not bad:
             return
         time = self._timestamps.read(stamp, now, wall)
@@ -116,20 +114,20 @@ class Converter:
         value = self.convert(number) if self._converts else number
         flaw = self._flaw(raw, number, value)
         if not flaw and (not bad or self._may_raise(value, str(quality))):
-            date, age, suspect = None, 0.0, suspect or bad
+            date, age, history, suspect = None, 0.0, not current, suspect or bad
             if time == UNDATABLE:
-                # Its value can still raise an alarm. Being `stored`, it cannot clear one.
+                # Its value can still raise an alarm. As undated history, it cannot clear one.
                 self._reject_at(Reason.UNREADABLE_TIME, time, arrival, False, stamp)
-                stored = True
+                stored = history = True
             elif time < AT_ARRIVAL:
                 if type(stamp) is not RelativeTime:
                     date = time
-                    if message_stamp is not None:
+                    if message_stamp not in (None, stamp):
                         age = self._age(time, message_stamp, arrival)
                 elif not stored:  # it counts from the sending, which storage hides
-                    date, age = time, stamp.age_seconds
+                    date, age = time, stamp
             reading = Reading(
-                now, wall, self.name, value, date, stored, calibrating, age, not current, suspect
+                now, wall, self.name, value, date, stored, calibrating, age, history, suspect
             )
             found.append((time, reading))
         if bad:
@@ -156,10 +154,10 @@ class Converter:
     def _reject_at(
         self, reason: Reason, time: float, arrival: Arrival, fault: bool, sent: object
     ) -> None:
-        unreadable = fault and reason not in _SAID_BY_THE_SENSOR
-        now, wall, date = arrival.now, arrival.wall, time if time < AT_ARRIVAL else None
-        event = Rejection(now, wall, self.name, reason.value, fault, unreadable, quoted(sent), date)
-        arrival.found.append((time, event))
+        now, wall, _, _, found = arrival
+        date = time if time < AT_ARRIVAL else None
+        event = Rejection(now, wall, self.name, reason.value, fault, sent=quoted(sent), time=date)
+        found.append((time, event))
 
     def _flaw(self, raw: object, number: float, value: float) -> Reason | None:
         if self._fault_values and self._fault_values & {number, self._signed(number)}:
@@ -177,6 +175,9 @@ class Converter:
         """
         ruled_out = self.config.quality or (value == 0 and NOT_GOOD.search(quality))
         return bool(self._reached(value) and (UNCERTAIN.search(quality) or not ruled_out))
+
+    def limits_reached(self, raw: object) -> set[str]:
+        return self._reached(self.convert(self._number(raw)))
 
     def _reached(self, value: float) -> set[str]:
         high = {name for name, limit in self.config.limits.items() if value >= limit.at}

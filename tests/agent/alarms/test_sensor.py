@@ -79,9 +79,7 @@ def test_a_frozen_timestamp_is_named_with_its_key(first, values):
 def test_a_sensor_that_is_never_current_says_why(time):
     face = Drive(FACE)
     face.wait(1000)
-    if time is None:
-        face.send(Rejection, "ch4", "unreadable time")
-    face.stream([0.3 + n / 999 for n in range(40)], time=time, stored=True)
+    face.stream([0.3 + n / 999 for n in range(40)], time=time, stored=True, history=not time)
     told = face.alarms()[-1]
     assert (told.state, told.key) == ("unknown", "sensors.ch4.time_format")
     assert told.reason == face.forecast.reason == ("frozen timestamp" if time else "undated")

@@ -264,6 +264,28 @@ def test_punctual_faults_leave_no_allowance_for_drift():
     assert face.state == "unknown"
 
 
+def test_a_backlog_that_passed_for_live_is_doubted_once_it_gains_a_delay_on_any_of_its_arrivals():
+    face = Drive(SENSOR)
+    states = [face.read(0.3, after=30, skew=skew).state for skew in (-460, -435, -450, -440, -425)]
+    assert states == ["unknown", "unknown", "clear", "clear", "unknown"]
+
+
+def test_new_values_under_one_date_end_clear_after_a_quarter_of_max_silence():
+    face = Drive(SENSOR).stream(CALM)
+    frozen = T0 + face.now
+    assert face.stream([0.4 + n / 100 for n in range(7)], time=frozen).state == "clear"
+    face.read(0.5, time=frozen)
+    assert (face.state, face.shown().reason) == ("unknown", "frozen timestamp")
+    assert face.stream(MINUTE).state == "clear"
+
+
+def test_a_clock_of_whole_minutes_is_not_frozen():
+    face = Drive(SENSOR)
+    for number in range(120):
+        face.read(0.3 + number / 1000, time=(T0 + face.now + 10) // 60 * 60)
+    assert face.states() == ["clear"]
+
+
 def test_a_head_that_sticks_under_a_frozen_date_is_flat_when_the_date_runs_again():
     face = Drive(SENSOR + 'max_flat = "10m"').stream(CALM)
     face.stream([0.4, 0.5] + [0.4] * 70, time=T0 + face.now)

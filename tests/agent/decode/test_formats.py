@@ -35,6 +35,20 @@ def test_senml_base_fields_hold_until_the_next_ones():
     assert [(each.value, each.time) for each in found] == [(0.8, T - 20), (0.9, T - 10), (0.5, T)]
 
 
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"unit": "%"}, "unscaled ratio!"),
+        ({"unit": "ppm"}, "unscaled ratio!"),
+        ({"unit": "%", "scale": 100}, 1.8),
+        ({"unit": "/"}, 0.018),
+    ],
+)
+def test_a_senml_ratio_is_not_taken_for_a_percentage(keys, expected):
+    pack = [{"bu": "/", "n": "ch4", "v": 0.018}]
+    assert words(events(pack, format="senml", value="ch4", **keys)) == [expected]
+
+
 def test_senml_times_before_now_count_from_arrival_unless_the_message_was_stored():
     pack = [{"n": "ch4", "v": 1.6}, {"n": "ch4", "t": -60, "v": 0.4}]
     live, stored = (events(pack, each, format="senml", value="ch4") for each in (False, True))
@@ -166,7 +180,7 @@ def test_a_read_error_is_a_fault_of_its_own_sensor_alone_among_many():
         found = Decoder(sensors).decode("t", json.dumps(message).encode(), 0, T)
         fault, reading = sorted(found, key=lambda each: each.sensor)
         assert (fault.sensor, fault.reason, fault.sent) == ("T1", "read error", "3002")
-        assert (fault.fault, fault.unreadable, reading.value) == (True, False, 0.4)
+        assert (fault.fault, reading.value) == (True, 0.4)
 
 
 def test_a_records_short_time_is_its_own_by_default_but_a_temperature_is_not():

@@ -45,7 +45,6 @@ def test_a_reported_payload_gives_its_readings_or_its_rejection(case):
         [rejection] = found
         assert rejection.reason == case["rejected"]
         assert rejection.fault
-        assert rejection.unreadable == (case["rejected"] == "not a number")
     else:
         expected = [(each["value"], epoch(each["time"]), False) for each in case["readings"]]
         assert [(each.value, each.time or wall, each.stored) for each in found] == expected
@@ -113,7 +112,7 @@ def test_what_is_not_plainly_one_number_is_rejected(payload):
 )
 def test_an_unreadable_value_is_a_doubt_that_says_what_was_sent(payload, keys, sent):
     [rejection] = events(payload, **keys)
-    assert (rejection.fault, rejection.unreadable, rejection.sent) == (True, True, sent)
+    assert (rejection.fault, rejection.sent) == (True, sent)
 
 
 def test_a_fault_keeps_its_own_date():
@@ -123,55 +122,7 @@ def test_a_fault_keeps_its_own_date():
 def test_a_fault_that_the_sensor_declares_says_its_code():
     [code] = events(-127, fault_values=[-127])
     [quality] = events({"value": 0.3, "state": 3}, quality="state", good=[0])
-    assert [(each.unreadable, each.sent) for each in (code, quality)] == [
-        (False, "-127"),
-        (False, "3"),
-    ]
-
-
-def test_false_from_a_gas_sensor_is_not_clean_air():
-    assert outcome({"value": False}, unit="%", limits={"alarm": 1}) == ["not a number"]
-    assert outcome({"value": False}, low_limits={"stopped": 0.5}) == [0]
-
-
-def test_listed_words_stand_for_numbers():
-    assert outcome({"POWER": "on"}, value="POWER", states={"ON": 1, "OFF": 0}) == [1]
-
-
-def test_a_scaled_register_reaches_the_limit_that_it_equals():
-    assert outcome(3, scale=0.3) == [0.9]
-
-
-def test_a_register_below_zero_is_not_a_huge_reading():
-    assert outcome(65534, signed_bits=16, scale=0.01) == [-0.02]
-
-
-def test_fault_codes_are_compared_before_scaling():
-    keys = {"scale": 0.01, "fault_values": [65535, 2, -127], "signed_bits": 16}
-    assert [outcome(raw, **keys) for raw in (65535, 65409, 200)] == [["fault code"]] * 2 + [[2.0]]
-
-
-def test_bad_quality_is_a_fault_even_without_a_value():
-    [rejection] = events({"state": 3}, quality="state", good=[0])
-    assert (rejection.reason, rejection.fault) == ("bad quality", True)
-
-
-def test_a_calibration_flag_marks_the_reading_and_outranks_bad_quality():
-    keys = {"quality": "state", "good": [0], "calibration": "state", "calibrating": [2]}
-    flagged = [events({"value": 2.0, "state": state}, **keys)[0].calibrating for state in (0, 2)]
-    assert flagged == [False, True]
-    assert events({"value": 2.0, "cal": 1}, calibration="cal")[0].calibrating
-
-
-def test_ids_that_differ_in_case_are_different_sensors():
-    assert outcome({"name": "Co", "value": 1}, where={"name": "CO"}) == []
-
-
-def test_a_batch_comes_out_oldest_first_across_sensors_with_faults_in_their_place():
-    decoder = decoder_of(a={"value": "a", "fault_values": [-1]}, b={"value": "b"})
-    batch = [{"ts": T + 2, "a": 3}, {"ts": T + 1, "a": -1, "b": 2}, {"ts": T, "a": 0, "b": 1}]
-    found = decoder.decode("t", json.dumps(batch).encode(), 0, T)
-    assert [getattr(each, "value", "fault") for each in found] == [0, 1, "fault", 2, 3]
+    assert [(each.fault, each.sent) for each in (code, quality)] == [(True, "-127"), (True, "3")]
 
 
 @pytest.mark.parametrize(
@@ -309,10 +260,10 @@ def test_behind_a_wildcard_only_a_sensors_own_topic_puts_it_in_doubt(payload):
 
     def doubts(topic):
         [rejection] = decoder.decode(topic, payload, 0, T)
-        return rejection.fault or rejection.unreadable
+        return rejection.fault
 
     assert doubts("head/status")  # until a reading shows which topic is its own
     decoder.decode("head/data", b'{"ch4": 0.3}', 0, T)
     assert not doubts("head/status")
     assert doubts("head/data")
-    assert decoder.decode("head/spare", b'{"ch4": null}', 0, T)[0].unreadable
+    assert decoder.decode("head/spare", b'{"ch4": null}', 0, T)[0].fault

@@ -140,7 +140,7 @@ def test_a_rebirth_is_asked_for_where_allowed_once_a_minute_until_it_comes():
     host.now = 1000
     host.born().hear("ch4")
     assert host.decoder.session.requests() == []
-    assert host.hear("ch4 after a gap") == [0.42, "no birth!"]
+    assert host.hear("ch4 after a gap") == ["stale", 0.42, "no birth!"]
     assert len(host.decoder.session.requests()) == 1
 
 
@@ -152,7 +152,7 @@ def test_a_new_birth_deals_the_aliases_anew():
 
 @pytest.mark.parametrize("name", ["death", "node death", "node birth"])
 def test_aliases_end_with_the_session_that_dealt_them(name):
-    assert Host().born().hear(name, "ch4")[0] == "no birth!"
+    assert Host().born().hear(name, "ch4")[-1] == "no birth!"
 
 
 def test_aliases_end_with_a_birth_that_cannot_be_read():
@@ -163,13 +163,13 @@ def test_aliases_end_with_a_birth_that_cannot_be_read():
 
 def test_an_unknown_alias_discredits_the_birth_only_if_another_may_have_been_missed():
     assert Host().born().hear("ch4 and a new alias") == [0.42]
-    assert Host().born().hear("ch4 and a new alias after a gap") == ["no birth!", "stale"]
+    assert Host().born().hear("ch4 and a new alias after a gap") == ["stale", "no birth!"]
 
 
 def test_retained_births_may_come_in_any_order():
     host = Host()
     host.hear("birth", "node birth", stored=True)
-    assert host.hear("ch4") == [0.42, "no birth!"]
+    assert host.hear("ch4")[-2:] == [0.42, "no birth!"]
 
 
 def test_aliases_survive_a_restart_as_a_guess_also_for_a_sensor_added_since():

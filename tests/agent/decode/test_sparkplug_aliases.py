@@ -111,7 +111,7 @@ def test_a_guessed_value_is_still_a_guess_when_its_flag_turns_good():
     assert (reading.value, reading.suspect) == (1.8, True)
 
 
-@pytest.mark.parametrize("miss", [Face.lose_link, Face.lose_messages])
+@pytest.mark.parametrize("miss", [Face.restart, Face.lose_link, Face.lose_messages])
 @pytest.mark.parametrize("by_alias", [False, True])
 @pytest.mark.parametrize(("value", "state"), [(1.8, "exceeded"), (0.3, "unknown")])
 def test_a_stale_value_whose_flag_turns_good_can_raise_an_alarm_and_clears_none(
@@ -126,6 +126,23 @@ def test_a_stale_value_whose_flag_turns_good_can_raise_an_alarm_and_clears_none(
     assert face.drive.state == "unknown"
     face.hear(face.node.data(state=0), stored=True)
     assert face.drive.state == state
+
+
+def test_a_last_value_is_stored_at_once_only_when_it_crosses_a_limit():
+    face = Face(quality="state", good=[0], limits={"alarm": 1.0})
+    face.send(state=3)
+    stored = []
+    for value in 0.5, 1.8, 1.9, 0.6:
+        before = face.decoder.session.revision
+        face.send(ch4=value)
+        stored.append(face.decoder.session.revision > before)
+    assert stored == [False, True, False, True]
+
+
+def test_a_value_of_bad_quality_stays_bad_when_its_flag_turns_good():
+    face = Face(quality="state", good=[0])
+    face.send(state=3, ch4=(0.3, 500))
+    assert words(face.send(state=0)) == ["bad quality!"]
 
 
 def test_a_guess_from_the_queue_raises_its_alarm_at_its_own_date():

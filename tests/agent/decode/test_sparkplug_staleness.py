@@ -159,16 +159,16 @@ def test_a_stale_value_is_read_again_only_as_a_guess(missed):
     host = Host(quality="state", good=[0])
     host.send(state=3)
     host.lose(ch4=1.8) if missed == "a message" else host.decoder.session.disconnect()
-    assert host.send(state=0) == ([0.4, "stale"] if missed == "a message" else [0.4])
-    assert host.events[0].suspect
+    assert host.send(state=0) == (["stale", 0.4] if missed == "a message" else [0.4])
+    assert host.events[-1].suspect
 
 
 def test_a_quality_property_alone_leaves_a_stale_value_stale():
     host = Host()
     host.send(ch4=(1.8, 500))
     host.lose(co=6)
-    assert host.send(ch4=(None, 192)) == [1.8, "stale"]
-    assert host.events[0].suspect
+    assert host.send(ch4=(None, 192)) == ["stale", 1.8]
+    assert host.events[-1].suspect
 
 
 @pytest.mark.parametrize("end", [EdgeNode.birth, EdgeNode.death])

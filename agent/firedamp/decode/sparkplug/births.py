@@ -11,10 +11,10 @@ A node numbers its messages from 0 to 255, across all its devices, so a gap show
 A birth starts that count again, so numbers that follow on after a lost link prove nothing.
 """
 
-from collections.abc import Mapping
+from math import inf
 from typing import Any, NamedTuple, TypeAlias
 
-from firedamp.decode.format import ABSENT, Arrival, Reason, Unreadable
+from firedamp.decode.format import Arrival, Reason, Unreadable
 from firedamp.decode.sparkplug.wire import Metric, Payload, parse, signed
 from firedamp.state import Stateful, stored
 
@@ -26,13 +26,14 @@ LATE_WILL_SECONDS = 120.0
 
 Node: TypeAlias = tuple[str, str]
 """A group and an edge node."""
+Source: TypeAlias = tuple[Node, str]
+"""And a device, which is empty for the node itself."""
 
 
 class Address(NamedTuple):
     kind: str
     node: Node
     device: str
-    """Empty for the node itself."""
 
     @classmethod
     def of(cls, topic: str) -> "Address | None":
@@ -51,85 +52,73 @@ class Address(NamedTuple):
         return f"spBv1.0/{group}/{kind}/{node}/{self.device}".removesuffix("/")
 
 
+def covers(source: Source, other: Source) -> bool:
+    """What befalls a node befalls its devices too."""
+    return source in (other, (other[0], ""))
+
+
 class NodeUpdate(NamedTuple):
     metrics: list[Metric]
     """Each under its full name, and with its sign."""
     stamp: int | None = None
     nameless: bool = False
     """There were others, whose aliases mean nothing to us."""
-    died: bool = False
     gap: bool = False
     """Messages of the node were missed before this one."""
     doubtful: bool = False
     """It has aliases whose meaning is a guess."""
+    died: bool = False
     lost: Reason | None = None
     """Why it could not be read."""
-
-
-class _Will(NamedTuple):
-    """The death that may yet come for a connection which its node has replaced."""
-
-    session: int
-    until: float
 
 
 class Births(Stateful):
     STATE = stored(_births="_births")
 
     def __init__(self) -> None:
-        # (node, device) -> bdSeq, names by alias, datatypes by name, the flags' last values
-        self._births: dict[tuple[Node, str], dict[str, Any]] = {}
+        # bdSeq, names by alias, datatypes by name, and under "flags" the `last_values`
+        self._births: dict[Source, dict[str, Any]] = {}
         self._sequences: dict[Node, int] = {}
-        self._unbroken: set[tuple[Node, str]] = set()  # the births since which nothing was missed
+        self.unbroken: set[Source] = set()
+        """The births since which nothing was missed."""
         self._dead: set[Node] = set()
-        self._replaced: dict[Node, _Will] = {}
+        # The session that a node has replaced, and until when its will may yet come.
+        self._wills: dict[Node, tuple[int, float]] = {}
         self.revision = 0
 
     def hear(self, address: Address, content: bytes, arrival: Arrival) -> NodeUpdate:
+        kind, node, device = address
+        source = node, device
         try:
             payload = parse(content)
         except Unreadable as error:
-            if address.kind == "BIRTH":
-                self._end(address, forget=True)
-            return NodeUpdate([], died=address.kind == "DEATH", lost=error.reason)
-        if address.kind == "DEATH" and not address.device:
-            return self._node_death(address, payload, arrival)
+            if kind == "BIRTH":
+                self._end(source, forget=True)
+            return NodeUpdate([], died=kind == "DEATH", lost=error.reason)
+        if kind == "DEATH" and not device:
+            return NodeUpdate([], died=self._node_dies(node, _session(payload), arrival))
         gap = not arrival.retained and self._follow(address, payload.sequence)
-        if address.kind == "DEATH":
-            self._end(address, forget=not arrival.stored)
+        if kind == "DEATH":
+            self._end(source, forget=not arrival.stored)
             return NodeUpdate([], died=True, gap=gap)
-        if address.kind == "BIRTH":
-            self._birth(address, payload, arrival)
-        return self._named(address, payload, gap)
-
-    def disconnect(self) -> None:
-        self._unbroken.clear()
+        if kind == "BIRTH":
+            self._birth(source, payload, arrival)
+        return self._named(source, payload, gap)
 
     def lacks_birth(self, address: Address, update: NodeUpdate) -> bool:
         """Whether a message shows that its node's next birth would tell us something new."""
-        unborn = address.kind == "DATA" and (address.node, "") not in self._unbroken
+        unborn = address.kind == "DATA" and (address.node, "") not in self.unbroken
         return unborn or update.gap or update.nameless or update.doubtful
 
-    def vouches(self, address: Address) -> bool:
-        """Whether nothing has been missed since this device's birth."""
-        return address[1:] in self._unbroken
-
     def announced(self) -> list[Address]:
-        return [Address("DATA", node, device) for node, device in self._births]
+        return [Address("DATA", *source) for source in self._births]
 
-    def flags(self, address: Address) -> Mapping[str, Any]:
-        """A flag is sent only when it changes, so its last value holds, also over a restart."""
-        flags: Mapping[str, Any] = self._births.get(address[1:], {}).get("flags", {})
-        return flags
-
-    def set_flag(self, address: Address, name: str, value: Any) -> Mapping[str, Any]:
-        """Returns all the device's flags."""
-        if value is not ABSENT and value != self.flags(address).get(name, ABSENT):
-            if address[1:] not in self._births:
-                self._remember(address, None, [])
-            self._births[address[1:]]["flags"][name] = value
-            self.revision += 1
-        return self.flags(address)
+    def last_values(self, source: Source) -> dict[Any, Any]:
+        """Of the metrics that sensors read, by name. Raise `revision` to have a change stored."""
+        if source not in self._births:
+            self._remember(source, None, [])
+        values: dict[Any, Any] = self._births[source]["flags"]
+        return values
 
     def _follow(self, address: Address, sequence: int | None) -> bool:
         """Returns whether there is a gap before this message."""
@@ -137,29 +126,29 @@ class Births(Stateful):
         last = self._sequences.pop(node, None)
         if sequence is not None and len(self._sequences) < MAX_NODES:
             self._sequences[node] = sequence
-        if last is None or sequence is None or (address.kind, address.device) == ("BIRTH", ""):
+        if last is None or sequence is None or address == ("BIRTH", node, ""):
             return False
         if gap := (sequence - last) % 256 > 1:
-            self._end(address._replace(device=""), forget=False)
+            self._end((node, ""), forget=False)
         return gap
 
-    def _birth(self, address: Address, payload: Payload, arrival: Arrival) -> None:
-        session = _session(payload)
-        if not address.device and session is not None and not arrival.retained:
-            before = self._births.get(address[1:], {}).get("session")
-            if before != session and address.node not in self._dead:
-                replaced = (session - 1) % 256 if before is None else before
-                self._replaced[address.node] = _Will(replaced, arrival.now + LATE_WILL_SECONDS)
-        self._dead.discard(address.node)
+    def _birth(self, source: Source, payload: Payload, arrival: Arrival) -> None:
+        node, device = source
+        session, before = _session(payload), self._births.get(source, {}).get("session")
+        anew = before != session and not (device or arrival.retained or node in self._dead)
+        if anew and session is not None:
+            replaced = (session - 1) % 256 if before is None else before
+            self._wills[node] = replaced, arrival.now + LATE_WILL_SECONDS
+        self._dead.discard(node)
         # Retained births come in any order: a node's after its devices'.
-        self._end(address, forget=not arrival.stored)
+        self._end(source, forget=not arrival.stored)
         if not arrival.retained:  # a later birth need not have been retained
-            self._unbroken.add(address[1:])
-        self._remember(address, session, payload.metrics)
+            self.unbroken.add(source)
+        self._remember(source, session, payload.metrics)
 
-    def _remember(self, address: Address, session: int | None, metrics: list[Metric]) -> None:
-        self._births.pop(address[1:], None)
-        self._births[address[1:]] = {
+    def _remember(self, source: Source, session: int | None, metrics: list[Metric]) -> None:
+        self._births.pop(source, None)
+        self._births[source] = {
             "session": session,
             "names": {m.alias: m.name for m in metrics if m.alias is not None and m.name},
             "datatypes": {m.name + m.member: m.datatype for m in metrics},
@@ -170,53 +159,47 @@ class Births(Stateful):
             held += 20 + len(birth["datatypes"])
             if held > MAX_METRICS:
                 del self._births[key]
-                self._unbroken.discard(key)
+                self.unbroken.discard(key)
         self.revision += 1
 
-    def _node_death(self, address: Address, payload: Payload, arrival: Arrival) -> NodeUpdate:
+    def _node_dies(self, node: Node, dying: int | None, arrival: Arrival) -> bool:
         """A node that reboots may count its sessions from 0 again, so a lower bdSeq proves little.
 
         A death is passed over only if it is the one will that a birth left outstanding, and we
         have missed nothing since that birth.
         """
-        node, dying = address.node, _session(payload)
-        will = self._replaced.pop(node, None)
-        if arrival.stored and self._sequences.get(node) == 0:
-            will = None  # in a queue, the data that follows may be from before this death
-        if (
-            will
-            and will.session == dying
-            and arrival.now < will.until
-            and (node, "") in self._unbroken
-        ):
-            return NodeUpdate([])
+        source, (session, until) = (node, ""), self._wills.pop(node, (None, -inf))
+        # In a queue, the data that follows a birth may be from before this death.
+        unfollowed = arrival.stored and self._sequences.get(node) == 0
+        if session == dying and arrival.now < until and source in self.unbroken and not unfollowed:
+            return False
         self._sequences.pop(node, None)
         if len(self._dead) < MAX_NODES:
             self._dead.add(node)
         # Should it be an old will after all, the node lives on, and its data needs the aliases.
-        born = self._births.get(address[1:], {}).get("session")
+        born = self._births.get(source, {}).get("session")
         ours = born is None or dying in (None, born)
-        self._end(address, forget=ours and not arrival.stored)
-        return NodeUpdate([], died=True)
+        self._end(source, forget=ours and not arrival.stored)
+        return True
 
-    def _end(self, address: Address, forget: bool) -> None:
+    def _end(self, source: Source, forget: bool) -> None:
         """The birth of a device, or all those of a node, may no longer be the newest."""
-        for node, device in list(self._births):
-            if node == address.node and address.device in ("", device):
-                self._unbroken.discard((node, device))
+        for each in list(self._births):
+            if covers(source, each):
+                self.unbroken.discard(each)
                 if forget:
-                    del self._births[node, device]
+                    del self._births[each]
                     self.revision += 1
 
-    def _named(self, address: Address, payload: Payload, gap: bool) -> NodeUpdate:
-        birth = self._births.get(address[1:], {})
+    def _named(self, source: Source, payload: Payload, gap: bool) -> NodeUpdate:
+        birth = self._births.get(source, {})
         names, datatypes = birth.get("names", {}), birth.get("datatypes", {})
         aliases = {each.alias for each in payload.metrics if not each.name}
         nameless = not aliases <= names.keys()
-        doubtful = bool(aliases) and not self.vouches(address)
+        doubtful = bool(aliases) and source not in self.unbroken
         if nameless and doubtful and names:
-            self._end(address, forget=True)
-            names, datatypes = {}, {}
+            self._end(source, forget=True)
+            names = datatypes = {}
         metrics = []
         for each in payload.metrics:
             if name := each.name or names.get(each.alias):
@@ -224,7 +207,7 @@ class Births(Stateful):
                 value = signed(each.value, each.datatype or datatypes.get(name, 0))
                 guessed = doubtful and not each.name
                 metrics.append(each._replace(name=name, value=value, guessed=guessed))
-        return NodeUpdate(metrics, payload.stamp, nameless, gap=gap, doubtful=doubtful)
+        return NodeUpdate(metrics, payload.stamp, nameless, gap, doubtful)
 
 
 def _session(payload: Payload) -> int | None:

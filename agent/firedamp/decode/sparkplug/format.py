@@ -1,28 +1,22 @@
 """Sparkplug's named metrics as sensors' readings and faults."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from math import inf
 from typing import Any, Self
 
 from firedamp.config import SensorConfig
-from firedamp.decode.format import (
-    ABSENT,
-    Arrival,
-    Decoded,
-    Format,
-    Reader,
-    Reason,
-)
-from firedamp.decode.sparkplug.births import Address, Births, NodeUpdate
+from firedamp.decode.format import ABSENT, Arrival, Decoded, Format, Reader, Reason
+from firedamp.decode.sparkplug.births import Address, Births, NodeUpdate, Source, covers
 from firedamp.decode.sparkplug.last_values import LastValue
 from firedamp.decode.sparkplug.rebirths import Rebirths
 from firedamp.decode.sparkplug.wire import Metric
 from firedamp.decode.topics import Index
 from firedamp.decode.values import Converter
 from firedamp.events import LinkLost
-from firedamp.state import State
+from firedamp.state import stored
 
 GOOD_QUALITY = 192
 MISSED = "messages missed"
@@ -39,7 +33,7 @@ def _of_any_kind(topic: str) -> list[str]:
 
 
 class _Sensor(Converter):
-    """A converter that also keeps the sensor's last value."""
+    """A converter that also knows whether the sensor's last value holds."""
 
     def __init__(self, name: str, config: SensorConfig) -> None:
         super().__init__(name, config)
@@ -51,29 +45,33 @@ class _Sensor(Converter):
         metric: Metric,
         flags: Mapping[str, Any],
         arrival: Arrival,
-        message_stamp: int | None = None,
-        known: Set[str] = frozenset(),
+        message_stamp: int | None,
+        unknown: set[str],
     ) -> None:
-        """Any flag that is not `known` may have changed in a message that was missed.
+        """The `unknown` flags may have changed in a message that was missed.
 
         Where a birth can be asked for, the value is then a guess until that comes.
         """
-        stamp, current = metric.stamp, not metric.historical
-        unsure = current and self.config.rebirth and not self.flag_names <= known
+        stamp, current, value = metric.stamp, not metric.historical, metric.value
+        unsure = current and self.config.rebirth and bool(self.flag_names & unknown)
         if metric.quality not in (None, GOOD_QUALITY):
             self.reject(Reason.BAD_QUALITY, arrival, stamp, current, metric.quality)
-        elif metric.value in (None, ABSENT):
-            reason = Reason.NULL if metric.value is None else Reason.NOT_A_NUMBER
-            self.reject(reason, arrival, stamp, current, metric.value)
+        elif value in (None, ABSENT):
+            reason = Reason.NULL if value is None else Reason.NOT_A_NUMBER
+            self.reject(reason, arrival, stamp, current, value)
         else:
-            sent = None if message_stamp == stamp else message_stamp
             status, suspect = self.flags_of(flags), metric.guessed or unsure
-            self.read(metric.value, stamp, arrival, *status, current, sent, suspect)
+            self.read(value, stamp, arrival, *status, current, message_stamp, suspect)
             if unsure and not metric.guessed and self.measures(*status):
                 self.reject(Reason.NO_BIRTH, arrival)
 
     def flags_of(self, flags: Mapping[Any, Any]) -> tuple[Any, Any]:
         return flags.get(self.config.quality, ABSENT), flags.get(self.config.calibration, ABSENT)
+
+    def recall(self, metric: Metric, source: Source, values: Mapping[Any, Any]) -> Metric:
+        """The metric that vouches for the last value, with that value. It makes it no surer."""
+        sure = self.last.holds and self.last.source == source and not metric.guessed
+        return metric._replace(value=values.get(self.config.value, ABSENT), guessed=not sure)
 
 
 class _Device:
@@ -81,25 +79,28 @@ class _Device:
 
     def __init__(self, sensors: Sequence[_Sensor]) -> None:
         self.sensors = sensors
-        self.by_value: dict[str | None, list[_Sensor]] = {}
-        self.by_flag: dict[str, list[_Sensor]] = {}
+        self.by_value = defaultdict[str | None, list[_Sensor]](list)
+        self.by_flag = defaultdict[str, list[_Sensor]](list)
         for sensor in sensors:
-            self.by_value.setdefault(sensor.config.value, []).append(sensor)
+            self.by_value[sensor.config.value].append(sensor)
             for flag in sensor.flag_names:
-                self.by_flag.setdefault(flag, []).append(sensor)
+                self.by_flag[flag].append(sensor)
 
 
 class SparkplugFormat(Format):
+    STATE = stored(sparkplug="_births")
+
     def __init__(self, sensors: Mapping[str, SensorConfig]) -> None:
         super().__init__(sensors)
         self._sensors = {name: _Sensor(name, config) for name, config in sensors.items()}
-        self._index = Index(
+        index = Index(
             ("/".join(_of_any_kind(config.topic)), name) for name, config in sensors.items()
         )
-        self._device_at = lru_cache(1024)(self._find_device)
-        self._births = Births()
-        self._requests: dict[str, bytes] = {}
-        self._rebirths = Rebirths()
+        self._device_at = lru_cache(1024)(
+            lambda topic: _Device([self._sensors[name] for name in index.match(topic)])
+        )
+        self._births, self._rebirths = Births(), Rebirths()
+        self._requests: list[tuple[str, bytes]] = []
         self._max_silence: Mapping[str, float] = {}  # empty while the link is down
 
     def filter_of(self, name: str) -> str:
@@ -108,37 +109,36 @@ class SparkplugFormat(Format):
         return "/".join(levels if levels[-1] == "#" else [*levels, "#"])
 
     def reader(self, names: Sequence[str]) -> Reader:
-        may_ask = any(self.sensors[name].rebirth for name in names)
-        return partial(self._read, [self._sensors[name] for name in names], may_ask)
+        sensors = [self._sensors[name] for name in names]
+        return partial(self._read, sensors, _may_ask(sensors))
 
     def requests(self) -> list[tuple[str, bytes]]:
-        requests, self._requests = self._requests, {}
-        return list(requests.items())
+        requests, self._requests = self._requests, []
+        return requests
 
     def connect(self, now: float, max_silence: Mapping[str, float]) -> None:
         self._max_silence, self.due = max_silence, now
         for address in self._births.announced():  # which names the nodes behind a wildcard
-            if any(each.config.rebirth for each in self._device_at(address.data_topic).sensors):
+            if _may_ask(self._device_at(address.data_topic).sensors):
                 self._rebirths.want(address.node, urgent=True)
         for sensor in self._sensors.values():
-            match sensor.config.topic.split("/"):
-                case [_, group, _, node, *_] if not {group, node} & {"+", "#"}:
-                    if sensor.config.rebirth:
-                        self._rebirths.want((group, node), urgent=True)
-            if sensor.config.on_change and not sensor.last.holds:
-                sensor.last.stale_at = min(sensor.last.stale_at, now + FIRST_VALUE_SECONDS)
+            config, last = sensor.config, sensor.last
+            match config.topic.split("/"):
+                case [_, group, _, node, *_] if config.rebirth and not {group, node} & {"+", "#"}:
+                    self._rebirths.want((group, node), urgent=True)
+            if config.on_change and not last.holds:
+                last.stale_at = min(last.stale_at, now + FIRST_VALUE_SECONDS)
 
     def disconnect(self) -> None:
-        self._births.disconnect()
+        self._births.unbroken.clear()
         self._rebirths, self._max_silence, self.due = Rebirths(), {}, inf
         for sensor in self._sensors.values():
             sensor.last.invalidate()
 
     def judged(self, name: str, trusted: bool, now: float) -> None:
-        if name in self.sensors and self.sensors[name].rebirth and name in self._max_silence:
-            last = self._sensors[name].last
-            last.judged(trusted, now)
-            self.due = min(self.due, last.refresh_at)
+        if sensor := name in self._max_silence and self._sensors.get(name):
+            sensor.last.judged(trusted, now)
+            self.due = min(self.due, sensor.last.refresh_at)
 
     def tick(self, now: float, wall: float) -> list[Decoded]:
         stale: list[Decoded] = []
@@ -148,7 +148,7 @@ class SparkplugFormat(Format):
             if now >= last.refresh_at:
                 last.refresh_at = inf
                 if last.source:  # a historical or retained value leaves none
-                    self._rebirths.want(last.source.node, urgent=True)
+                    self._rebirths.want(last.source[0], urgent=True)
             if now >= last.stale_at:
                 last.stale_at = inf
                 stale.append(LinkLost(now, wall, name, Reason.NO_BIRTH.value))
@@ -167,18 +167,9 @@ class SparkplugFormat(Format):
     def revision(self) -> int:
         return self._births.revision
 
-    def dump(self) -> State:
-        return self._births.dump()
-
-    def restore(self, state: State) -> None:
-        self._births.restore(state)
-
     def _ask(self, now: float, wall: float) -> None:
-        self._requests |= self._rebirths.ask(now, wall)
+        self._requests += self._rebirths.ask(now, wall)
         self.due = min(self.due, self._rebirths.due)
-
-    def _find_device(self, topic: str) -> _Device:
-        return _Device([self._sensors[name] for name in self._index.match(topic)])
 
     def _read(
         self,
@@ -191,90 +182,100 @@ class SparkplugFormat(Format):
         if not (address := Address.of(topic)):
             return
         device, update = self._device_at(topic), self._births.hear(address, payload, arrival)
-        stale = _at(address._replace(device=""), of_node) if update.gap else []
+        (now, wall, _, retained, found), source, node = arrival, address[1:], address.node
+        born, stale = address.kind == "BIRTH", _at((node, ""), of_node) if update.gap else []
         for sensor in stale:
             sensor.last.invalidate()
         # A birth or a death ends the values that came before it.
-        ended = device.sensors if address.device else of_node
-        if update.died:
-            for sensor in _at(address, ended):
-                sensor.last.forget()
-                sensor.reject(Reason.DEATH, arrival)
-        else:
-            if address.kind == "BIRTH" and not arrival.retained:
-                self._await_values(address, ended, arrival.now)
-            self._read_metrics(device, address, update, arrival)
-            if update.lost or update.nameless or update.doubtful:
-                _reject_unnamed(device, update, arrival)
-        for sensor in stale:
-            if not sensor.last.holds:  # this message brought it no new value
-                arrival.found.append(
-                    (inf, LinkLost(arrival.now, arrival.wall, sensor.name, MISSED))
-                )
+        if update.died or (born and not retained):
+            for sensor in _at(source, device.sensors if address.device else of_node):
+                if born:
+                    sensor.last.await_birth(now)
+                    self.due = min(self.due, sensor.last.stale_at)
+                else:
+                    sensor.last.invalidate()
+                    sensor.reject(Reason.DEATH, arrival)
+            if born and not address.device:
+                self._rebirths.born(node)
+        self._read_metrics(device, source, born, update, arrival)
+        if not update.died and (update.lost or update.nameless or update.doubtful):
+            _reject_unnamed(device, update, arrival)
+        # It goes first, so that any other reason stands.
+        found += [(-inf, LinkLost(now, wall, s.name, MISSED)) for s in stale if not s.last.holds]
         if may_ask and self._births.lacks_birth(address, update):
-            self._rebirths.want(address.node)
-            self._ask(arrival.now, arrival.wall)
-
-    def _await_values(self, birth: Address, sensors: Sequence[_Sensor], now: float) -> None:
-        if not birth.device:
-            self._rebirths.born(birth.node)
-        for sensor in _at(birth, sensors):
-            sensor.last.await_birth(now)
-            self.due = min(self.due, sensor.last.stale_at)
+            self._rebirths.want(node)
+            self._ask(now, wall)
 
     def _read_metrics(
-        self, device: _Device, address: Address, update: NodeUpdate, arrival: Arrival
+        self, device: _Device, source: Source, born: bool, update: NodeUpdate, arrival: Arrival
     ) -> None:
+        by_value, by_flag = device.by_value, device.by_flag
+        if not (metrics := [m for m in update.metrics if m.name in by_value or m.name in by_flag]):
+            return
         # In order of time, so that a value meets the flags of its own moment. A birth is one
         # moment, though each of its metrics may be dated by its last change.
-        born = address.kind == "BIRTH"
-        metrics = sorted(
-            (m for m in update.metrics if m.name in device.by_value or m.name in device.by_flag),
-            key=lambda m: (0 if born else m.stamp or 0, m.name not in device.by_flag),
-        )
-        present, past = self._births.flags(address), {}
-        before = dict(present)
+        metrics.sort(key=lambda m: (0 if born else m.stamp or 0, m.name not in by_flag))
+        present, past = self._births.last_values(source), {}
+        before = present.copy()
         sent = {m.name for m in metrics if not (m.historical or m.guessed)}
-        known = device.by_flag.keys() if self._births.vouches(address) else sent
-        flagged: dict[_Sensor, int | None] = {}
+        unknown = set() if source in self._births.unbroken else by_flag.keys() - sent
+        flagged: dict[_Sensor, Metric] = {}
         for metric in metrics:
-            if metric.name in device.by_flag and metric.historical:
-                past[metric.name] = metric.value
-            elif metric.name in device.by_flag:
-                present = self._births.set_flag(address, metric.name, metric.value)
-                flagged |= dict.fromkeys(device.by_flag[metric.name], metric.stamp)
-            for sensor in device.by_value.get(metric.name, ()):
-                if metric.historical:
-                    sensor.take(metric, past, arrival._replace(stored=True), update.stamp)
-                    continue
-                newest = self._note(sensor, metric, address, arrival)
+            name, value = metric.name, metric.value
+            if metric.historical:
+                past[name] = value
+                for sensor in by_value.get(name, ()):
+                    sensor.take(metric, past, arrival._replace(stored=True), update.stamp, unknown)
+                continue
+            if name in by_flag:
+                flagged |= dict.fromkeys(by_flag[name], metric)
+                if value is not ABSENT:
+                    self._births.revision += value != present.get(name, ABSENT)
+                    present[name] = value
+            for sensor in by_value.get(name, ()):
+                newest = self._note(sensor, metric, source, arrival)
                 if sensor.config.on_change and (born or arrival.retained):
                     # A birth's value still holds, however long ago it last changed. But the
                     # changes since a retained message were not retained.
                     newest = newest._replace(stamp=None if arrival.retained else update.stamp)
-                sensor.take(newest, present, arrival, update.stamp, known)
+                sensor.take(newest, present, arrival, update.stamp, unknown)
                 flagged.pop(sensor, None)
         # A change of flag is reported even when the value, unchanged, is not sent with it.
-        for sensor, stamp in flagged.items():
-            flags, held = sensor.flags_of(present), sensor.last.metric_at(address)
-            if held and sensor.measures(*flags) and not sensor.measures(*sensor.flags_of(before)):
-                held = held._replace(stamp=stamp, guessed=held.guessed or update.doubtful)
-                sensor.take(held, present, arrival, known=known)
+        for sensor, flag in flagged.items():
+            flags, held = sensor.flags_of(present), sensor.recall(flag, source, present)
+            mended = sensor.measures(*flags) and not sensor.measures(*sensor.flags_of(before))
+            if mended and held.value is not ABSENT:
+                quality = present.get((sensor.config.value, "Quality"))
+                held = held._replace(quality=quality, guessed=held.guessed or update.doubtful)
+                sensor.take(held, present, arrival, None, unknown)
             else:
-                sensor.read(ABSENT, stamp, arrival, *flags)
+                sensor.read(ABSENT, flag.stamp, arrival, *flags)
 
-    def _note(self, sensor: _Sensor, metric: Metric, address: Address, arrival: Arrival) -> Metric:
+    def _note(self, sensor: _Sensor, metric: Metric, source: Source, arrival: Arrival) -> Metric:
         """Keep a sensor's newest metric, unless it was retained, and return it as it is read."""
-        last = sensor.last
-        metric = (replace(last) if arrival.retained else last).take(metric, address)
+        last, values = sensor.last, self._births.last_values(source)
+        if metric.value is ABSENT and metric.quality is not None:
+            metric = sensor.recall(metric, source, values)
+        if not arrival.retained:
+            last.source, last.holds, last.stale_at = source, not metric.guessed, inf
+            values[metric.name] = None if metric.value is ABSENT else metric.value
+            values[metric.name, "Quality"] = metric.quality
+            # After a restart it can only raise an alarm, so only a crossing is stored at once.
+            before, last.reached = last.reached, sensor.limits_reached(metric.value)
+            self._births.revision += last.reached != before
         if sensor.config.rebirth and sensor.name in self._max_silence:
             last.refresh_at = arrival.now + REFRESH_SHARE * self._max_silence[sensor.name]
             self.due = min(self.due, last.refresh_at)
         return metric
 
 
-def _at(address: Address, sensors: Sequence[_Sensor]) -> list[_Sensor]:
-    return [sensor for sensor in sensors if sensor.last.is_at(address)]
+def _may_ask(sensors: Sequence[_Sensor]) -> bool:
+    return any(each.config.rebirth for each in sensors)
+
+
+def _at(source: Source, sensors: Sequence[_Sensor]) -> list[_Sensor]:
+    """Behind a wildcard there are other nodes, whose faults do not concern a sensor."""
+    return [each for each in sensors if covers(source, each.last.source or source)]
 
 
 def _reject_unnamed(device: _Device, update: NodeUpdate, arrival: Arrival) -> None:
@@ -285,6 +286,5 @@ def _reject_unnamed(device: _Device, update: NodeUpdate, arrival: Arrival) -> No
     for sensor in device.sensors:
         if sensor.config.value not in named:
             sensor.reject(update.lost or Reason.NO_BIRTH, arrival, fault=fault)
-            # A guess may be kept, since it clears nothing.
-            if fault and not (sensor.last.metric and sensor.last.metric.guessed):
+            if fault:
                 sensor.last.invalidate()

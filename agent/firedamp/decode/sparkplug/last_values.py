@@ -1,16 +1,15 @@
-"""Each sensor's last value, for as long as it holds.
+"""For how long a sensor's last value holds, and when to ask for it again.
 
 A node sends a value only when it changes, so the last one holds while we are sure to have missed
-nothing. It turns stale at a gap in the node's sequence numbers, and when the link is lost. Like an
-alias, it is then a guess, which can raise an alarm and end none. A birth or a death ends it.
+nothing. It turns stale at a gap in the node's sequence numbers, a lost link and a restart. Like an
+alias, it is then a guess, which can raise an alarm and end none. It is kept with its device's
+birth, and forgotten with that.
 """
 
 from dataclasses import dataclass
 from math import inf
 
-from firedamp.decode.format import ABSENT
-from firedamp.decode.sparkplug.births import Address
-from firedamp.decode.sparkplug.wire import Metric
+from firedamp.decode.sparkplug.births import Source
 
 DEVICE_BIRTH_SECONDS = 5.0
 """How long after a node's birth those of its devices may come."""
@@ -22,11 +21,12 @@ CONFIRMATIONS, CONFIRMATION_SECONDS = 3, 31.0
 class LastValue:
     """What is known of one sensor."""
 
-    source: Address | None = None
+    source: Source | None = None
     """Where it was last heard."""
-    metric: Metric | None = None
     holds: bool = False
-    """Nothing has been missed since it came."""
+    """It was no guess, and nothing has been missed since it came."""
+    reached: set[str] | None = None
+    """The limits that it is past, whatever its quality."""
     stale_at: float = inf
     """When the wait ends for a birth to bring it again."""
     refresh_at: float = inf
@@ -34,32 +34,8 @@ class LastValue:
     confirmations: int = 0
     """Births asked for early, since the sensor was last trusted."""
 
-    def is_at(self, address: Address) -> bool:
-        """Behind a wildcard there are other nodes, whose faults do not concern this sensor."""
-        source = self.source or address
-        return source.node == address.node and address.device in ("", source.device)
-
-    def metric_at(self, address: Address) -> Metric | None:
-        if not (self.metric and self.source and self.source[1:] == address[1:]):
-            return None
-        return self.metric if self.holds else self.metric._replace(guessed=True)
-
-    def take(self, metric: Metric, address: Address) -> Metric:
-        """One that brings only a quality keeps the last value, and makes that no surer."""
-        only_quality = metric.value is ABSENT and metric.quality is not None
-        if only_quality and (held := self.metric_at(address)):
-            metric = metric._replace(value=held.value, guessed=held.guessed or metric.guessed)
-        else:
-            self.holds, self.stale_at = True, inf
-        self.source, self.metric = address, metric
-        return metric
-
     def invalidate(self) -> None:
         self.holds, self.stale_at, self.refresh_at, self.confirmations = False, inf, inf, 0
-
-    def forget(self) -> None:
-        self.invalidate()
-        self.metric = None
 
     def judged(self, trusted: bool, now: float) -> None:
         self.confirmations = 0 if trusted else self.confirmations + 1
@@ -69,5 +45,4 @@ class LastValue:
     def await_birth(self, now: float) -> None:
         """To doubt the value at once would turn each rebirth into two alarm changes."""
         if self.holds:
-            self.stale_at = now + DEVICE_BIRTH_SECONDS
-        self.metric, self.holds = None, False
+            self.holds, self.stale_at = False, now + DEVICE_BIRTH_SECONDS

@@ -5,6 +5,7 @@ node are spaced out: a minute apart while it does not answer, and at pauses that
 minute while each answer is followed by another need.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import inf
 
@@ -45,14 +46,12 @@ class Rebirths:
     def due(self) -> float:
         return min((each.allowed for each in self._nodes.values() if each.wanted), default=inf)
 
-    def ask(self, now: float, wall: float) -> dict[str, bytes]:
-        """The commands to publish now, by topic."""
-        commands = {}
+    def ask(self, now: float, wall: float) -> Iterator[tuple[str, bytes]]:
+        """The commands to publish now, each after its topic."""
         for (group, name), requests in self._nodes.items():
             if requests.wanted and now >= requests.allowed:
                 again = now - requests.asked < 2 * LONGEST_PAUSE_SECONDS
                 pause = 2 * requests.pause_seconds if again else FIRST_PAUSE_SECONDS
                 requests.pause_seconds = min(pause, LONGEST_PAUSE_SECONDS)
                 requests.asked, requests.allowed = now, now + LONGEST_PAUSE_SECONDS
-                commands[f"spBv1.0/{group}/NCMD/{name}"] = rebirth_command(wall)
-        return commands
+                yield f"spBv1.0/{group}/NCMD/{name}", rebirth_command(wall)

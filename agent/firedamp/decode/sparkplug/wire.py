@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.message import DecodeError
 
 from firedamp.decode.format import ABSENT, MAX_DEPTH, MAX_PAYLOAD_BYTES, Reason, Unreadable, limited
@@ -14,62 +14,59 @@ REBIRTH = "Node Control/Rebirth"
 _COMPRESSED = b"SPBV1.0_COMPRESSED"
 _ZLIB_OR_GZIP, _RAW_DEFLATE = 32 + zlib.MAX_WBITS, -zlib.MAX_WBITS
 _BOOLEAN = 11
-_SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}  # by datatype
-_UNSIGNED_BITS = {5: 8, 6: 16, 7: 32, 8: 64}
+_BITS = dict(enumerate((8, 16, 32, 64) * 2, start=1))  # by datatype
+_UNSIGNED = range(5, 9)
 
 # Field numbers from sparkplug_b.proto. Declared here, the schema needs no generated code, which
 # would tie the agent to one release of protobuf. Text is read as bytes, so that a name in a bad
 # encoding spoils only its own metric.
-_SCHEMA: dict[str, dict[str, tuple[int, str]]] = {
+_SCHEMA = {
     "Payload": {
-        "timestamp": (1, "uint64"),
-        "metrics": (2, "Metric[]"),
-        "seq": (3, "uint64"),
-        "uuid": (4, "bytes"),
-        "body": (5, "bytes"),
+        1: "uint64 timestamp",
+        2: "repeated Metric metrics",
+        3: "uint64 seq",
+        4: "bytes uuid",
+        5: "bytes body",
     },
     "Metric": {
-        "name": (1, "bytes"),
-        "alias": (2, "uint64"),
-        "timestamp": (3, "uint64"),
-        "datatype": (4, "uint32"),
-        "is_historical": (5, "bool"),
-        "is_null": (7, "bool"),
-        "properties": (9, "PropertySet"),
-        "int_value": (10, "uint32"),
-        "long_value": (11, "uint64"),
-        "float_value": (12, "float"),
-        "double_value": (13, "double"),
-        "boolean_value": (14, "bool"),
-        "string_value": (15, "bytes"),
-        "template_value": (18, "Template"),
+        1: "bytes name",
+        2: "uint64 alias",
+        3: "uint64 timestamp",
+        4: "uint32 datatype",
+        5: "bool is_historical",
+        7: "bool is_null",
+        9: "PropertySet properties",
+        10: "uint32 int_value",
+        11: "uint64 long_value",
+        12: "float float_value",
+        13: "double double_value",
+        14: "bool boolean_value",
+        15: "bytes string_value",
+        18: "Template template_value",
     },
-    "PropertySet": {"keys": (1, "bytes[]"), "values": (2, "PropertyValue[]")},
-    "PropertyValue": {"int_value": (3, "uint32"), "long_value": (4, "uint64")},
-    "Template": {"metrics": (2, "Metric[]"), "is_definition": (5, "bool")},
+    "PropertySet": {1: "repeated bytes keys", 2: "repeated PropertyValue values"},
+    "PropertyValue": {3: "uint32 int_value", 4: "uint64 long_value"},
+    "Template": {2: "repeated Metric metrics", 5: "bool is_definition"},
 }
 
 
 def _payload_class() -> Any:
-    field = descriptor_pb2.FieldDescriptorProto
-    file = descriptor_pb2.FileDescriptorProto(name="sparkplug_b.proto")
+    file: Any = descriptor_pb2.FileDescriptorProto(name="sparkplug_b.proto")
     for message_name, fields in _SCHEMA.items():
         message = file.message_type.add(name=message_name)
-        if "int_value" in fields:
-            message.oneof_decl.add(name="value")
-        for name, (number, declared) in fields.items():
-            kind = declared.removesuffix("[]")
-            label = field.LABEL_OPTIONAL if kind == declared else field.LABEL_REPEATED
-            added = message.field.add(name=name, number=number, label=label)
+        for number, declared in fields.items():
+            *repeated, kind, name = declared.split()
+            label = "LABEL_REPEATED" if repeated else "LABEL_OPTIONAL"
+            field = message.field.add(name=name, number=number, label=label)
             if kind in _SCHEMA:
-                added.type, added.type_name = field.TYPE_MESSAGE, f".{kind}"
+                field.type, field.type_name = field.TYPE_MESSAGE, f".{kind}"
             else:
-                added.type = field.Type.Value(f"TYPE_{kind.upper()}")
+                field.type = field.Type.Value(f"TYPE_{kind.upper()}")
+            if name == "int_value":
+                message.oneof_decl.add(name="value")
             if name.endswith("_value"):
-                added.oneof_index = 0
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Payload"))
+                field.oneof_index = 0
+    return message_factory.GetMessages([file])["Payload"]
 
 
 _Payload = _payload_class()
@@ -121,11 +118,9 @@ def signed(value: Any, datatype: int) -> Any:
     """
     if type(value) is not int:
         return value
-    if datatype in _UNSIGNED_BITS:
-        return value % (1 << _UNSIGNED_BITS[datatype])
-    bits = _SIGNED_BITS.get(datatype, 32 if value < 1 << 32 else 64)
-    half = 1 << (bits - 1)
-    return (value + half) % (2 * half) - half
+    span = 1 << _BITS.get(datatype, 32 if value < 1 << 32 else 64)
+    half = 0 if datatype in _UNSIGNED else span // 2
+    return (value + half) % span - half
 
 
 def rebirth_command(wall: float) -> bytes:
