@@ -8,47 +8,46 @@ import os
 import sys
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import count
 
-from simulation.draw import KINDS, draw
+from simulation.dense import THEMES, draw_dense
+from simulation.draw import draw
 from simulation.exemptions import Excuse
 from simulation.report import describe, shrink
+from simulation.scenario import Scenario
 from simulation.world import simulate
 
 
-def seeds_for(hours: float, first: int, kind: str = "") -> list[int]:
+def worlds_for(hours: float, first: int, make: Callable[[int], Scenario]) -> Iterator[Scenario]:
     seeds, seconds = count(first), 0.0
-    chosen = []
     while seconds < hours * 3600:
-        scenario = draw(next(seeds))
-        kinds = {name for each in scenario.devices for name in (each.kind, each.kind.split()[-1])}
-        if not kind or kind in kinds:
-            chosen.append(scenario.seed)
-            seconds += scenario.seconds
-    return chosen
+        yield (world := make(next(seeds)))
+        seconds += world.seconds
 
 
-def run_seed(seed: int) -> tuple[Counter[str], str | None]:
-    outcome = simulate(draw(seed))
+def run_world(world: Scenario) -> tuple[Counter[str], str | None]:
+    outcome = simulate(world)
     counts = outcome.counts + Counter(seconds=round(outcome.seconds))
     counts["clear: any of these"] = any(name.startswith("clear:") for name in outcome.counts)
     return counts, str(outcome.violation) if outcome.violation else None
 
 
-def run_many(seeds: list[int], workers: int, traces: int) -> bool:
+def run_many(worlds: list[Scenario], workers: int, traces: int) -> bool:
     started, totals, failed = time.monotonic(), Counter[str](), []
     with ProcessPoolExecutor(workers) as pool:
-        results = pool.map(run_seed, seeds, chunksize=20)
-        for seed, (counts, violation) in zip(seeds, results, strict=True):
+        results = pool.map(run_world, worlds, chunksize=20)
+        for world, (counts, violation) in zip(worlds, results, strict=True):
             totals += counts
             if violation:
-                failed.append(seed)
-                print(f"\rseed {seed}: {violation}", flush=True)
+                failed.append(world)
+                print(f"\rseed {world.seed}: {violation}", flush=True)
             if sys.stderr.isatty():
                 print(f"\r{totals['seconds'] / 3600:,.0f} hours", end="", file=sys.stderr)
-    for seed in failed[:traces]:
-        print("\n" + describe(shrink(simulate(draw(seed)))))
+    for world in failed[:traces]:
+        print("\n" + describe(shrink(simulate(world))))
     hours = totals.pop("seconds") / 3600
     print(f"\n{hours:,.0f} simulated hours in {time.monotonic() - started:,.0f} s")
     for name, total in sorted(totals.items()):
@@ -57,12 +56,12 @@ def run_many(seeds: list[int], workers: int, traces: int) -> bool:
     print("Worlds that needed an exemption, or a remedy that the agent named:")
     for name in sorted({*Excuse, *(name for name in totals if ":" in name)}):
         print(f"{totals[name]:14,} {name}")
-    print(f"{len(failed):14,} of {len(seeds):,} seeds failed")
+    print(f"{len(failed):14,} of {len(worlds):,} worlds failed")
     return not failed
 
 
-def run_one(seed: int, whole: bool) -> bool:
-    outcome = simulate(draw(seed))
+def run_one(world: Scenario, whole: bool) -> bool:
+    outcome = simulate(world)
     print(describe(shrink(outcome) if outcome.violation else outcome, whole))
     return not outcome.violation
 
@@ -74,17 +73,18 @@ def main() -> int:
         "--first", type=int, default=12_000_000, metavar="SEED", help="the seed to start at"
     )
     parser.add_argument(
-        "--kind", default="", choices=[*KINDS, "analyser"], help="only worlds with such a device"
+        "--dense", choices=THEMES, help="short worlds that are full of one kind of trouble"
     )
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     parser.add_argument("--traces", type=int, default=3, help="of failures, to print at the end")
     parser.add_argument("--seed", type=int, help="run only this one, and print its trace")
     parser.add_argument("--whole", action="store_true", help="leave nothing out of that trace")
     arguments = parser.parse_args()
+    make = partial(draw_dense, theme=arguments.dense) if arguments.dense else draw
     if arguments.seed is not None:
-        return int(not run_one(arguments.seed, arguments.whole))
-    seeds = seeds_for(arguments.hours, arguments.first, arguments.kind)
-    return int(not run_many(seeds, arguments.workers, arguments.traces))
+        return int(not run_one(make(arguments.seed), arguments.whole))
+    worlds = list(worlds_for(arguments.hours, arguments.first, make))
+    return int(not run_many(worlds, arguments.workers, arguments.traces))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """From a seed to a scenario: bursts of overlapping troubles, each followed by a healthy spell."""
 
 from dataclasses import replace
+from operator import attrgetter
 from random import Random
 
 from simulation.gas import QUANTITIES
@@ -31,8 +32,22 @@ WILD_CLOCK_ERRORS = (73 * YEAR, -25 * YEAR)
 def draw(seed):
     random = Random(seed)
     period = _weighted(random, PERIODS)
-    devices = tuple(_device(random, name, period) for name in "ab"[: random.choice((1, 1, 2))])
-    broker = BrokerPlan(
+    devices = tuple(draw_device(random, name, period) for name in "ab"[: random.choice((1, 1, 2))])
+    broker = draw_broker(random)
+    silence = max(each.silence_seconds for each in devices)
+    healthy = 2 * max(map(recovery_seconds, devices)) + HOLD_SECONDS + 60  # once after a remedy
+    troubles, at = [], random.choice((0, 1, 1, 1, 1)) * silence
+    for _ in range(2):
+        burst = draw_burst(random, _makers(random, devices), at, silence)
+        troubles += burst
+        at = max(each.at + each.seconds for each in burst) + healthy
+        at += SLOW_UPLOAD_SILENCES * silence * any(d.upload and d.pace < 10 for d in devices)
+    troubles.sort(key=attrgetter("at"))
+    return Scenario(seed, at, devices, tuple(troubles), broker, draw_date_error(random))
+
+
+def draw_broker(random):
+    return BrokerPlan(
         order=random.choice(("as published", "at random", "newest topic first")),
         gap_seconds=random.choice((0.001, 0.01, 0.1)),
         capacity=random.choice((1000, 1000, 100, 3)),
@@ -40,19 +55,14 @@ def draw(seed):
         queues_qos0=random.random() < 0.3,
         on_gateway=random.random() < 0.5,
     )
-    silence = max(device.silence_seconds for device in devices)
-    healthy = 2 * max(map(recovery_seconds, devices)) + HOLD_SECONDS + 60  # once after a remedy
-    troubles, at = [], random.choice((0, 1, 1, 1, 1)) * silence
-    for _ in range(2):
-        burst = _burst(random, devices, at, silence)
-        troubles += burst
-        at = max(each.at + each.seconds for each in burst) + healthy
-        at += SLOW_UPLOAD_SILENCES * silence * any(d.upload and d.pace < 10 for d in devices)
-    date_error = random.choice((0, 0, 0, 0, 0, 0, -EPOCH, -600, 8 * HOUR))
-    return Scenario(seed, at, devices, tuple(sorted(troubles, key=_start)), broker, date_error)
 
 
-def _device(random, name, period):
+def draw_date_error(random):
+    return random.choice((0, 0, 0, 0, 0, 0, -EPOCH, -600, 8 * HOUR))
+
+
+def draw_device(random, name, period=None):
+    period = period or _weighted(random, PERIODS)
     kind = _weighted(random, KINDS)
     if "analyser" in kind and period < 240:
         kind = "dated"
@@ -94,13 +104,18 @@ def _device(random, name, period):
     return replace(plan, upload=None) if kind == "undated analyser" else plan
 
 
-def _burst(random, devices, start, silence):
+def _makers(random, devices):
     """The gas is what makes a false `clear` dangerous, so every device gets some."""
-    makers = [(_of_gas, device) for device in devices]
+    makers = [(of_gas, device) for device in devices]
     for _ in range(random.randint(1, 4)):
-        maker = random.choice((_of_gas, _of_head, _of_head, _of_clock, _of_uplink, _of_uplink))
-        maker = _of_gateway if random.random() < 0.45 else maker
+        maker = random.choice((of_gas, of_head, of_head, of_clock, of_uplink, of_uplink))
+        maker = of_gateway if random.random() < 0.45 else maker
         makers.append((maker, random.choice(devices)))
+    return makers
+
+
+def draw_burst(random, makers, start, silence):
+    """Each maker, with its device, gives one trouble."""
     troubles, free_from = [], {}
     for maker, device in makers:
         target, kind, setting = maker(random, device)
@@ -114,14 +129,14 @@ def _burst(random, devices, start, silence):
     return troubles
 
 
-def _of_gas(random, device):
+def of_gas(random, device):
     quantity, kind = device.measures, random.choice(("surge", "surge", "surge", "hover", "swing"))
     thresholds = [limit["at"] for limit in quantity.limits.values()]
     setting = random.choice(thresholds if kind == "hover" else quantity.dangerous)
     return f"{device.name}.gas", kind, setting
 
 
-def _of_head(random, device):
+def of_head(random, device):
     codes = device.measures.fault_codes or (-127, -999)
     choices = [
         ("send", random.choice(codes)),
@@ -137,19 +152,19 @@ def _of_head(random, device):
     return device.name, *random.choice(choices)
 
 
-def _of_clock(random, device):
+def of_clock(random, device):
     if not device.dated:
-        return _of_head(random, device)
+        return of_head(random, device)
     errors = CLOCK_ERRORS + WILD_CLOCK_ERRORS
     choices = [("step", random.choice(CLOCK_ERRORS)), ("stray", random.choice(errors))]
     return f"{device.name}.clock", *random.choice([*choices, ("freeze", None), ("set_right", None)])
 
 
-def _of_uplink(random, device):
+def of_uplink(random, device):
     return f"{device.name}.uplink", "cut_off", None
 
 
-def _of_gateway(random, device):
+def of_gateway(random, device):
     edits = [(device.name, "threshold", random.choice(device.measures.other_thresholds))]
     edits += [(device.name, "spare", True)]
     return random.choice(
@@ -169,7 +184,3 @@ def _of_gateway(random, device):
 
 def _weighted(random, weights):
     return random.choices(list(weights), list(weights.values()))[0]
-
-
-def _start(trouble):
-    return trouble.at

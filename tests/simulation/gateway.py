@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 from firedamp.config.settings import Settings
 from firedamp.messages import Alarm
-from firedamp.service import agent, uptime
+from firedamp.service import agent, reminders, uptime
 from firedamp.service.logs import log
 from firedamp.service.mqtt import outbox, readings, subscriptions
 from firedamp.service.reload.last_good_models import AgentSetup, LastGoodModels
@@ -27,6 +27,8 @@ MAX_BUSY_TURNS = 10_000
 REPEAT_SECONDS = 3600.0
 """For timers that change no state and would outnumber the readings: repeats, `reading` messages,
 and asking again for subscriptions, which this broker never refuses."""
+REMINDER_SECONDS = 600.0
+"""Between the looks for a lasting problem to log, which change no state either."""
 COMMAND, REMEDIES = "firedamp reset --clock ", {"rebirth": True, "time_format": "arrival"}
 """What the crew does when a reason names it."""
 
@@ -237,6 +239,7 @@ class Gateway:
             outbox: {"REPEAT_SECONDS": REPEAT_SECONDS},
             readings: {"INTERVAL_SECONDS": REPEAT_SECONDS},
             subscriptions: {"RETRY_SECONDS": REPEAT_SECONDS},
+            reminders: {"CHECK_SECONDS": REMINDER_SECONDS},
             log: {"handlers": [Errors()], "propagate": False},
         }
         with ExitStack() as stack:

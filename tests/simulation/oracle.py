@@ -116,8 +116,11 @@ class Oracle:
         self.counts, self.needed = Counter(), set()
         """The latter holds the excuses without which a check would have failed."""
         self.crew = None
+        self._checked = None
+        """The time of the last check, unless there has been anything new to check since."""
 
     def configured(self, settings):
+        self._checked = None
         for limit in self._limits:
             name, newest = limit.sensor.device.name, limit.sensor.evidence.newest
             config = settings.sensors.get(name) or settings.derived[name]
@@ -129,7 +132,7 @@ class Oracle:
 
     def started(self, alarms):
         """An agent starts with the states that it has recovered, which are no changes."""
-        self._running = True
+        self._running, self._checked = True, None
         for alarm in alarms:
             self._sensors[alarm.sensor].limits[alarm.limit].state = alarm.state
 
@@ -140,6 +143,7 @@ class Oracle:
             sensor.exemptions.hear_stop(self._timeline.now)
 
     def link_lost(self):
+        self._checked = None
         for sensor in self._sensors.values():
             sensor.evidence.heard = False
 
@@ -161,7 +165,7 @@ class Oracle:
         if message.qos and not self._running:
             return  # an agent that is stopping leaves it to the next
         self.counts["messages"] += 1
-        self._stored = now - COMMIT_SECONDS
+        self._stored, self._checked = now - COMMIT_SECONDS, None
         if message.arrived is None:
             message.arrived = now
         if message.stamp is not None:
@@ -182,6 +186,7 @@ class Oracle:
         limit, now = self._sensors[alarm.sensor].limits[alarm.limit], self._timeline.now
         self._timeline.note("alarm", alarm)
         self.counts["changes"] += 1
+        self._checked = None
         limit.unsettled_changes += 1
         limit.all_changes += 1
         was, announced_threshold = limit.state, limit.announced_threshold
@@ -200,26 +205,30 @@ class Oracle:
 
     def check(self):
         """Call before the agent learns of anything new, and once it has dealt with that."""
-        if not self._running:
-            return
         now = self._timeline.now
-        for limit in self._limits:
-            state, sensor = limit.state, limit.sensor
-            if limit.owed and now >= limit.reached + GRACE_SECONDS * bool(limit.owed.parts):
-                limit.fail(Property.EXCEEDANCE, f"a reading of {limit.owed.value} has come")
-            if limit.hidden and now >= limit.reached + GRACE_SECONDS:
-                self.needed.add(limit.hidden)
-            ended = limit.unanswered and state != "exceeded"
-            if (state == "clear" or ended) and not limit.owed:
-                doubt = sensor.evidence.doubt(limit, now)
-                if doubt and ended:
-                    limit.fail(Property.EXCEEDANCE, f"{limit.unanswered.value} came, and {doubt}")
-                if doubt:
-                    limit.fail(Property.EVIDENCE, doubt)
-                if state == "clear" and (excuse := sensor.evidence.excuse(limit, now)):
-                    self.needed.add(excuse)
-            if now > self._health.since + sensor.recovery_seconds:
-                self._check_recovery(limit, now)
+        if not self._running or self._checked == now:
+            return
+        self._checked = now
+        for sensor in self._sensors.values():
+            evidence, device = sensor.evidence, sensor.device
+            since = max(self._health.since, device.health.since, device.gas.steady_since)
+            for limit in sensor.limits.values():
+                state = limit.state
+                if limit.owed and now >= limit.reached + GRACE_SECONDS * bool(limit.owed.parts):
+                    limit.fail(Property.EXCEEDANCE, f"a reading of {limit.owed.value} has come")
+                if limit.hidden and now >= limit.reached + GRACE_SECONDS:
+                    self.needed.add(limit.hidden)
+                ended = limit.unanswered and state != "exceeded"
+                if (state == "clear" or ended) and not limit.owed:
+                    if doubt := evidence.doubt(limit, now):
+                        if not ended:
+                            limit.fail(Property.EVIDENCE, doubt)
+                        value = limit.unanswered.value
+                        limit.fail(Property.EXCEEDANCE, f"{value} came, and {doubt}")
+                    if state == "clear" and (excuse := evidence.excuse(limit, now)):
+                        self.needed.add(excuse)
+                if now - since > sensor.recovery_seconds:
+                    self._check_recovery(limit, since, now)
 
     def check_retained(self, retained):
         """What a new subscriber would be told, in a world that is healthy."""
@@ -245,16 +254,17 @@ class Oracle:
             elif limit.unanswered and not sensor.evidence.doubt(limit, now):
                 limit.unanswered = None
 
-    def _check_recovery(self, limit, now):
+    def _check_recovery(self, limit, since, now):
+        """The world has been healthy, and the gas steady, `since` then."""
         sensor, device = limit.sensor, limit.sensor.device
-        since = max(self._health.since, device.health.since, device.gas.steady_since)
         overdue = now - max(since, sensor.remedied) - sensor.recovery_seconds
         if overdue <= 0 or not (right := limit.right_state(device.gas)):
             return
-        # The dates of earlier changes come again on a clock that was set back.
-        changes = limit.all_changes if device.clock.set_back > -inf else limit.unsettled_changes
-        if limit.state != right and changes >= FREE_CHANGES and overdue <= HOLD_SECONDS:
-            return
+        if limit.state != right and overdue <= HOLD_SECONDS:
+            # The dates of earlier changes come again on a clock that was set back.
+            set_back = device.clock.set_back > -inf
+            if (limit.all_changes if set_back else limit.unsettled_changes) >= FREE_CHANGES:
+                return
         if limit.state == right or (limit.state == "warning" and right == "clear"):
             self.counts["checks of a recovered state"] += 1
             limit.unsettled_changes *= overdue <= HOLD_SECONDS
