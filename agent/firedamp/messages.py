@@ -183,6 +183,8 @@ class Alarm:
     """The furthest plausible reading of the exceedance that stands, or that this change ends."""
     out_of_range: float | None = None
     """Likewise its furthest reading outside the sensor's range, which is never the peak."""
+    false_a_week: float | None = None
+    """The limit's budget of false warnings, by which a review judges them."""
 
     @property
     def topic(self) -> str:

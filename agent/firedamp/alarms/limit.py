@@ -32,8 +32,6 @@ HIGH_BAND, LOW_BAND = 0.1, 0.02
 """Default bands, as shares of the threshold. Oxygen's limits lie within 5% of fresh air."""
 LEAP_BANDS = 2
 """A step of this many default bands is a leap, and not a value that hovers."""
-WARNING_RELEASE = 0.75
-"""A warning may end when the probability is below this share of what began it."""
 SEVERITY: dict[AlarmState, int] = {"clear": 0, "unknown": 1, "warning": 2, "exceeded": 3}
 
 
@@ -163,8 +161,7 @@ class Limit(Stateful):
         One that was made from stale readings may begin a warning, but not end one.
         """
         forecast, warnings = summary["name"], self._warning_until
-        needed = summary["warn_probability"] * (WARNING_RELEASE if forecast in warnings else 1)
-        if warns := self.config.warn and summary["probability"] >= needed:
+        if warns := self.config.warn and summary["probability"] >= summary["warn_probability"]:
             warnings[forecast] = holds_until
         elif may_end:
             warnings.pop(forecast, None)
@@ -186,6 +183,13 @@ class Limit(Stateful):
 
     def tick(self, now: float) -> None:
         self._warning_until = {name: at for name, at in self._warning_until.items() if at > now}
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether a fresh reading that is short of it can change nothing but its value."""
+        marked = self._last_change and self._last_change.maintenance
+        unsettled = self.hold.active or self._alternation.cycles
+        return not (self._doubt or self.exceeded or unsettled or marked)
 
     @property
     def hold_problem(self) -> Problem | None:
@@ -263,6 +267,7 @@ class Limit(Stateful):
             last.began,
             self.why if last.state == "warning" else None,
             (self._forecast or {}).get("warn_probability"),
+            false_a_week=self.config.false_a_week,
             **self._furthest,
         )
 

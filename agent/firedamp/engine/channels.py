@@ -6,13 +6,13 @@ from math import inf, isnan
 
 import numpy as np
 
-from firedamp.alarms.limit import WARNING_RELEASE, Limit
+from firedamp.alarms.limit import Limit
 from firedamp.alarms.sensor import Sensor
 from firedamp.engine.channel import VALID_STEPS, Channel
 from firedamp.engine.facts import Facts
 from firedamp.engine.plans import EstimatePlan, ForecastPlan
 from firedamp.forecast.bands import COVERAGE
-from firedamp.forecast.budget import GONE, Budget
+from firedamp.forecast.budget import Budget
 from firedamp.forecast.estimator import Estimator
 from firedamp.forecast.forecaster import Forecaster
 from firedamp.messages import Estimate, Forecast, LimitForecast, Problem, Status
@@ -68,8 +68,8 @@ class ForecastChannel(Channel[Forecast]):
         self.watch(self.limits, self._sharing)
 
     def settled(self, limit: Limit) -> bool:
-        """Whether its warning may end. A pause in a rise, of half a horizon, does not break one."""
-        return 2 * self._budgets[_key(limit)].calm_slots > self.plan.task.horizon
+        """Whether its warning may end."""
+        return self._budgets[_key(limit)].ended
 
     def lose(self, column: int, wall: float, problem: Problem | None = None) -> None:
         if column == 0:
@@ -152,10 +152,8 @@ class ForecastChannel(Channel[Forecast]):
             budget = self._budgets[_key(limit)]
             if not self._doubted:
                 budget.add(probability)
-            needed = limit.config.warn_probability or budget.threshold
-            calm = budget.calm_slots + 1 if probability >= GONE * needed else inf
-            budget.calm_slots = calm if probability < WARNING_RELEASE * needed else 0
-            if first and (seconds or probability >= PLAUSIBLE or not self.settled(limit)):
+            needed = budget.judge(probability, limit.config.warn_probability)
+            if first and (seconds or probability >= PLAUSIBLE or not budget.ended):
                 earliest = min(first * step, seconds or inf)
             limits.append(
                 LimitForecast(limit.name, limit.config.at, probability, seconds, earliest, needed)

@@ -116,15 +116,17 @@ class Bands(Stateful):
         chance = max(learned + WALK_SHARE * (walks - learned), tail)
         for surge in prediction.surges:
             if (surge.sign < 0) == low:
-                chance += (1 - chance) * surge.chance_of(level)
+                chance = max(chance, surge.chance_of(surge.sign * level))
         return FirstPassage(chance, step)
 
 
 def _needed(prediction: Prediction, level: float, low: bool) -> Floats:
     """The error, in widths, that would take each step to the level."""
     room = prediction.mean - level if low else level - prediction.mean
-    behind, beyond = prediction.widths[:: -1 if low else 1]
-    needed: Floats = room / np.where(room > 0, beyond, behind)
+    beyond = prediction.widths[0 if low else 1]
+    if min(room.tolist()) < 0:
+        beyond = np.where(room > 0, beyond, prediction.widths[int(low)])
+    needed: Floats = room / beyond
     return needed
 
 

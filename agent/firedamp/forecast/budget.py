@@ -7,6 +7,7 @@ nth highest of them is passed about n times, so the budget says which one to tak
 
 from collections import deque
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -19,13 +20,18 @@ FLOOR, CEILING = 0.1, 0.5
 PERIODS, PERIOD_SECONDS, PERIOD_HORIZONS = 336, 3600, 2
 RECENT_PERIODS, RECENT_SPENT = 72, 1.5
 """The last three days may overspend by only so much, however quiet the days before were."""
-GONE = 0.1
+GONE = 0.2
 """Under this share of the threshold a rise has not paused but ended, and so does its warning."""
 WEEK_SECONDS = 7 * 86400
 SPENT = 0.6
 """A budget is the most that is wanted, and counts scatter, so it aims at this share."""
 LEAST_HORIZONS_APART = 50
 """A warning lasts about a horizon, so no budget buys more of them than one in this many."""
+
+
+def has_ended(probability: Any, threshold: float, calm_slots: Any, horizon: int) -> Any:
+    """A pause in a rise, of half a horizon, does not break its warning. It takes arrays too."""
+    return (2 * calm_slots > horizon) | (probability < GONE * threshold)
 
 
 class Budget(Stateful):
@@ -40,15 +46,16 @@ class Budget(Stateful):
     """
 
     STATE = stored(
-        peaks="_peaks", peak="_peak", slots="_slots", raised="raised_seconds", calm="calm_slots"
+        peaks="_peaks", peak="_peak", slots="_slots", raised="raised_seconds", calm="_calm_slots"
     )
 
     def __init__(self, step_seconds: float, horizon: int) -> None:
         self.threshold = WARN_PROBABILITY
         self.raised_seconds = 0.0
         """For how long the threshold has stood above the one that it started with."""
-        self.calm_slots = inf
-        """Forecasts in a row that would have ended a warning."""
+        self._horizon, self._calm_slots = horizon, inf  # forecasts in a row under the threshold
+        self.ended = True
+        """Whether the newest forecast ends a warning."""
         self._period = max(round(PERIOD_SECONDS / step_seconds), PERIOD_HORIZONS * horizon)
         self._seconds = self._period * step_seconds
         self._bearable = self._period / horizon / LEAST_HORIZONS_APART
@@ -70,6 +77,13 @@ class Budget(Stateful):
             self._set()
             raised = self.threshold > WARN_PROBABILITY
             self.raised_seconds = (self.raised_seconds + self._seconds) * raised
+
+    def judge(self, probability: float, fixed: float | None) -> float:
+        """Take the newest forecast, and give the threshold in force."""
+        threshold = fixed or self.threshold
+        self._calm_slots = 0 if probability >= threshold else self._calm_slots + 1
+        self.ended = has_ended(probability, threshold, self._calm_slots, self._horizon)
+        return threshold
 
     def excuse(self) -> None:
         """The gas is past a limit, or the head is tested or faulty: no warning near it is false."""

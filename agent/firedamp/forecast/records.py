@@ -36,16 +36,25 @@ class Task:
 
 
 class Surge(NamedTuple):
-    """How much further the gas may be driven within the horizon, upwards or, at -1, downwards."""
+    """How much further the gas may be driven within the horizon.
+
+    With a `sign` of -1 it is driven down, and every level here is negated.
+    """
 
     sign: int
     last: float
+    top: float
+    """Of the usual peaks."""
+    far: float
+    """Well beyond them."""
     rises: Floats
     chances: NDArray[np.float32]
     """Of a surge that goes at least that far. The first rise is 0, so its chance is that of any."""
 
     def chance_of(self, level: float) -> float:
-        return float(np.interp(self.sign * (level - self.last), self.rises, self.chances, right=0))
+        """The model knows the usual peaks, so for a level among them only a far surge counts."""
+        rise = (level if level > self.top else self.far) - self.last
+        return float(np.interp(rise, self.rises, self.chances, right=0))
 
 
 class Prediction(NamedTuple):

@@ -14,23 +14,27 @@ from math import isnan
 import numpy as np
 
 from firedamp.forecast.bands import BEYOND_INTERVAL
+from firedamp.forecast.budget import FLOOR
 from firedamp.forecast.records import Prediction, Surge, Threshold
 from firedamp.forecast.surge_features import RISES, features, lags
 from firedamp.models.surge_network import surge_chances
-from firedamp.scaling.usual import Summary, UsualPeaks
+from firedamp.scaling.usual import Summary, UsualPeaks, spans
 from firedamp.state import State, Stateful, stored
 from firedamp.stream.grid import Window
 
 SIDES = np.array([[-1], [1]])
-LIKELY = 0.5
-FOLLOWED, OPENED = 0.55, 0.08
-"""The chances at which the mean follows a surge, and the interval opens to a limit."""
+LIKELY = 0.6
+"""From this chance, a surge that passes a limit is left out of what is usual."""
+FAR_SHARE = 0.5
+"""The model knows the usual peaks. A surge goes beyond them by this share of their height."""
+FOLLOWED, LASTING_HORIZONS = 0.42, 0.4
+"""The mean follows a surge that has been so likely for so long, as when a new level holds."""
+TREND_SPREADS = 5
+"""It follows at once while the gas passes its usual peaks at so many spreads a horizon."""
 TRUSTED_BLOCKS = 16
 """A shorter record knows few peaks, so the gas must pass them by a spread for each block short."""
-MIDDLE_SHARE = 0.6
-"""The mean follows the median or, if that is further, the rise that this share of surges reach."""
-LASTING_HORIZONS = 0.15
-"""A surge's chance is averaged over this long before it moves the mean."""
+REACHED_SHARE = 0.7
+"""The mean goes as far as this share of surges do."""
 CREEP_STEPS = 2.5
 """A coarse sensor that has come this many of its own steps is not flickering."""
 
@@ -40,12 +44,12 @@ class SurgeGuard(Stateful):
 
     def __init__(self, horizon: int, thresholds: Sequence[Threshold] = ()) -> None:
         self._horizon, self._thresholds = horizon, thresholds
-        self._ahead = np.arange(1, horizon + 1) / horizon
+        self._ahead, self._spans = np.arange(1, horizon + 1) / horizon, spans(horizon)
         self._usual, self._length = UsualPeaks(horizon), lags(horizon).shape[1]
         self._values: deque[float] = deque(maxlen=self._length)
         self._slot: int | None = None
         self._rate = min(1 / (LASTING_HORIZONS * horizon), 1)
-        self._lasting = [0.0, 0.0]  # a fading mean of the chance of a fall, and of a rise
+        self._lasting = [0.0, 0.0]  # a fading mean of the chance of a surge, down and up
 
     def observe(self, window: Window, settled_value: float) -> None:
         """Take in a closed slot, and the target's newest value that is fit to learn from."""
@@ -65,9 +69,14 @@ class SurgeGuard(Stateful):
             return prediction
         if resolution > spread:
             prediction = self._allow_next_step(prediction, usual, resolution)
-        for sign in -1, 1:
-            if seen := features(self._values, sign, usual, self._horizon):
-                surge = Surge(sign, self._values[-1], RISES * seen[1], surge_chances(seen[0]))
+        values = self._values
+        marks = [values[-1], *(values[-1] - values[-1 - span] for span in self._spans)]
+        for sign in usual.passed_by(marks):
+            if seen := features(values, sign, usual, self._horizon):
+                floor, top = usual.extent(sign, min(values) if sign > 0 else -max(values))
+                far = top + FAR_SHARE * (top - floor) + spread
+                rises, chances = RISES * seen[1], surge_chances(seen[0])
+                surge = Surge(sign, sign * values[-1], top, far, rises, chances)
                 prediction = self._follow(prediction, surge, usual, spread)
         return prediction
 
@@ -88,39 +97,43 @@ class SurgeGuard(Stateful):
         self, prediction: Prediction, surge: Surge, usual: Summary, spread: float
     ) -> Prediction:
         """Worked out as for a rise, which the surge's sign makes of a fall."""
-        sign, side, surges = surge.sign, int(surge.sign > 0), (*prediction.surges, surge)
-        chance, last = surge.chances.item(0), sign * surge.last
-        limits = [sign * each.at for each in self._thresholds if each.low == (sign < 0)]
-        _, common, rare, highest = usual.peaks[:, side, 0].tolist()[:4]
+        sign, last, top, far, rises, chances = surge
+        side, surges, chance = sign > 0, (*prediction.surges, surge), chances.item(0)
+        limits = [sign * each.at for each in self._thresholds if each.low != side]
+        common = usual.peaks.item(1, int(side), 0)
         if chance > LIKELY and any(last >= at > common for at in limits):
             self._usual.surging = True  # one that passes a limit must never come to seem routine
-        # The model knows the usual peaks, so the mean waits for a surge that lasts and passes them.
-        self._lasting[side] += self._rate * chance
-        top = min(highest, rare + usual.swing)
-        passing = surge.chance_of(sign * top)
-        weight = _ramp(self._lasting[side] * passing / (chance or 1), FOLLOWED)
+        going_far = surge.chance_of(far)
+        self._lasting[side] += self._rate * going_far
+        weight = _ramp(self._lasting[side], FOLLOWED)
+        trend = _ramp(going_far, FOLLOWED) * min(max(3 * (last - top) / (far - top), 0), 1)
+        pace = self._pace(sign) if weight or trend else 0
+        weight = max(weight, trend * _ramp(pace / spread, TREND_SPREADS))
         weight *= _ramp(usual.blocks + (last - top) / spread, TRUSTED_BLOCKS)
-        opening = weight
-        for at in limits:
-            enough = OPENED if at > top else FOLLOWED
-            opening = max(opening, _ramp(surge.chance_of(sign * at), enough))
-        if not opening:
+        # The interval reaches any limit that may warn, since the probability counts the surge.
+        openings = [
+            (_ramp(surge.chance_of(at), FLOOR), at - last + spread) for at in limits if at > last
+        ]
+        if not (weight or any(share for share, _ in openings)):
             return prediction._replace(surges=surges)
-        middle, mean = min(MIDDLE_SHARE * passing, LIKELY), sign * prediction.mean
-        median, edge = np.interp((-middle, -BEYOND_INTERVAL), -surge.chances, surge.rises)
-        rise = min(median, self._pace(sign) * self._horizon)
-        shift = weight * np.maximum(last + rise * self._ahead - mean, 0)
+        middle, edge = np.interp((-REACHED_SHARE * chance, -BEYOND_INTERVAL), -chances, rises)
+        ahead, mean = self._ahead, sign * prediction.mean
+        # Even a rise that turns back goes on for a while, so the nearest steps follow first.
+        shift = np.maximum(last + np.minimum(pace * ahead, weight * middle) - mean, 0)
+        shift *= np.minimum(weight / ahead, 1)
         behind, beyond = prediction.widths[::sign]
-        reach = last + edge * np.sqrt(self._ahead) - mean - shift
-        beyond = beyond + opening * np.maximum(reach - beyond, 0)
-        widths = np.array((behind + shift * (1 - chance), beyond))[::sign]
+        short = last - mean - shift - beyond
+        wider = [share * (short + rise * ahead) for share, rise in (*openings, (weight, edge))]
+        widths = behind + shift * (1 - chance), beyond + np.max(wider, 0).clip(0)
         routine = prediction.routine or prediction
-        return Prediction(sign * (mean + shift), widths, prediction.spread, surges, routine)
+        return Prediction(
+            sign * (mean + shift), np.array(widths)[::sign], prediction.spread, surges, routine
+        )
 
     def _pace(self, sign: int) -> float:
-        """The mean rises no faster than this: the last moves, of which two leaps are no trend."""
+        """How far a horizon of the last moves would go. Two leaps among them are no trend."""
         moves = sign * np.diff(self._values)[-max(self._horizon // 2, 4) :]
-        return max(float(np.minimum(moves, np.sort(moves)[-3]).mean()), 0)
+        return self._horizon * max(float(np.minimum(moves, np.sort(moves)[-3]).mean()), 0)
 
 
 def _ramp(chance: float, enough: float) -> float:

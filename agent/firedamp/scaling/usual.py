@@ -3,6 +3,7 @@
 from collections import deque
 from functools import cached_property
 from math import ceil, isnan, nan
+from operator import gt, neg
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,21 @@ class Summary(NamedTuple):
     swing: float
     """The usual distance between a block's lowest and highest value."""
     blocks: int
+
+    def passed_by(self, marks: list[float]) -> list[int]:
+        """The ways, -1 and 1, in which a level or a move over `spans` passes most blocks' peaks."""
+        falls, rises = self.peaks[1].tolist()
+        return [-1] * any(map(gt, map(neg, marks), falls)) + [1] * any(map(gt, marks, rises))
+
+    def extent(self, sign: int, start: float) -> tuple[float, float]:
+        """The floor and the top of a usual peak that began at `start`. A fall's are negated.
+
+        An outlier is none. Nor is a level at which the gas once stood, but to which it never rose.
+        """
+        rare, highest = self.peaks[2:4, int(sign > 0)].tolist()
+        top, *_, move = (min(a + self.swing, b) for a, b in zip(rare, highest, strict=True))
+        floor = min(-self.peaks.item(0, int(sign < 0), 0), start)
+        return floor, max(min(top, start + move + self.swing), floor)
 
 
 class UsualPeaks(Stateful):

@@ -190,9 +190,8 @@ def forecast(limit, probability, current=True):
     return limit.message(0).state
 
 
-def test_a_warning_starts_at_its_probability_and_ends_at_three_quarters_of_it():
-    _, states = states_after([0.39, 0.4, 0.31, 0.29, 0.39])
-    assert states == ["clear", "warning", "warning", "clear", "clear"]
+def test_a_warning_starts_at_its_probability():
+    assert states_after([0.39, 0.4, 0.39])[1] == ["clear", "warning", "clear"]
 
 
 def test_warnings_can_be_turned_off():

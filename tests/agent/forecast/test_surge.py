@@ -219,7 +219,7 @@ def test_a_pause_in_a_rise_does_not_break_its_warning_and_a_retreat_ends_it():
     rise = np.linspace(0.3, 0.6, 8).tolist()
     face = Drive(config()).stream([*routine(6 * HOUR), *rise, *[0.6] * 8], after=30)
     (chance,) = face.forecast.limits
-    assert chance.probability < 0.75 * chance.warn_probability and chance.earliest_seconds
+    assert chance.probability < chance.warn_probability and chance.earliest_seconds
     assert face.states() == ["clear", "warning"]
     assert face.stream([0.5, 0.4, 0.3], after=30).state == "clear"
 

@@ -13,8 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from firedamp.alarms.limit import WARNING_RELEASE
-from firedamp.forecast.budget import GONE
+from firedamp.forecast.budget import has_ended
 from firedamp.forecast.records import Task
 from firedamp.units import Floats, Mask
 from firedamp_trainer.backtesting.driver import PublishedAlarm, TimeSeries
@@ -168,13 +167,11 @@ class LimitStates:
     def warned_at(self, warn_probability: float) -> Mask:
         """Where a warning would have stood with this `warn_probability`."""
         starts, order = self.probabilities >= warn_probability, np.arange(len(self.probabilities))
-        keeps = self.probabilities >= WARNING_RELEASE * warn_probability
-        kept = np.maximum.accumulate(np.where(keeps, order, 0))
+        kept = np.maximum.accumulate(np.where(starts, order, 0))
         holds = self.timeline.horizon_seconds * (1 + 1 / self.horizon)
         until = np.append(self.issued[kept] + holds, -np.inf)
-        # Until it has been calm for half a horizon, a forecast leaves the warning as it was.
-        decides = starts | (2 * (order - kept) > self.horizon) | (self.issued > until[order - 1])
-        decides |= self.probabilities < GONE * warn_probability
+        decides = has_ended(self.probabilities, warn_probability, order - kept, self.horizon)
+        decides |= starts | (self.issued > until[order - 1])
         likely = np.append(starts[np.maximum.accumulate(np.where(decides, order, 0))], False)
         standing = np.searchsorted(self.issued, self.ends, "right") - 1
         warned: Mask = likely[standing] & (self.ends < until[standing]) & self.under

@@ -14,10 +14,8 @@ from firedamp_trainer.pretraining.samples import samples
 
 SEED, SENSORS, EPOCHS, BATCH = 0, 9000, 14, 1024
 LAYERS = 128, 64
-RARITY = 0.1
-"""The log of how much rarer surges are taken to be than in the simulation."""
-TEMPERATURE = 1.6
-"""Real air is not the simulated air, so the log of each chance's odds is divided by this."""
+TEMPERATURE, ODDS = 1.6, 1.4
+"""Real air is not simulated air, so the odds of each chance are tempered and then multiplied."""
 
 
 def simulate(sensors: int) -> NDArray[np.float32]:
@@ -38,16 +36,14 @@ def fit(table: NDArray[np.float32]) -> Any:
 
 def export(weights: list[NDArray[np.float32]], rows: NDArray[np.float32]) -> bytes:
     """The graph adds up the classes, into the chance of each rise or more."""
-    classes = np.eye(1 + len(RISES), dtype=np.float32)
-    above = classes.cumsum(0)[:, 1:]
+    above = np.tri(1 + len(RISES), dtype=np.float32)[:, 1:]
 
     def chances(row: Any) -> Any:
         for kernel, bias in zip(weights[:-2:2], weights[1::2], strict=False):
             row = tf.nn.relu(tf.matmul(row, kernel) + bias)
-        logits = tf.matmul(row, weights[-2]) + (weights[-1] + RARITY * classes[0])
-        shares = tf.nn.softmax(logits)
+        shares = tf.nn.softmax(tf.matmul(row, weights[-2]) + weights[-1])
         reach, short = (tf.matmul(shares, each) ** (1 / TEMPERATURE) for each in (above, 1 - above))
-        return reach / (reach + short)
+        return reach / (reach + short / ODDS)
 
     return checked(convert_function(chances, rows.shape[1]), rows, chances(rows).numpy())
 
