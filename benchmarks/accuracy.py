@@ -1,7 +1,6 @@
 """Every figure of docs/accuracy.md, through the real commands with their defaults.
 
-FIREDAMP_DATA names the folder of real data, which holds tasks.toml. Beside that folder lie
-score.py and surges.py, scorers that share no code with firedamp.
+FIREDAMP_DATA names the folder of real data. The scorers in scorers/ share no code with firedamp.
 """
 
 import argparse
@@ -11,107 +10,122 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
-import tomllib
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rig.agent import firedamp
 
 Figures = dict[str, Any]
+Rows = Iterator[tuple[str, Figures]]
 
-METHANE = {"MM116", "MM31", "044A02", "044A03", "044A11", "009A13"}
-SCORES = ("answered", "rmse_ratio", "mae_ratio", "coverage", "coverage_volatile", "band_ratio")
-CHANCES = ("auc", "auc_last", "brier_skill")
-TALLIES = ("caught", "median_lead_seconds", "false_a_day", "false_in_worst_week")
-SURGES = ("notice", "missed", "false_a_week", "under_warning")
-RISES = ("best_margin", "points_down", "band_held", "rise_error")
+PARTS = "routine", "surges", "backgrounds", "heads", "harder", "series"
+SCORERS, COMMAND = Path(__file__).with_name("scorers"), Path(sys.executable).with_name("firedamp")
+POLISH = {"file": "silesia.csv", "step_seconds": 30, "horizon_steps": 20, "resolution": 0.1}
+POLISH |= {"split": "2000-01-05T15:24:00Z", "limit": 1.0, "surge_limit": 2.0}
+CHINESE = {"file": "w15117.csv", "step_seconds": 120, "horizon_steps": 15, "resolution": 0.01}
+CHINESE |= {"split": "2018-02-01T18:12:00Z", "limit": 0.5, "surge_limit": 1.0}
+TASKS: dict[str, Figures] = {
+    name: {**mine, "target": inputs.split(",")[0], "inputs": inputs.split(",")}
+    for name, mine, inputs in (
+        ("silesia", POLISH, "MM116,MM31,AS038,PG072,PD,BA13"),
+        ("corner", CHINESE, "044A02,044A03,044A11,009A13,044A15"),
+        ("return", CHINESE, "044A03,044A02,044A11,009A13,044A15"),
+    )
+}
+"""The real gas often reaches `limit`. `surge_limit` is the legal one."""
 OTHER_SERIES = {
-    "silesia MM31": ("silesia.csv", "2000-01-05T15:24:00Z", "--target MM31"),
-    "w15117 mixed return": ("w15117.csv", "2018-02-01T18:12:00Z", "--target 044A11 --horizon 30m"),
+    "silesia MM31": ("silesia.csv", POLISH["split"], "--target MM31"),
+    "w15117 mixed return": ("w15117.csv", CHINESE["split"], "--target 044A11 --horizon 30m"),
     "air-quality CO": ("air-quality.csv", "2004-12-01", "--target CO(GT)"),
 }
-"""No setting was chosen on these."""
+METHANE = {"MM116", "MM31", "044A02", "044A03", "044A11", "009A13"}
 
 
-def measure_task(data: Path, scratch: Path, name: str, task: Figures) -> Figures:
-    folder, history, step = scratch / name, data / task["file"], task["step_seconds"]
-    folder.mkdir()
-    model, started = folder / "model.firedamp", time.monotonic()
-    shape = ["--target", task["target"], "--step", step, "--horizon", step * task["horizon_steps"]]
-    shape += ["--inputs", ",".join(task["inputs"]), "--timezone", "UTC"]
-    firedamp("train", history, *shape, "--until", task["split"], "--out", model)
-    seconds = time.monotonic() - started
+class Bench:
+    """Each part gives its rows by name. Models are trained once, and kept in `folder`."""
 
-    def score(subject: object, rows: Path, *options: object, truths: Path = data) -> Figures:
-        messages, report = folder / "messages.jsonl", folder / f"{rows.stem}.html"
-        scope = ("--from", task["split"], "--limit", task["limit"], "--timezone", "UTC")
-        outputs = ("--messages", messages, "--report", report, "--json")
-        own = json.loads(firedamp("backtest", subject, rows, *scope, *outputs, *options).stdout)
-        scorer = [sys.executable, str(data.parent / "score.py"), name, str(messages)]
-        scored = subprocess.check_output([*scorer, "--tasks", str(truths / "tasks.toml")])
-        return dict(json.loads(scored), warnings=own["warnings"][0])
+    def __init__(self, data: Path, folder: Path, earlier: Path | None) -> None:
+        self.data, self.folder, self.earlier = data, folder, earlier
 
-    def dying(column: str, cell: str) -> str:
-        return cell if column == task["target"] else ""
+    def routine(self) -> Rows:
+        for name, task in TASKS.items():
+            yield name, self._backtest(name, self._model(name), self.data / task["file"])
 
-    def doubling(column: str, cell: str) -> str:
-        return str(2 * float(cell) + 0.5) if cell and column in METHANE else cell
+    def surges(self) -> Rows:
+        for name in TASKS:
+            yield name, self._score("surges", name, self._model(name), "--firedamp", COMMAND)
+        for model in filter(None, ("online", self.earlier)):
+            yield f"corner, {model}", self._score("surges", "corner", model, "--firedamp", COMMAND)
 
-    (folder / "tasks.toml").write_text((data / "tasks.toml").read_text())
-    dead = _changed(history, folder / "dead.csv", task["split"], dying)
-    doubled = _changed(history, folder / task["file"], task["split"], doubling)
-    return {
-        "training_seconds": seconds,
-        "doubled": score(model, doubled, "--cold", truths=folder),
-        "dead": score(model, dead, "--cold"),
-        "online": score("online", history, *shape, "--cold"),
-        "default": score(model, history),
-    }
+    def backgrounds(self) -> Rows:
+        scorer: list[str | Path] = [sys.executable, SCORERS / "backgrounds.py"]
+        environment = os.environ | {"FIREDAMP_DATA": str(self.data)}
+        lines = subprocess.check_output([*scorer, "--firedamp", COMMAND], env=environment)
+        for figures in map(json.loads, lines.splitlines()):
+            yield figures.pop("name"), figures
+
+    def heads(self) -> Rows:
+        for name in "corner", "return":
+            yield name, self._score("heads", name, "online", "--firedamp", COMMAND)
+
+    def harder(self) -> Rows:
+        """From a cold start at the split."""
+        for name, task in TASKS.items():
+
+            def dying(column: str, cell: str, target: str = task["target"]) -> str:
+                return cell if column == target else ""
+
+            def doubling(column: str, cell: str) -> str:
+                return str(2 * float(cell) + 0.5) if cell and column in METHANE else cell
+
+            model, history = self._model(name), self.data / task["file"]
+            dead = _changed(history, self.folder / "dead.csv", task["split"], dying)
+            doubled = _changed(history, self.folder / "doubled.csv", task["split"], doubling)
+            online = self._backtest(name, "online", history, "--cold", *_shape(task))
+            yield f"{name}, no model", online
+            yield f"{name}, dead inputs", self._backtest(name, model, dead, "--cold")
+            yield f"{name}, doubled", self._backtest(name, model, doubled, "--cold", truths=doubled)
+
+    def series(self) -> Rows:
+        for name, (file, split, options) in OTHER_SERIES.items():
+            model = self.folder / f"{name}.firedamp"
+            rows = self.data / file, "--timezone", "UTC", "--missing", "-200"
+            firedamp("train", *rows, *options.split(), "--until", split, "--out", model)
+            scope = "--from", split, "--cold", "--json"
+            scores = json.loads(firedamp("backtest", model, *rows, *scope).stdout)
+            yield name, {key: scores[key] for key in ("rmse_ratio", "mae_ratio", "coverage")}
+
+    def _model(self, name: str) -> Path:
+        task, model = TASKS[name], self.folder / f"{name}.firedamp"
+        if not model.exists():
+            rows = self.data / task["file"], "--timezone", "UTC", "--until", task["split"]
+            firedamp("train", *rows, *_shape(task), "--out", model)
+        return model
+
+    def _backtest(
+        self, name: str, model: object, rows: Path, *options: object, truths: Path | None = None
+    ) -> Figures:
+        task, messages = TASKS[name], self.folder / "messages.jsonl"
+        scope = "--from", task["split"], "--limit", task["limit"], "--timezone", "UTC"
+        outputs = "--messages", messages, "--report", self.folder / f"{name}.html", "--json"
+        own = json.loads(firedamp("backtest", model, rows, *scope, *outputs, *options).stdout)
+        warnings = {key: own["warnings"][0][key] for key in ("crossings", "forecast", "naive")}
+        return self._score("score", name, messages, truths=truths) | warnings
+
+    def _score(self, scorer: str, name: str, *words: object, truths: Path | None = None) -> Figures:
+        task, path = TASKS[name], self.folder / "task.toml"
+        task = task | {"file": str(truths or self.data / task["file"])}
+        path.write_text("\n".join([f"[{name}]", *(f"{k} = {json.dumps(task[k])}" for k in task)]))
+        command = sys.executable, SCORERS / f"{scorer}.py", name, *words, "--tasks", path
+        return dict(json.loads(subprocess.check_output(list(map(str, command)))))
 
 
-def measure_series(data: Path, scratch: Path, name: str) -> Figures:
-    file, split, options = OTHER_SERIES[name]
-    model, reading = scratch / f"{name}.firedamp", ("--timezone", "UTC", "--missing", "-200")
-    firedamp("train", data / file, *options.split(), *reading, "--until", split, "--out", model)
-    scope = ("--from", split, "--cold", "--json")
-    return dict(json.loads(firedamp("backtest", model, data / file, *reading, *scope).stdout))
-
-
-def measure_surges(data: Path, task: str, model: object) -> Figures:
-    """Simulated rises to the legal limit, over the real rows after the split."""
-    scorer = [sys.executable, str(data.parent / "surges.py"), task, str(model)]
-    command = str(Path(sys.executable).with_name("firedamp"))
-    options = ["--tasks", str(data / "tasks.toml"), "--firedamp", command]
-    return dict(json.loads(subprocess.check_output([*scorer, *options])))
-
-
-def show_backgrounds(data: Path) -> None:
-    """Nine kinds of air, with no model."""
-    command = str(Path(sys.executable).with_name("firedamp"))
-    scorer = [sys.executable, str(data.parent / "backgrounds.py"), "--firedamp", command]
-    rows: dict[str, Iterable[object]] = {
-        each["name"]: [
-            *(each[key] for key in SURGES),
-            each["margin"]["notice"],
-            each["record"]["notice"],
-        ]
-        for each in map(json.loads, subprocess.check_output(scorer).splitlines())
-    }
-    show("Rises on other air", (*SURGES, "margin", "record"), rows)
-
-
-def show_surges(surges: dict[str, Figures]) -> None:
-    rows: dict[str, Iterable[object]] = {}
-    for name, figures in surges.items():
-        rows[name] = [figures[key] for key in (*SURGES, *RISES)]
-        margin = [figures["margin"][key] for key in SURGES]
-        rows[f"{name}: past 75% of the limit"] = [*margin, *[""] * len(RISES)]
-    show("Simulated surges", (*SURGES, *RISES), rows)
+def _shape(task: Figures) -> list[object]:
+    step, inputs = task["step_seconds"], ",".join(task["inputs"])
+    horizon = step * task["horizon_steps"]
+    return ["--target", task["target"], "--inputs", inputs, "--step", step, "--horizon", horizon]
 
 
 def _changed(source: Path, path: Path, start: str, change: Callable[[str, str], str]) -> Path:
@@ -127,61 +141,26 @@ def _changed(source: Path, path: Path, start: str, change: Callable[[str, str], 
     return path
 
 
-def show(title: str, columns: Iterable[str], rows: dict[str, Iterable[object]]) -> None:
-    headings = ["", *columns]
-    lines: list[Iterable[object]] = [headings, ["---"] * len(headings)]
-    lines += [[name, *cells] for name, cells in rows.items()]
-    print(f"\n{title}\n")
-    for line in lines:
-        print("|", " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in line), "|")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=PARTS, metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--data", type=Path, default=os.environ.get("FIREDAMP_DATA"))
-    parser.add_argument("--jobs", type=int, default=1, help="series at once")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for the models and reports")
     parser.add_argument(
         "--earlier", type=Path, metavar="MODEL", help="a corner model from an earlier release"
     )
     arguments = parser.parse_args()
-    if not arguments.data or not (arguments.data / "tasks.toml").exists():
-        parser.error("set FIREDAMP_DATA, or --data, to the folder that holds tasks.toml")
-    data = arguments.data.resolve()
-    tasks = tomllib.loads((data / "tasks.toml").read_text())
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.jobs) as pool:
+    if not arguments.data:
+        parser.error("set FIREDAMP_DATA, or --data, to the folder of real data")
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}")
+    with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
         folder.mkdir(exist_ok=True)
-        measuring = pool.map(partial(measure_task, data, folder), tasks, tasks.values())
-        others = pool.map(partial(measure_series, data, folder), OTHER_SERIES)
-        runs, series = list(measuring), list(others)
-        subjects = {name: (name, folder / name / "model.firedamp") for name in tasks}
-        subjects["corner, no model"] = ("corner", "online")
-        if arguments.earlier:
-            subjects["corner, earlier model"] = ("corner", arguments.earlier)
-        show_surges({name: measure_surges(data, *each) for name, each in subjects.items()})
-    show_backgrounds(data)
-
-    rows: dict[str, Iterable[object]] = {
-        key: [run["default"][key] for run in runs] for key in (*SCORES, *CHANCES)
-    }
-    show(
-        "The default model", tasks, rows | {"seconds": [round(r["training_seconds"]) for r in runs]}
-    )
-    keys = [
-        (case, key) for case in ("online", "dead", "doubled") for key in ("rmse_ratio", "coverage")
-    ]
-    show("Harder cases", tasks, {f"{c}: {key}": [run[c][key] for run in runs] for c, key in keys})
-    tables = dict(zip(tasks, (run["default"]["warnings"] for run in runs), strict=True))
-    tallied = (*TALLIES, "time_under_warning")
-    rows = {
-        f"{name}, {rule}": [table["crossings"], *(table[rule][key] for key in tallied)]
-        for name, table in tables.items()
-        for rule in ("forecast", "naive")
-    }
-    show("Warnings", ("crossings", *tallied), rows)
-    figures = ("rmse_ratio", "mae_ratio", "coverage")
-    show("Other series", OTHER_SERIES, {key: [each[key] for each in series] for key in figures})
+        bench = Bench(arguments.data.resolve(), folder.resolve(), arguments.earlier)
+        for part in arguments.parts:
+            for name, figures in getattr(bench, part)():
+                print(f"{part}: {name}: {json.dumps(figures)}", flush=True)
 
 
 if __name__ == "__main__":
