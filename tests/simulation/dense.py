@@ -58,7 +58,7 @@ def draw_dense(seed, theme):
     while not concerns(plan := draw_device(random, "a")) or plan.silence_seconds > 30 * plan.period:
         pass
     silence = plan.silence_seconds
-    chosen = [(maker, plan) for maker in (of_gas, *random.choices(makers, k=random.randint(3, 5)))]
+    chosen = [(maker, plan) for maker in (of_gas, *random.choices(makers, k=random.randint(4, 8)))]
     troubles = draw_burst(random, chosen, random.choice((0, 1, 1)) * silence, silence)
     healthy = 2 * recovery_seconds(plan) + HOLD_SECONDS + 60 if seed % 4 == 0 else 0
     seconds = max(each.at + each.seconds for each in troubles) + 3 * silence + healthy

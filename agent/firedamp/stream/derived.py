@@ -100,7 +100,7 @@ class Derivation(Stateful):
             if each.waiting and each.due == due:
                 self._stop_waiting(at)
                 if each.waiting:
-                    each.waiting = each.waiting._replace(fresh_until=-inf)
+                    each.waiting = each.waiting._replace(fresh_until=-inf, live=False)
                     each.standing, each.due = None, inf
                     yield INCOMPLETE
         yield from self._compute(at)
