@@ -36,7 +36,7 @@ _REMEDIES = {
     "no birth": _REBIRTH,
     "messages missed": _REBIRTH,
 }
-_BY_ARRIVAL = 'If the device never buffers, mend its clock or set time_format = "arrival".'
+BY_ARRIVAL = 'If the device never buffers, mend its clock or set time_format = "arrival".'
 
 
 def reported(section: str, reason: str, sent: str | None = None) -> Problem:
@@ -109,13 +109,6 @@ def behind(sensor: str, age: float) -> Problem:
         f"are live, and that clock was set back, run: firedamp reset --clock {quote(sensor)}"
     )
     return Problem("old readings", detail)
-
-
-def stale(problem: Problem, lasting: bool) -> Problem:
-    """Most spells of stale readings end by themselves, so only one that lasts gets its key."""
-    if lasting and problem.key:
-        return problem._replace(detail=f"{problem.detail} {_BY_ARRIVAL}")
-    return problem._replace(key=None)
 
 
 def input_unknown(name: str, cause: Problem) -> Problem:

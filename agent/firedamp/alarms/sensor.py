@@ -348,5 +348,8 @@ class Sensor(Stateful):
             self._explain_stale(stale, now)
 
     def _explain_stale(self, stale: Problem, now: float) -> None:
-        lasting = now - self._stale_since >= max(self.max_silence, LASTING_SECONDS)
-        self.explain(problems.stale(stale, lasting))
+        """Most spells of stale readings end by themselves, so only one that lasts gets its key."""
+        if stale.key and now - self._stale_since >= max(self.max_silence, LASTING_SECONDS):
+            self.explain(stale._replace(detail=f"{stale.detail} {problems.BY_ARRIVAL}"))
+        else:
+            self.explain(stale._replace(key=None))

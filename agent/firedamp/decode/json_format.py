@@ -4,6 +4,7 @@ A message is parsed once. Its records are then matched to sensors through dictio
 that is for a single sensor costs the same however many others share its topic.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -144,14 +145,16 @@ class _SensorReader(Converter):
 class _SensorGroup:
     """The sensors that read the same records."""
 
-    def __init__(self, sensors: Sequence[_SensorReader]) -> None:
-        self._all = sensors
+    def __init__(self) -> None:
+        self._all: list[_SensorReader] = []
         self._index = PathIndex[_SensorReader]()
-        for sensor in sensors:
-            for path in sensor.value or (), *sensor.errors:
-                self._index.add(path, sensor)
-            if sensor.quality is not None:  # bad quality counts even without a value
-                self._index.add(sensor.quality, sensor)
+
+    def add(self, sensor: _SensorReader) -> None:
+        self._all.append(sensor)
+        for path in sensor.value or (), *sensor.errors:
+            self._index.add(path, sensor)
+        if sensor.quality is not None:  # bad quality counts even without a value
+            self._index.add(sensor.quality, sensor)
 
     def concerned_by(self, record: Any, message: Any) -> Iterable[_SensorReader]:
         if len(self._all) <= _FEW_SENSORS or type(record) not in (dict, list):
@@ -163,21 +166,19 @@ class _SensorGroup:
 class _Selection:
     """The sensors that take their records from one list, and pick them by the same keys."""
 
-    def __init__(self, sensors: Sequence[_SensorReader]) -> None:
-        self.records, self._where = sensors[0].records, tuple(sensors[0].where)
-        self._around = _way_to(self.records or ())[:-1]
-        by_codes: dict[Hashable, list[_SensorReader]] = {}
-        for sensor in sensors:
-            by_codes.setdefault(tuple(sensor.where.values()), []).append(sensor)
-        self._groups = {codes: _SensorGroup(listed) for codes, listed in by_codes.items()}
+    def __init__(self, records: Steps | None, *where: Steps) -> None:
+        self._records, self._where = records, where
+        self._around = _way_to(records or ())[:-1]
+        self.groups = defaultdict[Hashable, _SensorGroup](_SensorGroup)
+        """By the codes that they want under those keys."""
 
     def read(self, message: Any, arrival: Arrival) -> None:
-        records = look_up(message, self.records) if self.records else message
+        records = look_up(message, self._records) if self._records else message
         if records is ABSENT:
             return
         # A message that is a list of objects is a batch. Any other list is a row of values.
         if type(records) is not list or (
-            self.records is None and records and type(records[0]) is not dict
+            self._records is None and records and type(records[0]) is not dict
         ):
             records = (records,)
         else:
@@ -191,7 +192,7 @@ class _Selection:
                 ids = [inherited(record, message, key) for key in self._where]
                 # An id that is missing or null is the same as an empty one.
                 codes = tuple(["" if i in (ABSENT, None) else code_of(i, False) for i in ids])
-            if group := self._groups.get(codes):
+            if group := self.groups.get(codes):
                 doubts = around | doubts_in(record)
                 for sensor in group.concerned_by(record, message):
                     sensor.take(record, message, doubts, arrival)
@@ -221,13 +222,13 @@ class JsonFormat(Format):
 
     def reader(self, names: Sequence[str]) -> Reader:
         sensors = [self._prepared[name] for name in names]
-        alike: dict[Hashable, list[_SensorReader]] = {}
-        for sensor in sensors:
-            alike.setdefault((sensor.records, *sensor.where), []).append(sensor)
-        selections = [_Selection(listed) for listed in alike.values()]
+        selections: dict[Hashable, _Selection] = {}
         index = PathIndex[_Selection]()
-        for selection in selections:
-            index.add(selection.records or (), selection)
+        for sensor in sensors:
+            if (keys := (sensor.records, *sensor.where)) not in selections:
+                selections[keys] = _Selection(sensor.records, *sensor.where)
+                index.add(sensor.records or (), selections[keys])
+            selections[keys].groups[tuple(sensor.where.values())].add(sensor)
 
         def read(topic: str, payload: bytes, arrival: Arrival) -> None:
             found, message = arrival.found, None

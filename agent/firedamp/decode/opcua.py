@@ -79,7 +79,7 @@ def _records(node: Any, outer: _Record, within: str, wanted: _Wanted) -> Iterato
     keys = _lowered(node)
     if keys.get("messagetype") in ("ua-metadata", "ua-keepalive", "ua-status"):
         return
-    headers = _with_headers(node, outer)
+    headers = _with_headers(node, keys, outer)
     if "messages" in keys:
         yield from _records(keys["messages"], headers, within, wanted)
         return
@@ -99,7 +99,7 @@ def _records(node: Any, outer: _Record, within: str, wanted: _Wanted) -> Iterato
             yield from _field(_joined(within, key), field, headers, wanted)
 
 
-def _with_headers(node: dict[str, Any], outer: _Record) -> _Record:
+def _with_headers(node: _Record, keys: _Record, outer: _Record) -> _Record:
     """The plain keys of a message, which `where` may pick by, and its time and status."""
     plain = (
         (key, value)
@@ -107,7 +107,6 @@ def _with_headers(node: dict[str, Any], outer: _Record) -> _Record:
         if type(value) in (str, int) and key.lower() not in _READ_KEYS
     )
     headers = outer | dict(islice(plain, max(_MAX_HEADERS - len(outer), 0)))
-    keys = _lowered(node)
     stamps = [_time(keys, key) for key in TIME_KEYS]
     headers["message_time"] = next(filter(None, stamps), outer.get("message_time"))
     headers["data_set_status"] = _status(*map(keys.get, _STATUS_KEYS), outer.get("data_set_status"))
@@ -165,7 +164,7 @@ def _status(*statuses: Any) -> str:
     return GOOD
 
 
-def _time(keys: dict[str, Any], key: str) -> Any:
+def _time(keys: _Record, key: str) -> Any:
     stamp = keys.get(key)
     return None if type(stamp) is str and stamp.startswith(_NO_TIME) else stamp
 
@@ -179,5 +178,5 @@ def _node_name(node_id: Any) -> str:
     return f"ns={keys.get('namespace', 0)};{kind}={keys.get('id')}"
 
 
-def _lowered(node: dict[str, Any]) -> dict[str, Any]:
+def _lowered(node: _Record) -> _Record:
     return {key.lower(): value for key, value in node.items()}

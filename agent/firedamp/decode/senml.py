@@ -15,11 +15,12 @@ STANDARD_FIELDS = {*_BASE_FIELDS, *_VALUE_FIELDS, "bs", "bct", "n", "u", "s", "t
 _VERSIONS = (*range(11), 26)
 """RFC 8428 is version 10. RFC 9100 adds 16 for secondary units, such as ppm."""
 _FIRST_ABSOLUTE_TIME = 2**28
+_Record = dict[str, Any]
 
 
 class SenmlFormat(NamedRecordsFormat):
     @staticmethod
-    def parse(payload: bytes) -> list[dict[str, Any]]:
+    def parse(payload: bytes) -> list[_Record]:
         """The resolved records.
 
         >>> [one] = SenmlFormat.parse(b'[{"bn": "a/", "bt": 1.8e9, "bv": 1, "n": "ch4", "v": 0.6}]')
@@ -31,8 +32,8 @@ class SenmlFormat(NamedRecordsFormat):
             pack = [pack, *pack["e"]] if type(pack.get("e")) is list else [pack]
         if type(pack) is not list or any(type(each) is not dict for each in pack):
             raise Unreadable(Reason.WRONG_FORMAT)
-        base: dict[str, Any] = {}
-        by_device: dict[str, list[dict[str, Any]]] = {}
+        base: _Record = {}
+        by_device: dict[str, list[_Record]] = {}
         for record in limited(pack):
             base |= {key: record[key] for key in _BASE_FIELDS if key in record}
             # The RFC forbids using an unknown version, or an unknown field that ends in "_".
@@ -46,7 +47,7 @@ class SenmlFormat(NamedRecordsFormat):
         return [record for records in by_device.values() for record in records]
 
 
-def _date_message(records: list[dict[str, Any]]) -> None:
+def _date_message(records: list[_Record]) -> None:
     """A device sent its pack no earlier than its newest record, which gives the others an age."""
     dated = [each for each in records if type(each["time"]) is float and isfinite(each["time"])]
     sent = max((each["message_time"] or each["time"] for each in dated), default=0.0)
@@ -55,7 +56,7 @@ def _date_message(records: list[dict[str, Any]]) -> None:
             each["message_time"] = sent
 
 
-def _resolve(record: dict[str, Any], field: str, base: dict[str, Any]) -> dict[str, Any]:
+def _resolve(record: _Record, field: str, base: _Record) -> _Record:
     value = None if field == "vd" else record[field]
     if field == "v" and base.get("bv"):
         # Unrounded, 0.7 + 0.1 would not reach a limit of 0.8.

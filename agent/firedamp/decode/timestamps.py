@@ -63,11 +63,13 @@ class TimestampParser:
             if type(stamp) is RelativeTime:
                 return _dated(wall - stamp) if stamp else AT_ARRIVAL
             if self._pattern:
-                time = self._local(datetime.strptime(str(stamp).strip(), self._pattern), now, wall)  # noqa: DTZ007
-            elif type(stamp) is int or type(stamp) is float:
-                time = self._number(stamp, now, wall)
+                stamp = datetime.strptime(str(stamp).strip(), self._pattern)  # noqa: DTZ007
             elif type(stamp) is str and len(stamp) <= _MAX_TEXT:
-                time = self._text(stamp.strip().upper(), now, wall)
+                stamp = _from_text(stamp.strip().upper())
+            if type(stamp) is int or type(stamp) is float:
+                time = self._number(stamp, now, wall)
+            elif type(stamp) is datetime:
+                time = self._local(stamp, now, wall)
             else:
                 return UNDATABLE
         except (ValueError, OverflowError):
@@ -106,20 +108,6 @@ class TimestampParser:
         self._racing = self._racing + 1 if thousandfold and number % 60 else 0
         return self._racing >= _PROOFS
 
-    def _text(self, text: str, now: float, wall: float) -> float:
-        if _NUMERAL.fullmatch(text):
-            return self._number(int(text) if text.isdigit() else float(text), now, wall)
-        try:
-            moment = datetime.fromisoformat(text)
-        except ValueError:
-            if not (loose := _LOOSE_DATE.fullmatch(text)):
-                raise
-            year, month, day, hour, rest, utc = loose.groups()
-            moment = datetime.fromisoformat(
-                f"{year}-{month:0>2}-{day:0>2}T{hour:0>2}{rest}{'Z' if utc else ''}"
-            )
-        return self._local(moment, now, wall)
-
     def _local(self, moment: datetime, now: float, wall: float) -> float:
         if moment.tzinfo:
             return _dated(moment.timestamp())
@@ -133,6 +121,15 @@ class TimestampParser:
             return second if abs(second - wall) < _LIVE_SECONDS else first
         on_time = abs(self._last + now - self._last_now - second) < _LIVE_SECONDS
         return second if on_time or self._last > (first + second) / 2 else first
+
+
+def _from_text(text: str) -> float | datetime:
+    if _NUMERAL.fullmatch(text):
+        return int(text) if text.isdigit() else float(text)
+    if loose := _LOOSE_DATE.fullmatch(text):
+        year, month, day, hour, rest, utc = loose.groups()
+        text = f"{year}-{month:0>2}-{day:0>2}T{hour:0>2}{rest}{'Z' if utc else ''}"
+    return datetime.fromisoformat(text)
 
 
 def _dated(time: float) -> float:

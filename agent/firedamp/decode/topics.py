@@ -39,11 +39,10 @@ class Index:
 
     def __init__(self, filters_and_names: Iterable[tuple[str, str]]) -> None:
         names: dict[str, list[str]] = {}
-        for topic_filter, name in filters_and_names:
-            names.setdefault(topic_filter, []).append(name)
         self._tree = MQTTMatcher()  # type: ignore[no-untyped-call]
-        for topic_filter, listed in names.items():
-            self._tree[topic_filter] = listed
+        for topic_filter, name in filters_and_names:
+            self._tree[topic_filter] = listed = names.setdefault(topic_filter, [])
+            listed.append(name)
 
     def match(self, topic: str) -> tuple[str, ...]:
         matches = self._tree.iter_match(topic)  # type: ignore[no-untyped-call]

@@ -125,7 +125,7 @@ class Converter:
                     if message_stamp not in (None, stamp):
                         age = self._age(time, message_stamp, arrival)
                 elif not stored:  # it counts from the sending, which storage hides
-                    date, age = time, stamp
+                    date, age = time, float(stamp)
             reading = Reading(
                 now, wall, self.name, value, date, stored, calibrating, age, history, suspect
             )

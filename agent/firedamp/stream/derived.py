@@ -68,7 +68,7 @@ class Derivation(Stateful):
     def read(self, own: Input, part: InputReading, late: bool, at: Event) -> Iterator[Result]:
         if self._trial and part.dated:
             # As in a backtest, a reading goes before a tick of the same moment.
-            while self.due + self._gained < part.time - 0.001:
+            while self._next < part.time - 0.001:
                 yield from self.tick(at)
             self._gained, part = part.time - at.now, part._replace(arrival=part.time)
         part = own.read(part)

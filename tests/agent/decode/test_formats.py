@@ -5,6 +5,7 @@ import json
 import struct
 import zlib
 
+import orjson
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -53,6 +54,7 @@ def test_senml_times_before_now_count_from_arrival_unless_the_message_was_stored
     pack = [{"n": "ch4", "v": 1.6}, {"n": "ch4", "t": -60, "v": 0.4}]
     live, stored = (events(pack, each, format="senml", value="ch4") for each in (False, True))
     assert [(e.value, e.time, e.age_seconds) for e in live] == [(0.4, T - 60, 60), (1.6, None, 0)]
+    assert orjson.loads(orjson.dumps(live[0]))["age_seconds"] == 60  # as the journal must
     assert [(each.time, each.stored) for each in stored] == [(None, True)] * 2
 
 

@@ -97,12 +97,13 @@ def parse(content: bytes) -> Payload:
     """Raises `Unreadable`."""
     payload = _decode(content)
     if payload.uuid == _COMPRESSED:
-        envelope, payload = payload, _decode(_inflate(payload.body))
-        if payload.uuid == _COMPRESSED:
+        inner = _decode(_inflate(payload.body))
+        if inner.uuid == _COMPRESSED:
             raise Unreadable(Reason.TOO_DEEP)
-        for field in "timestamp", "seq":  # some encoders put them on the envelope only
-            if envelope.HasField(field) and not payload.HasField(field):
-                setattr(payload, field, getattr(envelope, field))
+        # Some encoders put the timestamp and the sequence number on the envelope only.
+        del payload.metrics[:]
+        payload.body = b""
+        payload.MergeFrom(inner)
     if payload.body and not payload.metrics:  # an encoding of the vendor's own
         raise Unreadable(Reason.NOT_SPARKPLUG)
     stamp = payload.timestamp or None
@@ -196,10 +197,9 @@ def _value(metric: Any, field: str | None) -> Any:
 
 
 def _quality(properties: Any) -> int | None:
-    for key, each in zip(properties.keys, properties.values, strict=False):
-        if key == b"Quality" and (field := each.WhichOneof("value")):
-            return int(getattr(each, field))
-    return None
+    each = dict(zip(properties.keys, properties.values, strict=False)).get(b"Quality")
+    field = each and each.WhichOneof("value")
+    return getattr(each, field) if field else None
 
 
 def _text(content: bytes) -> str:
