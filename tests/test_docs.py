@@ -1,7 +1,8 @@
-"""Every link in the Markdown files, and every pointer to a page from elsewhere, leads somewhere."""
+"""The manual's links lead somewhere, and its reference is whole."""
 
 import re
 
+from firedamp.config.settings import Settings
 from rig.needs import ROOT
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -49,3 +50,13 @@ def test_source_and_configs_point_at_pages_that_exist():
     }
     assert pointers
     assert [each for each in pointers if not resolves(each, ROOT / "README.md")] == []
+
+
+def test_the_reference_names_every_config_key():
+    schema = Settings.model_json_schema()
+    sections = [schema, *schema["$defs"].values()]
+    keys = {key for section in sections for key in section.get("properties", ())}
+    manual = prose(ROOT / "docs/config.md") + prose(ROOT / "docs/payloads.md")
+    quoted = " ".join(re.findall(r"`[^`]+`", manual))
+    assert {"gateway", "shed_after", "clear_below", "word_order"} <= keys
+    assert keys - set(re.findall(r"\w+", quoted)) == set()
