@@ -332,7 +332,7 @@ class Sensor(Stateful):
         self.readings += valid
         if valid and not reading.calibrating:
             elapsed = self.order.elapsed(now)
-            flat = not older and self.flatness.add(value, elapsed) > config.max_flat
+            flat = self.flatness.add(value, elapsed, older) > config.max_flat
             return problems.flat(self.section, value, config.max_flat) if flat else None
         self.note_fault(None, now, reading.wall)
         if valid:

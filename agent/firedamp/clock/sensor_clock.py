@@ -45,8 +45,6 @@ class Clock(Stateful):
     def age(self, time: float, now: float, wall: float, stored: bool = False) -> float:
         """Take the timestamp of a reading or a fault. Only a confirmed clock's answer counts."""
         offset, right, drift = time - now, wall - now, DRIFT * now
-        self._offset = max(self._offset, offset)
-        self._lowest = max(self._lowest, offset + drift)
         if time != self._time:  # one that is sent again says nothing of the pace
             self._pace.add(now, offset)
         first = self._first and (self._time == -inf or not stored)
@@ -54,9 +52,11 @@ class Clock(Stateful):
             highest, most_delayed = steady
             self._follow_back(highest, right, drift)
             self._highest = most_delayed.offset + DELAY_SECONDS - DRIFT * most_delayed.ended
-        elif first and abs(offset - right) <= DELAY_SECONDS and offset == self._offset:
+        elif first and abs(offset - right) <= DELAY_SECONDS and offset >= self._offset:
             # It may be the oldest of a batch, so the clock may be as far on as the date.
             self._highest = max(offset, right) + DELAY_SECONDS - drift
+        self._offset = max(self._offset, offset)
+        self._lowest = max(self._lowest, offset + drift)
         if offset > self._highest + drift:
             self._highest = -inf
         # A retained reading comes before the first live one.
