@@ -72,16 +72,18 @@ class Engine:
         """The names of those estimates."""
 
         self.channels: list[AnyChannel] = [*self.forecasts.values(), *self.estimates.values()]
-        self._readers: dict[str, list[tuple[AnyChannel, int]]] = defaultdict(list)
+        self.readers: dict[str, list[tuple[AnyChannel, int]]] = defaultdict(list)
+        """By sensor: the channels that read it, each with its column there."""
         for channel in self.channels:
             channel.lead = self._sensors.get(channel.sources[channel.grid.layout.lead].sensor or "")
             for column, source in enumerate(channel.sources):
                 if source.sensor:
-                    self._readers[source.sensor].append((channel, column))
-        self._users: dict[str, list[Derivation]] = defaultdict(list)
+                    self.readers[source.sensor].append((channel, column))
+        self.users: dict[str, list[Derivation]] = defaultdict(list)
+        """By sensor: what is derived from it."""
         for derivation in self.derivations.values():
             for name, own in derivation.inputs.items():
-                self._users[name].append(derivation)
+                self.users[name].append(derivation)
                 # A reload may add an input whose last reading is of a sample that is under way.
                 sensor = self._sensors[name]
                 if not own.recent and sensor.last and sensor.last == sensor.newest:
@@ -98,11 +100,11 @@ class Engine:
             forecast.names = [self._name_for_people(source) for source in forecast.sources]
             forecast.sensors = [self._sensors.get(each.sensor or "") for each in forecast.sources]
         columns = [forecast.sensors for forecast in self.forecasts.values()]
-        self._heads = dict(heads_of(face, self._sensors, columns))
+        self.heads = dict(heads_of(face, self._sensors, columns))
         if previous:
-            _restore(self._heads, _dump(previous._heads))
+            _restore(self.heads, _dump(previous.heads))
         self._compared = {
-            sensor: [h for h in self._heads.values() if sensor in (h.sensor, *h.neighbours)]
+            sensor: [h for h in self.heads.values() if sensor in (h.sensor, *h.neighbours)]
             for sensor in self._sensors.values()
         }
         self.observer: Callable[[Sensor, Reading, CheckedReading | None], None] | None = None
@@ -134,9 +136,9 @@ class Engine:
                 for sensor in lost:
                     problem = problems.reported(sensor.section, event.reason)
                     sensor.doubt(problem, event.now, event.wall, out)
-                    self.due = min(self.due, sensor.due)
                 for sensor in lost:
                     self._doubt_derived(sensor, event, out)
+                self.renew_due()
             case Maintenance() if event.sensor in self.sensors:
                 self.sensors[event.sensor].maintained_until = event.now + event.seconds
             case ClockReset() if event.sensor in self.sensors:
@@ -148,6 +150,12 @@ class Engine:
                     channel.shed_load(event.shedding, event.wall)
                     self._follow(channel, event.now, event.wall, out)
         return out
+
+    def renew_due(self) -> float:
+        """Between ticks `due` only moves earlier, since that costs a reading less than this."""
+        parts = *self._sensors.values(), *self.derivations.values(), *self.channels
+        self.due = min([part.due for part in parts], default=inf)
+        return self.due
 
     def current(self, wall: float) -> list[Published]:
         """The newest message of every topic. The alarms' `expires` count from `wall`."""
@@ -177,7 +185,7 @@ class Engine:
             "derived": self.derivations,
             "forecasts": self.forecasts,
             "estimates": self.estimates,
-            "neighbours": self._heads,
+            "neighbours": self.heads,
         }
 
     def _name_for_people(self, source: Source) -> str:
@@ -195,7 +203,7 @@ class Engine:
     def _lose(self, sensor: Sensor, problem: Problem, at: Event, out: list[Message]) -> None:
         """A sensor has sent something other than a measurement, so its last value is dropped."""
         sensor.doubt(problem, at.now, at.wall, out)
-        for channel, column in self._readers[sensor.name]:
+        for channel, column in self.readers[sensor.name]:
             channel.lose(column, at.wall)
             self._follow(channel, at.now, at.wall, out)
         time = at.time if isinstance(at, Rejection) else None
@@ -222,10 +230,10 @@ class Engine:
             if head.sensor.disagreement:
                 self._doubt_derived(head.sensor, reading, out)
                 self.due = min(self.due, head.sensor.due)
-        if self._users[sensor.name]:
+        if self.users[sensor.name]:
             self._feed_derived(sensor, reading, checked, out)
         self._doubt_derived(sensor, reading, out)
-        for channel, column in self._readers[sensor.name]:
+        for channel, column in self.readers[sensor.name]:
             if checked:
                 channel.read(column, reading.value, checked, reading.now, reading.wall)
             if sensor.trouble:
@@ -257,7 +265,7 @@ class Engine:
             sensor.fresh_until if checked and checked.fresh else -inf,
             reading.calibrating or sensor.in_maintenance(reading.now),
         )
-        for derivation in self._users[sensor.name]:
+        for derivation in self.users[sensor.name]:
             # Under a frozen date, a fault code or a gas that has not changed looks like a repeat.
             comes_again = part.live and (isnan(part.value) or derivation.frozen)
             if checked or isnan(reading.value) or comes_again:
@@ -341,24 +349,22 @@ class Engine:
         now, wall = tick.now, tick.wall
         if now < self.due:
             return
-        self.due = inf
         for derivation in self.derivations.values():
             if now >= derivation.due:
                 self._derive(derivation, derivation.tick(tick), tick, out)
-            self.due = min(self.due, derivation.due)
         for sensor in self._sensors.values():
             if now >= sensor.due:
                 sensor.tick(now, wall, out)
                 # A forecast's step may have stretched the longest gap that spans would bridge.
                 if sensor.trouble == "silent":
-                    for derivation in self._users[sensor.name]:
+                    for derivation in self.users[sensor.name]:
                         derivation.formula.interrupt()
             self._doubt_derived(sensor, tick, out)
-            self.due = min(self.due, sensor.due)
         for channel in self.channels:
             if now >= channel.due:
                 channel.tick(now, wall, tick.listening)
-            self._follow(channel, now, wall, out)
+                self._follow(channel, now, wall, out)
+        self.renew_due()
 
 
 def _cause(sensor: Sensor) -> Problem | None:

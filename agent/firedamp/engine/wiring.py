@@ -78,7 +78,8 @@ class Wiring:
             name: self._read_by_estimate(f"estimates.{name}", config, models)
             for name, config in face.estimates.items()
         }
-        self._ancestries: dict[str, list[tuple[str, object]]] = {}
+        self.ancestries: dict[str, list[tuple[str, object]]] = {}
+        """Of each sensor: itself and all that it is computed from, with what each of them reads."""
         self.derived = self._derivations()
         self.internal = {name for name in self.derived if name.startswith("estimates.")}
         """The inputs that an estimate's model derives for itself. Nobody is shown them."""
@@ -110,7 +111,7 @@ class Wiring:
         spans = (each.seconds or inf for each in walk(config.tree) if isinstance(each, Call))
         beat = max(min(spans, default=inf) / BEATS, 1)
         for sensor in config.inputs.values():
-            source, ancestry = self._source(sensor, sensor), self._ancestries[sensor]
+            source, ancestry = self._source(sensor, sensor), self.ancestries[sensor]
             held = all(getattr(self._configs[each], "on_change", True) for each, _ in ancestry)
             inputs[sensor] = Input(
                 source.max_silence, source.on_change, ancestry, beat if held else inf
@@ -233,12 +234,14 @@ class Wiring:
 
     def _derivations(self) -> dict[str, DerivedConfig]:
         derived = {n: c for n, c in self._configs.items() if isinstance(c, DerivedConfig)}
-        for name in filter(self._configs.__contains__, in_order(derived)):
+        for name in filter(
+            self._configs.__contains__, [*self._configs.keys() - derived, *in_order(derived)]
+        ):
             keys = {"topic", "value", "where", "scale", "offset", "kind", "formula", "inputs"}
-            self._ancestries[name] = [(name, self._configs[name].model_dump(include=keys))]
+            self.ancestries[name] = [(name, self._configs[name].model_dump(include=keys))]
             if name in derived:
                 derived[name] = self._settled(name, derived[name])
-            if len(self._ancestries[name]) > MAX_ANCESTRY:
+            if len(self.ancestries[name]) > MAX_ANCESTRY:
                 raise UserError(f"derived.{name}: it rests on more than {MAX_ANCESTRY} values")
         return derived
 
@@ -257,7 +260,7 @@ class Wiring:
                 hint = did_you_mean(sensor, self._configs)
                 self._problems.append(f"{key}: no sensor {sensor!r}{hint}")
                 continue
-            self._ancestries[name] += self._ancestries[sensor]
+            self.ancestries[name] += self.ancestries[sensor]
             unit = self._configs[sensor].unit or ""
             measure = measure_of(unit)
             if config.kind not in (None, "ratio") and re.search("lel|ppb|g/m", unit.lower()):
@@ -271,9 +274,12 @@ class Wiring:
 
     def _steps_of(self, name: str) -> list[_Slotting]:
         """Of every model that reads the sensor, directly or through a derived one."""
-        users = [user for user, config in self.derived.items() if name in config.inputs.values()]
-        own = [each for each in self._slottings if name in each.sensors.values()]
-        return own + [s for user in users for s in self._steps_of(user)]
+        return [
+            slotting
+            for slotting in self._slottings
+            for sensor in slotting.sensors.values()
+            if name in dict(self.ancestries[sensor])
+        ]
 
     def _silences_of(self, name: str) -> tuple[float, float]:
         """The shortest and the longest. Between them, the sensor's own pace decides."""

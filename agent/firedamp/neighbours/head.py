@@ -3,7 +3,7 @@
 Readings are paired by when they arrive, so no sensor's clock needs to agree with another's.
 """
 
-from math import nan
+from math import inf, nan
 
 from firedamp.alarms.sensor import Sensor
 from firedamp.events import Reading
@@ -26,6 +26,13 @@ class Head(Stateful):
         self._clock = 0.0  # the head's own elapsed time, at the last reading that was taken up
         self._waiting: tuple[float, float] | None = None
         """For the neighbours' readings of that moment: the seconds since the last, and a value."""
+
+    @property
+    def quiet_until(self) -> float:
+        """Up to this time on the stopwatch, readings that come on time are compared with none."""
+        order = self.sensor.order
+        left = STEP_SECONDS - abs(order.elapsed(order.heard) - self._clock) - 1e-3
+        return order.heard + left if self.sensor.last and not self._waiting else -inf
 
     def read(self, reading: Reading, out: list[Message]) -> None:
         sensor, now = self.sensor, reading.now

@@ -142,20 +142,24 @@ class Grid(Stateful):
             if self._empty >= self._size:
                 self._skip_outage()
             assert self.closed is not None
-            end = (self.closed + 1) * self.layout.step_seconds - _ROUNDING_SECONDS
+            end = self.open_until - _ROUNDING_SECONDS
             if self._time < end or (self._time < end + self._grace and self._waits_for(end)):
                 break
             self._close(self.closed + 1, windows)
         return windows
 
     @property
+    def open_until(self) -> float:
+        """The end of the oldest open slot. No reading that is dated earlier closes any."""
+        return -inf if self.closed is None else (self.closed + 1) * self.layout.step_seconds
+
+    @property
     def due(self) -> float:
         """When the grace will close the next slot, on the monotonic clock."""
         if self.closed is None:
             return inf
-        step = self.layout.step_seconds
-        end = (self.closed + 1) * step
-        reached = self._time - _ROUNDING_SECONDS > end - step
+        end = self.open_until
+        reached = self._time - _ROUNDING_SECONDS > end - self.layout.step_seconds
         if reached or self.series[self.layout.lead].holds_at(end):
             return self._arrival + (end - self._time) + self._grace
         return inf

@@ -8,10 +8,10 @@ import numpy as np
 from firedamp.models.manifest import Model
 from firedamp.units import Floats, Mask
 from firedamp_trainer.backtesting.baselines import EARLIER_SECONDS
-from firedamp_trainer.backtesting.driver import TimeSeries
 from firedamp_trainer.backtesting.forecasts import ForecastRecord, backtest
 from firedamp_trainer.backtesting.scores import Errors
 from firedamp_trainer.backtesting.setups import setup_for_model
+from firedamp_trainer.backtesting.trace import TimeSeries
 from firedamp_trainer.backtesting.warnings import WarningTable, warning_tables
 from firedamp_trainer.history import History
 from firedamp_trainer.history.feed import slot_means

@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from firedamp.units import Floats, Mask
-from firedamp_trainer.backtesting.driver import TimeSeries
 from firedamp_trainer.backtesting.forecasts import ForecastRecord, LimitRecord
 from firedamp_trainer.backtesting.rises import resolution_of
 from firedamp_trainer.backtesting.timeline import DAY_SECONDS, LimitStates, Timeline
+from firedamp_trainer.backtesting.trace import TimeSeries
 from firedamp_trainer.backtesting.tradeoff import fits
 
 EARLIER_SECONDS = 14 * DAY_SECONDS

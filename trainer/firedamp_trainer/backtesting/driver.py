@@ -1,9 +1,18 @@
-"""Turn a history's rows into the engine's events, and record the output of one forecast."""
+"""A history's rows as the engine's events, at a cost that follows the slots and not the readings.
+
+Rows are taken in stretches that end where something falls due: a slot closes, a head is compared
+with its neighbours, or a timer runs out. A sensor's readings in one stretch are a *run*. If the
+sensor is at rest, and no value of the run is implausible or reaches a limit, the checks would find
+of each reading just what they find of the last. So the last becomes an event, and the others only
+count in their slot. Any other run is handled one reading at a time.
+
+No rule is repeated here: the engine's own parts say whether they are at rest, and until when.
+"""
 
 from array import array
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from math import inf, nan
+from collections.abc import Iterator
+from itertools import takewhile
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -15,123 +24,143 @@ from firedamp.decode import Reason
 from firedamp.decode.values import Converter
 from firedamp.engine import Engine
 from firedamp.events import Event, Reading, Rejection, Started, Tick
-from firedamp.messages import Alarm, Forecast, Message, Notice, Published
+from firedamp.state import State
 from firedamp.stream.grid import MAX_GRACE_SECONDS
-from firedamp.units import Floats
+from firedamp.units import Floats, Mask
 from firedamp_trainer.backtesting.setups import BacktestSetup
 from firedamp_trainer.history import History
-from firedamp_trainer.history.feed import readings
+
+LONGEST_SECONDS, LATE_SHARE = 60.0, 1.2
+"""A stretch lasts at most this long, and a run ends within that share of it from the last reading
+that was checked. So no sensor is taken for a slow one."""
+BLOCK_ROWS = 3000
 
 
-class TimeSeries(NamedTuple):
+class Rows(NamedTuple):
+    """All but the times are sensors by rows."""
+
     times: Floats
     values: Floats
-
-    def between(self, start: float, end: float) -> "TimeSeries":
-        first = np.searchsorted(self.times, start)
-        rows = slice(first, np.searchsorted(self.times, end, "right"))
-        return TimeSeries(self.times[rows], self.values[rows])
-
-    def at(self, times: Floats | float) -> Floats:
-        """The newest value as of each time, and NaN before the first."""
-        if not len(self.times):
-            return np.full(np.shape(times), nan)
-        newest = np.searchsorted(self.times, times, "right") - 1
-        return np.where(newest < 0, nan, self.values[newest])
-
-
-class PublishedAlarm(NamedTuple):
-    published: float
-    alarm: Alarm
-
-
-@dataclass(frozen=True)
-class Trace:
-    """One run of the engine. The bands are origins by horizon steps."""
-
-    readings: Mapping[str, TimeSeries]
-    """By sensor: those that the engine took for measurements."""
-    published: Floats
-    """When each forecast with status `ok` was published."""
-    origins: Floats
-    fallbacks: Floats
-    """1 for a forecast that came from a fallback."""
-    lower: Floats
-    mean: Floats
-    upper: Floats
-    probabilities: Floats
-    """Origins by limits."""
-    changes: Mapping[str, list[PublishedAlarm]]
-    """By limit of the target."""
+    """NaN where a sensor gave nothing."""
+    calibrating: Mask
+    faulty: Mask
 
 
 class Driver:
-    """An engine, with the ticks that the service would give it.
+    """An engine, and the events that its service would give it. Handle each before the next.
 
-    Forecasts from before `keep_from` are left out of the trace, since a warm-up may be long.
+    Every reading arrives at its own time.
     """
 
-    def __init__(self, setup: BacktestSetup, keep_from: float = -inf) -> None:
-        self.engine = Engine(setup.face, setup.models)
-        self.channel = self.engine.forecasts[setup.name]
-        self.keep_from = keep_from
-        self.coverage = nan
-        """The share of truths that the bands should hold."""
-        self.changes: dict[str, list[PublishedAlarm]] = {
-            limit.name: [] for limit in self.channel.limits
-        }
-        self._target = self.channel.sources[0].sensor
-        self._readings = {name: array("d") for name in self.engine.sensors}
-        self.engine.observer = self._note
-        self._forecasts = array("d")
+    def __init__(self, setup: BacktestSetup, history: History) -> None:
+        self.setup, self.history = setup, history
+        self.engine = engine = Engine(setup.face, setup.models)
+        self.names = sorted(setup.columns, key=lambda n: [*history.columns].index(setup.columns[n]))
+        """Of the sensors in `Rows`, in the file's order."""
+        self.taken = {name: (array("d"), array("d")) for name in engine.sensors}
+        """By sensor: the times and values that the engine took for measurements."""
+        engine.observer = self._note
+        self._sensors = [engine.sensors[name] for name in self.names]
+        self._heads = [head for name, head in engine.heads.items() if name in self.names]
+        self._longest = LONGEST_SECONDS
+        for sensor in self._sensors:
+            sensor.plan = sensor.plan._replace(trial=True)  # there is no clock to be checked
+            self._longest = min(self._longest, sensor.max_silence / 2)
 
-    def play(self, event: Event) -> list[tuple[float, Published]]:
-        """The messages up to and including this event's, each with the time that it refers to."""
-        out: list[tuple[float, Published]] = []
-        for each in with_ticks(self.engine, event):
-            for message in self.engine.handle(each):
-                self._record(each.now, message, out)
-        return out
+    def rows(self, after: float, until: float) -> Rows:
+        times, setup = self.history.require_times(), self.setup
+        part = self.history.rows(rows := slice(*times.searchsorted([after, until], "right")))
+        values = np.array([part.recorded(setup.columns[name]) for name in self.names])
+        excluded = np.isnan([part.column(setup.columns[name]) for name in self.names])
+        codes = ([*fault_values(name, setup.face.sensors[name])] for name in self.names)
+        faulty = np.array(list(map(np.isin, values, codes)))
+        return Rows(times[rows], values, excluded & ~np.isnan(values), faulty)
 
-    def trace(self) -> Trace:
-        horizon = self.channel.plan.task.horizon
-        table = np.array(self._forecasts).reshape(-1, 3 + 3 * horizon + len(self.changes))
-        about, lower, mean, upper, probabilities = np.hsplit(table, 3 + horizon * np.arange(4))
-        published, origins, fallbacks = about.T
-        taken = {
-            name: TimeSeries(np.array(pairs[::2]), np.array(pairs[1::2]))
-            for name, pairs in self._readings.items()
-        }
-        return Trace(
-            taken, published, origins, fallbacks, lower, mean, upper, probabilities, self.changes
-        )
+    def whole_run(self, states: dict[float, State], extra_seconds: float = 0.0) -> Iterator[Event]:
+        """The agent's start, every row, and a last tick `extra_seconds` after the grace time.
+
+        The engine's state is saved in `states`, at each of its keys.
+        """
+        times, done = self.history.require_times(), -inf
+        yield Started(times.item(0), times.item(0))
+        stops = sorted({*states, *times[::-BLOCK_ROWS].tolist()})
+        for stop in tqdm(stops, "backtest", leave=False, disable=None):
+            yield from self.events(self.rows(done, stop), stop)
+            if (done := stop) in states:
+                states[stop] = self.engine.dump()
+        yield from self.events(self.rows(done, done), done + extra_seconds + MAX_GRACE_SECONDS)
+
+    def events(self, rows: Rows, until: float) -> Iterator[Event]:
+        """Those of the rows, and then the ticks up to that time."""
+        times, values, calibrating, faulty = rows
+        left, odd, end = ~np.isnan(values), calibrating | faulty, 0
+        odd[:, 1:] |= np.diff(times) == 0
+        for place, sensor in enumerate(self._sensors):
+            kinds = np.unique(own := values[place]).tolist()
+            odd[place] |= np.isin(own, [each for each in kinds if each not in sensor.plausible])
+            for limit in sensor.limits:
+                odd[place] |= limit.reached_by(own)
+        odd &= left
+        while (start := end) < len(times):
+            now = times.item(start)
+            if (end := int(times.searchsorted(now + self._longest, "right"))) > start + 1:
+                end = min(end, int(times.searchsorted(max(self._quiet_until(), now), "right")))
+                for place in np.flatnonzero(~odd[:, start:end].any(1)).tolist():
+                    run = left[place, start:end]
+                    own = times[start:end][run], values[place, start:end][run]
+                    if self._pass_over(self._sensors[place], *map(np.ndarray.tolist, own)):
+                        run[: run.nonzero()[0][-1]] = False
+            for row, place in zip(
+                *map(np.ndarray.tolist, left.T[start:end].nonzero()), strict=True
+            ):
+                now, name, cell = times.item(start + row), self.names[place], (place, start + row)
+                event = (
+                    Rejection(now, now, name, Reason.FAULT_CODE.value, fault=True)
+                    if faulty.item(cell)
+                    else Reading(
+                        now, now, name, values.item(cell), now, False, calibrating.item(cell)
+                    )
+                )
+                yield from with_ticks(self.engine, event)
+        yield from with_ticks(self.engine, Tick(until, until))
+
+    def _quiet_until(self) -> float:
+        """Up to then, nothing looks at a sensor but its own readings."""
+        ends = (channel.grid.open_until for channel in self.engine.channels)
+        return min(self.engine.renew_due(), *ends, *(head.quiet_until for head in self._heads))
+
+    def _pass_over(self, sensor: Sensor, times: list[float], values: list[float]) -> bool:
+        """Take all but the last of a run, if they can change nothing but their slot's mean."""
+        elapsed, flat_for = sensor.order.elapsed, sensor.flatness.add
+        if (
+            not (times[1:] and sensor.last and sensor.current)
+            or sensor.disagreement
+            or self.engine.users[sensor.name]
+            or not all(limit.at_rest for limit in sensor.limits)
+            or times[-1] - sensor.heard > LATE_SHARE * self._longest
+            or flat_for(sensor.last.value, elapsed(times[-1])) > sensor.config.max_flat
+        ):
+            return False
+        del times[-1], values[-1]
+        # Only the last change of value decides when a head turns flat.
+        steady = len([*takewhile(values[-1].__eq__, reversed(values))])
+        for time, value in zip(times[-steady - 1 :], values[-steady - 1 :][:2], strict=False):
+            flat_for(value, elapsed(time))
+        for channel, column in self.engine.readers[sensor.name]:
+            channel.grid.add(column, times[-1], values[-1], values[:-1])
+        self._keep(sensor, times, values)
+        return True
 
     def _note(self, sensor: Sensor, reading: Reading, checked: CheckedReading | None) -> None:
         """Keep the measurements, in order of time. Only a derived one can be dated back."""
         if not (checked and checked.valid) or reading.calibrating:
             return
         if not sensor.last or checked.time >= sensor.last.time:
-            self._readings[sensor.name].fromlist([checked.time, reading.value])
+            self._keep(sensor, [checked.time], [reading.value])
 
-    def _record(self, now: float, message: Message, out: list[tuple[float, Published]]) -> None:
-        if isinstance(message, Notice):
-            if message.error:
-                raise message.error
-        elif isinstance(message, Forecast) and message.status == "ok" and message.origin:
-            if message.origin >= self.keep_from:
-                self._keep(now, message.origin, message)
-            out.append((message.origin, message))
-        else:
-            if isinstance(message, Alarm) and message.sensor == self._target:
-                self.changes[message.limit].append(PublishedAlarm(now, message))
-            out.append((now, message))
-
-    def _keep(self, now: float, origin: float, forecast: Forecast) -> None:
-        fallbacks = forecast.model != self.channel.forecaster.model_id
-        bands = *forecast.lower, *forecast.mean, *forecast.upper
-        chances = [chance.probability for chance in forecast.limits]
-        self._forecasts.fromlist([now, origin, fallbacks, *bands, *chances])
-        self.coverage = forecast.coverage or nan
+    def _keep(self, sensor: Sensor, times: list[float], values: list[float]) -> None:
+        self.taken[sensor.name][0].fromlist(times)
+        self.taken[sensor.name][1].fromlist(values)
 
 
 def with_ticks(engine: Engine, event: Event) -> Iterator[Event]:
@@ -139,41 +168,6 @@ def with_ticks(engine: Engine, event: Event) -> Iterator[Event]:
     while -inf < engine.due < event.now:
         yield Tick(engine.due, engine.due)
     yield event
-
-
-def whole_run(
-    setup: BacktestSetup, history: History, extra_seconds: float = 0.0
-) -> Iterator[Event]:
-    """The agent's start, every reading, and a last tick `extra_seconds` after the grace time."""
-    times = history.require_times()
-    total = sum(int(np.isfinite(history.recorded(c)).sum()) for c in setup.columns.values())
-    yield Started(times[0].item(), times[0].item())
-    yield from tqdm(events_of(setup, history), "backtest", total, False, unit="", disable=None)
-    end = times[-1].item() + extra_seconds + MAX_GRACE_SECONDS
-    yield Tick(end, end)
-
-
-def events_of(setup: BacktestSetup, history: History) -> Iterator[Reading | Rejection]:
-    """Each reading arrives at its own time."""
-    times = history.require_times()
-    sensors: dict[str, list[str]] = {}
-    for sensor, column in setup.columns.items():
-        sensors.setdefault(column, []).append(sensor)
-    columns = [column for column in history.columns if column in sensors]
-    faults = {name: fault_values(name, setup.face.sensors[name]) for name in setup.columns}
-    recorded = replace(history, columns={column: history.recorded(column) for column in columns})
-    excluded = {
-        (time, columns.index(column))
-        for column, aside in history.set_aside.items()
-        if column in sensors
-        for time in times[~np.isnan(aside)].tolist()
-    }
-    for time, index, value in readings(recorded, columns):
-        for sensor in sensors[columns[index]]:
-            if value in faults[sensor]:
-                yield Rejection(time, time, sensor, Reason.FAULT_CODE.value, fault=True)
-            else:
-                yield Reading(time, time, sensor, value, time, False, (time, index) in excluded)
 
 
 def fault_values(name: str, config: SensorConfig) -> set[float]:

@@ -14,14 +14,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firedamp.engine import Engine
 from firedamp.errors import UserError
 from firedamp.forecast.estimator import Estimator
 from firedamp.messages import Estimate
 from firedamp.models.manifest import EstimateCalibration, Model, Spec
 from firedamp.units import Floats, Mask
 from firedamp_trainer.backtesting.accuracy import SlotMeans
-from firedamp_trainer.backtesting.driver import whole_run, with_ticks
+from firedamp_trainer.backtesting.driver import Driver
 from firedamp_trainer.backtesting.learned import learned_until
 from firedamp_trainer.backtesting.scores import Errors, HeldOut
 from firedamp_trainer.backtesting.setups import setup_for_model
@@ -76,13 +75,12 @@ def backtest_estimate(model: Model, history: History, step: float | None = None)
         return EstimateRecord([], None)
 
     setup = setup_for_model(model, history, {}, step)
-    engine = Engine(setup.face, setup.models)
-    step = engine.estimates[setup.name].plan.step_seconds
+    driver = Driver(setup, history)
+    step = driver.engine.estimates[setup.name].plan.step_seconds
     messages = [
         message
-        for event in whole_run(setup, history, extra_seconds=step)
-        for each in with_ticks(engine, event)
-        for message in engine.handle(each)
+        for event in driver.whole_run({}, extra_seconds=step)
+        for message in driver.engine.handle(event)
         if isinstance(message, Estimate)
     ]
     origins = np.array([each.origin for each in messages if each.status == "ok"], dtype=float)

@@ -1,6 +1,5 @@
 """A forecast's backtest: run the engine over a history, and then run the drills."""
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
@@ -9,13 +8,15 @@ from firedamp.alarms.limit import Limit
 from firedamp.config import LimitConfig
 from firedamp.config.sensors import WARN_PROBABILITY
 from firedamp.errors import UserError
+from firedamp.forecast.bands import COVERAGE
 from firedamp.forecast.records import Task
 from firedamp.messages import Published
+from firedamp.state import State
 from firedamp.units import Floats, format_local
 from firedamp_trainer.backtesting.drills import LEAD_IN_HORIZONS, DrillRunner, Drills, onset_times
-from firedamp_trainer.backtesting.driver import Driver, PublishedAlarm, TimeSeries, whole_run
 from firedamp_trainer.backtesting.setups import BacktestSetup
 from firedamp_trainer.backtesting.timeline import LimitStates
+from firedamp_trainer.backtesting.trace import PublishedAlarm, Recorder
 from firedamp_trainer.history import History
 from firedamp_trainer.history.quality.flags import interpolated
 
@@ -49,11 +50,11 @@ class ForecastRecord:
     lower: Floats
     mean: Floats
     upper: Floats
-    coverage: float
-    """The share of truths that the bands should hold."""
     fallbacks: int
     """How many of the forecasts came from a fallback."""
     limits: list[LimitRecord]
+    coverage: float = COVERAGE
+    """The share of truths that the bands should hold."""
     interpolated: tuple[str, ...] = ()
     """The columns that it read which leak the future."""
     scored_share: float = 1.0
@@ -76,52 +77,31 @@ def backtest(
     if not len(times) or start > times[-1]:
         since = format_local(max(start, 0), history.timezone)
         raise UserError(f"the history has no rows from {since} on")
-    driver = Driver(setup)
-    channel = driver.channel
-    task, target = channel.plan.task, channel.sources[0]
-    if not target.sensor or not setup.parts_of(target.sensor) <= setup.columns.keys():
+    task, target = setup.plan.task, setup.plan.sources[0]
+    if not setup.target or setup.parts_of(setup.target) - setup.columns.keys():
         raise UserError(f"the history has no column {target.column!r} to score forecasts against")
-    driver.keep_from = start - LEAD_IN_HORIZONS * task.horizon * task.step_seconds
-
-    wanted = deque(onset_times(times[times >= start]) if channel.limits else ())
-    onsets, now = {}, -inf
-    for event in whole_run(setup, history):
-        if wanted and wanted[0] <= now < event.now:
-            onsets[now] = driver.engine.dump()
-            while wanted and wanted[0] <= now:
-                wanted.popleft()
-        now = event.now
-        for dated, message in driver.play(event):
+    real = Recorder(setup, history)
+    real.keep_from = start - LEAD_IN_HORIZONS * task.horizon * task.step_seconds
+    moments = onset_times(times[times >= start]) if setup.has_limits else ()
+    onsets: dict[float, State] = {time: {} for time in moments}
+    for event in real.whole_run(onsets):
+        for dated, message in real.play(event):
             if dated >= publish_from:
                 publish(message)
 
-    trace = driver.trace()
-    readings, scored = trace.readings[target.sensor], trace.origins >= start
-    runner = DrillRunner(setup, history, driver, trace, start, onsets) if channel.limits else None
-    given = {each.name: each.drills for each in drills_of.limits} if drills_of else {}
-    limits = [
-        LimitRecord(
-            limit.name,
-            limit.config,
-            _in_force(limit),
-            task.step_seconds,
-            LimitStates.of(
-                task,
-                target.max_silence,
-                readings.between(start, inf),
-                TimeSeries(trace.published, probabilities),
-                trace.changes[limit.name],
-            ),
-            runner.repeat(limit, given[limit.name]) if given else runner.drill(limit),
-            trace.changes[limit.name],
-        )
-        for limit, probabilities in zip(channel.limits, trace.probabilities.T, strict=True)
-        if runner
-    ]
-    read = [part for each in channel.sources if each.sensor for part in setup.parts_of(each.sensor)]
+    trace, limits = real.trace(), list[LimitRecord]()
+    readings, scored = trace.readings[setup.target], trace.origins >= start
+    gas = readings.between(start, inf)
+    for number, limit in enumerate(real.channel.limits):
+        changes, runner = real.changes[limit.name], DrillRunner(real, trace, gas, onsets, limit)
+        states = LimitStates.of(task, target.max_silence, gas, trace.chances(number), changes)
+        drills = runner.repeat(drills_of.limits[number].drills) if drills_of else runner.drill()
+        record = limit.name, limit.config, _in_force(limit), task.step_seconds
+        limits.append(LimitRecord(*record, states, drills, changes))
+    read = [part for each in setup.plan.sources for part in setup.parts_of(each.sensor)]
     return ForecastRecord(
         task=task,
-        model_id=channel.forecaster.model_id,
+        model_id=real.channel.forecaster.model_id,
         start=max(start, times[0]),
         times=readings.times,
         values=readings.values,
@@ -130,7 +110,6 @@ def backtest(
         lower=trace.lower[scored],
         mean=trace.mean[scored],
         upper=trace.upper[scored],
-        coverage=driver.coverage,
         fallbacks=int(trace.fallbacks[scored].sum()),
         limits=limits,
         interpolated=interpolated(history, (setup.columns.get(name, name) for name in read)),

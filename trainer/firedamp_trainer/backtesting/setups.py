@@ -1,7 +1,8 @@
 """The config of a backtest: one forecast or estimate, with the history's columns as sensors."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from firedamp.config import (
 )
 from firedamp.config.names import SensorNames
 from firedamp.config.settings import Settings
+from firedamp.engine.plans import ForecastPlan
 from firedamp.engine.wiring import Wiring
 from firedamp.errors import UserError
 from firedamp.models.manifest import Model
@@ -39,16 +41,26 @@ class BacktestSetup:
     def models(self) -> dict[str, Model]:
         return {f"{self.model.spec.job}s.{self.name}": self.model} if self.model else {}
 
+    @cached_property
+    def wiring(self) -> Wiring:
+        return Wiring(self.face, self.models)
+
+    @property
+    def plan(self) -> ForecastPlan:
+        return self.wiring.forecasts[self.name]
+
+    @property
+    def target(self) -> str:
+        """The forecast's sensor, or nothing if its target has none."""
+        return self.plan.sources[0].sensor or ""
+
     @property
     def has_limits(self) -> bool:
-        return bool(Wiring(self.face, self.models).forecasts[self.name].task.thresholds)
+        return bool(self.plan.task.thresholds)
 
-    def parts_of(self, sensor: str) -> set[str]:
+    def parts_of(self, sensor: str | None) -> set[str]:
         """The measured sensors that a derived one is computed from, or else the sensor itself."""
-        derived = Wiring(self.face, self.models).derived
-        if sensor not in derived:
-            return {sensor}
-        return {part for name in derived[sensor].inputs.values() for part in self.parts_of(name)}
+        return self.face.sensors.keys() & dict(self.wiring.ancestries.get(sensor or "", ()))
 
 
 def limits_of(limit: float | None, low_limit: float | None) -> dict[str, dict[str, float]]:
@@ -149,21 +161,17 @@ def setup_from_config(
         raise UserError(f"[forecasts.{name}] has a model: name its file in place of `online`")
     face = Face(sensors=settings.sensors, derived=settings.derived, forecasts={name: forecast})
     setup = BacktestSetup(name, face, model, {}, settings.topic_prefix)
-    sources = Wiring(face, setup.models).forecasts[name].sources
     # A model that serves several faces has names that only its own forecast can translate.
     names = SensorNames(face)
     known_as = {names.sensor(sensor): column for column, sensor in forecast.inputs.items()}
-    known_as |= {source.sensor: source.column for source in sources if source.sensor}
-    read = {source.sensor for source in sources}
-    read |= setup.parts_of(sources[0].sensor) if sources[0].sensor else set()
+    read = {source.sensor: source.column for source in setup.plan.sources}
     columns = {}
     for sensor in settings.sensors:
-        column = known_as.get(sensor, names.column(sensor))
-        if found := next(filter(history.has, (column, sensor)), None):
-            columns[sensor] = history.resolve(found)
-        elif sensor in read:
-            columns[sensor] = history.resolve(column)
-    return BacktestSetup(name, face, model, columns, settings.topic_prefix)
+        column = (known_as | read).get(sensor, names.column(sensor))
+        found = next(filter(history.has, (column, sensor)), None)
+        if found or sensor in (*read, *setup.parts_of(setup.target)):
+            columns[sensor] = history.resolve(found or column)
+    return replace(setup, columns=columns)
 
 
 def _choose_forecast(settings: Settings, model: Model | None, path: Path | None) -> str:

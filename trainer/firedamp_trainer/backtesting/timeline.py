@@ -16,7 +16,7 @@ import numpy as np
 from firedamp.forecast.budget import has_ended
 from firedamp.forecast.records import Task
 from firedamp.units import Floats, Mask
-from firedamp_trainer.backtesting.driver import PublishedAlarm, TimeSeries
+from firedamp_trainer.backtesting.trace import PublishedAlarm, TimeSeries
 
 DAY_SECONDS = 86400.0
 

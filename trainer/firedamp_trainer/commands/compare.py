@@ -18,7 +18,6 @@ from firedamp_trainer.backtesting.comparison.setups import (
     check_targets,
     setups_for,
     stand_in_limit,
-    target_column,
     with_constants,
     with_limit,
 )
@@ -59,7 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
                 with_thresholds(each, arguments.false_a_week, arguments.warn_probability)
                 for each in _with_a_limit(setups, unseen)
             )
-            history = _without_calibrations(history, target_column(before), start)
+            history = _without_calibrations(history, before.columns.get(before.target), start)
             comparison = compare_forecasts(before, after, history, start)
         else:
             if settings:

@@ -156,10 +156,10 @@ def _on_grid(record: ForecastRecord, origins: Floats, step: float, horizon: int)
 
 
 def _compare_limit(old: LimitRecord, new: LimitRecord) -> LimitComparison:
-    gains = []
-    for drill in new.drills.played:
-        twin = min(old.drills.played, key=lambda each: abs(each.onset - drill.onset))
-        gains.append(notice_of(drill, drill.states.warned) - notice_of(twin, twin.states.warned))
+    notices = {each.onset: notice_of(each, each.states.warned) for each in old.drills.played}
+    gains = [
+        notice_of(each, each.states.warned) - notices[each.onset] for each in new.drills.played
+    ]
     timeline = old.states.timeline
     before, after = (each.states.timeline.warnings(each.states.warned)[1] for each in (old, new))
     near = np.abs(before[:, None] - after) <= timeline.horizon_seconds

@@ -11,7 +11,6 @@ import numpy as np
 from firedamp.config import LimitConfig
 from firedamp.config.names import SensorNames
 from firedamp.config.settings import Settings
-from firedamp.engine.wiring import Wiring
 from firedamp.errors import UserError
 from firedamp.models.manifest import Model
 from firedamp.text import fold
@@ -59,17 +58,12 @@ def setups_for(
         except UserError as error:
             raise UserError(f"{path}: {error}") from None
         name = setups[0].name
-    if settings and len(sensors := sorted(set(map(_target_sensor, setups)))) > 1:
+    if settings and len(sensors := sorted({each.target for each in setups})) > 1:
         raise UserError(
             f"as [forecasts.{name}], the two are models of {' and '.join(sensors)}; "
             "name the right one with --forecast"
         )
     return setups
-
-
-def target_column(setup: BacktestSetup) -> str | None:
-    """None for a derived target."""
-    return setup.columns.get(_target_sensor(setup))
 
 
 def with_constants(history: History, settings: Settings, models: list[Model]) -> History:
@@ -86,7 +80,7 @@ def with_constants(history: History, settings: Settings, models: list[Model]) ->
 
 def stand_in_limit(setup: BacktestSetup, unseen: History) -> float | None:
     """For drills where no limit is given: twice as far above the median as 99% of the readings."""
-    column = target_column(setup)
+    column = setup.columns.get(setup.target)
     if column is None or np.isnan(values := unseen.column(column)).all():
         return None
     median, high = np.nanquantile(values, [0.5, 0.99])
@@ -97,7 +91,7 @@ def stand_in_limit(setup: BacktestSetup, unseen: History) -> float | None:
 
 def with_limit(setup: BacktestSetup, level: float) -> BacktestSetup:
     face = setup.face.model_copy(deep=True)
-    face.sensors[_target_sensor(setup)].limits[STAND_IN] = LimitConfig(at=level)
+    face.sensors[setup.target].limits[STAND_IN] = LimitConfig(at=level)
     return replace(setup, face=face)
 
 
@@ -106,7 +100,3 @@ def _any_shape(settings: Settings) -> Settings:
     unset = dict.fromkeys(("step", "horizon", "max_gap"))
     forecasts = {name: each.model_copy(update=unset) for name, each in settings.forecasts.items()}
     return settings.model_copy(update={"forecasts": forecasts})
-
-
-def _target_sensor(setup: BacktestSetup) -> str:
-    return str(Wiring(setup.face, setup.models).forecasts[setup.name].sources[0].sensor)
