@@ -1,4 +1,4 @@
-"""Time every command, both pages and the running agent, beside the first release. Linux only.
+"""Time every command, both pages and the running agent, beside the last release. Linux only.
 
 Each is run on a usual input, and on ten times as much. The run ends with the requirements.
 """
@@ -11,13 +11,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 import commands
+import features
 import pages
 import speed
 from measuring import Table
 from setting import RELEASED, TODAY, Setting, real_or_simulated, released
 
 _PARTS: list[Callable[[Setting], None]] = [
-    *(commands.inspect, commands.train, commands.face, commands.backtest, commands.compare),
+    *(commands.backtest_at_1_hz, commands.backtest, commands.train_at_1_hz, commands.train),
+    *(commands.face, commands.ten_million, commands.inspect, commands.compare),
+    *(features.neighbours, features.spans, features.api),
     *(commands.review, commands.export, commands.discover, commands.check, commands.replay),
     *(commands.sample, speed.start, speed.cpu, speed.memory, speed.burst),
     *(pages.gateway_pages, pages.surface_pages, pages.watch),

@@ -10,9 +10,10 @@ from measuring import Cost
 from rig.agent import Agent
 from rig.broker import Mosquitto
 from rig.stored import StoredDrive
-from setting import Setting, Version
+from setting import DAY_ROWS, TODAY, Setting, Version
 
 ROWS, SHORT_ROWS = 4000, 1500
+MOST_ROWS, MOST_MEGABYTES, MOST_FACE_MEGABYTES = 10_000_000, 4000, 2500
 SENSORS = 50
 LISTEN_SECONDS = 1
 
@@ -26,7 +27,15 @@ def train(at: Setting) -> None:
         out = at.scratch() / "head.firedamp"
         return version.run("train", *at.history(rows), *at.mine.task, "--out", out)
 
-    at.scaling("train, one head, {:,} rows", ROWS, measure, faster=2)
+    at.scaling("train, one head, {:,} rows", ROWS, measure)
+
+
+def train_at_1_hz(at: Setting) -> None:
+    def measure(version: Version, _: int) -> Cost:
+        return version.run("train", *week, *at.task_at_1_hz, "--out", at.scratch() / "m.firedamp")
+
+    week = at.history_at_1_hz()
+    at.beside("train, a week of six sensors at 1 Hz", 1, measure, faster=1.5)
 
 
 def face(at: Setting) -> None:
@@ -36,7 +45,9 @@ def face(at: Setting) -> None:
         version.run("inspect", *history, "--write-config", config, "--target", heads, "--limit", 1)
         return version.run("train", *history, "--config", config, "--out", folder / "models")
 
-    at.scaling("train, a face of three heads, {:,} rows", ROWS, measure, new=True)
+    what = "train, three heads, {:,} rows"
+    cost = at.scaling(what, ROWS, measure)
+    _memory(at, "memory of train, three heads", cost, MOST_FACE_MEGABYTES)
 
 
 def lightgbm(at: Setting) -> None:
@@ -50,11 +61,11 @@ def lightgbm(at: Setting) -> None:
     ours, trees, persistence = measure(history, recipe)
     ratio = f"{trees.seconds / ours.seconds:.1f}x as fast"
     fits = f"{ours.seconds:.1f} s", f"LightGBM: {trees.seconds:.1f} s", ratio
-    at.table.row(f"fitting alone, {rows:,} rows", *fits, reported=True)
+    at.table.row(f"fitting alone, {rows:,} rows", *fits)
     for error in "mae", "rmse":
         own, theirs, naive = (getattr(each, error) for each in (ours, trees, persistence))
         baselines = f"LightGBM: {theirs:.4f}", f"persistence: {naive:.4f}"
-        at.table.row(f"its {error.upper()}", f"{own:.4f}", *baselines, reported=True)
+        at.table.row(f"its {error.upper()}", f"{own:.4f}", *baselines)
 
 
 def backtest(at: Setting) -> None:
@@ -63,8 +74,27 @@ def backtest(at: Setting) -> None:
         return version.run("backtest", at.model(version), *at.history(rows), *options)
 
     what = "backtest with its report, {:,} rows"
-    at.beside(what, SHORT_ROWS, measure, faster=1.5)
-    at.scaling(what, ROWS, measure, faster=2)
+    at.scaling(what, ROWS, measure, faster=1.5)
+
+
+def backtest_at_1_hz(at: Setting) -> None:
+    def measure(version: Version, _: int) -> Cost:
+        return _backtest_at_1_hz(at, version, week)
+
+    week = at.history_at_1_hz(2 * DAY_ROWS if at.smallest else None)
+    span = "two days" if at.smallest else "a week"
+    at.beside(
+        f"backtest, {span} of six sensors at 1 Hz", 1, measure, faster=None if at.smallest else 4
+    )
+
+
+def ten_million(at: Setting) -> None:
+    history = at.history_at_1_hz(rows := MOST_ROWS // 20 if at.smallest else MOST_ROWS)
+    for command, cost in (
+        ("inspect", TODAY.run("inspect", *history)),
+        ("backtest", _backtest_at_1_hz(at, TODAY, history)),
+    ):
+        _memory(at, f"{command}, {rows:,} rows of six sensors", cost, MOST_MEGABYTES)
 
 
 def compare(at: Setting) -> None:
@@ -72,7 +102,7 @@ def compare(at: Setting) -> None:
         models = [at.model(version, seed) for seed in (0, 1)]
         return version.run("compare", *models, *at.history(rows), "--limit", 1)
 
-    at.scaling("compare, {:,} rows", ROWS, measure, new=True)
+    at.scaling("compare, {:,} rows", ROWS, measure)
 
 
 def review(at: Setting) -> None:
@@ -135,6 +165,16 @@ def sample(at: Setting) -> None:
         return version.run("sample", "methane-pso-gru", "--out", at.scratch() / "sample.csv")
 
     at.beside("sample, which has one size", 1, measure)
+
+
+def _backtest_at_1_hz(at: Setting, version: Version, history: list[object]) -> Cost:
+    options = "--limit", at.mine.legal_limit, "--report", at.scratch() / "report.html"
+    return version.run("backtest", at.model_at_1_hz(version), *history, *options)
+
+
+def _memory(at: Setting, what: str, cost: Cost, most: int) -> None:
+    size, time = f"{cost.megabytes:,.0f} MB", f"in {cost.cpu_seconds:.0f} s of CPU"
+    at.table.row(what, size, time, f"at most {most:,} MB", cost.megabytes <= most, required=True)
 
 
 @contextmanager

@@ -28,7 +28,7 @@ class Cost(NamedTuple):
 
 @dataclass
 class Table:
-    """Prints each row at once, and keeps those that have a requirement or must be `reported`."""
+    """Prints each row at once, and keeps for the end those that are `required` or were missed."""
 
     judged: list[str] = field(default_factory=list)
     held: bool = True
@@ -41,12 +41,12 @@ class Table:
         ratio: str = "",
         holds: Any = None,
         *,
-        reported: bool = False,
+        required: bool = False,
     ) -> None:
-        verdict = "reported" * reported if holds is None else "met" if holds else "MISSED"
+        verdict = "" if holds is None else "met" if holds else "MISSED"
         self.held &= verdict != "MISSED"
         print(line := f"{what:48}{ours:>11}  {baseline:38}{ratio:30}{verdict}".rstrip(), flush=True)
-        if verdict:
+        if required or verdict == "MISSED":
             self.judged.append(line)
 
 

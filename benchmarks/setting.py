@@ -9,14 +9,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+import polars as pl
+
 from firedamp_trainer.demo.longwall import simulate
 from measuring import Cost, Table, cost_of
 from rig.agent import FIREDAMP
 from rig.needs import ROOT
 
-RELEASED = "209efee"
+RELEASED = "2d7eade"
 MOST_GROWTH = 11
 LEARNED_ROWS = 4000
+DAY_ROWS = 86_400
 QUICKLY = ("--set", "updates=300")
 """For a model that is only to be run. Its graph is that of a full training."""
 
@@ -48,6 +52,9 @@ class Mine(NamedTuple):
     """The first is the target of a single forecast."""
     others: list[str]
     horizon: str
+    coarse: pl.DataFrame
+    """A week of six sensors, 30 s apart, from which rows at 1 Hz are made. The target is first."""
+    legal_limit: float
 
     @property
     def task(self) -> list[str]:
@@ -59,10 +66,12 @@ def real_or_simulated() -> Mine:
     if folder := os.environ.get("FIREDAMP_DATA"):
         lines = Path(folder, "w15117.csv").read_text().splitlines()
         heads, others = ["044A02", "044A03", "044A11"], ["009A13", "044A15"]
-        return Mine("w15117.csv, which is real", lines, heads, others, "30m")
+        week = pl.read_csv(Path(folder, "silesia.csv")).drop("time")
+        return Mine("w15117.csv and silesia.csv", lines, heads, others, "30m", week, 2.0)
     lines = simulate(days=16).as_csv().splitlines()
     heads, others = ["corner", "return", "intake"], ["air_speed", "shearer"]
-    return Mine("simulated, since FIREDAMP_DATA is not set", lines, heads, others, "10m")
+    week = pl.DataFrame(simulate(7).columns | {"tailgate": simulate(7, seed=1).columns["return"]})
+    return Mine("simulated, since FIREDAMP_DATA is not set", lines, heads, others, "10m", week, 1.5)
 
 
 def released(folder: Path) -> Version:
@@ -100,6 +109,27 @@ class Setting:
         path.write_text("\n".join([header, *lines[start : start + rows], ""]))
         return [path, "--timezone", "UTC"]
 
+    def history_at_1_hz(self, rows: int | None = None) -> list[object]:
+        """Each coarse row is held for 30 s, with simulated noise. More rows repeat the week."""
+        coarse = self.mine.coarse
+        values = np.repeat(coarse.to_numpy(), 30, axis=0)
+        values = (values + np.random.default_rng(0).normal(0, 0.02, values.shape)).round(2)
+        values = np.resize(values, (rows or len(values), coarse.width))
+        times = pl.from_epoch(pl.Series("time", 1_700_000_011 + np.arange(len(values))))
+        frame = pl.DataFrame(values, coarse.columns, orient="row").fill_nan(None)
+        path = self.scratch() / "history.csv"
+        frame.insert_column(0, times).write_csv(path, datetime_format="%F %T")
+        return [path, "--timezone", "UTC"]
+
+    @property
+    def task_at_1_hz(self) -> list[str]:
+        names = self.mine.coarse.columns
+        return ["--target", names[0], "--inputs", ",".join(names), "--step", "30s"]
+
+    def model_at_1_hz(self, version: Version) -> Path:
+        """Of the week's first day."""
+        return self._trained(version, "1-hz", [*self.history_at_1_hz(DAY_ROWS), *self.task_at_1_hz])
+
     def model(self, version: Version, seed: int = 0) -> Path:
         """Of the mine's first head."""
         learned = [*self.history(LEARNED_ROWS, start=0), *self.mine.task, "--seed", seed]
@@ -119,8 +149,11 @@ class Setting:
         *,
         new: bool = False,
         faster: float | None = None,
-    ) -> None:
-        """Measure at the usual size, and at ten times that, where it must be so much `faster`."""
+    ) -> Cost:
+        """Measure at the usual size, and at ten times that, where it must be so much `faster`.
+
+        Returns today's cost at the larger.
+        """
         sizes = [usual] if self.smallest else [usual, 10 * usual]
         small, *large = [
             self.beside(what, size, measure, new=new, faster=faster if size > usual else None)
@@ -135,6 +168,7 @@ class Setting:
                 f"{cpu:.1f}x CPU; at most {MOST_GROWTH}x",
                 max(time, memory) <= MOST_GROWTH,
             )
+        return [small, *large][-1]
 
     def beside(
         self,
@@ -156,8 +190,9 @@ class Setting:
                 what,
                 f"{ours.seconds:.2f} s",
                 f"{RELEASED}: {theirs.seconds:.2f} s",
-                f"{ratio:.1f}x as fast, at least {faster}",
+                f"{ratio:.1f}x ({theirs.cpu_seconds / ours.cpu_seconds:.1f}x CPU), at least {faster}",
                 ratio >= faster,
+                required=True,
             )
         return ours
 

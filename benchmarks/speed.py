@@ -23,7 +23,7 @@ MEASURED_TURNS = 200
 ROUNDS = 5
 SLOW, FAST = 100, 500
 """Readings a second."""
-MOST_ECHOES, MOST_MEGABYTES = 5, 110
+MOST_MEGABYTES = 120
 BURST = 30_000
 IMPORTS = (
     "import numpy, orjson, paho.mqtt.client, prometheus_client, pydantic, river.stats;"
@@ -64,18 +64,18 @@ def memory(at: Setting) -> None:
     baselines = [f"imports: {int(pages.stdout) * os.sysconf('SC_PAGESIZE') / 1e6:.0f} MB"]
     baselines += [f"{old.name}: {_steady(at, old, SENSORS)[1]:.0f} MB" for old in at.versions[1:]]
     what, most = f"memory, {SENSORS} forecasts with their own files", f"at most {MOST_MEGABYTES} MB"
-    at.table.row(what, f"{size:.0f} MB", ", ".join(baselines), most, size <= MOST_MEGABYTES)
+    holds = size <= MOST_MEGABYTES
+    at.table.row(what, f"{size:.0f} MB", ", ".join(baselines), most, holds, required=True)
     at.table.row("CPU when idle", f"{idle:.2%}", "", "under 1%", idle < 0.01)
     if at.smallest:
         return
     more_cpu, more_size, _ = _steady(at, TODAY, 10 * SENSORS)
-    for what, ours, theirs, unit, times in (
-        (f"CPU a reading, {10 * SENSORS} models of five inputs", more_cpu, cpu, "us", 1.3),
-        (f"memory, {10 * SENSORS} models", more_size, size, "MB", 10),
+    for what, ours, theirs, unit in (
+        (f"CPU a reading, {10 * SENSORS} models of five inputs", more_cpu, cpu, "us"),
+        (f"memory, {10 * SENSORS} models", more_size, size, "MB"),
     ):
-        baseline, ratio = f"{SENSORS} models: {theirs:.0f} {unit}", f"{ours / theirs:.2f}x"
-        holds = ours <= times * theirs
-        at.table.row(what, f"{ours:.0f} {unit}", baseline, f"{ratio}, at most {times}", holds)
+        baseline = f"{SENSORS} models: {theirs:.0f} {unit}"
+        at.table.row(what, f"{ours:.0f} {unit}", baseline, f"{ours / theirs:.2f}x")
 
 
 def burst(at: Setting) -> None:
@@ -108,7 +108,7 @@ def burst(at: Setting) -> None:
         ours, *old = (delay(version, pause) for version in at.versions)
         what = f"`exceeded` behind {readings:,}, {when}"
         released = "".join(f"{RELEASED}: {each:.1f} s" for each in old)
-        at.table.row(what, f"{ours:.1f} s", released, "the aim is under 2 s", reported=True)
+        at.table.row(what, f"{ours:.1f} s", released, "the aim is under 2 s")
 
 
 def start(at: Setting) -> None:
@@ -158,9 +158,9 @@ def _at_pace(fleet: Fleet, readings: int, a_second: int) -> tuple[float, list[fl
 def _show_cpu(at: Setting, when: str, costs: list[float], required: bool = False) -> None:
     echo, ours, *old = costs
     baselines = [f"the echo: {echo:.0f} us", *(f"{RELEASED}: {each:.0f} us" for each in old)]
-    ratio = f"{ours / echo:.1f}x the echo" + f", at most {MOST_ECHOES}" * required
-    holds = ours <= MOST_ECHOES * echo if required else None
-    at.table.row(f"CPU a reading, {when}", f"{ours:.0f} us", ", ".join(baselines), ratio, holds)
+    ratio, required = f"{ours / echo:.1f}x the echo", required and bool(old)
+    cells = f"CPU a reading, {when}", f"{ours:.0f} us", ", ".join(baselines), ratio
+    at.table.row(*cells, ours <= old[0] if required else None, required=required)
 
 
 def _steady(

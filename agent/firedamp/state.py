@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from enum import Enum
 from math import isfinite
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -62,6 +62,20 @@ class Stateful:
                 setattr(self, field, _revive(state[key], getattr(self, field)))
             else:
                 setattr(self, field.attribute, _as_records(_revive(state[key]), field.kind))
+
+
+Part = TypeVar("Part", bound=Stateful)
+
+
+class Parts(dict[str, Part], Stateful):
+    """Stateful things by name. The state may have other names: what it lacks starts afresh."""
+
+    def dump(self) -> State:
+        return {name: part.dump() for name, part in self.items()}
+
+    def restore(self, state: State) -> None:
+        for name in self.keys() & state:
+            self[name].restore(state[name])
 
 
 def _as_records(value: Any, kind: Any) -> Any:

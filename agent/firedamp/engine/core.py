@@ -9,14 +9,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from math import inf, isnan, nan
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from firedamp.alarms import problems
 from firedamp.alarms.sensor import CheckedReading, Evidence, Sensor
 from firedamp.clock.order import Place
 from firedamp.config import Face
 from firedamp.engine.channels import EstimateChannel, ForecastChannel
-from firedamp.engine.plans import Source
 from firedamp.engine.upgrade import upgraded
 from firedamp.engine.wiring import Wiring
 from firedamp.events import (
@@ -34,13 +33,16 @@ from firedamp.events import (
 from firedamp.messages import Estimate, Forecast, Message, Payload, Problem, Published
 from firedamp.models.manifest import Model
 from firedamp.neighbours.face import heads_of
-from firedamp.state import State, Stateful
+from firedamp.state import Parts, State
 from firedamp.stream.derived import INCOMPLETE, Derivation, Result
 from firedamp.stream.inputs import InputReading
 from firedamp.units import format_time
 
 Part = TypeVar("Part", Sensor, ForecastChannel, EstimateChannel)
 AnyChannel = ForecastChannel | EstimateChannel
+SPAN_DOUBTED = Problem(
+    "span unseen", "For over a fifth of its span, an input was flat or far from its neighbours."
+)
 
 
 class Engine:
@@ -54,18 +56,15 @@ class Engine:
         self, face: Face, models: Mapping[str, Model], previous: "Engine | None" = None
     ) -> None:
         wiring = Wiring(face, models)
-        self._sensors = {name: Sensor(name, plan) for name, plan in wiring.sensors.items()}
-        self.forecasts = {name: ForecastChannel(name, p) for name, p in wiring.forecasts.items()}
-        self.estimates = {name: EstimateChannel(name, p) for name, p in wiring.estimates.items()}
-        self.derivations = {
-            name: Derivation(name, config, wiring.derived_inputs(name), face.trial)
+        old = previous.parts() if previous else defaultdict[str, Parts[Any]](Parts)
+        self._sensors = _built(Sensor, wiring.sensors, old["sensors"])
+        self.forecasts = _built(ForecastChannel, wiring.forecasts, old["forecasts"])
+        self.estimates = _built(EstimateChannel, wiring.estimates, old["estimates"])
+        self.derivations = Parts(
+            (name, Derivation(name, config, wiring.derived_inputs(name), face.trial))
             for name, config in wiring.derived.items()
-        }
-        if previous:
-            _inherit(self._sensors, previous._sensors)
-            _inherit(self.forecasts, previous.forecasts)
-            _inherit(self.estimates, previous.estimates)
-            _restore(self.derivations, _dump(previous.derivations))
+        )
+        self.derivations.restore(old["derived"].dump())
         self.sensors = {n: each for n, each in self._sensors.items() if n not in wiring.internal}
         """Those that people see: measured and derived ones, and estimates that have limits."""
         self.judged = wiring.limited.keys()
@@ -97,12 +96,14 @@ class Engine:
             target = forecast.sources[0].sensor
             sharing = sum(each.sources[0].sensor == target for each in self.forecasts.values())
             forecast.watch(self.sensors[target].limits if target else [], sharing)
-            forecast.names = [self._name_for_people(source) for source in forecast.sources]
             forecast.sensors = [self._sensors.get(each.sensor or "") for each in forecast.sources]
+            forecast.names = [
+                (sensor.config.label or sensor.name) if sensor else source.column
+                for sensor, source in zip(forecast.sensors, forecast.sources, strict=True)
+            ]
         columns = [forecast.sensors for forecast in self.forecasts.values()]
-        self.heads = dict(heads_of(face, self._sensors, columns))
-        if previous:
-            _restore(self.heads, _dump(previous.heads))
+        self.heads = Parts(heads_of(face, self._sensors, columns))
+        self.heads.restore(old["neighbours"].dump())
         self._compared = {
             sensor: [h for h in self.heads.values() if sensor in (h.sensor, *h.neighbours)]
             for sensor in self._sensors.values()
@@ -169,29 +170,23 @@ class Engine:
         return found.formula.mixture if found and found.config.kind == "explosibility" else {}
 
     def dump(self) -> State:
-        return {kind: _dump(parts) for kind, parts in self.parts().items()}
+        return self.parts().dump()
 
     def restore(self, state: State) -> None:
         """The state may be of another config or other models: what no longer fits starts afresh."""
-        state = state | {"sensors": {name: upgraded(s) for name, s in state["sensors"].items()}}
-        for kind, parts in self.parts().items():
-            _restore(parts, state.get(kind, {}))
+        sensors = {name: upgraded(each) for name, each in state["sensors"].items()}
+        self.parts().restore(state | {"sensors": sensors})
         self.due = -inf
 
-    def parts(self) -> dict[str, Mapping[str, Stateful]]:
+    def parts(self) -> Parts[Parts[Any]]:
         """By kind and name, as in `dump`."""
-        return {
-            "sensors": self._sensors,
-            "derived": self.derivations,
-            "forecasts": self.forecasts,
-            "estimates": self.estimates,
-            "neighbours": self.heads,
-        }
-
-    def _name_for_people(self, source: Source) -> str:
-        if not source.sensor:
-            return source.column
-        return self._sensors[source.sensor].config.label or source.sensor
+        return Parts(
+            sensors=self._sensors,
+            derived=self.derivations,
+            forecasts=self.forecasts,
+            estimates=self.estimates,
+            neighbours=self.heads,
+        )
 
     def _reject(self, sensor: Sensor, event: Rejection, out: list[Message]) -> None:
         sensor.rejected[event.reason] += 1
@@ -276,7 +271,8 @@ class Engine:
         self, derivation: Derivation, results: Iterable[Result], at: Event, out: list[Message]
     ) -> None:
         sensor = self._sensors[derivation.name]
-        cause = _cause(sensor)
+        cause, formula = _cause(sensor), derivation.formula
+        formula.misled = any(map(_misleads, sensor.inputs))
         for result in results:
             if isinstance(result, Problem):
                 problem = cause or result
@@ -285,6 +281,8 @@ class Engine:
                 continue
             reading, (low, high), until = result
             if low == high:
+                if not cause and any(span.doubted for span in formula.spans.values()):
+                    sensor.explain(cause := SPAN_DOUBTED)  # it can raise an alarm, and end none
                 # Inputs that are current but late will make it lapse early, and they know why.
                 late = (each.stale for each in sensor.inputs)
                 stale = next(filter(None, late), None) if until > at.now and not cause else None
@@ -377,18 +375,17 @@ def _cause(sensor: Sensor) -> Problem | None:
     )
 
 
-def _dump(parts: Mapping[str, Stateful]) -> State:
-    return {name: part.dump() for name, part in parts.items()}
+def _misleads(sensor: Sensor) -> bool:
+    """Whether its values, though they come and are plausible, may be far from the truth."""
+    return sensor.doubted or sensor.trouble == "flat" or any(map(_misleads, sensor.inputs))
 
 
-def _restore(parts: Mapping[str, Stateful], states: State) -> None:
-    for name in parts.keys() & states.keys():
-        parts[name].restore(states[name])
-
-
-def _inherit(parts: dict[str, Part], previous: Mapping[str, Part]) -> None:
-    for name in parts.keys() & previous.keys():
-        if parts[name].plan == previous[name].plan:
-            parts[name] = previous[name]
-        else:
-            parts[name].continue_from(previous[name])
+def _built(kind: type[Part], plans: Mapping[str, Any], earlier: Mapping[str, Part]) -> Parts[Part]:
+    """One whose plan has not changed is kept, and any other goes on from its earlier self."""
+    parts = Parts[Part]()
+    for name, plan in plans.items():
+        old = earlier.get(name)
+        parts[name] = old if old and old.plan == plan else kind(name, plan)
+        if old and old.plan != plan:
+            parts[name].continue_from(old)
+    return parts

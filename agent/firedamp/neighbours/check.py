@@ -10,7 +10,7 @@ that was rightly moved is believed again. docs/accuracy.md says how the settings
 """
 
 from collections.abc import Mapping
-from math import nan
+from math import inf, nan
 
 from firedamp.config import QuantityConfig
 from firedamp.neighbours.fit import Fit
@@ -88,7 +88,9 @@ class Check(Stateful):
         self._left -= seconds if readings else 0
         self.implied = nan
         if names := self._witnesses(readings):
-            implied = min([fits[name].implied(sign * readings[name]) for name in names])
+            implied = inf
+            for name in names:
+                implied = min(implied, fits[name].implied(sign * readings[name]))
             margins = self._shortfall(fits[names[0]], implied, value)
             self._run = self._run + min(margins - 1, MOST_A_READING) if margins > 1 else 0
             self.implied = sign * implied

@@ -9,20 +9,22 @@ from firedamp.alarms.sensor import Sensor
 from firedamp.events import Reading
 from firedamp.messages import Message, Problem
 from firedamp.neighbours.check import STEP_SECONDS, checks_for
-from firedamp.state import State, Stateful, stored
+from firedamp.state import Parts, State, Stateful, stored
 
 
 class Head(Stateful):
     """Is shown each reading of its sensor and of the neighbours, once that has been checked."""
 
-    STATE = stored(checks="_checks", clock="_clock", waiting="_waiting", shape="_shape")
+    STATE = stored(checks="_checks", clock="_clock", waiting="_waiting")
 
     def __init__(self, sensor: Sensor, neighbours: list[Sensor], named: bool) -> None:
         self.sensor, self.neighbours = sensor, neighbours
         labels = {each.name: each.config.label or each.name for each in neighbours}
-        self._checks = checks_for(sensor.config, labels, named)
-        self._shape = [check.reason for check in self._checks]
-        self._holds = _holds(sensor)
+        self._checks = Parts(
+            (each.reason, each) for each in checks_for(sensor.config, labels, named)
+        )
+        everyone = sensor, *neighbours
+        self._holding = {each for each in everyone if getattr(each.config, "on_change", False)}
         self._clock = 0.0  # the head's own elapsed time, at the last reading that was taken up
         self._waiting: tuple[float, float] | None = None
         """For the neighbours' readings of that moment: the seconds since the last, and a value."""
@@ -39,66 +41,54 @@ class Head(Stateful):
         own = reading.sensor == sensor.name
         if own and (reading.calibrating or sensor.in_maintenance(now)):
             self._waiting = None
-            for check in self._checks:
+            for check in self._checks.values():
                 check.end_doubt()
             self._tell()
-        elif own or self._holds:  # a covered head may have no change to report
-            self._compare(reading, out)  # a neighbour that is slower is waited for no longer
+        elif own or sensor in self._holding:  # a covered head may have no change to report
+            if self._waiting:  # a neighbour that is slower is waited for no longer
+                self._compare(self._waiting, reading, out)
             clock = sensor.order.elapsed(now)
-            seconds = abs(clock - self._clock)
-            # Compared faster than any neighbour is read, one peak that they caught would be a run.
-            due = seconds >= STEP_SECONDS and seconds >= 0.9 * min(map(_pace, self.neighbours))
-            if due and sensor.last and _is_sound(sensor, now):
-                self._clock, self._waiting = clock, (seconds, sensor.last.value)
+            if (seconds := abs(clock - self._clock)) >= STEP_SECONDS and sensor.last:
+                # Compared faster than any neighbour is read, one peak of theirs would be a run.
+                for each in self.neighbours if self._is_sound(sensor, now) else ():
+                    if each in self._holding or seconds >= 0.9 * each.order.period.seconds:
+                        self._clock, self._waiting = clock, (seconds, sensor.last.value)
+                        break
         if self._waiting:
             for each in reversed(self.neighbours):  # the last is the likeliest to be still to come
                 before = each.heard < sensor.heard and each.order.newest != sensor.order.newest
                 if before and not each.trouble:
                     return
-            self._compare(reading, out)
+            self._compare(self._waiting, reading, out)
 
     def restore(self, state: State) -> None:
-        """A side that had no limits starts afresh."""
-        saved = dict(zip(state["shape"], state["checks"], strict=False))
-        checks = [saved.get(reason, {}) for reason in self._shape]
-        super().restore(state | {"checks": checks, "shape": self._shape})
+        super().restore(state)
         self._tell()
 
-    def _compare(self, reading: Reading, out: list[Message]) -> None:
-        if self._waiting:
-            sensor, now = self.sensor, reading.now
-            sound = {
-                each.name: each.last.value
-                for each in self.neighbours
-                if each.last and not each.disagreement and _is_sound(each, now)
-            }
-            for check in self._checks:
-                check.compare(*self._waiting, sound)
-            self._waiting = None
-            self._tell()
-            if sensor.disagreement:
-                sensor.announce(sensor.order.date(now), now, reading.wall, out)
+    def _compare(self, own: tuple[float, float], reading: Reading, out: list[Message]) -> None:
+        sensor, now, sound, self._waiting = self.sensor, reading.now, {}, None
+        for each in self.neighbours:
+            if each.last and not each.disagreement and self._is_sound(each, now):
+                sound[each.name] = each.last.value
+        for check in self._checks.values():
+            check.compare(*own, sound)
+            if check.finding or sensor.disagreement:
+                self._tell()
+        if sensor.disagreement:
+            sensor.announce(sensor.order.date(now), now, reading.wall, out)
 
     def _tell(self) -> None:
         sensor = self.sensor
         sensor.disagreement, sensor.implied = None, nan
-        for check in self._checks:
+        for check in self._checks.values():
             if check.finding:
                 key = f"{sensor.section}.neighbours"
                 sensor.disagreement = Problem(check.reason, check.finding, key)
                 sensor.implied = check.implied
 
-
-def _is_sound(sensor: Sensor, now: float) -> bool:
-    """Whether its last value is of the air now. It may fall silent long before `max_silence`."""
-    silence = now - sensor.heard
-    heard = silence <= STEP_SECONDS or silence <= 1.5 * sensor.order.period.seconds
-    return (heard or _holds(sensor)) and sensor.current and not sensor.in_maintenance(now)
-
-
-def _pace(sensor: Sensor) -> float:
-    return 0 if _holds(sensor) else sensor.order.period.seconds
-
-
-def _holds(sensor: Sensor) -> bool:
-    return getattr(sensor.config, "on_change", False)
+    def _is_sound(self, sensor: Sensor, now: float) -> bool:
+        """Whether its last value is of the air now. It may fall silent before `max_silence`."""
+        silence = now - sensor.heard
+        heard = silence <= STEP_SECONDS or silence <= 1.5 * sensor.order.period.seconds
+        sound = sensor.current and not sensor.in_maintenance(now)
+        return sound and (heard or sensor in self._holding)

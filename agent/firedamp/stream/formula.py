@@ -14,7 +14,7 @@ from typing import TypeAlias
 from firedamp.config import DerivedConfig
 from firedamp.config.formula import Call, Node, names_in, walk
 from firedamp.messages import Payload
-from firedamp.state import State, Stateful, stored
+from firedamp.state import Parts, Stateful, stored
 from firedamp.stream.explosibility import Mixture
 from firedamp.stream.span import Span
 
@@ -59,7 +59,9 @@ def derive(config: DerivedConfig, values: Mapping[str, float]) -> float:
 class Formula(Stateful):
     """`meanings` says what each role reads. A span outlasts any reload that leaves that alone."""
 
-    STATE = stored(time="_time", arrival="_arrival", shift="_shift", mixture="mixture")
+    STATE = stored(
+        time="_time", arrival="_arrival", shift="_shift", mixture="mixture", spans="spans"
+    )
 
     def __init__(
         self, config: DerivedConfig, hold: float = 0.0, meanings: Mapping[str, object] = {}
@@ -72,7 +74,9 @@ class Formula(Stateful):
             for call in walk(self._tree)
             if isinstance(call, Call) and call.seconds
         }
-        self.spans = {key: Span(call.seconds, hold) for call, key in self._keys.items()}
+        self.spans = Parts({key: Span(call.seconds, hold) for call, key in self._keys.items()})
+        self.misled = False
+        """Set it while an input gives plausible values that are not believed."""
         self._time = self._arrival = nan  # of the newest sample
         self._shift = 0.0  # from its timestamp to its time in the spans
         self.mixture: Payload = {}
@@ -122,7 +126,7 @@ class Formula(Stateful):
             if arrival is None:
                 span.add_late(time + self._shift, value)
             else:
-                span.add(time + self._shift, value)
+                span.add(time + self._shift, value, self.misled)
                 span.interrupted = leapt
                 if not leapt:
                     value = span.figures()[function]
@@ -136,14 +140,6 @@ class Formula(Stateful):
     def interrupt(self) -> None:
         for span in self.spans.values():
             span.interrupted = True
-
-    def dump(self) -> State:
-        return super().dump() | {"spans": {key: span.dump() for key, span in self.spans.items()}}
-
-    def restore(self, state: State) -> None:
-        super().restore(state)
-        for key in self.spans.keys() & state["spans"]:
-            self.spans[key].restore(state["spans"][key])
 
     def _trace(self, mixture: Mixture) -> None:
         point, *triangle = ([round(each.real, 3), round(each.imag, 3)] for each in mixture)

@@ -215,3 +215,15 @@ def test_a_peak_whose_date_leaps_ahead_is_not_lost():
     face = Drive(config("highest(ch4, '15m')")).stream([0.3] * 100)
     assert face.read(1.4, skew=400).states(sensor="x")[-1] == "exceeded"
     assert face.stream([0.3] * 30).states(sensor="x")[-1] == "exceeded"
+
+
+def test_a_span_that_was_read_in_doubt_raises_an_alarm_but_clears_none():
+    """The head is flat from its 11th minute to its 40th, and a fifth of the span is 12 minutes."""
+    face = Drive(config("mean(ch4, '1h')", sensor='max_flat = "10m"'))
+    face.stream([0.3, 0.4] * 35 + [0.1] * 41, after=60)
+    shown = face.stream([0.3, 0.4] * 22, after=60).shown(sensor="x")
+    assert (shown.state, shown.reason) == ("unknown", "span unseen")
+    assert "flat" in shown.detail
+    assert face.stream([0.3, 0.4] * 3, after=60).shown(sensor="x").state == "clear"
+    face.stream([0.1] * 41 + [9, 8] * 4, after=60)
+    assert face.shown(sensor="x").state == "exceeded"

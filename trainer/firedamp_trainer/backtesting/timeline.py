@@ -9,9 +9,11 @@ by this same code.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from firedamp.forecast.budget import has_ended
 from firedamp.forecast.records import Task
@@ -46,7 +48,7 @@ class Timeline:
     counted: tuple[float, float] = (-np.inf, np.inf)
     """Only what begins in this period counts. The rest says what came before and after."""
 
-    @property
+    @cached_property
     def counted_seconds(self) -> Floats:
         return self.seconds * self._is_counted(self.times)
 
@@ -82,12 +84,12 @@ class Timeline:
     def warnings(self, warning: Mask) -> tuple[Floats, Floats]:
         """When each episode with a warning began, and when each false one did."""
         episodes = self._episodes(warning | self.exceeded)
-        starts, real = (
-            np.unique(episodes[np.searchsorted(episodes, self.times[state], "right") - 1])
-            for state in (warning, self.exceeded)
+        bounds = np.append(episodes, np.inf)
+        warned, real = (
+            np.diff(self.times[s].searchsorted(bounds)) > 0 for s in (warning, self.exceeded)
         )
-        starts = starts[self._is_counted(starts)]
-        return starts, np.setdiff1d(starts, real)
+        warned &= self._is_counted(episodes)
+        return episodes[warned], episodes[warned & ~real]
 
     def notice(self, warning: Mask, crossing: float) -> float:
         """For how long a warning had stood unbroken at a crossing, up to one horizon."""
@@ -108,7 +110,8 @@ class Timeline:
 
     def _episodes(self, state: Mask) -> Floats:
         """When each began."""
-        starts, ends = self.times[state], (self.times + self.seconds)[state]
+        starts = self.times[state]
+        ends = starts + self.seconds[state]
         return starts.compress(starts - np.append(-np.inf, ends[:-1]) >= self.horizon_seconds)
 
 
@@ -126,14 +129,14 @@ class LimitStates:
     """As published."""
     under: Mask
     """The state was one that a forecast can change: any but `exceeded`, outside calibrations."""
-    probabilities: Floats
-    """One for each forecast."""
+    forecasts: TimeSeries
+    """When each was published, and its probability for this limit."""
     horizon: int
     """In steps."""
-    issued: Floats
-    """When each forecast was published."""
     ends: Floats
     """For each reading, when the state that it left is looked at."""
+    standing: NDArray[np.intp]
+    """And the number of the newest forecast by then."""
 
     @classmethod
     def of(
@@ -144,37 +147,35 @@ class LimitStates:
         forecasts: TimeSeries,
         changes: Sequence[PublishedAlarm],
     ) -> Self:
-        """`forecasts` holds when each was published, and its probability for this limit."""
         times = readings.times
         seconds = np.minimum(np.diff(times, append=times[-1:]), max_silence)
         ends = times + 0.99 * seconds
         newest = np.searchsorted([change.published for change in changes], ends, "right") - 1
-        published = ["" if alarm.maintenance else alarm.state for _, alarm in changes]
-        states = np.array(published)[newest]
-        horizon_seconds = task.horizon * task.step_seconds
+        states = np.array(["" if alarm.maintenance else alarm.state for _, alarm in changes])
+        exceeded, horizon_seconds = (states == "exceeded")[newest], task.horizon * task.step_seconds
         return cls(
-            timeline=Timeline(times, seconds, states == "exceeded", horizon_seconds),
+            timeline=Timeline(times, seconds, exceeded, horizon_seconds),
             values=readings.values,
             low=changes[0].alarm.side == "low",
-            warned=states == "warning",
-            under=np.isin(states, ["clear", "warning", "unknown"]),
-            probabilities=forecasts.values,
+            warned=(states == "warning")[newest],
+            under=(states != "")[newest] & ~exceeded,
+            forecasts=forecasts,
             horizon=task.horizon,
-            issued=forecasts.times,
             ends=ends,
+            standing=forecasts.times.searchsorted(ends, "right") - 1,
         )
 
     def warned_at(self, warn_probability: float) -> Mask:
         """Where a warning would have stood with this `warn_probability`."""
-        starts, order = self.probabilities >= warn_probability, np.arange(len(self.probabilities))
+        issued, chances = self.forecasts
+        starts, order = chances >= warn_probability, np.arange(len(chances))
         kept = np.maximum.accumulate(np.where(starts, order, 0))
         holds = self.timeline.horizon_seconds * (1 + 1 / self.horizon)
-        until = np.append(self.issued[kept] + holds, -np.inf)
-        decides = has_ended(self.probabilities, warn_probability, order - kept, self.horizon)
-        decides |= starts | (self.issued > until[order - 1])
-        likely = np.append(starts[np.maximum.accumulate(np.where(decides, order, 0))], False)
-        standing = np.searchsorted(self.issued, self.ends, "right") - 1
-        warned: Mask = likely[standing] & (self.ends < until[standing]) & self.under
+        until = np.append(issued[kept] + holds, -np.inf)
+        decides = has_ended(chances, warn_probability, order - kept, self.horizon)
+        decides |= starts | (issued > until[order - 1])
+        until[:-1][~starts[np.maximum.accumulate(np.where(decides, order, 0))]] = -np.inf
+        warned: Mask = (self.ends < until[self.standing]) & self.under
         return warned
 
     def warned_from(self, level: float) -> Mask:

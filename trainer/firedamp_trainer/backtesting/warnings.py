@@ -79,7 +79,11 @@ def _table(limit: LimitRecord, record: ForecastRecord, false_a_week: float | Non
     rules, point = SimpleRules(record, limit), partial(point_of, limit)
     margin = point(LimitStates.warned_from, rules.margin(config.false_a_week))
     curves = Curves(
-        [point(LimitStates.warned_at, each) for each in PROBABILITIES if len(states.probabilities)],
+        [
+            point(LimitStates.warned_at, each)
+            for each in PROBABILITIES
+            if len(states.forecasts.times)
+        ],
         [point(LimitStates.warned_from, each) for each in rules.levels(states.values)],
     )
     results: list[dict[str, object]] = [
