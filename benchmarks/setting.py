@@ -186,11 +186,12 @@ class Setting:
         print(f"{what:48}{'   '.join(shown)}", flush=True)
         if faster and others:
             ratio = (theirs := others[0]).seconds / ours.seconds
+            cpu = theirs.cpu_seconds / ours.cpu_seconds
             self.table.row(
                 what,
                 f"{ours.seconds:.2f} s",
                 f"{RELEASED}: {theirs.seconds:.2f} s",
-                f"{ratio:.1f}x ({theirs.cpu_seconds / ours.cpu_seconds:.1f}x CPU), at least {faster}",
+                f"{ratio:.1f}x ({cpu:.1f}x CPU), at least {faster}",
                 ratio >= faster,
                 required=True,
             )
