@@ -13,18 +13,16 @@ from typing import Any
 
 import numpy as np
 
+from firedamp_trainer.api.trainings import Plan
 from firedamp_trainer.demo.tables import SAMPLES
 from firedamp_trainer.history import History, ReadOptions, read_history
 from firedamp_trainer.learners.hyperparameters import spelled
 from firedamp_trainer.recipes import Recipe, load_recipe
-from firedamp_trainer.reports import terminal
 from firedamp_trainer.reports.tables import aligned
 from firedamp_trainer.training.forecast.levels import LevelsScaling, errors_of, persistence
 from firedamp_trainer.training.forecast.pipeline import ForecastPipeline
-from firedamp_trainer.training.outcome import Outcome
 from firedamp_trainer.training.pipeline import pipeline_for
 from firedamp_trainer.training.preparation import prepare
-from firedamp_trainer.training.train import search_and_fit
 from firedamp_trainer.training.tuning import tune
 
 REAL = {"silesia.csv": "MM116", "w15117.csv": "044A02"}
@@ -45,11 +43,10 @@ def tables(recipe: str) -> Iterator[tuple[str, History, str]]:
     yield from real_tables()
 
 
-def show(title: str, history: History, recipe: Recipe, jobs: int | None) -> Outcome:
+def show(title: str, history: History, recipe: Recipe, jobs: int | None) -> None:
     """What `firedamp train` does and prints."""
-    outcome = search_and_fit(*prepare(history, recipe), jobs, None, None)[1]
-    print(f"\n## {title}", *terminal.lines(outcome, None), sep="\n", flush=True)
-    return outcome
+    model = Plan(*prepare(history, recipe)).fit(jobs)
+    print(f"\n## {title}", model.summary, sep="\n", flush=True)
 
 
 def ratio_on_test_rows(history: History, recipe: Recipe, method: str) -> float:

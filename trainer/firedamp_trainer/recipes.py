@@ -1,15 +1,15 @@
 """A recipe: every setting of one training, from a TOML file and the command line."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, GetPydanticSchema, ValidationError, model_validator
-from pydantic_core import core_schema
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from firedamp.config.environment import merged
 from firedamp.config.face import DEFAULT_MAX_GAP, MAX_HORIZON_STEPS, DerivedConfig, MaxGap
-from firedamp.config.section import Duration, Name, Section
+from firedamp.config.section import Duration, Name, Section, must
 from firedamp.config.settings import explain, read_toml
 from firedamp.errors import UserError, did_you_mean
 from firedamp_trainer.history.words import fold
@@ -40,14 +40,16 @@ def _names(given: Any) -> Any:
     return [name for name in given.split(",") if name.strip()] if isinstance(given, str) else given
 
 
-def _one_of(*names: str) -> GetPydanticSchema:
-    """As `Literal`, for names that come from a table."""
-    return GetPydanticSchema(lambda *_: core_schema.literal_schema(list(names)))
-
-
+Source = str | PathLike[str] | dict[str, Any] | None
+"""A recipe's file or name, or the settings of an earlier model."""
 Names = Annotated[tuple[Name, ...], BeforeValidator(_names)]
-Kind = Annotated[str, _one_of(*LEARNERS)]
-Rival = Annotated[str, _one_of(*LEARNERS, *ARIMA_DIFFERENCES, *VARIANTS), AnyCase]
+# mypy cannot follow names that come from a table.
+Kind = Literal[LEARNERS]  # type: ignore[valid-type]
+Rival = Annotated[Literal[Kind, *ARIMA_DIFFERENCES, *VARIANTS], AnyCase]
+Span = Annotated[
+    tuple[float, float],
+    must(lambda span: span[0] < span[1], "the first value must be below the second"),
+]
 Method = Literal["pso", "ga", "sweep", "random"]
 
 
@@ -118,14 +120,14 @@ class Recipe(Section):
     """The share of true values that an estimate's interval is to hold."""
 
     scaler: Annotated[Literal["changes", "minmax"], AnyCase] = "changes"
-    scale_to: tuple[float, float] | None = None
+    scale_to: Span | None = None
     """The min-max range. None for the job's own."""
     log: Names = ()
     densities: bool = False
     screen: float | None = Field(None, ge=0, lt=1)
     """Keep only the inputs whose Pearson's r with the target is at least this far from zero."""
 
-    model: Annotated[str, _one_of("auto", *LEARNERS), AnyCase] = "auto"
+    model: Annotated[Literal["auto", Kind], AnyCase] = "auto"
     learner: Hyperparameters = Hyperparameters()
     presets: dict[Kind, Hyperparameters] = Field(default_factory=dict)
     """For one kind of model, in place of the values in `learner`."""
@@ -133,12 +135,6 @@ class Recipe(Section):
     compare: Annotated[tuple[Rival, ...], BeforeValidator(_names)] = ()
     search: SearchSettings = SearchSettings()
     seed: int = Field(0, ge=0, lt=2**31)
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.scale_to and self.scale_to[0] >= self.scale_to[1]:
-            raise ValueError("scale_to: the first value must be below the second")
-        return self
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -190,28 +186,29 @@ class Recipe(Section):
         return set(self.learner.given()).difference(*taken)
 
 
-class OverrideError(UserError):
-    """A mistake that is not the file's."""
-
-
 def shipped_recipes() -> dict[str, Path]:
     return {path.stem: path for folder in _RECIPE_FOLDERS for path in sorted(folder.glob("*.toml"))}
 
 
 def load_recipe(
-    source: str | Path | dict[str, Any] | None, overrides: Mapping[str, Any] | None = None
+    source: Source, overrides: Mapping[str, Any] = {}, reword: Callable[[str], str] = str
 ) -> Recipe:
-    """A file, a shipped recipe's name or a model's settings, with `overrides` for its values.
+    """The source's values, with `overrides` in place of some.
 
-    Each mistake in those is raised as an `OverrideError`, which begins with its key.
+    Each mistake in those begins with its key, which `reword` may turn into an option's name.
     """
     if isinstance(source, dict):
         table, source = source, "the replaced model's settings"
     else:
-        table = {} if source is None else read_toml(_locate(source))
-    own = _validate(table, source)  # alone first, so that the file's mistakes name the file
-    overrides = overrides or {}
-    recipe = _validate(merged(table, overrides), None)
+        table = {} if source is None else read_toml(_locate(str(source)))
+    try:
+        own = Recipe.model_validate(table)  # alone first, so that the file's mistakes name the file
+    except ValidationError as error:
+        raise explain(error, Recipe, source) from None
+    try:
+        recipe = Recipe.model_validate(merged(table, overrides))
+    except ValidationError as error:
+        raise UserError(*map(reword, explain(error, Recipe, "").problems)) from None
     return recipe.model_copy(update=_adapted(own, recipe, overrides))
 
 
@@ -251,20 +248,11 @@ def _adapted(own: Recipe, recipe: Recipe, overrides: Mapping[str, Any]) -> dict[
     }
 
 
-def _locate(source: str | Path) -> Path:
+def _locate(source: str) -> Path:
     path, shipped = Path(source), shipped_recipes()
-    if path.is_file() or path.name != str(source):
+    if path.is_file() or path.name != source:
         return path
     if path.stem not in shipped:
         hint = did_you_mean(path.stem, shipped) or f" (there are {', '.join(shipped)})"
         raise UserError(f"{source}: no such file, and no recipe of that name{hint}")
     return shipped[path.stem]
-
-
-def _validate(table: Mapping[str, Any], source: object) -> Recipe:
-    try:
-        return Recipe.model_validate(table)
-    except ValidationError as error:
-        if source is None:
-            raise OverrideError(*explain(error, Recipe, "").problems) from None
-        raise explain(error, Recipe, source) from None

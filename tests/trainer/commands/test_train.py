@@ -82,12 +82,14 @@ def test_even_too_short_a_history_is_refused_before_tensorflow_is_imported(folde
 QUICK = ["--out", "a.firedamp", "--model", "bp", "--set", "updates=5"]
 
 
-def test_a_history_that_ends_in_a_fault_code_is_refused_with_the_cure(folder, capsys):
+def test_a_history_that_ends_in_a_fault_code_is_refused_before_training(folder, capsys):
     gas = wander(600)
     gas[-110:] = -9999
     (folder / "gas.csv").write_text(history_of(ch4=gas).as_csv())
     assert main(["train", "gas.csv", "--target", "ch4", *QUICK]) == 2
-    assert "name its fault code with --missing" in capsys.readouterr().err.splitlines()[-1]
+    said = capsys.readouterr().err
+    assert "name its fault code with --missing" in said.splitlines()[-1]
+    assert "batches" not in said
 
 
 def test_a_retraining_remembers_that_a_calibration_was_ruled_out(folder, capsys):

@@ -7,6 +7,7 @@ from firedamp_trainer.backtesting.accuracy import Accuracy
 from firedamp_trainer.backtesting.comparison.pairs import compare_records
 from firedamp_trainer.backtesting.tradeoff import CurvePoint
 from firedamp_trainer.backtesting.warnings import DrillTable, warning_tables
+from firedamp_trainer.history import Note
 from firedamp_trainer.history.quality.flags import flags
 from firedamp_trainer.reports.comparison import judge
 from firedamp_trainer.reports.face import HeadFindings, headline, lines
@@ -76,7 +77,9 @@ def test_nothing_is_judged_if_an_input_is_interpolated(inputs, leaks):
     config = config_of(
         more='[sensors.air]\ntopic = "air"', forecast=f'sensor = "ch4"\ninputs = {inputs}'
     )
-    record = record_of(replace(history, notes=tuple(flags(history))), config)
+    record = record_of(
+        replace(history, notes=tuple(Note("flag", text) for text in flags(history))), config
+    )
     assert judged(record, 0.5).good != leaks
     texts = judge_warnings(*warning_tables(record)).text, judge(compare_records(record, record))[1]
     assert ["'air' look interpolated" in text for text in texts] == [leaks] * 2

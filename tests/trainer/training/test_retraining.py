@@ -9,7 +9,7 @@ from firedamp_trainer.api.models import Model, load
 from firedamp_trainer.api.trainings import train
 from firedamp_trainer.demo.tables import SAMPLES
 from firedamp_trainer.recipes import load_recipe, shipped_recipes
-from firedamp_trainer.training import train as fitting
+from firedamp_trainer.training.estimate.pipeline import EstimatePipeline
 from firedamp_trainer.training.preparation import prepare
 from firedamp_trainer.training.suitability import check_suitability
 from rig.model_files import repacked
@@ -22,7 +22,7 @@ LINEAR = {"target": next(iter(TABLE.columns)), "job": "estimate", "model": "line
 def test_a_kept_recipe_gives_the_same_training_without_its_search(name):
     table = SAMPLES[name].table(0)
     _, recipe = prepare(table, load_recipe(name))
-    fit, outcome, _ = fitting.search_and_fit(*prepare(TABLE, load_recipe(LINEAR)), 1, None, None)
+    fit, outcome = EstimatePipeline().fit(*prepare(TABLE, load_recipe(LINEAR)))
     again = load_recipe(Model.of(fit, outcome, table, recipe).settings)
     check_suitability(again)
     assert not again.search.method

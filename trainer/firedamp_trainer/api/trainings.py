@@ -20,10 +20,12 @@ from firedamp_trainer.history.quality.calibrations import find_calibrations
 from firedamp_trainer.history.quality.exclusions import exclude
 from firedamp_trainer.history.words import quoted
 from firedamp_trainer.learners.hyperparameters import Hyperparameters
-from firedamp_trainer.recipes import OverrideError, Recipe, load_recipe
+from firedamp_trainer.recipes import Recipe, Source, load_recipe
 from firedamp_trainer.training.configured import formulas_in_config, only_measurements
+from firedamp_trainer.training.pipeline import pipeline_for
 from firedamp_trainer.training.preparation import prepare, rows_until
 from firedamp_trainer.training.suitability import check_suitability
+from firedamp_trainer.training.tuning import tune
 
 _NAMED_ALIKE = "target inputs job step horizon limit rows model scaler log compare seed"
 OPTIONS = {key: key for key in _NAMED_ALIKE.split()} | {
@@ -32,9 +34,6 @@ OPTIONS = {key: key for key in _NAMED_ALIKE.split()} | {
     "tune_for": "search.time",
 }
 """An option -> the recipe's key that it overrides."""
-
-Source = File | dict[str, Any] | None
-"""A recipe's file or name, or the settings of an earlier model."""
 
 
 class Plan(NamedTuple):
@@ -46,10 +45,14 @@ class Plan(NamedTuple):
     def fit(
         self, jobs: int | None = None, scheduler: str | None = None, trial_log: Path | None = None
     ) -> Model:
-        from firedamp_trainer.training.train import search_and_fit  # scipy takes seconds to import
-
-        fit, outcome, recipe = search_and_fit(*self, jobs, scheduler, trial_log)
-        return Model.of(fit, outcome, self.history, recipe)
+        """Search if the recipe says so, and then fit and score."""
+        history, recipe = self
+        pipeline, search = pipeline_for(recipe), None
+        if recipe.search.method:
+            search = tune(pipeline, history, recipe, trial_log, jobs, scheduler)
+            recipe = recipe.tuned(search.best.settings)
+        fit, outcome = pipeline.fit(history, recipe)
+        return Model.of(fit, replace(outcome, search=search), history, recipe)
 
     def __str__(self) -> str:
         recipe, task = self.recipe, f"{self.recipe.job} {self.recipe.target}"
@@ -81,10 +84,9 @@ def train(
         )
     earlier = [load(like)] if like else []
     source = recipe or (earlier[0].settings if earlier else None)
-    overrides = overrides_of(settings | {"target": target}, jobs, scheduler, source)
-    needs_times = recipe_of(source, overrides).job == "forecast"
+    overrides, asked = overrides_of(settings | {"target": target}, jobs, scheduler, source)
     with progress(verbose):
-        whole = history_for(earlier, history, needs_times)
+        whole = history_for(earlier, history, asked.job == "forecast")
         planned = plan(rows := rows_to_learn(whole, until, earlier), source, overrides)
         print(*planned.history.notes[len(rows.notes) :], planned, sep="\n", file=sys.stderr)
         return planned.fit(jobs, scheduler)
@@ -92,8 +94,11 @@ def train(
 
 def overrides_of(
     given: Mapping[str, Any], jobs: int | None, scheduler: str | None, source: Source
-) -> dict[str, Any]:
-    """Options and dotted keys, as the tables of a recipe. An option that is None is not given."""
+) -> tuple[dict[str, Any], Recipe]:
+    """Options and dotted keys as the tables of a recipe, and the recipe that they make of `source`.
+
+    An option that is None is not given.
+    """
     given = {key: value for key, value in given.items() if value is not None}
     overrides: dict[str, Any] = {}
     if formulas := given.pop("derive", None):
@@ -108,17 +113,11 @@ def overrides_of(
         table[last] = value
     if jobs is not None and jobs < 1:
         raise UserError("--jobs must be at least 1")
-    if not (recipe_of(source, overrides).search.method or "tune" in given):
-        for option in {"trials", "tune_for"} & given.keys() or ["scheduler"] * bool(scheduler):
+    recipe, asked = load_recipe(source, overrides, _by_its_option), given | {"scheduler": scheduler}
+    for option in "trials", "tune_for", "scheduler":
+        if asked.get(option) and not (recipe.search.method or "tune" in given):
             raise UserError(f"--{option.replace('_', '-')} is for a search: add --tune pso")
-    return overrides
-
-
-def recipe_of(source: Source, overrides: Mapping[str, Any]) -> Recipe:
-    try:
-        return load_recipe(source if isinstance(source, dict | None) else str(source), overrides)
-    except OverrideError as error:
-        raise UserError(*map(_by_its_option, error.problems)) from None
+    return overrides, recipe
 
 
 def rows_to_learn(
@@ -154,7 +153,7 @@ def plan(
     """The `overrides` win over what is `configured`, and that over the `source`."""
     derived = configured.get("derived", {}) | overrides.get("derived", {})
     given = {**configured, **overrides} | ({"derived": derived} if derived else {})
-    recipe, listed = recipe_of(source, given), overrides.get("inputs")
+    recipe, listed = load_recipe(source, given, _by_its_option), overrides.get("inputs")
     if not recipe.target:
         raise UserError("name the column to learn with --target")
     check_suitability(recipe)
@@ -179,8 +178,8 @@ def _excluded_as_before(history: History, earlier: Sequence[Model]) -> History:
     periods = dict.fromkeys(period for each in earlier for period in each.excluded_from(history))
     if not (new := [period for period in periods if period not in history.excluded]):
         return history
-    notes = [Note("read", "the periods that the last training left out; --exclude replaces them")]
-    return exclude(history, new, notes).noted(*notes)
+    text = "the periods that the last training left out; --exclude replaces them"
+    return exclude(history.noted(Note("read", text)), new)
 
 
 def _by_its_option(problem: str) -> str:

@@ -14,7 +14,7 @@ from firedamp.units import format_local
 from firedamp_trainer.api.outputs import check_outputs
 from firedamp_trainer.backtesting.learned import training_zone
 from firedamp_trainer.commands.arguments import add_history_options, finite, read_from
-from firedamp_trainer.history import ExcludedPeriod, History, Note
+from firedamp_trainer.history import ExcludedPeriod, History, Notes
 from firedamp_trainer.history.quality.calibrations import find_calibrations
 from firedamp_trainer.history.quality.exclusions import write_periods
 from firedamp_trainer.history.quality.low_spells import find_low_spells
@@ -70,15 +70,15 @@ def run(arguments: argparse.Namespace) -> int:
     history = read_from(arguments, need_times=False, settings=settings, verbose=False)
     periods = find_calibrations(history)
     listing = arguments.calibrations or Path(f"{arguments.data[0].stem}.calibrations.csv")
-    notes = list(history.notes)
+    notes = Notes(history.notes)
     if arguments.write_config:
-        notes += _write_config(arguments, history)
+        _write_config(arguments, history, notes)
     if periods or (arguments.calibrations and history.times is not None):
-        notes.append(_list_calibrations(periods, listing, history))
+        notes.flag(_list_calibrations(periods, listing, history))
     spells, zone = list(find_low_spells(only_measurements(history), periods)), history.timezone
     for each in spells:
         when = f"from {format_local(each.start, zone)} to {format_local(each.end, zone)}"
-        notes.append(Note("flag", f"{each.sensor!r} {each.reason} {when}. {each.detail}"))
+        notes.flag(f"{each.sensor!r} {each.reason} {when}. {each.detail}")
     if arguments.report:
         longest = sorted(spells, key=lambda each: each.start - each.end)[:MOST_PLOTS]
         page = render("inspection.html", zone, title="Inspection", notes=notes, spells=longest)
@@ -105,15 +105,16 @@ def _check_options(arguments: argparse.Namespace) -> None:
     )
 
 
-def _write_config(arguments: argparse.Namespace, history: History) -> list[Note]:
+def _write_config(arguments: argparse.Namespace, history: History, notes: Notes) -> None:
     from firedamp_trainer.face.proposal import propose_config
 
     targets = find_names(arguments.target, history.columns) if arguments.target else []
     codes = code_values(arguments.missing or ())
-    text, notes = propose_config(history, targets, arguments.limit, codes)
+    text = propose_config(history, targets, arguments.limit, codes, notes)
     arguments.write_config.write_text(text, encoding="utf-8")
-    written = f"wrote {str(arguments.write_config)!r}; check it, then pass it to train as --config"
-    return [*notes, Note("flag", written)]
+    notes.flag(
+        f"wrote {str(arguments.write_config)!r}; check it, then pass it to train as --config"
+    )
 
 
 def _is_model(path: Path) -> bool:
@@ -126,15 +127,15 @@ def _is_model(path: Path) -> bool:
         return False
 
 
-def _list_calibrations(periods: list[ExcludedPeriod], path: Path, history: History) -> Note:
+def _list_calibrations(periods: list[ExcludedPeriod], path: Path, history: History) -> str:
     found = counted(len(periods), "likely calibration")
     try:
         write_periods(path, periods, history.timezone, history.require_times()[[0, -1]].tolist())
     except FileExistsError:
-        return Note("flag", f"{found}; {str(path)!r} exists, and is left as it is")
+        return f"{found}; {str(path)!r} exists, and is left as it is"
     except OSError as error:
         advice = "name another with --calibrations"
-        return Note("flag", f"{found}; cannot write {str(path)!r} ({error.strerror}): {advice}")
+        return f"{found}; cannot write {str(path)!r} ({error.strerror}): {advice}"
     if not periods:
-        return Note("flag", f"no likely calibration; add any to {str(path)!r}, for --exclude")
-    return Note("flag", f"{found}, listed in {str(path)!r}; check them, then pass it as --exclude")
+        return f"no likely calibration; add any to {str(path)!r}, for --exclude"
+    return f"{found}, listed in {str(path)!r}; check them, then pass it as --exclude"

@@ -6,26 +6,24 @@ import sys
 import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from firedamp.config.settings import Settings, load_settings
 from firedamp.errors import UserError
 from firedamp.text import counted
 from firedamp_trainer.api.models import Model
 from firedamp_trainer.api.outputs import check_outputs
-from firedamp_trainer.api.trainings import OPTIONS, overrides_of, recipe_of, rows_to_learn
+from firedamp_trainer.api.trainings import OPTIONS, overrides_of, rows_to_learn
 from firedamp_trainer.commands.arguments import add_history_options, read_from
-from firedamp_trainer.face.heads import PAGE, Head
+from firedamp_trainer.face.heads import PAGE, Head, Job
 from firedamp_trainer.face.next_steps import next_steps
-from firedamp_trainer.history import History, Note
+from firedamp_trainer.history import History, Notes
 from firedamp_trainer.history.derived import SPELLING
 from firedamp_trainer.history.words import quoted
 from firedamp_trainer.learners.catalogue import LEARNERS
-from firedamp_trainer.recipes import shipped_recipes
-
-if TYPE_CHECKING:
-    from firedamp_trainer.face.workers import Job
+from firedamp_trainer.recipes import Recipe, shipped_recipes
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -79,7 +77,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--tune", metavar="pso|ga|sweep|random|none", help="the method of search")
     add("--trials", metavar="N", help="the budget in trainings (default: 30, or a whole sweep)")
     add("--tune-for", metavar="30m", help="the budget in time")
-    add("--jobs", type=int, metavar="N", help="trials, or heads, at once (default: one a core)")
+    add("--jobs", type=int, metavar="N", help="trials at once (default: one a core), or heads")
     add("--scheduler", metavar="ADDRESS", help="run the trials on a Dask cluster")
     add_history_options(parser)
 
@@ -88,15 +86,15 @@ def run(arguments: argparse.Namespace) -> int:
     settings = load_settings(arguments.config) if arguments.config else None
     options = {key: value for key in (*OPTIONS, "derive") if (value := getattr(arguments, key))}
     given = dict(map(_assignment, arguments.set)) | options
-    overrides = overrides_of(given, arguments.jobs, arguments.scheduler, arguments.recipe)
-    heads = _heads(arguments, settings, overrides)
+    overrides, recipe = overrides_of(given, arguments.jobs, arguments.scheduler, arguments.recipe)
+    heads = _heads(arguments, settings, overrides, recipe)
     _check_files(arguments, heads, settings)
     earlier: list[Model] = []
     for head in heads:
         with suppress(UserError):  # it is reported as that head's failure
-            earlier += filter(None, [head.predecessor()])
-    kept = earlier[0].settings if earlier else None
-    need_times = recipe_of(arguments.recipe or kept, overrides).job == "forecast"
+            earlier += filter(None, [head.predecessor])
+    keeps_its_job = earlier and not arguments.recipe and "job" not in overrides
+    need_times = (earlier[0].spec if keeps_its_job else recipe).job == "forecast"
     history = read_from(arguments, need_times=need_times, settings=settings, models=earlier)
     history = rows_to_learn(history, arguments.until, earlier)
     if settings and heads[0].config:
@@ -113,10 +111,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _heads(
-    arguments: argparse.Namespace, settings: Settings | None, overrides: Mapping[str, Any]
+    arguments: argparse.Namespace,
+    settings: Settings | None,
+    overrides: Mapping[str, Any],
+    recipe: Recipe,
 ) -> list[Head]:
     """One for each forecast of the config, or a face of one."""
-    out, recipe = arguments.out, recipe_of(arguments.recipe, overrides)
+    out = arguments.out
     if not settings or "target" in overrides or out.suffix == ".firedamp":
         retrains = not (recipe.target or arguments.recipe) and out.is_file()
         if not (recipe.target or retrains):
@@ -162,9 +163,9 @@ def _check_files(
 
 def _job(
     head: Head, settings: Settings, whole: History, recipe: str | None, overrides: Mapping[str, Any]
-) -> "Job":
-    earlier = head.predecessor()
-    plan = head.plan(settings, whole, earlier, recipe, overrides)
+) -> Job:
+    earlier = head.predecessor
+    plan = head.plan(settings, whole, recipe, overrides)
     own = plan.history.notes[len(whole.notes) :]
     lines = [*own, plan]
     notes = [f"{note.kind.capitalize()} {note.text}." for note in own if note.kind == "skipped"]
@@ -178,10 +179,7 @@ def _job(
         )
     for line in lines:
         print(f"{head.name}: {line}" if head.name else line, file=sys.stderr, flush=True)
-    # matplotlib takes seconds to import, which a mistake above should not wait for.
-    from firedamp_trainer.face.workers import Job
-
-    return Job(head, plan, notes)
+    return Job(replace(head), plan, notes)  # without its predecessor, which no worker can be sent
 
 
 def _train_face(
@@ -191,6 +189,7 @@ def _train_face(
     heads: Sequence[Head],
     history: History,
 ) -> int:
+    # matplotlib takes seconds to import, which a single head's mistakes should not wait for.
     from firedamp_trainer.face.workers import failure, train_heads
     from firedamp_trainer.reports.face import Failure, HeadFindings, lines, write_face_report
 
@@ -222,13 +221,11 @@ def _train_face(
 
 def _with_unused_noted(history: History, settings: Settings) -> History:
     """A forgotten `column` would otherwise leave a head with only the export's rows, unnoticed."""
-    notes = []
+    notes = Notes()
     if unknown := [name for name in history.columns if name not in history.configs]:
-        text = f"the columns {quoted(unknown)}, which are no sensor's name or `column`"
-        notes.append(Note("skipped", text))
+        notes.skipped(f"the columns {quoted(unknown)}, which are no sensor's name or `column`")
     if settings.estimates:
-        text = f"the estimates {quoted(settings.estimates)}; train each with --target"
-        notes.append(Note("skipped", text))
+        notes.skipped(f"the estimates {quoted(settings.estimates)}; train each with --target")
     for note in notes:
         print(note, file=sys.stderr)
     return history.noted(*notes)

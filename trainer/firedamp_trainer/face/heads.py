@@ -1,9 +1,10 @@
 """A head is one model to train, with its files. A config has one for each of its forecasts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from firedamp_trainer.history import History, Note
 from firedamp_trainer.history.words import quoted
 from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.configured import formulas_in_config
+from firedamp_trainer.training.preparation import outline
 
 PAGE = "face.html"
 
@@ -46,6 +48,7 @@ class Head:
         path = self.config.model if self.config else None
         return path if path and path.is_file() and path.resolve() != self.out.resolve() else None
 
+    @cached_property
     def predecessor(self) -> Model | None:
         """The model that it replaces, or else the one that the config names."""
         path = self.out if self.out.is_file() else self.served_elsewhere
@@ -60,17 +63,12 @@ class Head:
         return found
 
     def plan(
-        self,
-        face: Face,
-        history: History,
-        earlier: Model | None,
-        recipe: str | None,
-        overrides: Mapping[str, Any],
+        self, face: Face, history: History, recipe: str | None, overrides: Mapping[str, Any]
     ) -> Plan:
         """The command line wins over the config, and that over the recipe file or, without one,
         over the settings of the model that is replaced.
         """
-        kept = earlier.settings if earlier else {}
+        kept = earlier.settings if (earlier := self.predecessor) else {}
         if not (config := self.config):
             return plan(history, recipe or kept, overrides)
         names, mapping = SensorNames(face), dict(config.inputs)
@@ -109,6 +107,24 @@ class Head:
         return planned
 
 
+class Job(NamedTuple):
+    head: Head
+    plan: Plan
+    notes: Sequence[str]
+    """What the page is to say of this head alone."""
+
+    def run(self, jobs: int | None, scheduler: str | None) -> tuple[Model, Path | None]:
+        """Write the report and the model. Also returns where a replaced model is kept."""
+        head = self.head
+        trial_log = head.out.with_suffix(".trials.jsonl")  # kept until the model is written
+        model = self.plan.fit(jobs, scheduler, trial_log)
+        head.report.write_text(str(model.report), encoding="utf-8")
+        kept = model.save(head.out)
+        if self.plan.recipe.search.method:
+            trial_log.unlink(missing_ok=True)
+        return model, kept
+
+
 def _renamed(settings: dict[str, Any], column_of: Callable[[str], str]) -> dict[str, Any]:
     """A recipe's keys, with each column under the name that it has now."""
     lists = {key: list(map(column_of, settings.get(key, ()))) for key in ("inputs", "log")}
@@ -137,7 +153,7 @@ def _shape(config: ForecastConfig) -> dict[str, float]:
 
 
 def _can_read(history: History, name: str, derived: Mapping[str, Any]) -> bool:
-    if history.has(name) and not np.isnan(history.column(name)).all():
+    if history.has(name) and not history.is_silent(name):
         return True
     others = {each: formula for each, formula in derived.items() if each != name}
     return name in derived and all(
@@ -147,17 +163,8 @@ def _can_read(history: History, name: str, derived: Mapping[str, Any]) -> bool:
 
 def _check_served(name: str, face: Face, history: History, recipe: Recipe) -> None:
     """Refuse, before the training, a model that the gateway would refuse or misread."""
-    outline: dict[str, Any] = {
-        "job": recipe.job,
-        "target": recipe.target,
-        "inputs": recipe.inputs,
-        "unit": history.units.get(str(recipe.target)),
-        "derived": recipe.derived,
-        "step_seconds": recipe.step,
-        "horizon": recipe.horizon_steps,
-        "max_gap": recipe.max_gap,
-    }
-    model = manifest.Model("", manifest.Spec.model_construct(**outline), predict=np.asarray)
+    spec = manifest.Spec.model_construct(**outline(history, recipe))
+    model = manifest.Model("", spec, predict=np.asarray)
     alone = Face(sensors=face.sensors, derived=face.derived, forecasts={name: face.forecasts[name]})
     try:
         wiring = Wiring(alone, {f"forecasts.{name}": model})

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from firedamp.commission.proposal import toml_comment, toml_key, toml_pairs
 from firedamp.commission.vocabulary import names_gas
 from firedamp.engine.wiring import MAX_SILENCE_SECONDS
@@ -11,12 +9,13 @@ from firedamp.errors import UserError
 from firedamp.messages import topic_of
 from firedamp.text import counted
 from firedamp.units import format_duration, rough_seconds
-from firedamp_trainer.history import History, Note
+from firedamp_trainer.history import History, Notes
 from firedamp_trainer.history.derived import max_silence
 from firedamp_trainer.history.quality.flags import likely_codes
 from firedamp_trainer.history.words import quoted
 from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.preparation import prepare
+from firedamp_trainer.training.screening import correlations
 
 MOST_INPUTS = 8
 """Of a larger export, a forecast reads the columns that go most closely with its own."""
@@ -37,9 +36,13 @@ _NO_LIMIT = """\
 
 
 def propose_config(
-    history: History, targets: Sequence[str], limit: float | None, fault_codes: Sequence[float]
-) -> tuple[str, list[Note]]:
-    """The config's text, and what was chosen or left open.
+    history: History,
+    targets: Sequence[str],
+    limit: float | None,
+    fault_codes: Sequence[float],
+    notes: Notes,
+) -> str:
+    """The config's text. The notes say what was chosen or left open.
 
     With no `targets`, it forecasts each column that is named as a gas, or else every column.
     """
@@ -49,14 +52,14 @@ def propose_config(
     chosen = list(targets) or list(filter(names_gas, alive)) or alive
     if limit is not None and not targets and len(chosen) > 1:
         raise UserError(f"say with --target which of {quoted(chosen)} have the limit {limit:g}")
-    forecasts, notes = {}, []
+    forecasts = {}
     for name in chosen:
         try:
             forecasts[name] = _forecast(history, name, alive)
         except UserError as error:
             if targets:
                 raise
-            notes.append(Note("skipped", f"a forecast of {name!r}: {error}"))
+            notes.skipped(f"a forecast of {name!r}: {error}")
     if not forecasts:
         raise UserError("no column varies to the history's end; name one to forecast with --target")
 
@@ -75,10 +78,10 @@ def propose_config(
         lines += ["", f"[forecasts.{toml_key(name)}]", *toml_pairs(keys)]
 
     text = f"the config has {counted(len(forecasts), 'forecast')}: {quoted(forecasts)}"
-    notes.append(Note("flag", text + ("" if targets else "; --target chooses others")))
+    notes.flag(text + ("" if targets else "; --target chooses others"))
     if limit is None:
-        notes.append(Note("flag", "the config has no limits; write your mine's before training"))
-    return "\n".join(lines) + "\n", notes
+        notes.flag("the config has no limits; write your mine's before training")
+    return "\n".join(lines) + "\n"
 
 
 def _sensor(history: History, name: str, fault_codes: Sequence[float]) -> Iterator[str]:
@@ -92,7 +95,7 @@ def _sensor(history: History, name: str, fault_codes: Sequence[float]) -> Iterat
         "fault_values": list(fault_codes),
     }
     yield f"[sensors.{toml_key(name)}]"
-    values = history.columns[name][~np.isnan(history.columns[name])]
+    _, values = history.readings(name)
     if len(values):
         yield f"# {counted(len(values), 'reading')}, {values.min():g} to {values.max():g}"
     yield from toml_pairs({key: value for key, value in keys.items() if value})
@@ -104,8 +107,6 @@ def _sensor(history: History, name: str, fault_codes: Sequence[float]) -> Iterat
 def _forecast(history: History, target: str, alive: Sequence[str]) -> dict[str, object]:
     others = [name for name in alive if name != target]
     if len(others) >= MOST_INPUTS:
-        from firedamp_trainer.training.screening import correlations  # scipy is slow to import
-
         others = [each.column for each in correlations(history, target, others)][: MOST_INPUTS - 1]
     _, recipe = prepare(history, Recipe(target=target, inputs=(target,)))
     assert recipe.step and recipe.horizon

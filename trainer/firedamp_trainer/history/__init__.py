@@ -3,6 +3,14 @@
 from firedamp.times import parse_time
 from firedamp_trainer.history.load import read_history
 from firedamp_trainer.history.options import ReadOptions
-from firedamp_trainer.history.table import ExcludedPeriod, History, Note
+from firedamp_trainer.history.table import ExcludedPeriod, History, Note, Notes
 
-__all__ = ["ExcludedPeriod", "History", "Note", "ReadOptions", "parse_time", "read_history"]
+__all__ = [
+    "ExcludedPeriod",
+    "History",
+    "Note",
+    "Notes",
+    "ReadOptions",
+    "parse_time",
+    "read_history",
+]

@@ -15,9 +15,8 @@ from firedamp.events import Tick
 from firedamp.stream.derived import Derivation, Result, Value
 from firedamp.stream.formula import Formula
 from firedamp.stream.inputs import Input, InputReading
-from firedamp.units import Floats
-from firedamp_trainer.history.table import History, Note
-from firedamp_trainer.history.words import fold
+from firedamp_trainer.history.table import History, Note, usual_interval
+from firedamp_trainer.history.words import known_as
 
 SPELLING = (
     "NAME=FORMULA, A/B, KIND, or NAME=KIND:ROLE=COLUMN,... such as Graham=graham:co=Goaf CO,ppm=co"
@@ -80,7 +79,7 @@ def with_derived(
         config = wanted[name]
         for complaint in misread(config.formula, {*history.columns, *history.aliases} - {name}):
             raise UserError(f"to derive {name!r}: {complaint}")
-        own = next((column for column in history.columns if fold(column) == fold(name)), None)
+        own = known_as(name, history.columns)
         try:
             inputs = {role: history.resolve(column) for role, column in config.inputs.items()}
         except UserError as error:
@@ -107,26 +106,12 @@ def formulas_for(
     return needed
 
 
-def standing(times: Floats, values: Floats, seconds: float) -> Floats:
-    """In each row, the newest value as of that row's time, if it is no older than `seconds`.
-
-    >>> standing(np.array([0.0, 1, 2, 9]), np.array([np.nan, 5, np.nan, np.nan]), 3).tolist()
-    [nan, 5.0, 5.0, nan]
-    """
-    read = np.flatnonzero(~np.isnan(values))
-    if not len(read):
-        return values
-    newest = np.searchsorted(times[read], times, side="right") - 1
-    stands = (newest >= 0) & (times - times[read[newest]] <= seconds)
-    return np.where(np.isnan(values) & stands, values[read[newest]], values)
-
-
 def max_silence(history: History, column: str) -> float:
     """The config's, or else the one that suits the time between the column's readings."""
     if (config := history.configs.get(column)) and config.max_silence:
         return config.max_silence
-    gaps = np.diff(np.unique(history.require_times()[~np.isnan(history.recorded(column))]))
-    return default_silence(float(np.median(gaps)) if len(gaps) else 0.0)
+    times = history.require_times()[~np.isnan(history.recorded(column))]
+    return default_silence(usual_interval(times))
 
 
 def _roles_in_ppm(history: History, name: str, config: DerivedConfig) -> tuple[str, ...]:

@@ -5,8 +5,6 @@ from dataclasses import replace
 from itertools import permutations
 from math import inf, nextafter
 
-import numpy as np
-
 from firedamp.config import Face
 from firedamp.errors import UserError
 from firedamp_trainer.history.names import aliases_of, rename, with_sensors
@@ -53,17 +51,17 @@ def read_history(
         rename(export, aliases, notes)
     history = with_sensors(merge(exports, notes, options.timezone, aliases), face, aliases)
 
-    notes += _apart(exports, history)
+    _flag_apart(exports, history, notes)
     if history.times is not None and not options.time_unit:
         kept_in = next((file.zone for file in files if isinstance(file, Sheet)), None) or "UTC"
         zone = options.timezone or (kept_in if all(export.zoned for export in exports) else None)
         history = replace(history, timezone=zone)
         if zone is None:
-            text = "times with no zone as UTC; pass --timezone, and a model can use the time of day"
-            notes.read(text)
+            notes.read(
+                "times with no zone as UTC; pass --timezone, and a model can use the time of day"
+            )
     held = [name for name in options.on_change if "on_change" not in kept or history.has(name)]
     unsettled = tuple(dict.fromkeys(text for export in exports for text in export.unsettled))
-    notes += [Note("flag", text) for text in unsettled]
     history = replace(history, on_change=_on_change(held, history), unsettled=unsettled)
     periods = _declared_elsewhere(exports, history)
     named = {fold(name) for export in exports for name in export.names}
@@ -71,25 +69,24 @@ def read_history(
         with errors_naming(path):
             periods += read_periods(path, history, named, options, notes)
     if periods or options.exclude:
-        history = exclude(history, periods, notes)
-    notes.insert(0, Note("read", history.summary()))
-    notes += flags(history)
+        history = exclude(history, periods)
+    notes[:] = Note("read", history.summary()), *notes, *history.notes
+    notes += [Note("flag", text) for text in (*unsettled, *flags(history))]
     notes.sort(key=lambda note: ("read", "skipped", "flag").index(note.kind))
     return replace(history, notes=tuple(dict.fromkeys(notes)), options=whole)
 
 
-def _apart(exports: list[Export], history: History) -> list[Note]:
+def _flag_apart(exports: list[Export], history: History, notes: Notes) -> None:
     """Where one file's columns end and another's begin, they may be the same sensors."""
     tables = [(each.name, {fold(sensor.name) for sensor in each.sensors}) for each in exports]
     dead = set(map(fold, history.dead_columns())) if len(tables) > 1 else set()
     for (one, ours), (other, theirs) in permutations(tables, 2):
         if ours <= dead and not theirs <= dead and not ours & theirs:
-            text = (
+            notes.flag(
                 f"{one!r} and {other!r} share no column; if they have other names for the "
                 "same sensors, pass a --config that gives each its `column`"
             )
-            return [Note("flag", text)]
-    return []
+            return
 
 
 def _declared_elsewhere(exports: list[Export], history: History) -> list[ExcludedPeriod]:
@@ -99,7 +96,7 @@ def _declared_elsewhere(exports: list[Export], history: History) -> list[Exclude
         if period.column and history.has(period.column):
             column = history.resolve(period.column)
             rows = history.since(period.start).before(nextafter(period.end, inf))
-            if not np.isnan(rows.columns[column]).all():
+            if not rows.is_silent(column):
                 periods.append(replace(period, column=column))
     return periods
 

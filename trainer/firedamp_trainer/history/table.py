@@ -1,13 +1,8 @@
 """A history: everything that a mine's exports hold, as one table of numbers."""
 
-from __future__ import annotations
-
-import csv
-import io
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from math import isnan
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
@@ -146,25 +141,36 @@ class History:
         """A column's readings, less those that are excluded."""
         return self.columns[self.resolve(name)]
 
+    def readings(self, name: str) -> tuple[Floats, Floats]:
+        """A column's times and values, without the rows in which it has none.
+
+        In a table without times, the rows' numbers stand for them.
+        """
+        rows = np.flatnonzero(~np.isnan(values := self.column(name)))
+        return rows.astype(float) if self.times is None else self.times[rows], values[rows]
+
+    def is_silent(self, name: str) -> bool:
+        return bool(np.isnan(self.column(name)).all())
+
     def recorded(self, name: str) -> Floats:
         """A column as the sensor gave it, with the excluded readings back in place."""
         name = self.resolve(name)
         values, aside = self.columns[name], self.set_aside.get(name)
         return values if aside is None else np.where(np.isnan(aside), values, aside)
 
-    def noted(self, *notes: Note) -> History:
+    def noted(self, *notes: Note) -> Self:
         """The same rows, with these notes after its own."""
         return replace(self, notes=(*self.notes, *notes))
 
-    def before(self, time: float) -> History:
+    def before(self, time: float) -> Self:
         """The rows dated earlier than `time`."""
         return self.rows(slice(int(np.searchsorted(self.require_times(), time))))
 
-    def since(self, time: float) -> History:
+    def since(self, time: float) -> Self:
         """The rows dated `time` or later."""
         return self.rows(slice(int(np.searchsorted(self.require_times(), time)), None))
 
-    def rows(self, which: slice | Mask | NDArray[np.intp]) -> History:
+    def rows(self, which: slice | Mask | NDArray[np.intp]) -> Self:
         """Some of the rows, picked as from an array."""
         return replace(
             self,
@@ -173,27 +179,18 @@ class History:
             set_aside={name: values[which] for name, values in self.set_aside.items()},
         )
 
-    def select(self, names: Iterable[str]) -> History:
+    def select(self, names: Iterable[str]) -> Self:
         """The named columns in the order given, with every row."""
-        kept = {name: self.columns[name] for name in map(self.resolve, names)}
-        return replace(
-            self,
-            columns=kept,
-            units={name: unit for name, unit in self.units.items() if name in kept},
-            on_change=self.on_change.intersection(kept),
-            excluded=tuple(p for p in self.excluded if p.column is None or p.column in kept),
-            set_aside={name: values for name, values in self.set_aside.items() if name in kept},
-        )
+        columns = {name: self.columns[name] for name in map(self.resolve, names)}
+        return replace(self, columns=columns)
 
     def as_csv(self, **constants: str) -> str:
         """A cell is empty where nothing was measured. `constants` adds columns of text."""
-        cells = {} if self.times is None else {"time": list(map(format_time, self.times.tolist()))}
-        for name, values in self.columns.items():
-            cells[name] = ["" if isnan(v) else str(v).removesuffix(".0") for v in values.tolist()]
-        cells |= {name: [text] * len(self) for name, text in constants.items()}
-        file = io.StringIO()
-        csv.writer(file, lineterminator="\n").writerows([cells, *zip(*cells.values(), strict=True)])
-        return file.getvalue()
+        frame = pl.DataFrame(self.columns, nan_to_null=True)
+        cells = pl.all().cast(str).str.strip_suffix(".0")
+        times = {} if self.times is None else {"time": list(map(format_time, self.times.tolist()))}
+        texts = {name: pl.lit(text) for name, text in constants.items()}
+        return frame.select(*pl.DataFrame(times), cells, **texts).write_csv()
 
     def dead_columns(self) -> list[str]:
         """The columns that are silent, or stuck at one value, at the history's end.
@@ -201,7 +198,7 @@ class History:
         A model that used one would lack that input from its first day on the gateway.
         """
         if self.times is None or not len(self):
-            return [name for name, values in self.columns.items() if np.isnan(values).all()]
+            return list(filter(self.is_silent, self.columns))
         end = self.times[-1]
         span = np.clip(end - self.times[int(len(self) * (1 - DEAD_SHARE))], *DEAD_SECONDS)
         # A slow sensor, such as a daily gas sample, gets time for at least 20 readings.
@@ -210,12 +207,17 @@ class History:
         for name in self.columns:
             values = tail.recorded(name)
             values = values[~np.isnan(values)]
-            stuck = len(values) >= 20 and values.min() == values.max()
-            if stuck and name not in self.on_change:
+            stuck = len(values) >= 20 and not np.ptp(values) and name not in self.on_change
+            if stuck:
                 # A shearer is idle every weekend, so compare with its earlier constant spells.
-                whole = self.column(name)
-                changes = np.flatnonzero(np.diff(whole[~np.isnan(whole)]))
+                changes = np.flatnonzero(np.diff(self.readings(name)[1]))
                 stuck = np.diff(changes).max(initial=0) < len(values) / 2
-            if not len(values) or (stuck and name not in self.on_change):
+            if stuck or not len(values):
                 dead.append(name)
         return dead
+
+
+def usual_interval(times: Floats) -> float:
+    """The median time from one reading to the next, or the lower of the middle two. 0 with one."""
+    gaps = np.diff(np.unique(times))
+    return float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else 0.0

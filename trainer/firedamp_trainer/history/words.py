@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 
 from firedamp.errors import UserError, did_you_mean
 from firedamp.text import fold as fold
@@ -124,16 +124,14 @@ def unit_in(name: str) -> str | None:
     return found[1].strip() if found and is_unit(found[1]) else None
 
 
-def known_as(name: str, names: Iterable[str]) -> str | None:
+def known_as(name: str, names: Collection[str]) -> str | None:
     """`name` if it is among `names`, or else the only one that differs by case and spaces."""
-    known = list(names)
-    alike = [name] if name in known else [each for each in known if fold(each) == fold(name)]
+    alike = [name] if name in names else [each for each in names if fold(each) == fold(name)]
     return alike[0] if len(alike) == 1 else None
 
 
-def find_name(name: str, names: Iterable[str]) -> str:
-    """The one of `names` that the user means by `name`."""
-    known = list(names)
+def find_name(name: str, known: Collection[str]) -> str:
+    """The one of `known` that the user means by `name`."""
     if (found := known_as(name, known)) is not None:
         return found
     # "CH4" is no near miss of "CH4 at the return [%]" by its letters, but it is to the user.
@@ -144,13 +142,12 @@ def find_name(name: str, names: Iterable[str]) -> str:
     raise UserError(f"there is no column {name!r}{hint}")
 
 
-def find_names(listed: str | None, names: Iterable[str]) -> list[str]:
+def find_names(listed: str | None, names: Collection[str]) -> list[str]:
     """The names in a comma-separated list, or the one name that holds a comma itself."""
     if not listed:
         return []
-    known = list(names)
-    whole = any(fold(each) == fold(listed) for each in known)
-    return [find_name(name, known) for name in ([listed] if whole else listed.split(","))]
+    parts = [listed] if known_as(listed, names) else listed.split(",")
+    return [find_name(name, names) for name in parts]
 
 
 def quoted(texts: Iterable[str], most: int = 12) -> str:

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from firedamp.models.runner import Runner
-from firedamp.units import Floats
 from firedamp_trainer.learners.backend import keras, silenced_stderr, tf
 from firedamp_trainer.learners.estimators.regression import Regression
+from firedamp_trainer.learners.networks.samples import Rows
 
-CHECKED_ROWS, CHECKED_ESTIMATES = 64, 200
+CHECKED_ROWS = 200
 TOLERANCE = 1e-4
 
 
@@ -22,35 +21,38 @@ class ExportError(RuntimeError):
 def convert_function(function: Callable[[Any], Any], inputs: int) -> bytes:
     """From one row of so many inputs to one row. Check the result.
 
-    Its weights must be constants, since variables within a loop give a graph of NaN.
+    The converter takes only built-in operators, which is all that a gateway has.
+    The weights must be constants, since variables within a loop give a graph of NaN.
     """
     traced = tf.function(function, [tf.TensorSpec([1, inputs])], autograph=False)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([traced.get_concrete_function()])
-    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]  # no gateway has Flex
     with silenced_stderr():
         return bytes(converter.convert())
 
 
-def checked(graph: bytes, inputs: NDArray[np.floating], expected: NDArray[np.floating]) -> bytes:
-    """`expected` is what the trained network gives for the rows of `inputs`."""
+def checked(graph: bytes, inputs: Rows, expected: Rows, allowed: Rows | None = None) -> bytes:
+    """`expected` is what the trained model gives for the rows of `inputs`.
+
+    `allowed` is how far each answer may be from that, if more than rounding explains.
+    """
+    if allowed is None:
+        allowed = TOLERANCE * np.abs(expected).max(axis=1, initial=1)
     run = Runner(graph)
-    for row in np.unique(np.linspace(0, len(inputs) - 1, CHECKED_ROWS).astype(int)):
-        given, wanted = run(inputs[row].ravel()), expected[row].ravel()
-        if not np.abs(given - wanted).max() <= TOLERANCE * max(1.0, np.abs(wanted).max()):
-            raise ExportError(f"LiteRT gives {given} where the network gives {wanted}")
+    for row in range(0, len(inputs), len(inputs) // CHECKED_ROWS + 1):
+        if not (np.abs((given := run(inputs[row])) - expected[row]) <= allowed[row]).all():
+            raise ExportError(f"LiteRT gives {given} where the model gives {expected[row]}")
     return graph
 
 
-def export_regression(regression: Regression, rows: Floats) -> bytes:
+def export_regression(regression: Regression, rows: Rows) -> bytes:
     """Scaled inputs in, the mean and the variance out.
 
     For these rows, LiteRT must give what was scored, to a small part of its error.
     """
     graph = convert_function(lambda row: regression(row, keras.ops), rows.shape[1])
-    rows, runner = rows[:: len(rows) // CHECKED_ESTIMATES + 1], Runner(graph)
-    (means, variances), served = regression(rows).T, np.array([runner(row) for row in rows]).T
-    allowed = 0.05 * np.sqrt(variances) + 1e-3
-    drifts = np.abs([served[0] - means, np.sqrt(served[1]) - np.sqrt(variances)])
-    if not (drifts <= allowed).all():
-        raise ArithmeticError(f"the graph strays from the fitted model by {drifts.max():.3g}")
-    return graph
+    expected = regression(rows)
+    deviations = np.sqrt(expected[:, 1:])
+    allowed = 0.05 * deviations + 1e-3
+    return checked(
+        graph, rows, expected, np.hstack([allowed, allowed * (2 * deviations + allowed)])
+    )

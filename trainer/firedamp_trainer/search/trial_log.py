@@ -12,10 +12,14 @@ from typing import NamedTuple
 from firedamp_trainer.learners.hyperparameters import Settings
 
 
-class LoggedTrial(NamedTuple):
+class Trial(NamedTuple):
+    settings: Settings
     error: float | None
+    """RMSE on validation rows. None if the training diverged."""
     seconds: float
-    elapsed: float
+    stage: str
+    """Such as `coarse`, `fine`, or the setting that a sweep was varying."""
+    elapsed: float = 0.0
     """The search's own clock when the trial ended, which runs on through a resumption."""
 
 
@@ -28,17 +32,14 @@ class TrialLog:
 
     def __init__(self, path: Path | None, fingerprint: str) -> None:
         self.path, self._fingerprint = path, fingerprint
-        self.entries: dict[str, LoggedTrial] = {}
+        self.entries: dict[str, Trial] = {}
         for line in path.read_bytes().splitlines() if path and path.exists() else ():
-            with suppress(ValueError, KeyError, TypeError):  # a line that a crash cut short
-                record = json.loads(line)
-                if record["search"] == fingerprint:
-                    entry = LoggedTrial(*(record[name] for name in LoggedTrial._fields))
-                    self.entries[key_of(record["settings"])] = entry
+            with suppress(ValueError, KeyError, TypeError):  # another search's, or cut short
+                trial = Trial(**json.loads(line)[fingerprint])
+                self.entries[key_of(trial.settings)] = trial
 
-    def add(self, settings: Settings, entry: LoggedTrial) -> None:
-        self.entries[key_of(settings)] = entry
+    def add(self, trial: Trial) -> None:
         if self.path:
-            record = {"search": self._fingerprint, "settings": settings, **entry._asdict()}
-            with self.path.open("a", encoding="utf-8") as file:
-                file.write("\n" + json.dumps(record))  # first, to end a line that was cut short
+            with self.path.open("a") as file:
+                # The line break comes first, to end a line that a crash cut short.
+                file.write("\n" + json.dumps({self._fingerprint: trial._asdict()}))

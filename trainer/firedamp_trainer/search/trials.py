@@ -5,12 +5,12 @@ import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass
 from math import inf
+from typing import NamedTuple
 
 from firedamp.errors import UserError
 from firedamp_trainer.learners.hyperparameters import Settings, spelled
-from firedamp_trainer.search.trial_log import LoggedTrial, TrialLog, key_of
+from firedamp_trainer.search.trial_log import Trial, TrialLog, key_of
 from firedamp_trainer.search.workers import Attempt, Workers
 
 DIVERGED = 1e30
@@ -19,18 +19,7 @@ STALE_BATCHES = 30
 """After this many batches with nothing new in them, the space is taken to be used up."""
 
 
-@dataclass(frozen=True, slots=True)
-class Trial:
-    settings: Settings
-    error: float | None
-    """RMSE on validation rows. None if the training diverged."""
-    seconds: float
-    stage: str
-    """Such as `coarse`, `fine`, or the setting that a sweep was varying."""
-
-
-@dataclass(frozen=True, slots=True)
-class Search:
+class Search(NamedTuple):
     method: str
     trials: tuple[Trial, ...]
     """In the order in which they were proposed. The first is the settings as they were given."""
@@ -54,15 +43,13 @@ class Trials:
         self._start, self._workers, self._trial_log = start, workers, trial_log
         self._most, self._seconds = most, seconds
         self.done: dict[str, Trial] = {}
-        self._elapsed, self._stale = 0.0, 0
-        self._began = time.monotonic() - max(
-            (entry.elapsed for entry in trial_log.entries.values()), default=0.0
-        )
+        self._stale = 0
+        self._began = time.monotonic() - _elapsed(trial_log.entries)
 
     @property
     def share_spent(self) -> float:
         """By the log's clock, so that a resumed search decides as the first run did."""
-        return max(len(self.done) / self._most, self._elapsed / self._seconds)
+        return max(len(self.done) / self._most, _elapsed(self.done) / self._seconds)
 
     @property
     def best(self) -> Settings:
@@ -83,7 +70,7 @@ class Trials:
 
     def _run(self, batch: Mapping[str, Settings], stage: str) -> None:
         for key in batch.keys() & self._trial_log.entries:
-            self._record(batch[key], stage)
+            self._record(self._trial_log.entries[key])
         waiting = deque(settings for key, settings in batch.items() if key not in self.done)
         running: dict[Future[Attempt], Settings] = {}
         refusals = []
@@ -95,10 +82,10 @@ class Trials:
                 break
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 settings, (error, seconds, refusal) = running.pop(future), future.result()
-                self._trial_log.add(
-                    settings, LoggedTrial(error, seconds, time.monotonic() - self._began)
-                )
-                self._record(settings, stage)
+                name = "given" if settings == self._start else stage
+                trial = Trial(settings, error, seconds, name, time.monotonic() - self._began)
+                self._trial_log.add(trial)
+                self._record(trial)
                 refusals += [refusal] if refusal else []
         if refusals and len(refusals) == len(self.done):
             raise UserError(refusals[0])  # every trial was refused, so the rows are at fault
@@ -106,17 +93,18 @@ class Trials:
     def _has_time(self) -> bool:
         return not self.done or time.monotonic() - self._began < self._seconds
 
-    def _record(self, settings: Settings, stage: str) -> None:
-        key = key_of(settings)
-        error, seconds, elapsed = self._trial_log.entries[key]
-        trial = Trial(settings, error, seconds, "given" if settings == self._start else stage)
-        self.done[key], self._elapsed = trial, max(self._elapsed, elapsed)
+    def _record(self, trial: Trial) -> None:
+        self.done[key_of(trial.settings)] = trial
         best = min(map(_rank, self.done.values()))
-        result = "diverged" if error is None else f"RMSE {error:.4g}, best {best:.4g}"
+        result = "diverged" if trial.error is None else f"RMSE {trial.error:.4g}, best {best:.4g}"
         spent = f", {min(self.share_spent, 1):.0%} of the budget" if self.share_spent else ""
         head = f"trial {len(self.done)} ({trial.stage}{spent})"
-        print(f"{head}: {result}; {spelled(settings)}", file=sys.stderr)
+        print(f"{head}: {result}; {spelled(trial.settings)}", file=sys.stderr)
 
 
 def _rank(trial: Trial) -> float:
     return inf if trial.error is None else trial.error
+
+
+def _elapsed(trials: Mapping[str, Trial]) -> float:
+    return max((trial.elapsed for trial in trials.values()), default=0.0)

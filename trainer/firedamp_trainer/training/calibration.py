@@ -3,17 +3,15 @@
 from math import ceil
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import stats
+import scipy  # it loads `stats` on first use, which takes a second
 
 from firedamp.forecast.bands import COVERAGE, PATHS, in_widths, pack_paths, without_gaps
 from firedamp.models.manifest import ForecastCalibration
 from firedamp.units import Floats
+from firedamp_trainer.learners.networks.samples import Rows
 
 
-def calibrate(
-    errors: NDArray[np.floating], widths: NDArray[np.floating] | None = None
-) -> ForecastCalibration:
+def calibrate(errors: Rows, widths: Rows | None = None) -> ForecastCalibration:
     """From truth less forecast by origin and step, with NaN where unknown.
 
     `widths` are the network's own: for each origin those below, then those above.
@@ -42,7 +40,7 @@ def conformal_factor(scores: Floats, coverage: float) -> float:
     if rank <= len(ordered):
         return float(ordered[rank - 1])
     # Too few errors to count it out, so take them to be normal.
-    return max(float(ordered[-1]), float(stats.t.ppf((1 + coverage) / 2, len(ordered))))
+    return max(float(ordered[-1]), float(scipy.stats.t.ppf((1 + coverage) / 2, len(ordered))))
 
 
 def conformal_rank(count: int, coverage: float) -> int:

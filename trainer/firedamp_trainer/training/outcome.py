@@ -1,19 +1,15 @@
 """What any training gives back: the model, and plain data for the terminal and the report."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Literal
 
 from firedamp.models.manifest import Spec
 from firedamp.units import Floats
+from firedamp_trainer.backtesting.accuracy import Accuracy
 from firedamp_trainer.backtesting.scores import Errors, HeldOut
 from firedamp_trainer.learners.hyperparameters import Settings
+from firedamp_trainer.learners.networks.samples import Rows
 from firedamp_trainer.search.trials import Search
-
-if TYPE_CHECKING:
-    from firedamp_trainer.backtesting.accuracy import Accuracy
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +18,7 @@ class Fit:
 
     spec: Spec
     graph: bytes
-    test_input: NDArray[np.floating]
+    test_input: Rows
     """One input of the graph, for the file's self-test."""
 
 
@@ -60,7 +56,7 @@ class Outcome:
     coverage: float | None = None
     """The share of held-out truths within the interval."""
     held_out: HeldOut | None = None
-    backtest: "Accuracy | None" = None
+    backtest: Accuracy | None = None
     """The engine's run over the held-out rows, for the report's forecast sections."""
     rivals: tuple[Errors, ...] = ()
     """What the recipe compares the model with, on the same rows."""

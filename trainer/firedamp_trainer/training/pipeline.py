@@ -8,20 +8,16 @@ Both have the same four methods:
 `fit`               The model, and its scores on rows that it had not learned from.
 """
 
-from typing import Any
-
 from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.estimate.pipeline import EstimatePipeline
 from firedamp_trainer.training.forecast.changes import ChangesScaling
 from firedamp_trainer.training.forecast.levels import LevelsScaling
 from firedamp_trainer.training.forecast.pipeline import ForecastPipeline
 
-Pipeline = EstimatePipeline | ForecastPipeline[Any]
+Pipeline = EstimatePipeline | ForecastPipeline
 
 
 def pipeline_for(recipe: Recipe) -> Pipeline:
     if recipe.job == "estimate":
         return EstimatePipeline()
-    if recipe.scaler == "minmax":
-        return ForecastPipeline(LevelsScaling)
-    return ForecastPipeline(ChangesScaling)
+    return ForecastPipeline(LevelsScaling if recipe.min_max else ChangesScaling)

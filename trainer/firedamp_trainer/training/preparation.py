@@ -1,6 +1,7 @@
 """Fit a recipe to a history: name its columns, fill in its defaults, refuse what cannot work."""
 
 from math import ceil
+from typing import Any
 
 import numpy as np
 
@@ -8,8 +9,8 @@ from firedamp.config.face import MAX_HORIZON_STEPS
 from firedamp.errors import UserError
 from firedamp.text import counted
 from firedamp.units import format_duration, format_local
-from firedamp_trainer.history import History, Note
 from firedamp_trainer.history.derived import formulas_for, with_derived
+from firedamp_trainer.history.table import History, Note, usual_interval
 from firedamp_trainer.history.words import quoted
 from firedamp_trainer.recipes import Recipe
 
@@ -36,7 +37,17 @@ def prepare(history: History, recipe: Recipe) -> tuple[History, Recipe]:
         "derived": formulas_for((target, *inputs), derived),
     }
     recipe = recipe.model_copy(update=settled)
-    return _with_times(history, recipe) if recipe.job == "forecast" else (history, recipe)
+    return history, _with_times(history, recipe) if recipe.job == "forecast" else recipe
+
+
+def outline(history: History, recipe: Recipe) -> dict[str, Any]:
+    """What a forecast's manifest says of its task. It is known before the training."""
+    return {
+        **{key: getattr(recipe, key) for key in ("job", "target", "inputs", "derived", "max_gap")},
+        "unit": history.units.get(str(recipe.target)),
+        "step_seconds": recipe.step,
+        "horizon": recipe.horizon_steps,
+    }
 
 
 def rows_until(history: History, until: float) -> History:
@@ -62,11 +73,13 @@ def _newest_rows(history: History, target: str, rows: int) -> History:
 
 
 def _check_target(history: History, target: str) -> None:
-    values = history.columns[target]
-    if np.isnan(values).all():
+    _, values = history.readings(target)
+    if not len(values):
         raise UserError(f"the target {target!r} has no readings in these rows")
-    if (lowest := np.nanmin(values)) == np.nanmax(values):
-        raise UserError(f"the target {target!r} is always {lowest:g}, so there is nothing to learn")
+    if not np.ptp(values):
+        raise UserError(
+            f"the target {target!r} is always {values[0]:g}, so there is nothing to learn"
+        )
 
 
 def _inputs(history: History, recipe: Recipe, target: str) -> tuple[History, tuple[str, ...]]:
@@ -78,7 +91,7 @@ def _inputs(history: History, recipe: Recipe, target: str) -> tuple[History, tup
 
     if recipe.inputs:
         inputs = [_resolve(history, name, "--inputs") for name in recipe.inputs]
-        if empty := [name for name in inputs if np.isnan(history.columns[name]).all()]:
+        if empty := list(filter(history.is_silent, inputs)):
             raise UserError(f"--inputs: {quoted(empty)} has no readings in these rows")
         if telling := list(filter(gives_away, inputs)):
             raise UserError(f"--inputs: {quoted(telling)} gives away the target of an estimate")
@@ -95,7 +108,7 @@ def _inputs(history: History, recipe: Recipe, target: str) -> tuple[History, tup
     return history, tuple(dict.fromkeys(inputs))
 
 
-def _with_times(history: History, recipe: Recipe) -> tuple[History, Recipe]:
+def _with_times(history: History, recipe: Recipe) -> Recipe:
     usual = _usual_step(history, str(recipe.target))
     step = recipe.step or usual
     if step < 0.75 * usual and recipe.target not in history.on_change:
@@ -118,14 +131,13 @@ def _with_times(history: History, recipe: Recipe) -> tuple[History, Recipe]:
             f"{MAX_HORIZON_STEPS} are allowed; give a longer --step or a shorter --horizon"
         )
     settled = {"step": step, "horizon": steps * step, "horizon_steps": steps}
-    return history, recipe.model_copy(update=settled)
+    return recipe.model_copy(update=settled)
 
 
 def _usual_step(history: History, target: str) -> float:
     """The table's, unless the target is read at a rate of its own."""
-    times = np.unique(history.require_times()[~np.isnan(history.columns[target])])
-    if len(times) < 2 or not history.step_seconds:
+    history.require_times()
+    if not ((own := usual_interval(history.readings(target)[0])) and history.step_seconds):
         raise UserError(f"the target {target!r} has readings at only one time")
-    own = float(np.quantile(np.diff(times), 0.5, method="lower"))
     slower = own > 1.5 * history.step_seconds and target not in history.on_change
     return history.step_seconds * (round(own / history.step_seconds) if slower else 1)

@@ -6,11 +6,11 @@ The results are plain data, for the report to plot.
 from collections.abc import Collection, Iterable
 
 import numpy as np
-from scipy import stats
+import scipy  # it loads `stats` on first use, which takes a second
 
 from firedamp.scaling.levels import Levels
 from firedamp.units import Floats
-from firedamp_trainer.history.table import History
+from firedamp_trainer.history import History
 from firedamp_trainer.training.outcome import Correlation, Density
 
 BANDS = ((0.8, "very strong"), (0.6, "strong"), (0.4, "moderate"), (0.2, "weak"), (0, "very weak"))
@@ -68,13 +68,13 @@ def log_candidates(history: History, columns: Iterable[str], log: Collection[str
         name
         for name, values in _varying(history, columns).items()
         if name not in log
-        and stats.skew(values) > max(LOPSIDED, 2 * abs(stats.skew(_logged(values))))
+        and scipy.stats.skew(values) > max(LOPSIDED, 2 * abs(scipy.stats.skew(_logged(values))))
     ]
 
 
 def _varying(history: History, columns: Iterable[str]) -> dict[str, Floats]:
     """The readings of those columns that vary."""
-    readings = {name: np.ma.masked_invalid(history.column(name)).compressed() for name in columns}
+    readings = {name: history.readings(name)[1] for name in columns}
     return {name: values for name, values in readings.items() if _varies(values)}
 
 
@@ -97,7 +97,7 @@ def _logged(values: Floats) -> Floats:
 
 def _density(name: str, values: Floats, logged: bool) -> Density:
     # Scott's rule, since no fixed bandwidth suits both metres and a trace gas in %.
-    kernel = stats.gaussian_kde(values)
+    kernel = scipy.stats.gaussian_kde(values)
     margin = 3 * kernel.factor * values.std(ddof=1)
     grid = np.linspace(values.min() - margin, values.max() + margin, CURVE_POINTS)
-    return Density(name, grid, kernel(grid), float(stats.skew(values)), logged)
+    return Density(name, grid, kernel(grid), float(scipy.stats.skew(values)), logged)

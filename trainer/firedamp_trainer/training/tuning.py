@@ -38,8 +38,7 @@ def tune(
     from firedamp_trainer.search.methods import search  # pymoo takes a second to import
 
     learn, _ = pipeline.split(history, recipe)
-    used = {recipe.target, *recipe.inputs}
-    learn = learn.select(name for name in learn.columns if name in used)
+    learn = learn.select(name for name in learn.columns if name in (recipe.target, *recipe.inputs))
 
     def objective(settings: Settings) -> float:
         """This, and what it names, is all that a worker is ever sent."""

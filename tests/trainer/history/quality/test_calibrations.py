@@ -64,7 +64,6 @@ def test_excluded_readings_are_set_aside_and_stay_within_reach(read, tmp_path):
     np.testing.assert_equal(history.columns, {"=ch4": [0, np.nan, np.nan, 3, 4], "air": [2] * 5})
     assert history.before(START + 120).recorded("=ch4").tolist() == [0, 1]
     assert history.excluded == (period,)
-    assert history.select(["air"]).excluded == ()
 
 
 def test_a_list_that_went_through_a_spreadsheet_is_still_read(read, tmp_path):

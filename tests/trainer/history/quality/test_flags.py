@@ -18,7 +18,7 @@ def history(**columns):
 
 
 def flagged(history):
-    return [note.text for note in flags(history)]
+    return list(flags(history))
 
 
 def test_a_sound_history_raises_no_flag():

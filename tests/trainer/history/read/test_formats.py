@@ -42,6 +42,19 @@ def test_a_workbook_with_a_title_and_notes_gives_its_table(tmp_path, date_1904):
     assert any("Read me" in note.text for note in history.notes if note.kind == "skipped")
 
 
+@pytest.mark.parametrize(
+    ("style", "share"), [(10, 0.01), ("0.000%", 0.01), ('0.000" %"', 1), (r"0.000\%", 1)]
+)
+def test_a_percentage_is_read_as_the_workbook_shows_it(tmp_path, style, share):
+    options = {"default_date_format": "yyyy-mm-dd hh:mm"}
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx", options) as book:
+        sheet, shown = book.add_worksheet(), book.add_format({"num_format": style})
+        sheet.write_column(0, 0, ["time", *MOMENTS])
+        sheet.write_column(0, 1, ["ch4", *(share * value for value in CH4)], shown)
+        sheet.write_formula(4, 1, "=B4/2", shown, share * CH4[3])
+    assert_clean(read_history(path))
+
+
 def test_a_workbook_may_keep_date_and_time_apart(tmp_path):
     rows = [["date", "time", "ch4"], *([m.date(), m.time(), value] for m, value in TABLE[1:])]
     assert_clean(read_history(workbook(tmp_path / "a.xlsx", {"Data": rows})))

@@ -136,7 +136,8 @@ def test_valid_utf_8_is_never_misread(tmp_path):
     for _ in range(100):
         names = ["".join(pick.choices(symbols, k=pick.randint(1, 8))) for _ in range(2)]
         path.write_text(f"time,{','.join(names)}\n{DATA}", encoding="utf-8")
-        assert read_delimited(path, None, Notes()).row(0) == (1, "time", *names)
+        header = next(read_delimited(path, None, Notes())).row(0)
+        assert [cell.strip() for cell in header] == ["1", "time", *names]
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "klingon"])

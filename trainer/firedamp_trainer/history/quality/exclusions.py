@@ -2,7 +2,7 @@
 
 import csv
 from codecs import BOM_UTF8
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -138,9 +138,9 @@ def read_periods(
     return periods
 
 
-def exclude(history: History, periods: list[ExcludedPeriod], notes: list[Note]) -> History:
-    """Set the readings in these periods aside, with any that are already."""
-    times = history.require_times()
+def exclude(history: History, periods: Sequence[ExcludedPeriod], *_: object) -> History:
+    """Set the readings in these periods aside, with any that are already, and note it."""
+    times, notes = history.require_times(), Notes()
     columns, aside = dict(history.columns), dict(history.set_aside)
     # A list for the whole mine holds periods of other months, and of sensors with no reading here.
     near = times[0] - _WIDEST_ZONE_SECONDS, times[-1] + _WIDEST_ZONE_SECONDS
@@ -152,8 +152,9 @@ def exclude(history: History, periods: list[ExcludedPeriod], notes: list[Note]) 
         if period.column in (None, *columns) and period.start <= near[1] and period.end >= near[0]
     ]
     if unused := len(listed) - len(periods):
-        text = f"{counted(unused, 'excluded period')} of other dates, or of sensors with no reading"
-        notes.append(Note("skipped", text))
+        notes.skipped(
+            f"{counted(unused, 'excluded period')} of other dates, or of sensors with no reading"
+        )
     idle, count = set(periods), 0
     for name, values in history.columns.items():
         inside = np.zeros(len(times), bool)
@@ -168,14 +169,12 @@ def exclude(history: History, periods: list[ExcludedPeriod], notes: list[Note]) 
             columns[name] = np.where(inside, np.nan, values)
             aside[name] = np.where(inside, history.recorded(name), aside.get(name, np.nan))
             count += int(np.isfinite(values[inside]).sum())
-    text = f"{counted(count, 'reading')} in {counted(len(periods), 'excluded period')}"
-    notes.append(Note("skipped", text))
+    notes.skipped(f"{counted(count, 'reading')} in {counted(len(periods), 'excluded period')}")
     if idle:
-        text = (
+        notes.flag(
             f"{counted(len(idle), 'excluded period')} with no reading, first from "
             f"{format_local(min(period.start for period in idle), history.timezone)}; "
             "was the list made with another --timezone?"
         )
-        notes.append(Note("flag", text))
     excluded = (*history.excluded, *periods, *checked)
-    return replace(history, columns=columns, excluded=excluded, set_aside=aside)
+    return replace(history, columns=columns, excluded=excluded, set_aside=aside).noted(*notes)

@@ -1,6 +1,6 @@
 """Find the spells in which a head read low, by the gateway's own check against its neighbours."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +29,7 @@ class LowSpell(NamedTuple):
 
 
 def find_low_spells(
-    history: History, calibrations: Iterable[ExcludedPeriod] = ()
+    history: History, calibrations: Sequence[ExcludedPeriod] = ()
 ) -> Iterator[LowSpell]:
     """Unless its config names them, a head is checked against the three columns most like it.
 
@@ -38,7 +38,7 @@ def find_low_spells(
     names, units = list(history.columns), history.units
     if history.times is None or min(len(history), len(names)) < 2:
         return
-    columns = map(without_codes, exclude(history, list(calibrations), []).columns.values())
+    columns = map(without_codes, exclude(history, calibrations).columns.values())
     table = pl.DataFrame([np.ceil(history.times / 120) * 120, *columns], nan_to_null=True)
     times, *means = table.group_by("column_0", maintain_order=True).mean()
     heads = {

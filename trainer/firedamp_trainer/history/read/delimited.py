@@ -3,8 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
-from itertools import islice, zip_longest
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
@@ -17,13 +17,16 @@ from firedamp_trainer.history.table import Notes
 
 _SEPARATORS = "\t;|,，"  # on a tie, the one that is least likely to be part of a value
 _VALUE = re.compile(r"[-+]?\d[\d\s:/.TZ+-]*(?:,\d+)?\s*[^\d\s;|,，]*")
+_DECLARED = re.compile(r'(?i)"?sep=(.)')
 _SAMPLE_BYTES = 1_000_000
 _SAMPLE_LINES = 300
-_BATCH_CELLS = 100_000
+_BATCH_LINES = 20_000
+_BETWEEN = "\x1f"
+"""Stands between a row's cells on their way to Polars, since a quoted cell may hold a separator."""
 
 
-def read_delimited(path: Path, encoding: str | None, notes: Notes) -> pl.DataFrame:
-    """Every line's cells as text, in columns "0", "1" and so on, with its number in "line"."""
+def read_delimited(path: Path, encoding: str | None, notes: Notes) -> Iterator[pl.DataFrame]:
+    """A batch of rows at a time: each one's line number, and then its cells as text."""
     # Held as UTF-8, since a StringIO would take four bytes a character.
     data = _decoded(path.read_bytes(), encoding, notes).encode()
     check_size(rows=(lines := data.count(b"\n")))
@@ -31,7 +34,12 @@ def read_delimited(path: Path, encoding: str | None, notes: Notes) -> pl.DataFra
     separator = _separator(list(islice(file, _SAMPLE_LINES)))
     file.seek(0)
     # A power cut leaves a run of zero bytes in a logger's file.
-    return _cells(_rows((line.strip("\0") for line in file), separator), lines)
+    numbered = enumerate((line.strip("\0") for line in file), 1)
+    rows, read = _spaced_rows(numbered) if separator == " " else _rows(numbered, separator), 0
+    while len(batch := pl.Series(values=list(islice(rows, _BATCH_LINES)))):
+        width, read = batch.str.count_matches(_BETWEEN).top_k(1).item(), read + len(batch)
+        check_size(rows=max(lines, read), columns=width)
+        yield batch.str.split_exact(_BETWEEN, width).struct.unnest()
 
 
 def _decoded(data: bytes, encoding: str | None, notes: Notes) -> str:
@@ -60,7 +68,7 @@ def _separator(sample: list[str]) -> str:
     text = "".join(sample)
     if re.match(r"(?i)\s*<(?:!doctype|html|table|\?xml|meta)|\s*(?:\[\s*)?\{", text):
         raise UserError("this is a web page, XML or JSON, not a table; save it as CSV or .xlsx")
-    if declared := re.match(r'(?i)"?sep=(.)', text):
+    if declared := _DECLARED.match(text):
         return declared[1]
 
     def values(separator: str) -> int:
@@ -87,35 +95,32 @@ def _aligned(sample: list[str]) -> bool:
     return len(set(widths[1:])) == 1 and widths[0] > 1 and widths[1] - widths[0] in (0, 1)
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    """Each row's first line number, then its cells.
-
-    The standard library splits them, since it takes the stray quotes and ragged title rows of
-    real exports, which stop Polars' own reader.
+def _rows(lines: Iterator[tuple[int, str]], separator: str) -> Iterator[str]:
+    """The standard library splits a row with a quote, since it takes the stray quotes of real
+    exports, which stop Polars' own reader.
     """
-    if separator == " ":
-        yield from _spaced_rows(lines)
-        return
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    swallowed = re.compile(rf"\n.*\d{re.escape(separator)}")
-    line = 1
-    try:
-        for row in reader:
-            if line == 1 and row and row[0].lower().startswith("sep="):
-                row = []
-            elif len(row) == 1 and separator in row[0] and not _VALUE.fullmatch(row[0]):
-                row = row[0].split(separator)  # a spreadsheet took the line for one cell
-            if reader.line_num > line and any(map(swallowed.search, row)):
+    swallowed = re.compile(rf"\n[^\n{_BETWEEN}]*\d{re.escape(separator)}")
+    for number, line in lines:
+        if number == 1 and _DECLARED.match(line):
+            continue
+        if '"' not in line:
+            yield f"{number}{_BETWEEN}{line.replace(separator, _BETWEEN)}"
+            continue
+        rest = chain([line], (later for _, later in lines))
+        try:
+            cells = next(csv.reader(rest, delimiter=separator, skipinitialspace=True))
+            if len(cells) == 1 and not _VALUE.fullmatch(cells[0]):
+                cells = cells[0].split(separator)  # a spreadsheet took the line for one cell
+            if swallowed.search(row := _BETWEEN.join([str(number), *cells])):
                 raise csv.Error
-            yield [str(line), *row]
-            line = reader.line_num + 1
-    except csv.Error:
-        raise UserError(f"line {line} has a quote that is never closed, or no end") from None
+        except csv.Error:
+            raise UserError(f"line {number} has a quote that is never closed, or no end") from None
+        yield row
 
 
-def _spaced_rows(lines: Iterable[str]) -> Iterator[list[str]]:
+def _spaced_rows(lines: Iterator[tuple[int, str]]) -> Iterator[str]:
     width = 0
-    for number, line in enumerate(lines, 1):
+    for number, line in lines:
         if cells := line.split():
             width = width or len(cells)
             if len(cells) == width + 1 and ":" in cells[1]:
@@ -125,17 +130,4 @@ def _spaced_rows(lines: Iterable[str]) -> Iterator[list[str]]:
                     f"line {number} has {len(cells)} values for {width} columns, and spaces do "
                     "not show which is which; export with commas or tabs"
                 )
-            yield [str(number), *cells]
-
-
-def _cells(rows: Iterator[list[str]], lines: int) -> pl.DataFrame:
-    """Rows into columns, a batch at a time, since Python's strings take ten times the room."""
-    frames = [pl.DataFrame(schema={"line": pl.String})]
-    width, read = 1_000, 0
-    while batch := list(islice(rows, _BATCH_CELLS // width + 1)):
-        width, read = max(map(len, batch)), read + len(batch)
-        check_size(rows=max(lines, read), columns=width - 1)
-        names = ["line", *map(str, range(width - 1))]
-        columns = zip(names, zip_longest(*batch), strict=True)
-        frames.append(pl.DataFrame([pl.Series(name, cells, pl.String) for name, cells in columns]))
-    return pl.concat(frames, how="diagonal").with_columns(pl.col("line").cast(pl.Int64))
+            yield _BETWEEN.join([str(number), *cells])

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -12,14 +12,8 @@ from firedamp.errors import UserError
 from firedamp_trainer.history.read.sheets import Sheet, typed_sheet
 from firedamp_trainer.history.read.times.zones import zone_name
 
-
-class PandasFrame(Protocol):
-    """Named by its shape, since pandas need not be installed."""
-
-    def items(self) -> Any: ...
-
-
-Source: TypeAlias = str | PathLike[str] | pl.DataFrame | pl.LazyFrame | PandasFrame
+Source: TypeAlias = Any
+"""A path, or a polars or pandas frame. pandas need not be installed, so its type has no name."""
 
 
 def opened(source: Source, name: str) -> Path | Sheet:

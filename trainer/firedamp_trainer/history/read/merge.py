@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container
 from itertools import combinations, pairwise
+from statistics import median_low
 
 import numpy as np
 import polars as pl
@@ -21,7 +22,7 @@ from firedamp_trainer.history.read.overlap import (
     mismatch,
 )
 from firedamp_trainer.history.read.sensors import Readings
-from firedamp_trainer.history.table import History, Notes
+from firedamp_trainer.history.table import History, Notes, usual_interval
 
 _POLL_SECONDS = 1.0
 _STRAY_SECONDS = 180 * 86_400
@@ -47,46 +48,36 @@ def merge(
                 sensor.times = sensor.times + above.sensors[0].times[-1] + 1
     sensors = _by_name(exports, notes, zone, configured)
     units = {name: unit for name, parts in sensors.items() if (unit := _one_unit(name, parts))}
-    times = _without_strays(
-        _aligned([s for export in exports for s in export.sensors], notes), notes, zone
-    )
-    check_size(rows=len(times), columns=len(sensors))
-    readings, repeats, seconds = {}, 0, 0
-    depth = np.ones(len(times), np.int64)
+    times = _aligned([sensor for export in exports for sensor in export.sensors], notes)
+    strays = _strays(times, notes, zone)
+    readings, repeats, seconds = {}, 0, list[tuple[float, int]]()
     for name, parts in sensors.items():
         when = np.concatenate([part.times for part in parts])
         values = np.concatenate([part.values for part in parts])
-        row = np.searchsorted(times, when).clip(max=len(times) - 1)
-        kept = (times[row] == when) & ~np.isnan(values)
-        row, values, rank = _in_order(row[kept], values[kept])
-        np.maximum.at(depth, row[rank > 0], rank[rank > 0] + 1)
-        repeats += int(kept.sum()) - len(row)
-        seconds += int((rank > 0).sum())
-        readings[name] = row, values, rank
+        kept = ~np.isin(when, strays) & ~np.isnan(values)
+        when, values, rank = readings[name] = _in_order(when[kept], values[kept])
+        repeats += int(kept.sum()) - len(when)
+        seconds += zip(when[rank > 0], rank[rank > 0], strict=True)
     if repeats:
-        text = f"{counted(repeats, 'exact repeat')} of a reading's time and value"
-        notes.skipped(text)
+        notes.skipped(f"{counted(repeats, 'exact repeat')} of a reading's time and value")
     if seconds:
-        text = (
-            f"{counted(seconds, 'second reading')} with the time of another but a new value, "
-            f"first at {format_local(times[np.argmax(depth > 1)], zone)}; all are kept. "
+        notes.flag(
+            f"{counted(len(seconds), 'second reading')} with the time of another but a new value, "
+            f"first at {format_local(min(seconds)[0], zone)}; all are kept. "
             "If they are different sensors, pass --sensor-column"
         )
-        notes.flag(text)
 
-    check_size(rows=int(depth.sum()), columns=len(sensors))
-    first_row = np.cumsum(depth) - depth
+    # A time has a further row for each further reading that some sensor gave at it.
+    times = np.sort(np.append(np.setdiff1d(times, strays), [time for time, _ in set(seconds)]))
+    check_size(rows=len(times), columns=len(sensors))
     columns, steps = {}, []
     for name in sensors:
-        row, values, rank = readings.pop(name)
-        columns[name] = np.full(int(depth.sum()), np.nan)
-        columns[name][first_row[row] + rank] = values
-        if len(own := times[row[rank == 0]]) > 1:
-            steps.append(_lower_median(np.diff(own)))
-    if not dated:
-        return History(None, columns, units=units)
-    step = _rounded(_lower_median(np.array(steps))) if steps else None
-    return History(np.repeat(times, depth), columns, step, units=units)
+        when, values, rank = readings.pop(name)
+        columns[name] = np.full(len(times), np.nan)
+        columns[name][times.searchsorted(when) + rank] = values
+        steps.append(usual_interval(when))
+    step = _rounded(median_low(filter(None, steps))) if dated and any(steps) else None
+    return History(times if dated else None, columns, step, units=units)
 
 
 def _aligned(sensors: list[Readings], notes: Notes) -> Floats:
@@ -95,7 +86,7 @@ def _aligned(sensors: list[Readings], notes: Notes) -> Floats:
     Returns every time that is left.
     """
     clocks = [np.unique(own) for own in {id(s.times): s.times for s in sensors}.values()]
-    steps = [_lower_median(np.diff(own)) / 20 for own in clocks if len(own) > 1]
+    steps = [usual_interval(own) / 20 for own in clocks if len(own) > 1]
     times = np.unique(np.concatenate(clocks))
     within = min([_POLL_SECONDS, *steps])
     opens = np.append(True, np.diff(times) > within)
@@ -109,8 +100,9 @@ def _aligned(sensors: list[Readings], notes: Notes) -> Floats:
         is_poll[polls[1:][np.diff(polls) == 0]] = False
     aligned = np.where(is_poll[poll], first[poll], times)
     if shift := float((times - aligned).max()):
-        text = f"different sensors' readings as one row where they are at most {shift:.3g} s apart"
-        notes.read(text)
+        notes.read(
+            f"different sensors' readings as one row where they are at most {shift:.3g} s apart"
+        )
         for sensor in sensors:
             sensor.times = aligned[np.searchsorted(times, sensor.times)]
     return np.unique(aligned)
@@ -135,16 +127,16 @@ def _by_name(
         for one, other in pairs:
             check_zones(one, other, zone)
             if name in configured and mismatch(one[1], other[1]) > UNLIKE:
-                text = (
+                notes.flag(
                     f"{name!r} differs between {one[0].name!r} and {other[0].name!r} in the same "
                     "hours, and both are kept; check its `column` and `scale` in the config"
                 )
-                notes.flag(text)
         if name in configured or not any(are_two_sensors(a, b) for (_, a), (_, b) in pairs):
             sensors.setdefault(name, []).extend(sensor for _, sensor in parts)
             continue
-        text = f"{name!r} differs between tables at the same times, so each is named for its own"
-        notes.read(text)
+        notes.read(
+            f"{name!r} differs between tables at the same times, so each is named for its own"
+        )
         for export, sensor in parts:
             own = export.name if words.word(name) in words.VALUE else f"{export.name} {name}"
             sensors.setdefault(words.tidy(own), []).append(sensor)
@@ -166,34 +158,25 @@ def _one_unit(name: str, parts: list[Readings]) -> str | None:
     return next(iter(units.values()), None)
 
 
-def _without_strays(times: Floats, notes: Notes, zone: str | None) -> Floats:
-    """Drop the few times that lie far from all the rest, as an unset clock's do."""
-    if len(times) < 4:
-        return times
-    gaps = np.diff(times)
-    apart = max(_STRAY_SECONDS, 1000 * _lower_median(gaps))
-    clusters = np.split(times, np.flatnonzero(gaps > apart) + 1)
+def _strays(times: Floats, notes: Notes, zone: str | None) -> Floats:
+    """The few times that lie far from all the rest, as an unset clock's do."""
+    apart = max(_STRAY_SECONDS, 1000 * usual_interval(times))
+    clusters = np.split(times, np.flatnonzero(np.diff(times) > apart) + 1)
     strays = [cluster for cluster in clusters if len(cluster) <= max(2, len(times) // 100)]
-    if not 0 < sum(map(len, strays)) <= len(times) / 4:
-        return times
-    stray = np.concatenate(strays)
+    if not 0 < (count := sum(map(len, strays))) <= len(times) / 4:
+        return times[:0]
     examples = ", ".join(format_local(cluster[0], zone) for cluster in strays[:3])
-    text = f"the rows of {counted(len(stray), 'time')} far from all others: {examples}"
-    notes.skipped(text)
-    return np.setdiff1d(times, stray)
+    notes.skipped(f"the rows of {counted(count, 'time')} far from all others: {examples}")
+    return np.concatenate(strays)
 
 
-def _in_order(row: np.ndarray, values: Floats) -> tuple[np.ndarray, Floats, np.ndarray]:
-    """Sort readings by row, drop exact repeats, and number those that still share a row."""
-    if (np.diff(row) > 0).all():
-        return row, values, np.zeros(len(row), np.int8)
-    frame = pl.DataFrame({"row": row, "value": values}).unique(maintain_order=True)
-    row, values = map(np.asarray, frame.sort("row", maintain_order=True))
-    return row, values, np.arange(len(row)) - np.searchsorted(row, row)
-
-
-def _lower_median(values: Floats) -> float:
-    return float(np.quantile(values, 0.5, method="lower"))
+def _in_order(times: Floats, values: Floats) -> tuple[Floats, Floats, np.ndarray]:
+    """Sort readings by time, drop exact repeats, and number those that still share a time."""
+    if (np.diff(times) > 0).all():
+        return times, values, np.zeros(len(times), np.int8)
+    frame = pl.DataFrame({"time": times, "value": values}).unique(maintain_order=True)
+    times, values = map(np.asarray, frame.sort("time", maintain_order=True))
+    return times, values, np.arange(len(times)) - times.searchsorted(times)
 
 
 def _rounded(step: float) -> float:

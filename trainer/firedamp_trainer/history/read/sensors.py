@@ -51,8 +51,7 @@ def read_columns(
             continue
         skipped.setdefault(reason, []).append(name)
     for reason, names in skipped.items():
-        text = f"{counted(len(names), 'column')} {reason}: {words.quoted(names)}"
-        notes.skipped(text)
+        notes.skipped(f"{counted(len(names), 'column')} {reason}: {words.quoted(names)}")
 
     # Words in place of a row's readings are an event, a fault or a footer, and its time is none.
     said = ~pl.all().str.contains(_SPELLS_EMPTY) & ~pl.all().is_in(spelling.missing)

@@ -1,10 +1,12 @@
 """Read a file of any kind as sheets of text cells, so that all formats share the later steps."""
 
-import re
 import zipfile
+import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
+from itertools import chain
 from pathlib import Path
+from xml.etree import ElementTree
 
 import fastexcel
 import polars as pl
@@ -13,6 +15,7 @@ from firedamp.errors import UserError
 from firedamp_trainer.history.options import ReadOptions
 from firedamp_trainer.history.read.delimited import read_delimited
 from firedamp_trainer.history.read.limits import check_size
+from firedamp_trainer.history.read.workbook import as_shown
 from firedamp_trainer.history.table import Notes
 from firedamp_trainer.history.words import fold, quoted
 
@@ -53,7 +56,7 @@ def read_sheets(path: Path, options: ReadOptions, notes: Notes) -> list[Sheet]:
         return [_sheet(path.stem, read_delimited(path, options.encoding, notes))]
     except OSError as error:
         raise UserError(f"cannot be read: {error.strerror or error}") from None
-    except (zipfile.BadZipFile, fastexcel.FastExcelError):
+    except (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, fastexcel.FastExcelError):
         raise UserError(
             "this is no Excel workbook, or it is damaged or locked; save it again, or as CSV"
         ) from None
@@ -61,12 +64,19 @@ def read_sheets(path: Path, options: ReadOptions, notes: Notes) -> list[Sheet]:
         raise UserError(f"the file is damaged: {str(error).splitlines()[0]}") from None
 
 
-def _sheet(name: str, frame: pl.DataFrame, typed: bool = False, header: int | None = None) -> Sheet:
-    cell = pl.exclude("line").str.strip_chars(_PADDING)
-    # A file that went through a spreadsheet with the wrong separator has cells of bare commas.
-    frame = frame.with_columns(pl.when(cell.str.strip_chars(",;") != "").then(cell))
-    if frame.width > 1:
-        frame = frame.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
+def _sheet(
+    name: str, batches: Iterable[pl.DataFrame], typed: bool = False, header: int | None = None
+) -> Sheet:
+    """The first column of a batch numbers its lines. Only one batch is ever held twice."""
+    frames = [pl.DataFrame(schema={"line": int})]
+    for batch in batches:
+        batch.columns = ["line", *map(str, range(batch.width - 1))]
+        cell = pl.exclude("line").str.strip_chars(_PADDING)
+        # A file that went through a spreadsheet with the wrong separator has cells of bare commas.
+        cells = pl.when(cell.str.strip_chars(",;") != "").then(cell)
+        tidied = batch.select(pl.col("line").cast(int), cells)
+        frames.append(tidied.filter(pl.any_horizontal(False, pl.exclude("line").is_not_null())))
+    frame = pl.concat(frames, how="diagonal")
     return Sheet(name, frame.drop("line"), frame["line"], typed, header)
 
 
@@ -81,15 +91,13 @@ def typed_sheet(name: str, table: pl.LazyFrame, names: list[str]) -> Sheet:
 
     kinds = table.collect_schema().dtypes()
     columns = {str(i): text(pl.nth(i), kind) for i, kind in enumerate(kinds)}
-    header = pl.DataFrame([names], schema=list(columns), orient="row")
-    frame = pl.concat([header, table.select(**columns).collect()])
-    return _sheet(name, frame.with_row_index("line", 1), typed=True, header=1)
+    header = pl.DataFrame([[1, *names]], orient="row")
+    batches = table.select(**columns).with_row_index("line", 2).collect_batches()
+    return _sheet(name, chain([header], batches), typed=True, header=1)
 
 
 def _workbook(path: Path, chosen: str | None, notes: Notes) -> list[Sheet]:
-    if zipfile.is_zipfile(path):
-        _check_unpacked_size(path)
-    book = fastexcel.read_excel(path.read_bytes())
+    book = fastexcel.read_excel(as_shown(path) if zipfile.is_zipfile(path) else path.read_bytes())
     names = [name for name in book.sheet_names if chosen is None or fold(name) == fold(chosen)]
     if not names:
         raise UserError(f"there is no sheet {chosen!r}; there are {quoted(book.sheet_names)}")
@@ -100,21 +108,6 @@ def _workbook(path: Path, chosen: str | None, notes: Notes) -> list[Sheet]:
             notes.skipped(f"the hidden sheet {name!r}; --sheet reads it")
             continue
         check_size(rows=sheet.height, columns=sheet.width)
-        frame = sheet.to_polars()
-        frame.columns = [str(i) for i in range(frame.width)]
         title = name if len(names) > 1 else path.stem
-        sheets.append(_sheet(title, frame.with_row_index("line", 1), typed=True))
+        sheets.append(_sheet(title, [sheet.to_polars().with_row_index("line", 1)], typed=True))
     return sheets
-
-
-def _check_unpacked_size(path: Path) -> None:
-    """A sheet is loaded as a full rectangle, so one far cell can ask for gigabytes."""
-    with zipfile.ZipFile(path) as archive:
-        check_size(size_bytes=sum(member.file_size for member in archive.infolist()))
-        for name in archive.namelist():
-            if name.startswith("xl/worksheets/"):
-                with archive.open(name) as member:
-                    span = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', member.read(4096))
-                if span:
-                    columns = reduce(lambda total, letter: 26 * total + letter - 64, span[1], 0)
-                    check_size(rows=int(span[2]), columns=columns)

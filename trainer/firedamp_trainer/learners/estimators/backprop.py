@@ -15,7 +15,7 @@ from numpy.random import Generator
 
 from firedamp.errors import UserError
 from firedamp.units import Floats
-from firedamp_trainer.learners.estimators.regression import Regression, Regressor, constant
+from firedamp_trainer.learners.estimators.regression import Regression, Regressor
 from firedamp_trainer.learners.hyperparameters import GeneticStart, Range, Space
 
 START_RANGE = 0.5
@@ -45,7 +45,7 @@ class Hidden:
     def __call__(self, x: Any, ops: Any = np) -> Any:
         activate, _ = ACTIVATIONS[self.activation]
         for weights, biases in self.layers:
-            x = activate(ops.matmul(x, constant(weights, ops)) + constant(biases, ops), ops)
+            x = activate(x @ weights + biases, ops)
         return x
 
 

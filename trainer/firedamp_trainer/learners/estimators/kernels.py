@@ -14,7 +14,6 @@ from firedamp.units import Floats
 from firedamp_trainer.learners.estimators.regression import (
     Regression,
     Regressor,
-    constant,
     inverse_root,
     ridge,
 )
@@ -50,7 +49,7 @@ class Gaussians:
 
             squared = cdist(x, self.centres, "sqeuclidean")
         else:
-            offsets = ops.expand_dims(x, 1) - constant(self.centres, ops)
+            offsets = ops.expand_dims(x, 1) - self.centres
             squared = ops.sum(ops.square(offsets), axis=2)
         return ops.exp(squared * (-1 / self.width**2))
 

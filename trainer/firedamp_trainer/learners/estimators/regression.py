@@ -5,19 +5,17 @@ when the same lines are traced into the TFLite graph.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
 from firedamp.units import Floats
 from firedamp_trainer.learners.hyperparameters import Space
 
-
-class Features(Protocol):
-    def __call__(self, x: Any, ops: Any = np) -> Any:
-        """(rows, inputs) -> (rows, features)"""
+Features: TypeAlias = Callable[..., Any]
+"""From rows of inputs, and `ops` unless that is numpy, to rows of features."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +37,12 @@ class Regression:
     def __call__(self, x: Any, ops: Any = np) -> Any:
         """(rows, inputs) -> (rows, 2): the mean and the variance."""
         features = self.features(x, ops)
-        mean = ops.matmul(features, constant(self.weights[:, None], ops)) + self.bias
+        mean = features @ self.weights[:, None] + self.bias
         root = np.zeros((1 + len(self.weights), 1)) if self.root is None else self.root
         # As a sum of squares, the variance cannot round to below zero.
-        deviations = ops.matmul(features, constant(root[1:], ops)) + constant(root[0], ops)
-        variance = ops.sum(ops.square(deviations), axis=1, keepdims=True) + self.noise
+        variance = (
+            ops.sum(ops.square(features @ root[1:] + root[0]), axis=1, keepdims=True) + self.noise
+        )
         return ops.concatenate([mean, variance], axis=1)
 
 
@@ -73,10 +72,6 @@ class Regressor(ABC):
 def plain(x: Any, ops: Any = np) -> Any:
     """The inputs as they are."""
     return x
-
-
-def constant(values: Floats, ops: Any) -> Any:
-    return values if ops is np else ops.convert_to_tensor(values.astype(np.float32))
 
 
 def ridge(features: Features, x: Floats, y: Floats, penalty: float) -> Regression:

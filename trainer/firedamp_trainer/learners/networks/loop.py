@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from time import monotonic
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -24,9 +24,9 @@ _ROWS_A_CALL = 4096
 
 
 class Examples(NamedTuple):
-    features: Floats | Rows
-    truths: Floats | Rows
-    weights: Floats | Rows
+    features: Rows
+    truths: Rows
+    weights: Rows
     """Of each truth in the loss. 0 where nothing was measured."""
 
 
@@ -36,9 +36,6 @@ class KerasNetwork(ABC):
     _random: np.random.Generator
     """It shuffles the examples."""
 
-    AVERAGED_SHARE: ClassVar[float] = 0.0
-    """If above 0, the weights that are kept are the mean over this last share of the updates."""
-
     def __init__(
         self, design: Design, variables: Sequence[Any], optimizer: Any, xla: bool = False
     ) -> None:
@@ -47,8 +44,6 @@ class KerasNetwork(ABC):
         """Spent on fitting."""
         self._optimizer, self._variables = optimizer, variables
         optimizer.build(variables)
-        averaged = variables if self.AVERAGED_SHARE else []
-        self._means = [(each, tf.Variable(tf.zeros(each.shape))) for each in averaged]
         self._compiled_update = tf.function(self._update, jit_compile=xla, autograph=False)
         self._compiled_updates = tf.function(self._updates, autograph=False)
 
@@ -76,12 +71,14 @@ class KerasNetwork(ABC):
         examples = [tf.constant(part, tf.float32) for part in self.examples(samples)]
         order = _shuffled(self._random, len(samples))
         size, rates = self._schedule(len(samples), updates)
-        averaged = np.arange(updates) >= int(updates * (1 - self.AVERAGED_SHARE))
-        plan = np.array([rates, averaged], np.float32)
         for first in range(0, updates, _UPDATES_A_CALL):
             start, count = monotonic(), min(_UPDATES_A_CALL, updates - first)
             batches = np.fromiter(order, np.int32, count * size).reshape(count, size)
-            parts = [*examples, *map(tf.constant, (batches, *plan[:, first : first + count]))]
+            parts = [
+                *examples,
+                tf.constant(batches),
+                tf.constant(rates[first : first + count], "float32"),
+            ]
             # Any length is allowed, or a short last call and other examples would be traced anew.
             shapes = [tf.TensorSpec([None, *part.shape[1:]], part.dtype) for part in parts]
             self._compiled_updates.get_concrete_function(*shapes)(*parts)
@@ -89,20 +86,16 @@ class KerasNetwork(ABC):
                 raise FloatingPointError("the training diverged")
             self.seconds += monotonic() - start
             yield count
-        for variable, total in self._means:
-            variable.assign(total.numpy() / np.float32(averaged.sum()))
-            total.assign(tf.zeros_like(total))
+        self._optimizer.finalize_variable_values(self._variables)
         if not np.isfinite(self.forecasts(samples.take(slice(64)))).all():
             raise FloatingPointError("the training diverged")
 
     def _updates(self, *parts: Any) -> None:
-        *examples, batches, rates, averaged = parts
+        *examples, batches, rates = parts
 
         def update(index: Any) -> list[Any]:
             batch = self._prepared(*(tf.gather(part, batches[index]) for part in examples))
             self._compiled_update(rates[index], *batch)
-            for variable, total in self._means:
-                total.assign_add(averaged[index] * variable)
             return [index + 1]
 
         tf.while_loop(lambda index: index < tf.size(rates), update, [0], parallel_iterations=1)
@@ -139,7 +132,6 @@ def _shuffled(random: np.random.Generator, examples: int) -> Iterator[int]:
         yield from random.permutation(examples).tolist()
 
 
-def in_parts(features: Floats | Rows) -> list[Rows]:
+def in_parts(features: Rows) -> list[Rows]:
     """Few enough rows at a time to predict in little memory."""
-    starts = range(0, len(features), _ROWS_A_CALL)
-    return [features[start : start + _ROWS_A_CALL].astype(np.float32) for start in starts]
+    return np.split(features.astype(np.float32), range(_ROWS_A_CALL, len(features), _ROWS_A_CALL))

@@ -30,7 +30,7 @@ GAIN_JITTER = 0.15
 """How strongly one head answers another changes as the face advances and the heads are moved."""
 WARM_UP_UPDATES = 50
 COMPILED_FROM_UPDATES = 600
-"""XLA takes over a second to compile an update, and then runs it in less than half the time."""
+"""XLA takes seconds to compile a recurrent network's update, and then more than halves its time."""
 
 
 class ChangesNetwork(KerasNetwork):
@@ -54,7 +54,7 @@ class ChangesNetwork(KerasNetwork):
         settings = {"global_clipnorm": 1.0, "weight_decay": design.weight_decay}
         optimizer = keras.optimizers.get({"class_name": design.optimizer, "config": settings})
         optimizer.exclude_from_weight_decay([biases])
-        xla = design.updates >= COMPILED_FROM_UPDATES
+        xla = design.updates >= COMPILED_FROM_UPDATES and bool(self._start.decoder)
         super().__init__(design, [kernels, biases], optimizer, xla)
         signature = [tf.TensorSpec([None, self._shape.features])]
         self._predict = tf.function(self._outputs, signature, autograph=False)

@@ -1,5 +1,6 @@
 """The papers' networks: one step ahead on min-max levels, fed back over the horizon."""
 
+from math import exp
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from firedamp_trainer.learners.networks.loop import Examples, KerasNetwork, in_p
 from firedamp_trainer.learners.networks.samples import Samples
 
 layers = keras.layers
+AVERAGED_SHARE = 0.1
+"""Of the updates: the time constant of the weights' moving average."""
 
 
 class LevelsNetwork(KerasNetwork):
@@ -22,10 +25,6 @@ class LevelsNetwork(KerasNetwork):
 
     Where the target is no input there is nothing to feed back, so it has an output for each step.
     """
-
-    # At the papers' fixed learning rates, the very last weights are off by a bias that feeding
-    # back would multiply.
-    AVERAGED_SHARE = 0.2
 
     def __init__(
         self, design: Design, scaler: LevelScaler, outputs: int, horizon: int, seed: int
@@ -36,7 +35,10 @@ class LevelsNetwork(KerasNetwork):
         keras.utils.clear_session(free_memory=False)  # or each trial leaves a graph behind
         keras.utils.set_random_seed(seed)
         self.model = _core(design, self._inputs, outputs)
-        optimizer = keras.optimizers.get(design.optimizer)
+        # At the papers' fixed learning rates, the very last weights are off by a bias that feeding
+        # back would multiply. So their moving average is kept.
+        averaging = {"use_ema": True, "ema_momentum": exp(-1 / (AVERAGED_SHARE * design.updates))}
+        optimizer = keras.optimizers.get({"class_name": design.optimizer, "config": averaging})
         super().__init__(design, self.model.trainable_variables, optimizer)
         signature = [tf.TensorSpec(self.model.input_shape)]
         self._predict = tf.function(self._whole_horizon, signature, autograph=False)

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from firedamp.units import Floats
 
-Rows: TypeAlias = NDArray[np.float32]
+Rows: TypeAlias = NDArray[np.floating]
+"""Of either precision."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Samples:
         """From the newest value to each step's truth, in spreads."""
         return ((self.truths - self.last[:, None]) / self.spreads[:, None]).astype(np.float32)
 
-    def levels(self, changes: NDArray[np.floating]) -> Floats:
+    def levels(self, changes: Rows) -> Floats:
         """Such changes as forecasts, in the target's unit."""
         levels: Floats = self.last[:, None] + self.spreads[:, None] * changes
         return levels
@@ -55,5 +56,5 @@ class Samples:
     def since(self, time: float) -> Self:
         return self.take(self.origins >= time)
 
-    def rmse(self, forecasts: NDArray[np.floating]) -> float:
+    def rmse(self, forecasts: Rows) -> float:
         return float(np.sqrt(np.nanmean((forecasts - self.truths) ** 2)))

@@ -15,7 +15,7 @@ from firedamp.forecast.estimator import Estimator
 from firedamp.models.manifest import EstimateCalibration, MinMaxScaler, Model, Spec
 from firedamp.scaling.levels import Levels
 from firedamp.units import Floats
-from firedamp_trainer.history.table import History
+from firedamp_trainer.history import History
 from firedamp_trainer.learners.catalogue import AUTO_ESTIMATE, ESTIMATORS, VARIANTS
 from firedamp_trainer.learners.estimators.regression import Regression, Regressor
 from firedamp_trainer.learners.hyperparameters import GeneticStart
@@ -109,7 +109,7 @@ class ScaledTable:
             chosen.misses / np.sqrt(noise + chosen.variances), recipe.coverage
         )
         levels = self._levels
-        ranges = zip(levels.columns, levels.low.tolist(), levels.high.tolist(), strict=True)
+        ranges = zip(levels.columns, levels.low, levels.high, strict=True)
         spec = Spec(
             job="estimate",
             learner=chosen.name,

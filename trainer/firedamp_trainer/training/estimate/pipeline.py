@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from firedamp.models.manifest import Spec
 from firedamp_trainer.backtesting.estimates import interpolated_for, remembered
+from firedamp_trainer.history import History
 from firedamp_trainer.history.derived import formulas_for
-from firedamp_trainer.history.table import History
 from firedamp_trainer.learners.catalogue import ESTIMATORS
 from firedamp_trainer.learners.hyperparameters import Setting, Space
 from firedamp_trainer.recipes import Recipe

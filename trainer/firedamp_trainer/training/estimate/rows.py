@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from firedamp.engine.wiring import default_silence
 from firedamp.errors import UserError
 from firedamp.units import Floats
-from firedamp_trainer.history.derived import standing
+from firedamp_trainer.backtesting.trace import TimeSeries
 from firedamp_trainer.history.feed import slot_means
-from firedamp_trainer.history.table import History
+from firedamp_trainer.history.table import History, usual_interval
 
 Index: TypeAlias = NDArray[np.intp]
 Fold: TypeAlias = tuple[Index, Index]
@@ -37,12 +37,12 @@ def aligned(history: History, inputs: Sequence[str]) -> History:
         return history
     columns = dict(history.columns)
     for name in map(history.resolve, inputs):
-        intervals = np.diff(np.unique(times[~np.isnan(columns[name])]))
-        usual = float(np.median(intervals)) if len(intervals) else 0.0
-        hold = 0.95 * usual
+        read, values = history.readings(name)
+        hold = 0.95 * usual_interval(read)
         if name in history.on_change:
             hold = default_silence(history.step_seconds or 0.0)
-        columns[name] = standing(times, columns[name], hold)
+        stands = np.isnan(columns[name]) & (times - TimeSeries(read, read).at(times) <= hold)
+        columns[name] = np.where(stands, TimeSeries(read, values).at(times), columns[name])
         if name in history.set_aside:
             columns[name][~np.isnan(history.set_aside[name])] = np.nan
     return replace(history, columns=columns)

@@ -5,7 +5,7 @@ from time import perf_counter
 import numpy as np
 
 from firedamp_trainer.backtesting.scores import Errors, HeldOut
-from firedamp_trainer.history.table import History
+from firedamp_trainer.history import History
 from firedamp_trainer.learners.estimators.kernels import Gaussians
 from firedamp_trainer.recipes import Recipe
 from firedamp_trainer.training.estimate.fitting import Diverged, ScaledTable

@@ -75,8 +75,7 @@ class ChangesScaling(Scaling["ChangesNetwork"]):
     def __post_init__(self) -> None:
         """The scaler learns as it goes, so one pass gives the samples of every part."""
         super().__post_init__()
-        history, recipe = self.history, self.recipe
-        window = self.window_of(recipe.kinds[0])  # all of them share it
+        history, recipe, window = self.history, self.recipe, self.window
         if window < SHORTEST_WINDOW:
             raise UserError(
                 f"a window is at least {SHORTEST_WINDOW} slots, unless --scaler is minmax"
@@ -104,7 +103,7 @@ class ChangesScaling(Scaling["ChangesNetwork"]):
         given = self.recipe.hyperparameters(kind).given()
         if "epochs" in given:
             del settings["updates"]
-        design = Design.of(kind, settings | given | {"window": self._scaler.length}, len(samples))
+        design = Design.of(kind, settings | given | {"window": self.window}, len(samples))
         return ChangesNetwork(design, self._scaler, self.horizon, self.recipe.seed)
 
     def fit_to_test(self, networks: Sequence["ChangesNetwork"]) -> Fit:

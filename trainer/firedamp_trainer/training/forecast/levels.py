@@ -51,7 +51,6 @@ DEFAULT_SETTINGS: dict[str, Setting] = {
 SPAN = (0.0, 1.0)
 MOST_TO_SCORE = 5000
 """More origins, evenly spread, would change no digit that is shown."""
-CHECKED_WINDOWS = 32
 
 
 class LevelsScaling(Scaling["LevelsNetwork"]):
@@ -85,7 +84,8 @@ class LevelsScaling(Scaling["LevelsNetwork"]):
         samples = self.samples_of(self.history.before(end), window)
         if len(earlier := self.history.before(start).require_times()):
             samples = samples.since(self._layout(window).slot_of(earlier[-1]) * self.step)
-        return _thinned(samples.take(~np.isnan(samples.last)), MOST_TO_SCORE)
+        samples = samples.take(~np.isnan(samples.last))
+        return samples.take(slice(None, None, len(samples) // (MOST_TO_SCORE + 1) + 1))
 
     def samples_of(self, history: History, window: int) -> Samples:
         """Their features are whole windows in their own units, which each network scales."""
@@ -126,7 +126,7 @@ class LevelsScaling(Scaling["LevelsNetwork"]):
 
     def fit_to_test(self, networks: Sequence["LevelsNetwork"]) -> Fit:
         (network,) = networks
-        features = network.features(_thinned(self.test, CHECKED_WINDOWS))
+        features = network.features(self.test)
         if self.validation_start < self.test_start:
             earlier = self.validation
         else:
@@ -214,20 +214,15 @@ def errors_of(method: MethodForecasts, test: Samples) -> Errors:
     """Over the whole horizon. Also the first step's, and how many steps beat persistence."""
     extra = {}
     if test.horizon > 1:
-        own, held = (_by_step(each - test.truths) for each in (method.values, test.last[:, None]))
-        extra = {"RMSE of step 1": float(own[0]), "steps better": int((own < held).sum())}
+        misses = np.ma.masked_invalid(
+            [method.values - test.truths, test.last[:, None] - test.truths]
+        )
+        own, held = np.sqrt((misses**2).mean(axis=1)).filled(np.nan)
+        extra["RMSE of step 1"] = float(own[0])
+        if method.method != "persistence":
+            extra["steps better"] = int((own < held).sum())
     return Errors.of(method.method, test.truths, method.values, method.seconds, extra)
 
 
 def persistence(test: Samples) -> Errors:
-    errors = errors_of(MethodForecasts("persistence", test.last[:, None], None), test)
-    return replace(errors, extra={k: v for k, v in errors.extra.items() if k != "steps better"})
-
-
-def _by_step(misses: Floats) -> Floats:
-    squares = np.ma.masked_invalid(misses**2).mean(axis=0)
-    return np.asarray(np.sqrt(squares).filled(np.nan))
-
-
-def _thinned(samples: Samples, most: int) -> Samples:
-    return samples.take(slice(None, None, -(-len(samples) // most) or 1))
+    return errors_of(MethodForecasts("persistence", test.last[:, None], None), test)

@@ -9,10 +9,12 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Generic
+from typing import Any
 
 import numpy as np
 
+from firedamp.alarms.plausible import plausible_values
+from firedamp.config import QuantityConfig
 from firedamp.errors import UserError
 from firedamp.models.manifest import Model
 from firedamp.models.runner import Runner
@@ -25,7 +27,7 @@ from firedamp_trainer.learners.hyperparameters import Space
 from firedamp_trainer.learners.networks.architectures import Recurrent
 from firedamp_trainer.learners.networks.samples import Samples
 from firedamp_trainer.recipes import Recipe
-from firedamp_trainer.training.forecast.scaling import N, Scaling
+from firedamp_trainer.training.forecast.scaling import Scaling
 from firedamp_trainer.training.outcome import Fit, Outcome
 
 SEARCH_SHARE = 0.2
@@ -35,8 +37,8 @@ CLEARLY_BETTER = 0.98
 
 
 @dataclass(frozen=True)
-class ForecastPipeline(Generic[N]):
-    scaling: type[Scaling[N]]
+class ForecastPipeline:
+    scaling: type[Scaling[Any]]
 
     def split(self, history: History, recipe: Recipe) -> tuple[History, History]:
         start = _start_of_last(recipe.test_share or self.scaling.TEST_SHARE, history, recipe)
@@ -52,12 +54,13 @@ class ForecastPipeline(Generic[N]):
         forecasts = [each.forecasts(samples) for each in scaling.train(recipe.kinds, quiet=True)]
         return samples.rmse(np.mean(forecasts, axis=0))
 
-    def scaled(self, history: History, recipe: Recipe) -> Scaling[N]:
+    def scaled(self, history: History, recipe: Recipe) -> Scaling[Any]:
         """The history, cut as the recipe says. Too few rows to score on are refused here."""
         seen, unseen = self.split(history, recipe)
         start, share = float(unseen.require_times()[0]), self._validation_share(recipe)
         validation_start = _start_of_last(share, seen, recipe) if share else start
         scaling = self.scaling(history, recipe, validation_start, start)
+        _check_plausible(unseen, recipe)
         _ = scaling.test, share and scaling.validation  # each raises if it is too short
         return scaling
 
@@ -73,7 +76,7 @@ class ForecastPipeline(Generic[N]):
         return share / (1 - (recipe.test_share or self.scaling.TEST_SHARE))
 
 
-def _fit(scaling: Scaling[N]) -> tuple[Fit, Outcome]:
+def _fit(scaling: Scaling[Any]) -> tuple[Fit, Outcome]:
     history, recipe, notes = scaling.history, scaling.recipe, []
     networks = dict(zip(recipe.kinds, scaling.train(recipe.kinds), strict=True))
     methods, chosen = list(map(scaling.test_forecasts, networks.values())), list(networks.values())
@@ -92,11 +95,7 @@ def _fit(scaling: Scaling[N]) -> tuple[Fit, Outcome]:
         testing = thread.submit(score_held_out, model, history, start, recipe.limit)
         final, backtest = scaling.fit_to_write(chosen, tested), testing.result()
     if not backtest.scored:
-        raise UserError(
-            f"no forecast could be scored on the rows from {format_local(start, history.timezone)} "
-            f"on, since {recipe.target!r} has too few plausible readings there; name its fault "
-            "code with --missing, or end the history earlier with --until"
-        )
+        raise _unscorable(history.since(start), recipe)
     for name in dict.fromkeys(name for name in recipe.compare if name not in networks):
         try:
             methods.append(scaling.rival(name))
@@ -123,6 +122,23 @@ def _fit(scaling: Scaling[N]) -> tuple[Fit, Outcome]:
     return replace(final, spec=final.spec.model_copy(update={"scores": scores})), outcome
 
 
+def _check_plausible(test: History, recipe: Recipe) -> None:
+    """The engine takes the usual fault codes for what they are, even with no config."""
+    target, limits = str(recipe.target), {} if recipe.limit is None else {"alarm": recipe.limit}
+    config = test.configs.get(target) or QuantityConfig(unit=test.units.get(target), limits=limits)
+    if not any(map(plausible_values(config).__contains__, test.readings(target)[1])):
+        raise _unscorable(test, recipe)
+
+
+def _unscorable(test: History, recipe: Recipe) -> UserError:
+    start = format_local(test.require_times()[0], test.timezone)
+    return UserError(
+        f"no forecast can be scored on the rows from {start} on, since {recipe.target!r} has too "
+        "few plausible readings there; name its fault code with --missing, or end the history "
+        "earlier with --until"
+    )
+
+
 def choose(forecasts: Mapping[str, Floats], samples: Samples) -> tuple[str, ...]:
     """The networks whose mean is to forecast, by what each forecast for these samples.
 
@@ -132,18 +148,14 @@ def choose(forecasts: Mapping[str, Floats], samples: Samples) -> tuple[str, ...]
     def error(kinds: tuple[str, ...]) -> float:
         return samples.rmse(np.mean([forecasts[kind] for kind in kinds], axis=0))
 
-    recurrent = {kind for kind in forecasts if isinstance(NETWORKS[kind], Recurrent)}
-    blends = combinations(forecasts, len(forecasts) - max(len(recurrent) - 1, 0))
-    chosen = min((each for each in blends if len(recurrent & {*each}) <= 1), key=error)
-    while len(chosen) > 1:
-        fewer = min(combinations(chosen, len(chosen) - 1), key=error)
-        if error(fewer) >= CLEARLY_BETTER * error(chosen):
-            break
-        chosen = fewer
-    return chosen
+    recurrent = [kind for kind in forecasts if isinstance(NETWORKS[kind], Recurrent)]
+    others = [kind for kind in forecasts if kind not in recurrent]
+    blend = min(((kind, *others) for kind in recurrent), key=error)
+    alone = min(combinations(blend, 1), key=error)
+    return alone if error(alone) < CLEARLY_BETTER * error(blend) else blend
 
 
 def _start_of_last(share: float, history: History, recipe: Recipe) -> float:
     """The time from which a history has this share of the target's readings."""
-    times = history.require_times()[~np.isnan(history.column(str(recipe.target)))]
+    times = history.readings(str(recipe.target))[0]
     return float(times[min(round(len(times) * (1 - share)), len(times) - 1)])

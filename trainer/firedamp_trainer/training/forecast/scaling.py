@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from firedamp.errors import UserError
 from firedamp.models.manifest import ChangesScaler, ForecastCalibration, MinMaxScaler, Spec
 from firedamp.units import Floats
 from firedamp_trainer.backtesting.accuracy import Accuracy
@@ -16,12 +17,13 @@ from firedamp_trainer.history import History
 from firedamp_trainer.learners.hyperparameters import Space
 from firedamp_trainer.learners.networks.samples import Samples
 from firedamp_trainer.recipes import Recipe
-from firedamp_trainer.training.forecast.samples import LEAST_TO_LEARN, LEAST_TO_SCORE, enough
 from firedamp_trainer.training.outcome import Fit, Outcome
+from firedamp_trainer.training.preparation import outline
 
 if TYPE_CHECKING:
     from firedamp_trainer.learners.networks.loop import KerasNetwork
 
+LEAST_TO_LEARN, LEAST_TO_SCORE = 20, 5
 N = TypeVar("N", bound="KerasNetwork")
 
 
@@ -54,6 +56,7 @@ class Scaling(ABC, Generic[N]):
         recipe = self.recipe
         assert recipe.target and recipe.step and recipe.horizon_steps, "the recipe is not prepared"
         self.target, self.step, self.horizon = recipe.target, recipe.step, recipe.horizon_steps
+        self.window = self.window_of(recipe.kinds[0])  # its own networks share it
 
     def window_of(self, kind: str) -> int:
         return self.recipe.hyperparameters(kind).window or self.DEFAULT_WINDOW
@@ -84,16 +87,17 @@ class Scaling(ABC, Generic[N]):
 
     @cached_property
     def validation(self) -> Samples:
-        return self._held_out(self.validation_start, self.test_start, "validate on")
+        return self._enough(
+            self.samples_between(self.validation_start, self.test_start), "validate on"
+        )
 
     @cached_property
     def test(self) -> Samples:
-        return self._held_out(self.test_start, inf, "test on")
+        return self._enough(self.samples_between(self.test_start, inf), "test on")
 
     def train(self, kinds: Sequence[str], quiet: bool = False) -> list[N]:
         """Networks that share a window. Raises `FloatingPointError` if a training diverges."""
-        window = self.window_of(kinds[0])
-        samples = enough(self.learning_samples(kinds[0]), LEAST_TO_LEARN, "learn from", window)
+        samples = self._enough(self.learning_samples(kinds[0]), "learn from", LEAST_TO_LEARN)
 
         from firedamp_trainer.learners.networks.loop import fit  # imports TensorFlow
 
@@ -109,9 +113,13 @@ class Scaling(ABC, Generic[N]):
     def rival(self, name: str) -> MethodForecasts:
         return self.test_forecasts(*self.train([name]))
 
-    def _held_out(self, start: float, end: float, purpose: str) -> Samples:
-        window = self.window_of(self.recipe.kinds[0])
-        return enough(self.samples_between(start, end), LEAST_TO_SCORE, purpose, window)
+    def _enough(self, samples: Samples, purpose: str, least: int = LEAST_TO_SCORE) -> Samples:
+        if len(samples) < least:
+            raise UserError(
+                f"too little history: it gives {len(samples)} unbroken windows of {self.window} "
+                f"slots to {purpose}, and {least} are needed; give more rows, or check --step"
+            )
+        return samples
 
     def _spec(
         self,
@@ -120,26 +128,14 @@ class Scaling(ABC, Generic[N]):
         scaler: ChangesScaler | MinMaxScaler,
         calibration: ForecastCalibration,
     ) -> Spec:
-        recipe = self.recipe
-        columns = {name: learned.columns[name] for name in (self.target, *recipe.inputs)}
+        values = {name: learned.readings(name)[1] for name in (self.target, *self.recipe.inputs)}
         return Spec(
-            job="forecast",
+            **outline(learned, self.recipe),
             learner="+".join(network.design.kind for network in networks),
-            target=self.target,
-            inputs=recipe.inputs,
-            unit=learned.units.get(self.target),
-            derived=recipe.derived,
-            step_seconds=self.step,
             window=networks[0].design.window,
-            horizon=self.horizon,
-            max_gap=recipe.max_gap,
             timezone=learned.timezone,
             scaler=scaler,
             calibration=calibration,
-            ranges={
-                name: (np.nanmin(values), np.nanmax(values))
-                for name, values in columns.items()
-                if not np.isnan(values).all()
-            },
-            trained_until=float(learned.require_times()[-1]),
+            ranges={name: (each.min(), each.max()) for name, each in values.items() if len(each)},
+            trained_until=learned.require_times()[-1],
         )

@@ -6,15 +6,14 @@ the history, and rows that the network never saw move it as far as they are conc
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from firedamp_trainer.learners.networks.samples import Samples
+from firedamp_trainer.learners.networks.samples import Rows, Samples
 
 HALF_TRUSTED_HORIZONS = 55
 """On stretches of the real series, half of each change did best after about this many."""
 
 
-def trust_in(changes: NDArray[np.floating], unseen: Samples, learned: int) -> float:
+def trust_in(changes: Rows, unseen: Samples, learned: int) -> float:
     """`changes` are its forecasts for `unseen`, after learning from so many samples."""
     horizons = learned / unseen.horizon
     prior = horizons**2 / (horizons**2 + HALF_TRUSTED_HORIZONS**2)

@@ -92,11 +92,10 @@ def to_utc(wall: Floats, zone: str, sensors: NDArray[np.int64], notes: Notes) ->
         for which in ("earliest", "latest")
     )
     if len(lost := wall[np.isnan(times) & np.isfinite(wall)]):
-        text = (
+        notes.skipped(
             f"{counted(len(lost), 'row')} from {_local(lost[0])}, which {zone} leaves out as the "
             "clocks go forward; if the logger keeps winter time, pass a zone such as UTC+1"
         )
-        notes.skipped(text)
 
     repeated = np.flatnonzero(later > times)
     repeated = repeated[:: -1 if runs_backwards(wall) else 1]
@@ -111,11 +110,10 @@ def to_utc(wall: Floats, zone: str, sensors: NDArray[np.int64], notes: Notes) ->
             times[rows[turn:]] = later[rows[turn:]]
     if unplaced:
         times[unplaced] = np.nan
-        text = (
+        notes.skipped(
             f"{counted(len(unplaced), 'row')} from {_local(wall[unplaced].min())}: the clocks "
             "went back, and the rows' order does not show which of the two hours each is in"
         )
-        notes.skipped(text)
     return np.asarray(times)
 
 
@@ -126,11 +124,10 @@ def flag_clock_going_back(wall: Floats, notes: Notes) -> None:
     at_night = wall[1:] % 86_400 < 4 * 3600
     back = np.flatnonzero((steps >= -3600) & (steps <= -1800) & at_night)
     if len(back) and np.mean(steps < 0) < 0.1:
-        text = (
+        notes.flag(
             f"the hour from {_local(wall[back[0] + 1])} comes twice, as when the clocks go back; "
             "pass --timezone to tell the two apart"
         )
-        notes.flag(text)
 
 
 def flag_twelve_hour_clock(wall: Floats, notes: Notes) -> None:
