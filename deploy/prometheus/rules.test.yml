@@ -355,7 +355,7 @@ tests:
           - exp_labels: { severity: warning, instance: f7, reason: flat, key: sensors.corner.max_flat }
             exp_annotations: { summary: "Check sensors.corner.max_flat at f7: flat" }
 
-  - name: a dead watch fires once, and only the exceedance that stood outlasts it, for days
+  - name: a dead watch fires once, and only the exceedance that stood outlasts it
     interval: 1m
     input_series:
       - series: firedamp_alarm_state{instance="f7", sensor="corner", limit="cut", state="exceeded"}
@@ -365,7 +365,7 @@ tests:
       - series: up{job="firedamp", instance="f7"}
         values: 1 1 stale
       - series: up{job="firedamp-watch", instance="watch:9760"}
-        values: 1 1 0x1460
+        values: 1 1 0x10
     alert_rule_test:
       - { alertname: FiredampWatchDown, eval_time: 2m20s }
       - alertname: FiredampWatchDown
@@ -375,7 +375,6 @@ tests:
             exp_annotations: { summary: "firedamp watch is down or has no broker, so no face is heard" }
       - { alertname: FiredampAgentDown, eval_time: 10m }
       - { alertname: FiredampLimitExceeded, eval_time: 10m, exp_alerts: *exceeded }
-      - { alertname: FiredampLimitExceeded, eval_time: 24h10m, exp_alerts: *exceeded }
 
   - name: an exceedance resolves when watch is back and the face says so
     interval: 1m

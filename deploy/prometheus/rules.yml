@@ -1,5 +1,5 @@
 # The agent decides every alarm state, with its hysteresis. These rules only pass it on, so the
-# gas rules have no `for`. Their tests: promtool test rules rules.test.yml
+# gas rules have no `for`. Their tests: promtool test rules *.test.yml
 groups:
   - name: firedamp-gas
     rules:

@@ -45,7 +45,8 @@ def read_yaml(path):
 
 
 @pytest.mark.parametrize(
-    "command", ["check config prometheus.yml surface.yml", "test rules rules.test.yml"]
+    "command",
+    ["check config prometheus.yml surface.yml", "test rules rules.test.yml days.test.yml"],
 )
 def test_promtool_passes(command):
     done = subprocess.run(

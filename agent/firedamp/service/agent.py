@@ -64,7 +64,7 @@ class Agent(LinkHandler):
         self.link = Link(settings.mqtt, client_id, self, mailbox, uptime.now)
         changes = AlarmQueue(self.journal, recovered.outbox)
         self.outbox = Outbox(settings.gateway, settings.topic_prefix, self.link, changes)
-        self.recorder = Recorder(setup, recovered, model_copies, self.journal, self.outbox.put)
+        self.recorder = Recorder(setup, recovered, model_copies, self.journal, self.outbox)
         self.backlog, self._stored_pace = Backlog(recovered.pace), recovered.pace
         self.subscriptions = Subscriptions(
             self.link, self.backlog, self.outbox, last_run.get("filters", ())

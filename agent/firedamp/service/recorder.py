@@ -1,7 +1,5 @@
 """Give each event to the engine and to the journal, so that a replay meets the same events."""
 
-from collections.abc import Callable
-
 from firedamp.decode import Decoder
 from firedamp.engine.core import Engine
 from firedamp.events import (
@@ -12,7 +10,8 @@ from firedamp.events import (
     Rejection,
     Tick,
 )
-from firedamp.messages import Alarm, Notice, Published
+from firedamp.messages import Alarm, Notice, topic_of
+from firedamp.service.mqtt.outbox import Outbox
 from firedamp.service.logs import about, log
 from firedamp.service.message_log import log_alarm, log_notice
 from firedamp.service.reload.last_good_models import AgentSetup, LastGoodModels
@@ -33,9 +32,9 @@ class Recorder:
         recovered: Recovered,
         model_copies: LastGoodModels,
         journal: Journal,
-        publish: Callable[[Published, float, float], None],
+        outbox: Outbox,
     ) -> None:
-        self.setup, self._journal, self._publish = setup, journal, publish
+        self.setup, self._journal, self._outbox = setup, journal, outbox
         self.engine = resume_engine(recovered, setup, model_copies)
         self.decoder = Decoder(setup.settings.sensors)
         self.shedding = False
@@ -129,8 +128,10 @@ class Recorder:
         taken, repeats = sensor.readings, sensor.rejected.get("repeat")
         held = [limit for limit in sensor.limits if limit.hold.active and not limit.exceeded]
         self._handle(reading)
-        if held and any(limit.exceeded for limit in held):  # no message is due to store it
-            self._journal.commit_by(reading.now)
+        for limit in held:
+            if limit.exceeded:  # and no change is due, which would store it and tell of it
+                self._journal.commit_by(reading.now)
+                self._outbox.recount(topic_of("alarm", sensor.name, limit.name), reading.now)
         remark = Remark.NONE
         if sensor.readings == taken:
             repeat = sensor.rejected.get("repeat") != repeats
@@ -151,6 +152,6 @@ class Recorder:
                 self.errors += bool(message.error)
                 log_notice(message)
             else:
-                self._publish(message, event.now, event.wall)
+                self._outbox.put(message, event.now, event.wall)
                 if isinstance(message, Alarm):
                     log_alarm(message)

@@ -86,7 +86,7 @@ _KINDS = {
         **_ALL, **_SENSOR, **_PROBLEM, limit=_name, id=_id, state=_name, since=_time,
         threshold=_number, side=_name, action=_sentence, why=_sentence, maintenance=_flag,
         late=_flag, held=_flag, crossings=_id, peak=_number, out_of_range=_number,
-        forecast=_record(**_CHANCE, origin=_time, model=_name)),
+        false_a_week=_number, forecast=_record(**_CHANCE, origin=_time, model=_name)),
     "reading": _record(
         **_ALL, **_SENSOR, min=_number, max=_number, reason=_name, maintenance=_flag,
         out_of_range=_flag, zone=_name, mixture=_record(triangle=_points, path=_points)),

@@ -58,6 +58,8 @@ class Held:
     """
     ended: bool = False
     """Something has happened since, after which it says nothing of the present."""
+    repeated: bool = False
+    """It has been sent anew with no break, so whatever was queued before it has arrived."""
 
 
 @dataclass(slots=True)
@@ -112,18 +114,22 @@ class Gateway:
         return str(held.message["status"])
 
     def hear_alarm(self, topic: str, new: Held, old: Held | None) -> None:
-        """Notice a second gateway of this name.
+        """Notice a second gateway of this name, by what one gateway never does.
 
-        One gateway never repeats a change after it has made another, and does not forget that it
-        has had a reading while it says `exceeded`.
+        It does not repeat a change after it has made another. It does not bring up an older and
+        worse one once its queue is empty. And it ends no exceedance without knowing its peak.
         """
         said, change = self.said.setdefault(topic, {}), _change(new)
         if old and not new.retained and change != _change(old):
-            exceeded = old.message["state"] == "exceeded" and self.is_current(old, new.arrived)
-            forgot = exceeded and new.message.get("reason") == "no reading yet"
             # A backlog's repeats may come just behind the change that has overtaken them.
             since = new.expires > old.expires or new.arrived > old.changed + TOLERANCE_SECONDS
-            if forgot or (since and new.expires > said.get(change, inf)):
+            shared = (since or old.repeated) and new.expires > said.get(change, inf)
+            if not old.ended and new.arrived < old.arrived + LIFETIME_SECONDS:
+                if new.message["id"] < old.message["id"]:
+                    shared |= old.repeated and change not in said and _severity(new) > _severity(old)
+                elif old.message["state"] == "exceeded":
+                    shared |= _knowledge(new) < _knowledge(old)
+            if shared:
                 self.shared_until = new.arrived + LIFETIME_SECONDS
         said[change] = max(new.expires, said.pop(change, -inf))
         if len(said) > 4:
@@ -229,11 +235,11 @@ class Subscriber:
         gateway.cut &= retained or kind != "alarm"  # all else goes up by another connection
         if kind == "alarm":
             gateway.hear_alarm(topic, new, old)
-        if old and kind == "alarm":
-            if not gateway.supersedes(new, old):
+            if old and not gateway.supersedes(new, old):
                 return new
-            if _change(old) == _change(new):
+            if old and _change(old) == _change(new):
                 new.changed = old.changed
+                new.repeated = new.expires > old.expires and not (retained or old.ended)
         if old and _sent_again(new, old):  # and no younger for that
             new.arrived, new.retained, new.expires = old.arrived, old.retained, old.expires
         if kind == "status":
@@ -298,6 +304,14 @@ def _change(alarm: Held) -> tuple[object, ...]:
 
 def _severity(alarm: Held) -> int:
     return _STATES["alarm"].index(alarm.message["state"])
+
+
+def _knowledge(alarm: Held) -> int:
+    """What its gateway knows: 0 for no reading at all, and 2 for an exceedance's furthest."""
+    said = alarm.message.get
+    if said("peak") is not None or said("out_of_range") is not None:
+        return 2
+    return int(said("reason") != "no reading yet")
 
 
 def _sent_again(new: Held, old: Held) -> bool:

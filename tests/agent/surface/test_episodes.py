@@ -52,6 +52,24 @@ def test_two_gateways_of_one_name_show_the_worse_and_are_named(served, ids, skew
     assert [each["peak"] for each in served.events(kind="exceeded") if not each["end"]] == [1.6]
 
 
+@pytest.mark.parametrize("skew", [0, -45, 3600])
+@pytest.mark.parametrize("gas_first", [True, False])
+def test_the_first_word_of_a_second_gateway_hides_no_exceedance(served, gas_first, skew):
+    gassy, clean = served.face("f7"), Sender("f7", served.hear, lambda: served.now + skew)
+    words = [
+        lambda: gassy.status().alarm("a", "exceeded", 1.6, id=5, peak=1.6),
+        lambda: clean.status().alarm("a", "clear", 0.2, id=9),
+    ]
+    words[not gas_first]()
+    served.wait(5)
+    (gassy if gas_first else clean).repeat()
+    served.wait(1)
+    words[gas_first]()
+    face = served.wait(1).board()["faces"]["f7"]
+    assert (face["state"], served.sounding()) == ("exceeded", [("a", 5)])
+    assert "two gateways share this name" in face["problems"][0]
+
+
 def test_repeats_that_come_behind_their_successor_are_no_second_gateway(served, face):
     face.alarm("a", "exceeded", 1.2)
     queue = []
@@ -297,7 +315,7 @@ def test_a_sensors_events_include_the_time_in_which_its_face_was_not_heard(serve
     assert gap["reasons"] == ["no contact"]
 
 
-def test_an_upgrade_keeps_what_waits_what_is_over_and_who_removed_a_face(tmp_path):
+def test_an_upgrade_keeps_what_waits_what_is_over_and_who_removed_a_face(tmp_path, caplog):
     shutil.copy(Path(__file__).with_name("stores") / "1.db", tmp_path / "watch.db")
     with closing(sqlite3.connect(tmp_path / "watch.db")) as store, store:
         # Format 1 acknowledged each limit by itself. The last two changes came in the wrong order.
@@ -323,6 +341,7 @@ def test_an_upgrade_keeps_what_waits_what_is_over_and_who_removed_a_face(tmp_pat
         assert [each["kind"] for each in item["answers"]] == ["exceeded", "warning"]
         [removed] = served.events(kind="removed")
         assert (removed["face"], removed["answers"][0]["note"]) == ("f8", "Sealed")
+    assert "upgrading" in caplog.text
 
 
 def test_a_replay_gives_the_first_reading_to_the_episode_that_has_ended():

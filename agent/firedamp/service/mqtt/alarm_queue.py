@@ -16,7 +16,10 @@ from firedamp.units import format_time
 MAX_CHANGES = 50_000
 DISK_SECONDS = 0.25
 """How long a change waits to be stored. If it were sent first, a kill could undo it."""
-_FOR_PEOPLE = "label", "unit", "action", "since", "why", "warn_probability", "peak", "out_of_range"
+_FOR_PEOPLE = (
+    "label", "unit", "action", "since", "why", "peak", "out_of_range", "warn_probability",
+    "false_a_week",
+)  # fmt: skip
 
 
 class AlarmQueue:

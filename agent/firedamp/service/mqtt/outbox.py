@@ -35,6 +35,8 @@ from firedamp.units import format_time
 REPEAT_SECONDS = LIFETIME_SECONDS / 3
 ECHO_SECONDS = 5.0
 """A change is repeated this soon, so that the broker's retained copy is one that expires."""
+RECOUNT_SECONDS = 2.0
+"""The least pause before a held alarm's repeat, so that a flood of crossings stays bounded."""
 STATUS_SECONDS = 5.0
 """A changed condition is published at once, but no more often than this."""
 RUSH_SECONDS, GATHER_SECONDS = 0.005, 0.02
@@ -55,7 +57,7 @@ class Outbox:
         self.forecasts: deque[tuple[Answer, float]] = deque()  # with when it was made
         self.gather_until = inf
         """While it is finite, the forecasts wait."""
-        self._last_made = -inf
+        self._last_made = self._repeated = -inf
         self.readings = Readings()
         self.condition: Callable[[], Condition] = Condition
         """Is asked for each status."""
@@ -87,9 +89,7 @@ class Outbox:
             topic = self._prefix + message.topic
             self.changes.add(topic, _json(message), now, wall)
             self._repeats.pop(topic, None)
-            if self._link.connected:
-                self._changed.add(topic)
-                self.repeat_due = min(self.repeat_due, now + ECHO_SECONDS)
+            self._echo(topic, now + ECHO_SECONDS)
             return
         self._newest[message.topic] = entry = (message, now)
         if self._holding:
@@ -104,6 +104,15 @@ class Outbox:
             newest = {waiting.topic: (waiting, made) for waiting, made in self.forecasts}
             self.dropped += len(self.forecasts) - len(newest)
             self.forecasts = deque(newest.values())
+
+    def recount(self, short: str, now: float) -> None:
+        """The gas has returned to a held alarm, whose repeat says so. That waits for no round."""
+        self._echo(self._prefix + short, max(now, self._repeated + RECOUNT_SECONDS))
+
+    def _echo(self, topic: str, due: float) -> None:
+        if self._link.connected:
+            self._changed.add(topic)
+            self.repeat_due = min(self.repeat_due, due)
 
     def retained_topics(self, engine: Engine) -> set[str]:
         topics = [topic_of("forecast", name) for name in engine.forecasts]
@@ -184,7 +193,7 @@ class Outbox:
 
     def repeat(self, current: Iterable[Published], now: float) -> None:
         """Call once `repeat_due`, with what the engine says now."""
-        whole = now >= self._round_due
+        whole, self._repeated = now >= self._round_due, now
         for message in current:
             topic = self._prefix + message.topic
             due = (whole or topic in self._changed) and topic not in self.changes.newest

@@ -7,12 +7,14 @@ from math import inf
 from pathlib import Path
 
 from firedamp.episodes import ALARMING, Episode, removal, replay
+from firedamp.service.logs import log
 from firedamp.surface.store import format
 from firedamp.surface.store.reader import SurfaceReader
 
 
 def upgrade(connection: sqlite3.Connection, path: Path) -> None:
     """In one transaction, so that a kill leaves the store as it was."""
+    log.warning("upgrading %s, once; the page follows, which may take a minute", path)
     with closing(SurfaceReader(path)) as old, connection:
         connection.executescript(
             f"BEGIN; ALTER TABLE changes RENAME TO old; {format.SINCE_2}"

@@ -84,8 +84,10 @@ def test_head_has_no_body(server):
     [b"\x16\x03\x01\xff\r\n\r\n", b"\r\n", b"GET / HTTP/1.1\r\nA: " + b"a" * MAX_REQUEST_BYTES],
     ids=["tls", "blank", "oversized"],
 )
-def test_a_bad_request_gets_nothing_and_harms_nothing(server, nonsense, caplog):
-    assert b"hello" not in exchange(server, nonsense)
+def test_a_bad_request_gets_nothing_and_harms_nothing(server, nonsense, caplog, monkeypatch):
+    with monkeypatch.context() as briefly:  # a blank line waits for the rest of its request
+        briefly.setattr("firedamp.service.web.server.DEADLINE_SECONDS", 1)
+        assert b"hello" not in exchange(server, nonsense)
     assert exchange(server, b"GET / HTTP/1.1\r\n\r\n").endswith(b"hello")
     assert not caplog.records
 
