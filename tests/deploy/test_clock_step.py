@@ -39,8 +39,9 @@ def test_no_queued_alarm_change_or_reading_is_lost_when_the_clock_is_set(tmp_pat
 
         link.cut()
         link.hang_up()
-        head.send(1.4, 0.3)  # these wait for the surface, as alarm changes
-        viewer.wait_for(ALARM, state="clear")
+        for value, state in (1.4, "exceeded"), (0.3, "clear"):  # these wait for the surface
+            head.send(value)
+            viewer.wait_for(ALARM, state=state)
         agent.stop()
         head.send(1.5)  # and this waits for the agent
         canary = Properties(PacketTypes.PUBLISH)

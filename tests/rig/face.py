@@ -4,6 +4,7 @@ import http.client
 import threading
 from dataclasses import replace
 from math import isnan
+from types import SimpleNamespace
 
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
@@ -12,7 +13,7 @@ from firedamp.config.service import HttpConfig
 from firedamp.engine.view import look
 from firedamp.models.manifest import MinMaxScaler, Model, Spec
 from firedamp.scaling.levels import Levels
-from firedamp.service.web.report import HealthReport
+from firedamp.service.web.health import HealthReport
 from firedamp.service.web.routes import start_http
 from firedamp_trainer.demo.longwall import simulate
 from rig.drive import Drive
@@ -68,10 +69,16 @@ def drum_model():
 class ServedFace(Drive):
     def __init__(self, config=CONFIG + ESTIMATE):
         super().__init__(config, dict.fromkeys(["estimates.drum", "estimates.idle"], drum_model()))
-        self.vitals = HealthReport("face-7", connected=True)
+        self.vitals = HealthReport("face-7", None, False, True, [], [], [])
         self.answering = threading.Lock()
         """Whoever holds it keeps the server from answering."""
-        self.server = start_http(HttpConfig(listen="127.0.0.1:0"), self.look, lambda: self.vitals)
+        health = SimpleNamespace(
+            look=self.look,
+            report=lambda: self.vitals,
+            past=lambda *_: ([], []),
+            metrics=lambda _: (),
+        )
+        self.server = start_http(HttpConfig(listen="127.0.0.1:0"), health)
         self.url = f"http://127.0.0.1:{self.server.port}/"
         self.history, self.row = simulate(days=2, seed=1, dropouts=False), 0
 
@@ -82,7 +89,7 @@ class ServedFace(Drive):
         return look(self.engine, self.now, self.wall_offset + self.now, **doubts)
 
     def feel(self, **vitals):
-        self.vitals = replace(self.vitals, **vitals)
+        self.vitals = self.vitals._replace(**vitals)
 
     def step(self, steps=1, **instead):
         """The next rows of the simulation. A sensor named here reads that, or nothing for NaN."""

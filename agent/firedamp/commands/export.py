@@ -5,6 +5,7 @@ import csv
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from math import isfinite
 from pathlib import Path
 from typing import TextIO
@@ -40,8 +41,13 @@ def run(arguments: argparse.Namespace) -> int:
             if arguments.events
             else reading_rows(reader, arguments.all, left_out, start, end)
         )
-        failures: list[Exception] = []
-        written = _save(_until_failure(rows, failures), out)
+        # What can be read of a damaged store is worth having.
+        kept = f"; {out} holds what came before that"
+        with _opened(out) as file:
+            writer, written = csv.writer(file, lineterminator="\n"), -1
+            for row in _explained(rows, path, kept):
+                writer.writerow(map(_cell, row))
+                written += 1
 
     summary = f"wrote {written} {'alarm changes' if arguments.events else 'readings'} to {out}"
     for word, moment in ("from", start), ("until", end):
@@ -50,35 +56,25 @@ def run(arguments: argparse.Namespace) -> int:
     if left_out:
         summary += "; left out " + ", ".join(f"{n} ({why})" for why, n in left_out.items())
     print(summary, file=sys.stderr)
-    if failures:
-        raise UserError(f"{path}: {stores.explain(failures[0])}; {out} holds what came before that")
     return 0
 
 
-def _until_failure(rows: Iterator[Row], failures: list[Exception]) -> Iterator[Row]:
-    """What can be read of a damaged store is worth having."""
-    try:
+def _explained(rows: Iterator[Row], path: Path, outcome: str) -> Iterator[Row]:
+    """Only the errors of reading them are the store's."""
+    with stores.explaining(path, *STORE_ERRORS, outcome=outcome):
         yield from rows
-    except STORE_ERRORS as error:
-        failures.append(error)
 
 
-def _save(rows: Iterator[Row], out: Path) -> int:
+@contextmanager
+def _opened(out: Path) -> Iterator[TextIO]:
     if str(out) == "-":
-        return _write(rows, sys.stdout)
+        yield sys.stdout
+        return
     try:
         with out.open("w", encoding="utf-8", newline="") as file:
-            return _write(rows, file)
+            yield file
     except OSError as error:
         raise UserError(f"{out}: {error.strerror}") from None
-
-
-def _write(rows: Iterator[Row], file: TextIO) -> int:
-    writer, written = csv.writer(file, lineterminator="\n"), -1
-    for row in rows:
-        writer.writerow(map(_cell, row))
-        written += 1
-    return written
 
 
 def _cell(value: object) -> object:

@@ -50,10 +50,8 @@ def find_store(arguments: argparse.Namespace) -> tuple[Path, str | None]:
 @contextmanager
 def open_store(path: Path) -> Iterator[StoreReader]:
     with ExitStack() as stack:
-        try:
+        with explaining(path, *STORE_ERRORS):
             reader = stack.enter_context(closing(_reader(path, stack)))
-        except STORE_ERRORS as error:
-            raise UserError(f"{path}: {explain(error)}") from None
         if reader.empty:
             raise UserError(
                 f"{path}: nothing has been stored yet, or it was copied without {path.name}-wal"
@@ -94,7 +92,13 @@ def typed_period(arguments: argparse.Namespace, timezone: str | None) -> tuple[f
     return start, end
 
 
-def explain(error: Exception) -> str:
-    if is_damage(error):
-        return f"damaged, or not a store ({error})"
-    return f"cannot be read ({error}); run this as the agent's user"
+@contextmanager
+def explaining(path: Path, *errors: type[Exception], outcome: str = "") -> Iterator[None]:
+    """Turn these errors of a store into a `UserError`."""
+    try:
+        yield
+    except errors as error:
+        why = f"cannot be read ({error}); run this as the agent's user"
+        if is_damage(error):
+            why = f"damaged, or not a store ({error}); copy one in use by sqlite3's VACUUM INTO"
+        raise UserError(f"{path}: {why}{outcome}") from None

@@ -14,11 +14,12 @@ from typing import Any
 import orjson
 from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
+from prometheus_client import Histogram
 
 from firedamp.errors import UserError
 from firedamp.events import LinkLost, Started
 from firedamp.service.control import ControlReply, ControlRequest
-from firedamp.service.load import Latencies, Load
+from firedamp.service.load import Load
 from firedamp.service.logs import about, log
 from firedamp.service.mailbox import Mailbox
 from firedamp.service.mqtt.acks import Acks
@@ -69,7 +70,12 @@ class Agent(LinkHandler):
         self.subscriptions = Subscriptions(
             self.link, self.backlog, self.outbox, last_run.get("filters", ())
         )
-        self.latencies = Latencies()
+        self.handling = Histogram(
+            "firedamp_handling_seconds",
+            "Time to handle a message, with the forecasts that it brings.",
+            buckets=(0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5),
+            registry=None,
+        )
         self._acks = Acks(self.journal)
         self._load = Load(settings.mqtt.shed_after, uptime.now())
         self._replies: deque[tuple[int, ControlReply]] = deque()
@@ -187,7 +193,7 @@ class Agent(LinkHandler):
                 if recorder.decoder.session.revision != self._stored_revision:
                     self.journal.commit_by(now)  # no broker sends a birth again
                 self._send_requests()
-                self.latencies.add(time.perf_counter() - started)
+                self.handling.observe(time.perf_counter() - started)
         except Exception as error:
             recorder.errors += 1
             log.exception("a message could not be handled", extra=about(type(error).__name__))

@@ -1,12 +1,9 @@
-"""How busy the loop is: whether it is overloaded, and how long each message takes."""
-
-from bisect import bisect_left
+"""Whether the loop is overloaded."""
 
 PERIOD_SECONDS = 1.0
 BUSY_SHARE, EASY_SHARE = 0.9, 0.5
 QUEUED_A_SECOND = 50
 """A backlog is long once it has brought this many messages for each of `shed_after_seconds`."""
-LATENCY_BOUNDS_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 
 
 class Load:
@@ -43,15 +40,3 @@ class Load:
                 self._busy_seconds, self._shedding = max(self._busy_seconds - period, 0.0), False
             self._since, self._idle_seconds = now, 0.0
         return self._shedding
-
-
-class Latencies:
-    """A histogram of the time taken to handle a message."""
-
-    def __init__(self) -> None:
-        self.counts = [0] * (len(LATENCY_BOUNDS_SECONDS) + 1)
-        self.sum_seconds = 0.0
-
-    def add(self, seconds: float) -> None:
-        self.counts[bisect_left(LATENCY_BOUNDS_SECONDS, seconds)] += 1
-        self.sum_seconds += seconds

@@ -11,9 +11,9 @@ from firedamp.events import (
     Tick,
 )
 from firedamp.messages import Alarm, Notice, topic_of
-from firedamp.service.mqtt.outbox import Outbox
 from firedamp.service.logs import about, log
 from firedamp.service.message_log import log_alarm, log_notice
+from firedamp.service.mqtt.outbox import Outbox
 from firedamp.service.reload.last_good_models import AgentSetup, LastGoodModels
 from firedamp.service.reminders import Reminders
 from firedamp.service.snapshot import handle, resume_engine

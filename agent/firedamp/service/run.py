@@ -42,7 +42,7 @@ def serve(config: Path) -> None:
         )
         log.error("%s", health.startup_problems[-1])
 
-    with closing(start_http(settings.http, health.look, health.report, health.past)):
+    with closing(start_http(settings.http, health)):
         log.info(
             "firedamp %s runs %s (sensors: %d, forecasts: %d, estimates: %d) at http://%s/",
             *(__version__, settings.gateway, len(settings.sensors), len(settings.forecasts)),

@@ -9,7 +9,7 @@ from typing import Literal
 
 from prometheus_client import Metric
 
-from firedamp.service.web.samples import CardRows, figures, metric, one_of, words
+from firedamp.service.web.samples import CardRows, figures, metric, one_of, singles, words
 from firedamp.surface.desk import Desk
 from firedamp.surface.subscriber import Contact
 
@@ -44,14 +44,12 @@ def collect(desk: Desk) -> Iterator[Metric]:
         ((at | {"kind": kind}, count)
          for at, facts in online for kind, count in (facts["refused_files"] or {}).items()))
 
-    for name, meaning, value in (
+    yield from singles(
         ("watch_connected", "1 while watch has its broker.", mine.listening),
         ("watch_received_total", "Messages from the broker.", mine.received),
         ("watch_store_failing", "1 while the record is not being written.",
             bool(desk.store_trouble)),
-        ("watch_store_size_bytes", "The store's size.", desk.store_size_bytes),
-    ):
-        yield metric(name, meaning, [({}, value)])
+        ("watch_store_size_bytes", "The store's size.", desk.store_size_bytes))
     yield metric("watch_refused_total", "Messages that were unreadable, or found no room.",
         (({"reason": why}, mine.refused[why]) for why in ("unreadable", "no room")))
 

@@ -126,7 +126,9 @@ class Gateway:
             shared = (since or old.repeated) and new.expires > said.get(change, inf)
             if not old.ended and new.arrived < old.arrived + LIFETIME_SECONDS:
                 if new.message["id"] < old.message["id"]:
-                    shared |= old.repeated and change not in said and _severity(new) > _severity(old)
+                    shared |= (
+                        old.repeated and change not in said and _severity(new) > _severity(old)
+                    )
                 elif old.message["state"] == "exceeded":
                     shared |= _knowledge(new) < _knowledge(old)
             if shared:

@@ -115,11 +115,14 @@ def test_the_count_of_exceedances_does_not_fall_after_a_kill(tmp_path, mosquitto
     """One lies before the last snapshot, and two after it."""
 
     def exceed(count):
-        head.send(*[1.4, *[0.3] * 10] * count)
+        for value, state in [(1.4, "exceeded"), (0.3, "clear")] * count:
+            head.send(value)
+            head.client.wait_for(ALARM, state=state)
         wait_for(lambda: len(exported(agent)) == head.count)
 
     with gateway(tmp_path, mosquitto, SENSOR) as agent:
-        head = LiveHead(mosquitto.client())
+        head = LiveHead(mosquitto.client("firedamp/#"))
+        head.send(0.3, 0.3, 0.3)
         exceed(1)
         agent.configure(SENSOR + '[sensors.other]\ntopic = "other"')
         agent.process.send_signal(signal.SIGHUP)

@@ -1,8 +1,9 @@
 """`firedamp review`: what was really published, from a gateway's store or the surface's."""
 
 import argparse
-import json
+import sqlite3
 import sys
+import zlib
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -11,7 +12,6 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from firedamp.commands import stores
-from firedamp.errors import UserError
 from firedamp.service.store.reader import STORE_ERRORS
 from firedamp.surface.store.reader import SurfaceReader, is_surface_store
 from firedamp_trainer.api.outputs import check_outputs
@@ -20,7 +20,7 @@ from firedamp_trainer.history.quality.exclusions import read_periods
 from firedamp_trainer.history.read.files import errors_naming
 from firedamp_trainer.history.read.times.zones import zone_name
 from firedamp_trainer.history.table import ExcludedPeriod, History
-from firedamp_trainer.reports.review import figures, lines
+from firedamp_trainer.reports.review import lines, write_json
 from firedamp_trainer.reports.review_page import write_review
 from firedamp_trainer.review.findings import review
 from firedamp_trainer.review.gateway import read_gateway
@@ -50,29 +50,30 @@ def run(arguments: argparse.Namespace) -> int:
         timezone = zone_name(arguments.timezone)
     out = arguments.out or (None if arguments.json else Path("review.html"))
     check_outputs({"--out": out}, [path, arguments.config, *arguments.exclude])
-    with ExitStack() as stack:
+    with stores.explaining(path, sqlite3.Error, zlib.error), ExitStack() as stack:
         if is_surface_store(path):
             surface = stack.enter_context(closing(SurfaceReader(path)))
-            timezone = timezone or surface.timezone
+            timezone = timezone or surface.state("timezone")
             asked = Period(*stores.typed_period(arguments, timezone))
             record = read_surface(surface, asked)
             names = [each.name for each in surface.sensors()]
         else:
             gateway = stack.enter_context(stores.open_store(path))
             spool = Path(stack.enter_context(TemporaryDirectory()))
-            try:
+            with stores.explaining(path, *STORE_ERRORS):
                 snapshot = gateway.state("snapshot")[1]
                 timezone = timezone or snapshot.get("timezone")
                 asked = Period(*stores.typed_period(arguments, timezone))
                 record = read_gateway(gateway, snapshot, asked, spool)
-            except STORE_ERRORS as error:
-                raise UserError(f"{path}: {stores.explain(error)}") from None
             names = [name for face in record.faces for name in face.sensors]
         found = review(record, asked, timezone, _excluded(arguments.exclude, names, timezone))
     if out:
         write_review(out, found, timezone)
         print(f"report: {out}", file=sys.stderr)
-    print(json.dumps(figures(found)) if arguments.json else "\n".join(lines(found, timezone)))
+    if arguments.json:
+        write_json(found, sys.stdout)
+    else:
+        print(*lines(found, timezone), sep="\n")
     return 0
 
 

@@ -2,9 +2,8 @@
 
 from firedamp.models.manifest import Model
 from firedamp_trainer.history import History
-from firedamp_trainer.learners.hyperparameters import spelled
 from firedamp_trainer.reports.page import render
-from firedamp_trainer.reports.terminal import error_rows
+from firedamp_trainer.reports.terminal import error_rows, training_lines
 from firedamp_trainer.reports.verdict import judge_outcome
 from firedamp_trainer.training.outcome import Outcome
 
@@ -21,5 +20,5 @@ def training_report(outcome: Outcome, model: Model, history: History, held_out: 
         outcome=outcome,
         accuracy=outcome.backtest,
         errors=error_rows(outcome),
-        spelled=spelled,
+        training=list(training_lines(outcome)),
     )

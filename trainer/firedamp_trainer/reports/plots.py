@@ -1,7 +1,5 @@
 """The report's plots, as SVG. Names from users' files appear only in the page's captions."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
@@ -11,7 +9,6 @@ from firedamp_trainer.backtesting.scores import HeldOut
 from firedamp_trainer.history.quality.low_spells import LowSpell
 from firedamp_trainer.reports.canvas import (
     BASELINE,
-    HALF,
     INK,
     LIMIT,
     MODEL,
@@ -24,7 +21,7 @@ from firedamp_trainer.reports.canvas import (
     new_axes,
 )
 from firedamp_trainer.search.trials import Search
-from firedamp_trainer.training.outcome import Correlation, Density
+from firedamp_trainer.training.outcome import Density
 
 BINS_AN_INCH, MOST_ROWS = 60, 400
 VISIBLE_GAP = 0.015
@@ -107,16 +104,6 @@ def search_progress(size: Size, search: Search) -> str:
     axes.set(xlabel="trial", ylabel="RMSE on validation rows")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return as_svg(axes, legend=True)
-
-
-def screening(correlations: Sequence[Correlation]) -> str:
-    axes = new_axes(HALF)
-    numbers = [str(number) for number in range(1, len(correlations) + 1)]
-    colours = [MODEL if each.kept else BASELINE for each in correlations]
-    axes.bar(numbers, [each.r for each in correlations], 0.6, color=colours)
-    axes.axhline(0, color=INK, lw=0.8)
-    axes.set(xlabel="input, numbered as in the table", ylabel="Pearson's r", ylim=(-1, 1))
-    return as_svg(axes)
 
 
 def density(estimate: Density) -> str:

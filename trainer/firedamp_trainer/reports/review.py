@@ -1,22 +1,23 @@
 """A review for people and for programs: its verdict, its tables and its JSON."""
 
+import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from math import isfinite
-from typing import Any
+from typing import Any, TextIO
 
 from firedamp.episodes import Episode
 from firedamp.text import counted, printable
 from firedamp.units import format_time, zone_label
 from firedamp_trainer.backtesting.timeline import DAY_SECONDS
-from firedamp_trainer.backtesting.tradeoff import MOST_UNDER_WARNING, days_needed
+from firedamp_trainer.backtesting.tradeoff import MOST_UNDER_WARNING, most_false
 from firedamp_trainer.backtesting.warnings import ENOUGH_CROSSINGS
 from firedamp_trainer.reports.page import wall_clock
 from firedamp_trainer.reports.tables import aligned
-from firedamp_trainer.reports.verdict import CLEARLY_EARLIER, FALSE_A_WEEK, LEAST_CAUGHT, Verdict
+from firedamp_trainer.reports.verdict import CLEARLY_EARLIER, LEAST_CAUGHT, Verdict, days_to_judge
 from firedamp_trainer.reports.wording import days, duration
-from firedamp_trainer.review.findings import Exceedance, LimitReview, Review
+from firedamp_trainer.review.findings import Exceedance, FaceReview, Gap, LimitReview, Review
 from firedamp_trainer.review.record import Period
 
 MOST_UNKNOWN = 0.05
@@ -39,7 +40,7 @@ def judge(review: Review) -> Verdict:
     if any(each.incomplete for face in review.faces for each in face.outages):
         facts += " The record has gaps."
     faults = [fault for each in limits if (fault := _fault(each, review))]
-    needed = days_needed(FALSE_A_WEEK) or 0.0
+    lacking = min(days_to_judge(e.false_a_week) - e.known_seconds / DAY_SECONDS for e in limits)
 
     if crossings >= ENOUGH_CROSSINGS and caught < LEAST_CAUGHT * crossings:
         text = "have not earned trust: they missed most crossings"
@@ -51,8 +52,8 @@ def judge(review: Review) -> Verdict:
         text = f"cannot be judged: the store has nothing of {share} of that period"
     elif crossings < ENOUGH_CROSSINGS:
         text = f"cannot be judged yet: it takes {ENOUGH_CROSSINGS} crossings to tell"
-    elif max(each.known_seconds for each in limits) < needed * DAY_SECONDS:
-        text = f"cannot be judged yet: it takes {days(needed)} to count false ones"
+    elif lacking > 0:
+        text = f"cannot be judged yet: it takes {days(lacking)} more to count false ones"
     else:
         mine, margin = duration(ours / crossings), duration(theirs / crossings)
         leads = f"they came a mean of {mine} ahead, against a plain margin's {margin}"
@@ -63,21 +64,22 @@ def judge(review: Review) -> Verdict:
 
 
 def _fault(limit: LimitReview, review: Review) -> str | None:
-    counts, name = limit.published, name_of(limit, review)
-    weeks = limit.known_seconds / (7 * DAY_SECONDS)
+    counts, name = limit.published, _name(limit, review)
+    budget, known_days = limit.false_a_week, limit.known_seconds / DAY_SECONDS
     if limit.unknown_share > MOST_UNKNOWN:
         return f"{name} was unknown for {limit.unknown_share:.0%} of the time"
     unheard = limit.unheard_seconds / (limit.known_seconds or 1) * (1 - limit.unknown_share)
     if limit.unknown_share + unheard > MOST_UNKNOWN:
         return f"{name} stood exceeded with no readings for {unheard:.0%} of the time"
-    if counts.false_warnings > FALSE_A_WEEK * max(weeks, 1):
-        return f"{name} had {counts.false_warnings} false ones in {duration(limit.known_seconds)}"
-    if counts.time_under_warning > MOST_UNDER_WARNING and limit.known_seconds > DAY_SECONDS:
+    if counts.false_warnings > most_false(budget, known_days):
+        false = f"{counts.false_warnings} false ones in {days(known_days)}"
+        return f"{name} had {false}, for a budget of {budget:g} a week"
+    if counts.time_under_warning > MOST_UNDER_WARNING and known_days > 1:
         return f"{name} was under warning for {counts.time_under_warning:.0%} of the time"
     return None
 
 
-def name_of(limit: LimitReview, review: Review) -> str:
+def _name(limit: LimitReview, review: Review) -> str:
     name = f"{limit.label}, {limit.limit}"
     return f"{limit.gateway}: {name}" if len(review.faces) > 1 else name
 
@@ -120,9 +122,7 @@ def lists(review: Review, timezone: str | None) -> dict[str, list[str]]:
     together = defaultdict(list)
     for gap in review.gaps:
         together[when(gap.period), gap.gateway, gap.reason, gap.detail or ""].append(gap.label)
-    false = sorted(
-        (t, name_of(each, review)) for each in review.limits for t in each.false_warnings
-    )
+    false = sorted((t, _name(each, review)) for each in review.limits for t in each.false_warnings)
     found = {
         "exceedance": [
             f"{when(each.period)}: {_story(each, review, timezone)}" for each in review.exceedances
@@ -171,57 +171,69 @@ def lines(review: Review, timezone: str | None) -> list[str]:
         text += ["", heading + ":" * bool(items), *(f"  {printable(item)}" for item in items)]
     text += ["", judge(review).text, "A plain margin's figures are in brackets."]
     for face in review.faces:
-        text += ["", f"{face.gateway}:", aligned(limit_rows(face.limits))]
-        for why in dict.fromkeys(each.why for each in face.outages):
-            alike = [each for each in face.outages if each.why == why]
-            total = duration(sum(each.period.seconds for each in alike))
-            times = "once" if len(alike) == 1 else f"{len(alike)} times"
-            gap = ", so the record is incomplete" * alike[0].incomplete
-            text.append(f"{total} in all, {times}: {why}{gap}.")
+        text += [
+            "",
+            f"{face.gateway}:",
+            aligned(limit_rows(face.limits)),
+            *map(printable, notes(face, timezone)),
+        ]
     return text
 
 
-def figures(review: Review) -> dict[str, Any]:
-    """Times are in UTC."""
+def notes(face: FaceReview, timezone: str | None) -> Iterator[str]:
+    """What the figures of a face leave out, or have corrected."""
+    for why in dict.fromkeys(each.why for each in face.outages):
+        alike = [each for each in face.outages if each.why == why]
+        total = duration(sum(each.period.seconds for each in alike))
+        gap = ", so the record is incomplete" * alike[0].incomplete
+        yield f"{total} in {counted(len(alike), 'spell')}: {why}{gap}."
+    clocks = {f"The clock of {name}": seconds for name, seconds in face.corrections.items()}
+    for clock, seconds in (clocks | {"The gateway's date": face.date_correction}).items():
+        if seconds:
+            error = f"{duration(abs(seconds))} {'behind' if seconds > 0 else 'ahead'}"
+            yield f"{clock} was up to {error}. Its times are corrected here."
+    for limit in face.limits:
+        if times := ", ".join(wall_clock(each.start, timezone) for each in limit.calibrations):
+            yield f"{limit.label}, {limit.limit}: calibration gas, not counted, at {times}."
+
+
+def write_json(review: Review, file: TextIO) -> None:
+    """Times are in UTC. The long lists are spelled out only as they are written."""
     verdict = judge(review)
     outages = [
         {"gateway": face.gateway, **_span(period), "why": why, "incomplete": incomplete}
         for face in review.faces
         for period, why, incomplete in face.outages
     ]
-    return {
+    figures = {
         **_span(review.period),
-        "exceedances": list(map(_exceedance, review.exceedances)),
-        "gaps": [
-            {"gateway": gateway, "sensor": sensor, "reason": reason, "detail": detail}
-            | {"from": format_time(period.start), "until": format_time(period.end)}
-            for gateway, sensor, _, period, reason, detail in review.gaps
-        ],
+        "exceedances": review.exceedances,
+        "gaps": review.gaps,
         "trials": review.trials,
         "trusted": verdict.good,
         "verdict": verdict.text,
         "incomplete": any(each["incomplete"] for each in outages),
-        "limits": list(map(_limit_figures, review.limits)),
+        "limits": review.limits,
         "outages": outages,
     }
+    json.dump(figures, file, default=lambda each: _AS_JSON[type(each)](each))
+    print(file=file)
+
+
+def _gap(gap: Gap) -> dict[str, Any]:
+    start, end = map(format_time, gap.period)
+    return _named(gap, "gateway", "sensor", "reason", "detail") | {"from": start, "until": end}
 
 
 def _limit_figures(limit: LimitReview) -> dict[str, Any]:
     return {
-        "gateway": limit.gateway,
-        "sensor": limit.sensor,
-        "limit": limit.limit,
-        "threshold": _finite(limit.threshold),
-        "horizon_seconds": limit.horizon_seconds,
-        "crossings": limit.crossings,
+        **_named(limit, "gateway", "sensor", "limit", "false_a_week", "horizon_seconds"),
+        **_named(limit, "unknown_share", "unknown_seconds", "unheard_seconds"),
+        **_named(limit, "no_forecast_seconds", "crossings", "exceedances"),
         **asdict(limit.published),
+        "threshold": _finite(limit.threshold),
         "naive": asdict(limit.naive) | {"level": limit.naive_level},
-        "unknown_share": limit.unknown_share,
-        "unknown_seconds": limit.unknown_seconds,
-        "unheard_seconds": limit.unheard_seconds,
-        "no_forecast_seconds": limit.no_forecast_seconds,
         "false_warnings_at": list(map(format_time, limit.false_warnings)),
-        "exceedances": list(map(_exceedance, limit.exceedances)),
         "calibrations": list(map(_span, limit.calibrations)),
     }
 
@@ -230,19 +242,23 @@ def _exceedance(each: Exceedance) -> dict[str, Any]:
     episode = each.episode
     return {
         "gateway": episode.face,
-        "sensor": episode.sensor,
+        **_named(episode, "sensor", "peak", "out_of_range"),
+        **_named(each, "lead_seconds", "incomplete"),
         "limit": episode.alarm["limit"],
         **_span(each.period),
         "threshold": _finite(episode.alarm["threshold"]),
-        "peak": episode.peak,
-        "out_of_range": episode.out_of_range,
-        "lead_seconds": each.lead_seconds,
         "told": format_time(episode.heard) if episode.heard > each.period.start else None,
         "acknowledged": _answer(episode, "exceeded"),
         "warning_acknowledged": _answer(episode, "warning"),
-        "incomplete": each.incomplete,
         "held": bool(episode.alarm.get("held")),
     }
+
+
+_AS_JSON: dict[type, Any] = {Gap: _gap, LimitReview: _limit_figures, Exceedance: _exceedance}
+
+
+def _named(thing: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(thing, name) for name in names}
 
 
 def _answer(episode: Episode, kind: str) -> dict[str, str] | None:

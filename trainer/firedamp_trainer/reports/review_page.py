@@ -16,24 +16,20 @@ from firedamp_trainer.reports.canvas import (
 )
 from firedamp_trainer.reports.page import render
 from firedamp_trainer.review.findings import Exceedance, Review
+from firedamp_trainer.review.states import Gas
 
 
 def write_review(path: Path, review: Review, timezone: str | None) -> None:
-    names = ", ".join(face.gateway for face in review.faces)
+    name = "the mine" if len(review.faces) > 1 else review.faces[0].gateway
     page = render(
-        "review.html",
-        timezone,
-        title="Review of the mine" if len(review.faces) > 1 else f"Review of {names}",
-        review=review,
-        say=words,
-        plot=plot,
+        "review.html", timezone, title=f"Review of {name}", review=review, say=words, plot=plot
     )
     path.write_text(page, encoding="utf-8")
 
 
-def plot(found: Exceedance, end: float, timezone: str | None) -> str:
+def plot(found: Exceedance, gas: Gas, end: float, timezone: str | None) -> str:
     """The readings around it, over the states that were published."""
-    episode, gas, axes = found.episode, found.around, dated_axes(HALF, timezone)
+    episode, axes = found.episode, dated_axes(HALF, timezone)
     for label, colour, span in (
         ("warning", WARNING, (episode.start, episode.end or end)),
         ("exceeded", LIMIT, (found.period.start, episode.fell or end)),

@@ -10,8 +10,8 @@ from firedamp_trainer.reports.tables import aligned, headed
 from firedamp_trainer.training.outcome import Outcome
 
 
-def lines(outcome: Outcome, unit: str | None) -> Iterator[str]:
-    """The verdicts come last, so that they stay on the screen."""
+def training_lines(outcome: Outcome) -> Iterator[str]:
+    """The screening of the inputs, the search and the settings. The report has them too."""
     for each in outcome.screening:
         dropped = "" if each.kept else ", left out"
         yield f"{each.column}: r = {each.r:+.2f}, {each.band}{dropped}"
@@ -27,7 +27,11 @@ def lines(outcome: Outcome, unit: str | None) -> Iterator[str]:
     if outcome.settings:
         yield f"Settings: {spelled(outcome.settings)}."
     yield from outcome.notes
-    yield ""
+
+
+def lines(outcome: Outcome, unit: str | None) -> Iterator[str]:
+    """The verdicts come last, so that they stay on the screen."""
+    yield from (*training_lines(outcome), "")
     yield f"Errors{f' in {unit}' if unit else ''}, scored on {outcome.scored_on}:"
     yield aligned(error_rows(outcome))
     yield ""

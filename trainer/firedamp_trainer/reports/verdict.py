@@ -20,8 +20,6 @@ LEAST_FORECASTS = 100
 ENOUGH_ROWS = 30
 """For an estimate."""
 ENOUGH_DRILLS = 12
-FALSE_A_WEEK = 7.0
-"""The most that is acceptable in a review, which does not know a limit's budget."""
 MOST_MISSED = 0.25
 """Of the drills."""
 LEAST_CAUGHT = 0.5
@@ -149,6 +147,11 @@ def forecasts_needed(horizon: int) -> int:
     return max(ENOUGH_HORIZONS * horizon, LEAST_FORECASTS)
 
 
+def days_to_judge(false_a_week: float) -> float:
+    """Those in which the budget allows one false warning, and at least one."""
+    return max(7 / false_a_week, 1)
+
+
 def baseline(table: WarningTable) -> CurvePoint | None:
     """The simple rule that is harder to beat.
 
@@ -191,7 +194,7 @@ def judge_warnings(table: WarningTable) -> Verdict:
         return leak(subject, table.interpolated)
     budget, rule = table.false_a_week, baseline(table)
     facts = performance(table, rule)
-    needed = max(7 / budget, 1)  # days in which the budget allows one
+    needed = days_to_judge(budget)
     summary, step = FAIL, EARLIER
 
     if ours.false_warnings > most_false(budget, table.days):

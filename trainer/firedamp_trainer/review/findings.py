@@ -1,13 +1,16 @@
 """A record's episodes, and its crossings and warnings as a backtest's `Timeline` counts them."""
 
 import time
+from bisect import insort
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from heapq import nsmallest
 from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
+from firedamp.config.sensors import LimitConfig
 from firedamp.episodes import Episode, doubt_alarm, replay
 from firedamp.errors import UserError
 from firedamp.units import Floats, format_local
@@ -35,10 +38,14 @@ from firedamp_trainer.review.states import (
 )
 
 NOT_STORED = "the store has nothing of this time"
+MOST_PLOTS = 200
+_SHOWN_OF_ALARM = "limit", "threshold", "unit", "side", "held"
 
 
-class Exceedance(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Exceedance:
     episode: Episode
+    """With only what is shown of it, since a month may have very many."""
     label: str
     period: Period
     """In which a limit was exceeded. It ends at infinity if it stood when the record ended."""
@@ -46,11 +53,10 @@ class Exceedance(NamedTuple):
     """None if no warning came in the horizon before it."""
     incomplete: bool
     """The store was out of contact for some of it."""
-    around: Gas
-    """From two horizons before it to one after."""
 
 
-class Gap(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Gap:
     gateway: str
     sensor: str
     label: str
@@ -67,6 +73,7 @@ class LimitReview:
     label: str
     unit: str | None
     threshold: float
+    false_a_week: float
     has_forecast: bool
     horizon_seconds: float
     exceedances: list[Exceedance]
@@ -95,67 +102,62 @@ class FaceReview(NamedTuple):
     gateway: str
     period: Period
     limits: list[LimitReview]
-    exceedances: list[Exceedance]
-    """Each sensor's, over all of its limits."""
-    gaps: list[Gap]
     outages: list[Outage]
     corrections: dict[str, float]
     """Seconds that were added to the times of each sensor whose clock was wrong."""
-    date_correction: float = 0.0
+    date_correction: float
 
 
 class Review(NamedTuple):
-    period: Period
     faces: list[FaceReview]
+    exceedances: list[Exceedance]
+    """Each sensor's, over all of its limits."""
+    gaps: list[Gap]
+    plots: list[tuple[Exceedance, Gas]]
+    """The first exceedances, each with its readings for two horizons on either side."""
     at_surface: bool
-    unstored_share: float
-    """Of the period that was asked for, what lies before or after the store's."""
     trials: list[str]
+    unstored_share: float = 0.0
+    """Of the period that was asked for, what lies before or after the store's."""
+
+    @property
+    def period(self) -> Period:
+        return _around([face.period for face in self.faces])
 
     @property
     def limits(self) -> list[LimitReview]:
         return [limit for face in self.faces for limit in face.limits]
 
-    @property
-    def exceedances(self) -> list[Exceedance]:
-        found = [each for face in self.faces for each in face.exceedances]
-        return sorted(found, key=lambda each: each.period)
-
-    @property
-    def gaps(self) -> list[Gap]:
-        return sorted((gap for face in self.faces for gap in face.gaps), key=lambda g: g.period)
-
 
 def review(
     record: Record, asked: Period, timezone: str | None, excluded: Sequence[ExcludedPeriod]
 ) -> Review:
-    faces = [_review_face(face, asked, excluded) for face in record.faces]
-    if not faces:
+    found = Review([], [], [], [], record.at_surface, record.trials)
+    if not (held := [_review_face(face, asked, excluded, found) for face in record.faces]):
         raise UserError("nothing has been stored yet")
-    if not (shown := [face for face in faces if face.period.within(asked).seconds >= 0]):
-        held = _around([face.period for face in faces])
-        start, end = (format_local(round(time), timezone) for time in held)
+    if not found.faces:
+        start, end = (format_local(round(time), timezone) for time in _around(held))
         raise UserError(f"the store holds nothing of that period: it runs from {start} to {end}")
-    period = _around([face.period for face in shown])
+    period, unstored = found.period, 0.0
     ends = Period(asked.start, period.start), Period(period.end, min(asked.end, time.time()))
-    before, after = (
-        [Outage(end, NOT_STORED, incomplete=True)]
-        if np.isfinite(edge) and end.seconds > RIGHT_ENOUGH_SECONDS
-        else []
-        for end, edge in zip(ends, asked, strict=True)
-    )
-    shown = [face._replace(outages=[*before, *face.outages, *after]) for face in shown]
-    unstored = sum(each.period.seconds for each in before + after)
-    share = unstored / (unstored + period.seconds or 1)
-    return Review(period, shown, record.at_surface, share, record.trials)
+    for lack, edge in zip(ends, asked, strict=True):
+        if np.isfinite(edge) and lack.seconds > RIGHT_ENOUGH_SECONDS:
+            unstored += lack.seconds
+            for face in found.faces:
+                insort(face.outages, Outage(lack, NOT_STORED, incomplete=True))
+    for listed in found.exceedances, found.gaps:
+        listed.sort(key=lambda each: each.period)
+    return found._replace(unstored_share=unstored / (unstored + period.seconds or 1))
 
 
 def _around(periods: Sequence[Period]) -> Period:
     return Period(min(periods).start, max(period.end for period in periods))
 
 
-def _review_face(face: FaceRecord, asked: Period, excluded: Sequence[ExcludedPeriod]) -> FaceReview:
-    """If it has nothing of the period, this is empty, and has the period that it does cover."""
+def _review_face(
+    face: FaceRecord, asked: Period, excluded: Sequence[ExcludedPeriod], found: Review
+) -> Period:
+    """Add it to what is `found`, if it has any of the period. Returns the period that it covers."""
     edges: list[float] = []
     outages, corrections = face.outages, {}
     for name, sensor in face.sensors.items():
@@ -165,26 +167,25 @@ def _review_face(face: FaceRecord, asked: Period, excluded: Sequence[ExcludedPer
             if dates.correction:
                 corrections[name] = dates.correction
     edges = edges or list(face.covered)
-    covered = Period(min(edges), max(edges) + 0.0001)  # so that the last change is within it
-    period = covered.within(asked)
-    outages = [each._replace(period=each.period.within(period)) for each in outages]
-    outages = [each for each in outages if each.period.seconds > 0]
-    found = FaceReview(face.gateway, period, [], [], [], outages, corrections, face.date_correction)
-    if period.seconds < 0:
-        return found._replace(period=covered)
-    face = replace(face, covered=covered)
-    for name in face.sensors:
-        periods = [Period(e.start, e.end) for e in excluded if e.column in (None, name)]
-        _review_sensor(face, name, periods, found)
-    return found
+    face.covered = Period(min(edges), max(edges) + 0.0001)  # so that the last change is within it
+    if (period := face.covered.within(asked)).seconds >= 0:
+        outages = [each._replace(period=each.period.within(period)) for each in outages]
+        outages = [each for each in outages if each.period.seconds > 0]
+        found.faces.append(
+            FaceReview(face.gateway, period, [], outages, corrections, face.date_correction)
+        )
+        for name in face.sensors:
+            periods = [Period(e.start, e.end) for e in excluded if e.column in (None, name)]
+            _review_sensor(face, name, periods, found)
+    return face.covered
 
 
 def _on_axis(outages: Sequence[Outage], dates: Dates) -> list[Outage]:
     return [each._replace(period=Period(*map(dates.of_moment, each.period))) for each in outages]
 
 
-def _review_sensor(face: FaceRecord, name: str, excluded: list[Period], found: FaceReview) -> None:
-    sensor, period = face.sensors[name], found.period
+def _review_sensor(face: FaceRecord, name: str, excluded: list[Period], found: Review) -> None:
+    sensor, period = face.sensors[name], found.faces[-1].period
     readings, label = sensor.readings(), sensor.label or name
     dates = Dates(*readings[:2])
     outages = _on_axis(face.outages, dates)
@@ -212,11 +213,9 @@ def _review_sensor(face: FaceRecord, name: str, excluded: list[Period], found: F
                 warned = warnings[warnings[:, 1] > span.start - horizon, 0].min(initial=np.inf)
                 lead = min(span.start - float(warned), horizon)
                 gap = any(o.incomplete and _meets(o.period, span) for o in outages)
-                shown = Period(span.start - 2 * horizon, span.end + horizon)
-                around = gases[each.alarm["limit"]].during(shown)
-                listed.append(
-                    Exceedance(each, label, span, lead if lead > 0 else None, gap, around)
-                )
+                alarm = {key: each.alarm.get(key) for key in _SHOWN_OF_ALARM}
+                shown = replace(each, alarm=alarm, worst={}, standing={})
+                listed.append(Exceedance(shown, label, span, lead if lead > 0 else None, gap))
         return listed
 
     # The sensor itself is as a limit with no name, which is clear unless it is in doubt.
@@ -230,8 +229,8 @@ def _review_sensor(face: FaceRecord, name: str, excluded: list[Period], found: F
         limits.append(states)
         if not limit:
             continue
-        in_force = [each for each in dated if each.told < period.end] or dated[:1]
-        states.excuse(excluded, gas, threshold := in_force[-1].alarm["threshold"])
+        in_force = [dated[0], *(each for each in dated if each.told < period.end)][-1].alarm
+        states.excuse(excluded, gas, in_force["threshold"])
         timeline = _timeline(states, gas, horizon, face.covered.end, period)
         warned, under = (states.held(timeline.times, WARNING, *more) for more in ([], [CLEAR]))
         values = np.nan_to_num(gas.sign * gas.at(timeline.times), nan=-np.inf, neginf=-np.inf)
@@ -239,14 +238,15 @@ def _review_sensor(face: FaceRecord, name: str, excluded: list[Period], found: F
         seconds = states.seconds(period)
         unknown = {why: length for why, length in seconds.items() if length and why not in KNOWN}
         has_forecast = sensor.horizon_seconds is not None or bool(warned.any())
-        found.limits.append(
+        found.faces[-1].limits.append(
             LimitReview(
                 gateway=face.gateway,
                 sensor=name,
                 limit=limit,
                 label=label,
                 unit=sensor.unit,
-                threshold=threshold,
+                threshold=in_force["threshold"],
+                false_a_week=in_force.get("false_a_week") or LimitConfig(at=0).false_a_week,
                 has_forecast=has_forecast,
                 horizon_seconds=horizon,
                 exceedances=exceedances(episodes(states), states),
@@ -262,7 +262,12 @@ def _review_sensor(face: FaceRecord, name: str, excluded: list[Period], found: F
                 no_forecast_seconds=unforeseen if has_forecast else period.seconds,
             )
         )
-    found.exceedances.extend(exceedances(whole := episodes(*limits), *limits))
+    found.exceedances.extend(listed := exceedances(whole := episodes(*limits), *limits))
+    plots = (
+        (each, gases[each.episode.alarm["limit"]].during(each.period.widened(2 * horizon)))
+        for each in listed
+    )
+    found.plots[:] = nsmallest(MOST_PLOTS, [*found.plots, *plots], lambda plot: plot[0].period)
     for each in whole:
         blind = Period(each.start, np.inf if each.end is None else each.end).within(period)
         if each.kind == "unknown" and blind.seconds >= 1:

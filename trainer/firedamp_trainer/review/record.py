@@ -4,7 +4,7 @@ Times are on the date of the machine that kept the store, unless they are called
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from firedamp.messages import LIFETIME_SECONDS, Payload
@@ -84,15 +84,15 @@ class Readings(NamedTuple):
 class SensorRecord:
     readings: Callable[[], Readings]
     """Loads them, so that only one sensor's need be in memory."""
-    label: str | None = None
-    unit: str | None = None
-    horizon_seconds: float | None = None
+    label: str | None
+    unit: str | None
+    horizon_seconds: float | None
     """None without a forecast."""
-    limits: dict[str, list[Change]] = field(default_factory=dict)
+    limits: dict[str, list[Change]]
     """The one with no name has the doubts of the sensor itself."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class FaceRecord:
     gateway: str
     covered: Period

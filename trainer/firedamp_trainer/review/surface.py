@@ -1,5 +1,6 @@
 """The surface's store as a record: each face's changes and readings, and the gaps in contact."""
 
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -64,17 +65,21 @@ def _face(reader: stored.SurfaceReader, gateway: str, near: Period) -> FaceRecor
         if state != "online"
     ]
     changes = []
-    for each in reader.changes(gateway, None, *near):
+    for each in sorted(reader.changes(gateway, None, *near), key=lambda each: each.arrived):
         if each.limit:
             changes.append(each._replace(message=_completed(each)))
         else:
             limits[each.sensor][""].append(Change(each.message, each.arrived))
     published = _published(changes, [each.period for each in outages if each.incomplete])
-    for change, made in _in_order(changes, published):
-        limit = limits[change.sensor][change.limit]
-        # Only a gateway whose date was set back makes a change before the one that it follows.
-        set_back = limit and made < limit[-1].published - RIGHT_ENOUGH_SECONDS
-        limit.append(Change.of(change.message, change.arrived if set_back else made))
+    newest: dict[tuple[str, str], tuple[int, float]] = {}
+    for (_, sensor, limit, _, arrived, alarm), made in zip(changes, published, strict=True):
+        number, then = newest.get((sensor, limit), (0, -np.inf))
+        # Unless it was overtaken on the way, a change follows the one that came before it. If it
+        # seems older, its gateway's date was set back.
+        if alarm.get("taken") or alarm["id"] >= number:
+            made = arrived if made < then else made
+            newest[sensor, limit] = alarm["id"], made
+        insort(limits[sensor][limit], Change.of(alarm, made), key=lambda each: each.published)
     sensors = {
         each.name: SensorRecord(
             partial(_readings, reader, each, limits[each.name], near), *each[3:6], limits[each.name]
@@ -104,8 +109,7 @@ def _published(changes: Sequence[stored.Change], gaps: Sequence[Period]) -> list
     for gap in gaps:  # what a gap held back is no sign of a slow clock
         start, end = gap.widened(SAME_CLOCK_SECONDS)
         prompt &= ~((start <= sent) & (sent < arrivals - RIGHT_ENOUGH_SECONDS) & (arrivals <= end))
-    order = np.flatnonzero(prompt)[arrivals[prompt].argsort(kind="stable")]
-    clock = Dates(arrivals[order], sent[order])
+    clock = Dates(arrivals[prompt], sent[prompt])
     corrections = np.array(list(map(clock.of_own_time, sent, arrivals))) - sent
     # An id is the date of the change in milliseconds, also in a repeat, unless the date went back.
     ids = np.array([each.message["id"] / 1000 for each in changes])
@@ -113,24 +117,6 @@ def _published(changes: Sequence[stored.Change], gaps: Sequence[Period]) -> list
     dated = (made >= FIRST_DATE) & ~removed
     published: list[float] = np.where(dated, np.minimum(made, arrivals), arrivals).tolist()
     return published
-
-
-def _in_order(
-    changes: Sequence[stored.Change], published: Sequence[float]
-) -> list[tuple[stored.Change, float]]:
-    """Each limit's by id, but for a gateway that lost its store and its date, and began again."""
-    highest: dict[tuple[str, str], tuple[int, int, float]] = {}
-    places = {}
-    for at in sorted(range(len(changes)), key=lambda at: changes[at].arrived):
-        limit, number = (changes[at].sensor, changes[at].limit), changes[at].message["id"]
-        restarts, last, then = highest.get(limit, (0, number, published[at]))
-        # One that was merely overtaken on the way was also published before.
-        later = changes[at].message.get("taken") or published[at] - then >= LIFETIME_SECONDS
-        again = number < last and later
-        if again or number >= last:
-            highest[limit] = restarts + again, number, published[at]
-        places[at] = limit, restarts + again, number, at
-    return [(changes[at], published[at]) for at in sorted(places, key=places.__getitem__)]
 
 
 def _readings(

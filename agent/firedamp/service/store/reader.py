@@ -35,13 +35,13 @@ def is_damage(error: Exception) -> bool:
     )
 
 
-def format_of(connection: sqlite3.Connection, path: Path) -> int:
+def format_of(connection: sqlite3.Connection, path: Path, newest: int = FORMAT_VERSION) -> int:
     """Zero for a store that has no tables yet. A newer format is a `UserError`."""
     version: int = connection.execute("PRAGMA user_version").fetchone()[0]
-    if version > FORMAT_VERSION:
+    if version > newest:
         raise UserError(
-            f"{path}: store format {version} is newer than this firedamp reads ({FORMAT_VERSION}); "
-            "upgrade firedamp, or use another state_dir"
+            f"{path}: store format {version} is newer than this firedamp reads ({newest}); "
+            "upgrade firedamp, or use another folder"
         )
     return version
 

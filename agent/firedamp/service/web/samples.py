@@ -4,10 +4,11 @@ A figure that is unknown or stale has no sample, since zero would read as clean 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from math import isfinite
 from typing import Any, TypeAlias, get_args
 
-from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
+from prometheus_client import PROCESS_COLLECTOR, Metric, generate_latest
 from prometheus_client.registry import Collector
 from prometheus_client.samples import Sample
 
@@ -36,6 +37,11 @@ def figures(rows: Rows, *table: tuple[str, str, str]) -> Iterator[Metric]:
     """Each entry is a metric's name, its meaning, and the key of its figure in a row."""
     for name, meaning, key in table:
         yield metric(name, meaning, ((at, row[key]) for at, row in rows))
+
+
+def singles(*table: tuple[str, str, float]) -> Iterator[Metric]:
+    """Each entry is a metric's name, its meaning, and its one figure."""
+    return (metric(name, meaning, [({}, value)]) for name, meaning, value in table)
 
 
 def words(name: str, meaning: str, rows: Rows, *keys: str) -> Metric:
@@ -118,12 +124,10 @@ class Scraper(Collector):
     """Answers /metrics with what `collect` gives, and with the metrics of the process."""
 
     def __init__(self, collect: Callable[[], Iterable[Metric]]) -> None:
-        self._collect, self._registry = collect, CollectorRegistry()
-        self._registry.register(self)
-        ProcessCollector(registry=self._registry)
+        self._collect = collect
 
     def collect(self) -> Iterable[Metric]:
-        return self._collect()
+        return chain(self._collect(), PROCESS_COLLECTOR.collect())
 
     def __call__(self) -> Reply:
-        return Reply(generate_latest(self._registry), METRICS_TYPE)
+        return Reply(generate_latest(self), METRICS_TYPE)

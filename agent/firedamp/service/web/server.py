@@ -7,6 +7,7 @@ it times only silence, and stops accepting when it is full. So this module runs 
 
 import logging
 import socket
+import sqlite3
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -135,6 +136,8 @@ class Server:
             body, kind, status = self._answer(request) or self._route(method, path)
         except UserError as error:
             body, kind, status = Reply(f"{error}\n".encode(), status=HTTPStatus.BAD_REQUEST)
+        except sqlite3.Error as error:
+            body, kind, status = verdict([f"the store cannot be read ({error})"])
         except Exception:
             log.exception("could not answer %s", path)
             body, kind, status = Reply(b"see the log\n", status=HTTPStatus.INTERNAL_SERVER_ERROR)

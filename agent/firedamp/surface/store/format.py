@@ -14,6 +14,7 @@ import orjson
 
 from firedamp.episodes import Episode
 from firedamp.errors import UserError
+from firedamp.service.store.reader import format_of
 from firedamp.units import Floats
 
 FILE_NAME = "watch.db"
@@ -68,16 +69,10 @@ MAINTENANCE, OUT_OF_RANGE, NO_FORECAST = 1, 2, 4
 
 def version_of(connection: sqlite3.Connection, path: Path) -> int:
     """Zero if it has no tables yet. Another program's file, or a newer format, is a `UserError`."""
-    if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-        return 0
-    if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+    tables = connection.execute("SELECT * FROM sqlite_master").fetchall()
+    if tables and connection.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
         raise UserError(f"{path}: not a store of `firedamp watch`")
-    if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
-        raise UserError(
-            f"{path}: store format {version} is newer than this firedamp reads ({FORMAT_VERSION}); "
-            "upgrade firedamp, or use another folder"
-        )
-    return int(version)
+    return format_of(connection, path, FORMAT_VERSION)
 
 
 def episode_row(each: Episode) -> tuple[object, ...]:

@@ -10,14 +10,9 @@ import numpy as np
 import orjson
 
 from firedamp.episodes import Episode
-from firedamp.errors import UserError
 from firedamp.surface.store import format
 from firedamp.surface.store.format import SpanState
 from firedamp.units import Floats, Mask
-
-
-class Unreadable(UserError, ValueError):
-    """The file is damaged."""
 
 
 class Change(NamedTuple):
@@ -104,22 +99,14 @@ class SurfaceReader(Tables):
         # Every commit is copied from the write-ahead log at once, so the file alone is whole.
         live = all(path.with_name(path.name + end).exists() for end in ("-wal", "-shm"))
         uri = f"{path.absolute().as_uri()}?{'mode=ro' if live else 'immutable=1'}"
-        self._path, self._connection = path, sqlite3.connect(uri, uri=True)
+        self._connection = sqlite3.connect(uri, uri=True)
         self._recent: tuple[str, Floats] | None = None
         try:
             self._connection.execute("BEGIN")  # all answers are of one moment
             format.version_of(self._connection, path)
-        except sqlite3.DatabaseError as error:
-            self.close()
-            raise self._damaged(error) from None
-        except UserError:
+        except BaseException:
             self.close()
             raise
-
-    @property
-    def timezone(self) -> str | None:
-        zone: str | None = self.state("timezone")
-        return zone
 
     @property
     def period(self) -> tuple[float, float] | None:
@@ -205,15 +192,3 @@ class SurfaceReader(Tables):
     def _unpacked(self, query: str, *values: object) -> Floats:
         parts = [format.unpack(packed) for (packed,) in self._rows(query, *values)]
         return np.concatenate([np.empty((0, len(format.COLUMNS))), *parts])
-
-    def _rows(self, query: str, *values: object) -> list[Any]:
-        try:
-            return super()._rows(query, *values)
-        except sqlite3.DatabaseError as error:
-            raise self._damaged(error) from None
-
-    def _damaged(self, error: Exception) -> UserError:
-        return Unreadable(
-            f"{self._path}: cannot be read ({error}); if it was copied while `watch` wrote to it, "
-            "copy it again with sqlite3's VACUUM INTO"
-        )

@@ -3,9 +3,12 @@ import subprocess
 from math import nan
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from firedamp.events import Maintenance, Overload
+from rig.broker import Mosquitto
 from rig.face import CONFIG, ESTIMATE, ServedFace
+from rig.gateway import SENSOR, LiveHead, gateway, wait_for_metric
 from rig.needs import ROOT, tool
 
 FIGURES = [
@@ -40,11 +43,17 @@ def busy():
     with ServedFace(CONFIG + ESTIMATE + idle) as face:
         face.step(900).rise_to_a_warning().step(3, corner=1.2).fault(sensor="intake")
         face.stream([1.2, 0.3] * 12, after=1, sensor="return").foresee(earliest_seconds=30)
-        counts = {"queues": {"alarms": 1}, "dropped": {"alarms": 0}}
-        face.feel(
-            **counts, reloads={"model": 1}, refused_files={"model": 1}, reloads_refused={"model": 0}
-        )
         yield face
+
+
+@pytest.fixture(scope="module")
+def bare(tmp_path_factory):
+    """What a real agent serves after three messages. The service's own metrics are in it."""
+    folder = tmp_path_factory.mktemp("bare")
+    with Mosquitto(folder / "broker") as broker, gateway(folder, broker, SENSOR) as agent:
+        LiveHead(broker.client()).send(0.3, 0.3, 0.3)
+        wait_for_metric(agent, "mqtt_received_total", 3)
+        return agent.get("/metrics")[1]
 
 
 def state_of(face, sensor, limit="alarm"):
@@ -53,20 +62,20 @@ def state_of(face, sensor, limit="alarm"):
     return next(sample.labels["state"] for sample in samples if sample.value)
 
 
-def test_promtool_finds_no_fault(busy):
+def test_promtool_finds_no_fault(busy, bare):
     assert all(family.samples for family in busy.families())
-    text = busy.request("/metrics")[2]
-    done = subprocess.run(
-        [tool("promtool"), "check", "metrics"], input=text, text=True, capture_output=True
-    )
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    for text in busy.request("/metrics")[2], bare:
+        done = subprocess.run(
+            [tool("promtool"), "check", "metrics"], input=text, text=True, capture_output=True
+        )
+        assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
-def test_the_reference_lists_every_metric_with_its_labels(busy):
+def test_the_reference_lists_every_metric_with_its_labels(busy, bare):
     served = {
         family.name + "_total" * (family.type == "counter"): set(family.samples[0].labels) - {"le"}
-        for family in busy.families()
-        if family.name.startswith("firedamp_")
+        for family in (*text_string_to_metric_families(bare), *busy.families())
+        if family.name.startswith("firedamp_") and family.samples
     }
     page = (ROOT / "docs/metrics.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(firedamp_\w+)` \|([^|]*)\|", page, re.MULTILINE)
@@ -195,7 +204,6 @@ def test_a_name_stays_one_label():
         assert face.read(0.3, sensor=name).values("firedamp_sensor_value", sensor=name) == [0.3]
 
 
-def test_latency_is_a_cumulative_histogram(face):
-    face.feel(latency_counts=(1, 0, 2, 0, 0, 0, 0, 0, 0, 4), latency_sum_seconds=12.5)
-    assert face.values("firedamp_handling_seconds_bucket") == [1, 1, *[3] * 7, 7]
-    assert face.values("firedamp_handling_seconds_count") == [7]
+def test_latency_is_a_histogram_of_every_message(bare):
+    assert 'firedamp_handling_seconds_bucket{le="+Inf"} 3.0' in bare
+    assert "firedamp_handling_seconds_count 3.0" in bare

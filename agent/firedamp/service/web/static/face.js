@@ -8,11 +8,11 @@ import { blindness, showSummary, summary } from "./summary.js";
 function show(board, lost, seconds) {
   const cards = (board?.cards ?? []).map((card) => (lost ? doubted(card, seconds) : card));
   // "All clear" takes a live agent, a broker, and no sensor in doubt.
-  const stalled = !lost && board.stalled.length > 0;
+  const stalled = !lost && board.unhealthy.length > 0;
   const blind = stalled ? "STALE: the agent has stalled" : blindness(lost, seconds, board?.connected);
   const problems = lost
     ? ["Nothing on this page is current. It keeps asking the agent."]
-    : [...board.stalled, ...board.problems];
+    : [...board.unready, ...board.degraded];
   if (board?.trial) problems.unshift("TRIAL: these readings are replayed. This is not a live mine.");
 
   showSummary(summary(cards, blind), board?.trial ? board.gateway + " (TRIAL)" : board?.gateway ?? "firedamp", cards, { ...board, problems }, lost || stalled);
