@@ -8,29 +8,24 @@ No cookie is set, so a browser never adds the password to a request by itself.
 """
 
 import hmac
-import socket
+from collections import Counter
 from collections.abc import Iterable
 from http import HTTPStatus
 from ipaddress import ip_address
+from socket import gethostname
 from urllib.parse import urlsplit
 from wsgiref.types import WSGIEnvironment
 
+from firedamp.service.web.server import Refusal
+
 GUESSES, GUESS_SECONDS = 10, 60.0
-MAX_GUESSERS = 1000
-
-
-class Refusal(Exception):
-    def __init__(self, status: HTTPStatus, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
 
 
 class Access:
     def __init__(self, listen_host: str, password: str | None, names: Iterable[str] = ()) -> None:
         self._password = password
-        self._names = {name.lower().rstrip(".") for name in (*names, socket.gethostname())}
-        self._names.add(listen_host)
-        self._guesses: dict[str, tuple[float, int]] = {}  # address -> since when, and how many
+        self._names = {name.lower().rstrip(".") for name in (*names, gethostname(), listen_host)}
+        self._guesses, self._period = Counter[str](), 0.0  # by address, in that period
         self.operators = "password" if password else "open" if _is_loopback(listen_host) else "none"
         """What acknowledging takes."""
 
@@ -63,15 +58,12 @@ class Access:
                 "Off loopback this needs a password: start firedamp watch with "
                 "--operator-password-file.",
             )
-        since, count = self._guesses.get(request["REMOTE_ADDR"], (now, 0))
-        if abs(now - since) >= GUESS_SECONDS:
-            since, count = now, 0
-        if count >= GUESSES:
+        if abs(now - self._period) >= GUESS_SECONDS:
+            self._guesses, self._period = Counter(), now
+        if self._guesses[request["REMOTE_ADDR"]] >= GUESSES:
             raise Refusal(HTTPStatus.TOO_MANY_REQUESTS, "Too many wrong passwords. Wait a minute.")
         if not hmac.compare_digest(password.strip().encode(), self._password.encode()):
-            self._guesses[request["REMOTE_ADDR"]] = since, count + 1
-            if len(self._guesses) > MAX_GUESSERS:
-                del self._guesses[next(iter(self._guesses))]
+            self._guesses[request["REMOTE_ADDR"]] += 1
             raise Refusal(HTTPStatus.FORBIDDEN, "The password is wrong.")
 
 

@@ -93,7 +93,7 @@ def _face(mine: Mine, name: str, face: Face, now: float) -> FaceView:
     doubt = ["unknown"] * (contact != "online" or unreadable or shared or not cards)
     state = worst([*(card["state"] for card in cards), *doubt])
     alarming = [card for card in cards if card["state"] in ALARMING]
-    if any(card["state"] == "warning" for card in alarming) and cards[0]["state"] == "warning":
+    if alarming and alarming[0]["state"] == "warning":
         state = "warning"  # and whatever is exceeded is calibration gas
     facts = {
         "state": state,
@@ -103,19 +103,15 @@ def _face(mine: Mine, name: str, face: Face, now: float) -> FaceView:
         "problems": problems,
         "orphans": len(face.orphans(now)),
         **{
-            key: status.get(key)
-            for key in ("ready", "version", "config", "models", "refused_files", "trial")
+            key: status.get(key) for key in ("ready", "version", "config", "refused_files", "trial")
         },
     }
     return FaceView(name, facts, cards)
 
 
 def _alarm(card: Payload, limit: Payload) -> Payload:
-    alarm = {"sensor": card["name"], "limit": limit["name"], "state": limit["state"]}
-    alarm |= {"id": limit["id"], "acknowledged": limit["acknowledged"]}
-    if limit["state"] != "clear":
-        alarm |= {key: limit[key] for key in ("reason", "since", "why", "action", "maintenance")}
-    return alarm
+    names = {"sensor": card["name"], "limit": limit["name"]}
+    return names | {key: limit[key] for key in ("state", "id", "acknowledged", "reason")}
 
 
 def _tile(card: Payload) -> Payload:

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
 from functools import lru_cache
 from math import inf
 
@@ -24,13 +23,6 @@ def in_order(name: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(8), name.casefold())
 
 
-@dataclass(slots=True)
-class _Sensor:
-    alarms: list[Held] = field(default_factory=list)
-    forecasts: list[Held] = field(default_factory=list)
-    reading: Held | None = None
-
-
 class Cards:
     """`silence` says why there is no news, where a message is no longer current."""
 
@@ -39,31 +31,29 @@ class Cards:
         self._gateway, self._changes = mine.faces[name].gateway, mine.faces[name].changes
 
     def all(self) -> list[Payload]:
-        sensors: dict[str, _Sensor] = defaultdict(_Sensor)
-        estimates = []
+        sensors: dict[str, dict[str, list[Held]]] = defaultdict(lambda: defaultdict(list))
+        cards = []
         for held in self._gateway.held.values():
-            if held.kind == "alarm":
-                sensors[held.names[0]].alarms.append(held)
-            elif held.kind == "reading":
-                sensors[held.names[0]].reading = held
-            elif held.kind == "forecast":
-                sensors[held.message["sensor"] or held.names[0]].forecasts.append(held)
-            elif held.kind == "estimate":
-                estimates.append(estimate_card(self._output(held)))
-        cards = [self._sensor(name, sensor) for name, sensor in sensors.items()] + estimates
+            if held.kind == "estimate":
+                cards.append(estimate_card(self._output(held)))
+            elif held.kind != "status":
+                named = held.kind == "forecast" and held.message["sensor"]
+                sensors[named or held.names[0]][held.kind].append(held)
+        cards[:0] = (self._sensor(name, of) for name, of in sensors.items())
         return sorted(cards, key=lambda each: (rank(each), in_order(each["label"] or each["name"])))
 
-    def _sensor(self, name: str, sensor: _Sensor) -> Payload:
-        reading = sensor.reading.message if sensor.reading else {}
-        alarms = [held.message for held in sensor.alarms]
-        forecasts = [self._forecast(held) for held in sensor.forecasts]
-        newest, current, now = self._newest(sensor)
-        limits = [self._limit(held, newest if current else None) for held in sensor.alarms]
+    def _sensor(self, name: str, of: dict[str, list[Held]]) -> Payload:
+        """`of` has its messages by their kind."""
+        reading = of["reading"][0].message if of["reading"] else {}
+        alarms = [held.message for held in of["alarm"]]
+        forecasts = list(map(self._output, of["forecast"]))
+        newest, current, now = self._newest(of)
+        limits = [self._limit(held, newest if current else None) for held in of["alarm"]]
         limits.sort(key=lambda limit: (limit["low"], limit["threshold"] or 0))
         if limits:
             trouble = next((limit["reason"] for limit in limits if limit["doubted"]), None)
         else:
-            heard = sensor.reading and self._gateway.is_current(sensor.reading, self._now)
+            heard = reading and self._gateway.is_current(of["reading"][0], self._now)
             trouble = None if current else (heard and reading["reason"]) or self._silence
         foreseen = {chance["name"] for each in forecasts for chance in each["limits"]}
         if not trouble and foreseen - {None, *(limit["name"] for limit in limits)}:
@@ -93,13 +83,12 @@ class Cards:
             maintenance=any(each.get("maintenance") for each in alarms or [reading]),
         )
 
-    def _newest(self, sensor: _Sensor) -> tuple[TimedValue | None, bool, float]:
+    def _newest(self, of: dict[str, list[Held]]) -> tuple[TimedValue | None, bool, float]:
         """The newest value in any message, whether it is current, and the sensor's own present."""
         gateway, now = self._gateway, self._now
         newest, current, arrived, presents = None, False, -inf, []
-        sources = [(held, "origin", "last") for held in sensor.forecasts]
-        sources += [(sensor.reading, "time", "value")] if sensor.reading else []
-        for held, time, value in sources:
+        for held in of["forecast"] + of["reading"]:
+            time, value = ("time", "value") if held.kind == "reading" else ("origin", "last")
             if not held.message[time] or held.message[value] is None:
                 continue
             found = TimedValue(seconds(held.message[time]), held.message[value])
@@ -107,10 +96,10 @@ class Cards:
             if not (held.retained or held.message["reason"]):
                 presents.append((sound, found.time + now - held.arrived))
             # A forecast's last value serves only where the gateway sends no readings.
-            if held is sensor.reading or not (sensor.reading or (newest and newest > found)):
+            if held.kind == "reading" or not (of["reading"] or (newest and newest > found)):
                 newest, current, arrived = found, sound, held.arrived
         _, present = max(presents, default=(False, now + gateway.ahead_seconds))
-        for held in sensor.alarms:  # a change does not wait for the next reading
+        for held in of["alarm"]:  # a change does not wait for the next reading
             if held.message["value"] is not None and held.message["state"] != "unknown":
                 found = TimedValue(changed_at(held), held.message["value"])
                 if not newest or (found.time > newest.time and held.changed >= arrived):
@@ -128,12 +117,8 @@ class Cards:
             state, reason = "unknown", "past the limit, and no alarm yet"
         if state == "unknown":
             reason = reason or "no reason given"
-        time, forecast = changed_at(held), message["forecast"]
-        after = (
-            forecast
-            and forecast["origin"]
-            and (forecast["earliest_seconds"] or forecast["seconds"])
-        )
+        time, forecast = changed_at(held), message["forecast"] or {}
+        after = forecast.get("origin") and (forecast["earliest_seconds"] or forecast["seconds"])
         episode = self._mine.logbook.open.get((self._name, held.names[0], sign_of(message)))
         if episode and limit["name"] in episode.standing:
             limit["out_of_range"] = episode.out_of_range
@@ -157,9 +142,5 @@ class Cards:
         message = message | {"name": held.names[0], "origin": origin and seconds(origin)}
         if not self._gateway.is_current(held, self._now):
             message |= {"status": "no_data", **Problem(self._silence)._asdict()}
-        return believed(message)
-
-    def _forecast(self, held: Held) -> Payload:
-        forecast = self._output(held)
-        fallen_back = (forecast["status"], forecast["model"]) == ("ok", "online-fallback")
-        return forecast | {"fallen_back": fallen_back}
+        fallen_back = (message["status"], message["model"]) == ("ok", "online-fallback")
+        return believed(message) | {"fallen_back": fallen_back}

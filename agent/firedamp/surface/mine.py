@@ -320,7 +320,9 @@ class Mine:
         self.store.describe(name, sensor, label=message["label"], unit=message["unit"])
         gap = self.logbook.open.get((name, sensor, GAP))
         if reason != before.get("reason") or bool(reason) != bool(gap and "" in gap.standing):
-            self._doubt(name, new, reason, now)
+            alarm = doubt_alarm(sensor, reason) | {"label": message["label"], "id": int(now * 1000)}
+            self._record(name, new, alarm, now)
+            self.logbook.hear(name, alarm, now, now)
         if value is None or not message["time"]:
             return
         time = seconds(message["time"])
@@ -341,12 +343,6 @@ class Mine:
             self.logbook.read(name, sensor, value, value, True, value, late)
         self.logbook.read(name, sensor, low, high, not message["out_of_range"], value, late)
 
-    def _doubt(self, name: str, reading: Held, reason: str | None, now: float) -> None:
-        alarm = doubt_alarm(reading.names[0], reason) | {"label": reading.message["label"]}
-        alarm["id"] = int(now * 1000)
-        self._record(name, reading, alarm, now)
-        self.logbook.hear(name, alarm, now, now)
-
     def _forget(self, name: str, topic: str, held: Held, now: float) -> None:
         self.store.release(topic)
         self.version += 1
@@ -355,7 +351,8 @@ class Mine:
             self.logbook.doubt(name, held.names[0], None, now)
         elif held.kind == "alarm":
             self.faces[name].changes.pop(held.names, None)
-            last: Payload = held.message | {"state": "removed", "time": format_time(now)}
-            last |= {"sensor": held.names[0], "limit": held.names[1]}
-            self.store.add_change(Change(name, last["sensor"], last["limit"], now, now, last))
+            sensor, limit = held.names
+            last = held.message | {"sensor": sensor, "limit": limit, "state": "removed"}
+            last["time"] = format_time(now)
+            self.store.add_change(Change(name, sensor, limit, now, now, last))
             self.logbook.hear(name, last, now, now)

@@ -60,11 +60,6 @@ def _list(reader: Reader, length: int | None = MAX_ITEMS) -> Reader:
     return read
 
 
-def _names(given: Any) -> dict[str, str]:
-    pairs = list(given.items())[:1000] if type(given) is dict else []
-    return {name[:200]: model[:200] for name, model in pairs if type(model) is str}
-
-
 _name, _sentence, _series = _text(200), _text(1000), _list(_number, None)
 _points = _list(_list(_number, 2), MAX_STEPS)
 _ALL = {"schema": _id, "expires": _time}
@@ -78,7 +73,7 @@ _FIGURE |= {"missing_inputs": _list(_name), **_PROBLEM}
 # fmt: off
 _KINDS = {
     "status": _record(
-        **_ALL, state=_name, time=_time, version=_name, config=_name, models=_names,
+        **_ALL, state=_name, time=_time, version=_name, config=_name,
         refused_files=_record(config=_id, model=_id),
         problems=_list(_sentence), timezone=_name, trial=_flag,
         ready=lambda given: given is not False),

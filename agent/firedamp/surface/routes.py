@@ -1,7 +1,8 @@
 """The HTTP side of `watch`: the page, the record, metrics, and what operators send."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
+from functools import partial
 from http import HTTPStatus
 from typing import Annotated
 from wsgiref.types import WSGIEnvironment
@@ -15,10 +16,10 @@ from firedamp.messages import Payload
 from firedamp.service.logs import log
 from firedamp.service.web.history import history, seconds_asked
 from firedamp.service.web.page_files import page_files
-from firedamp.service.web.samples import Scraper
-from firedamp.service.web.server import Reply, Routes, Server, as_json, query_of, verdict
+from firedamp.service.web.samples import scraped
+from firedamp.service.web.server import Reply, Routes, Server, as_json, as_lines, query_of, verdict
 from firedamp.surface import metrics
-from firedamp.surface.access import Access, Refusal
+from firedamp.surface.access import Access
 from firedamp.surface.board import board, shown
 from firedamp.surface.desk import Desk
 from firedamp.surface.store.reader import SurfaceReader
@@ -40,60 +41,45 @@ class _Acknowledge(_Order):
     turn: str | None = None
 
 
-_ORDERS: dict[str, type[_Order]] = {"/acknowledge": _Acknowledge, "/remove": _Order}
-
-
 def start_http(config: HttpConfig, desk: Desk, access: Access) -> Server:
     """Serve until `close()`."""
 
-    def readyz() -> Reply:
-        status = HTTPStatus.OK if desk.mine.listening else HTTPStatus.SERVICE_UNAVAILABLE
-        return Reply("\n".join([*(desk.problems or ["ok"]), ""]).encode(), status=status)
+    def whole_mine(request: WSGIEnvironment) -> Reply:
+        with desk.lock:
+            whole = board(desk.mine, desk.views(), query_of(request).get("face"), desk.clock())
+            return as_json(whole | {"problems": desk.problems, "operators": access.operators})
 
-    def answer(request: WSGIEnvironment) -> Reply | None:
+    def record(read: Callable[..., Payload], request: WSGIEnvironment) -> Reply:
+        """With a connection of its own and no lock, so that it delays no alarm."""
+        with closing(SurfaceReader(desk.mine.store.path)) as reader:
+            return as_json(read(query_of(request), reader, desk))
+
+    def obey(kind: type[_Order], request: WSGIEnvironment) -> Reply:
+        access.check_sender(request)
         try:
-            access.check_host(request)
-            match request["REQUEST_METHOD"], request["PATH_INFO"]:
-                case "GET" | "HEAD", "/mine.json":
-                    return _mine(request, desk, access)
-                case "GET" | "HEAD", path if path in _RECORD:
-                    # With a connection of its own and no lock, so that it delays no alarm.
-                    with closing(SurfaceReader(desk.mine.store.path)) as reader:
-                        return as_json(_RECORD[path](query_of(request), reader, desk))
-                case "POST", path if path in _ORDERS:
-                    access.check_sender(request)
-                    body = request["wsgi.input"].read()
-                    order = _ORDERS[path].model_validate_json(body, strict=True)
-                    access.check_operator(request, order.password, desk.clock())
-                    return _carry_out(order, desk)
-            return None
+            order = kind.model_validate_json(request["wsgi.input"].read(), strict=True)
         except ValidationError as error:
             first = error.errors()[0]
-            said, status = (
-                ": ".join(map(str, [*first["loc"], first["msg"]])),
-                HTTPStatus.BAD_REQUEST,
-            )
-        except Refusal as refusal:
-            said, status = str(refusal), refusal.status
+            raise UserError(": ".join(map(str, [*first["loc"], first["msg"]]))) from None
+        access.check_operator(request, order.password, desk.clock())
+        try:
+            return as_lines(HTTPStatus.OK, _carry_out(order, desk))
         except UserError as error:
-            if request["REQUEST_METHOD"] != "POST":
-                raise
-            said, status = str(error), HTTPStatus.CONFLICT
-        return Reply(f"{said}\n".encode(), status=status)
+            return as_lines(HTTPStatus.CONFLICT, error)
 
     routes: Routes = {
         **page_files("mine"),
-        "/metrics": Scraper(lambda: metrics.collect(desk)),
-        "/healthz": lambda: verdict(["stalled"] if desk.stalled else []),
-        "/readyz": readyz,
+        "/mine.json": whole_mine,
+        "/history.json": partial(record, _history),
+        "/events.json": partial(record, _events),
+        "/metrics": lambda _: scraped(metrics.collect(desk)),
+        "/healthz": lambda _: verdict(["stalled"] * desk.stalled),
+        "/readyz": lambda _: (
+            verdict([], desk.problems) if desk.mine.listening else verdict(desk.problems)
+        ),
     }
-    return Server(config, routes, answer, setting="--listen")
-
-
-def _mine(request: WSGIEnvironment, desk: Desk, access: Access) -> Reply:
-    with desk.lock:
-        whole = board(desk.mine, desk.views(), query_of(request).get("face"), desk.clock())
-        return as_json(whole | {"problems": desk.problems, "operators": access.operators})
+    orders = {"/acknowledge": partial(obey, _Acknowledge), "/remove": partial(obey, _Order)}
+    return Server(config, routes, orders, access.check_host, "--listen")
 
 
 def _history(query: Mapping[str, str], reader: SurfaceReader, desk: Desk) -> Payload:
@@ -127,10 +113,7 @@ def _events(query: Mapping[str, str], reader: SurfaceReader, desk: Desk) -> Payl
     return {"from": start, "begins": begins, "until": now, "episodes": episodes, "more": more}
 
 
-_RECORD = {"/history.json": _history, "/events.json": _events}
-
-
-def _carry_out(order: _Order, desk: Desk) -> Reply:
+def _carry_out(order: _Order, desk: Desk) -> str:
     with desk.lock:
         mine, now = desk.mine, desk.clock()
         answer = {"time": now, "name": order.name, "note": order.note}
@@ -143,4 +126,4 @@ def _carry_out(order: _Order, desk: Desk) -> Reply:
             done, what = "removed", order.face
         desk.save()
     log.info("%r %s %s", order.name, done, what)
-    return Reply(f"{done}\n".encode())
+    return done

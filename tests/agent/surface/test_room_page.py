@@ -86,6 +86,19 @@ def test_what_a_cut_link_held_back_shows_each_start_peak_end_and_action(served, 
     expect(phone.locator("#zone")).to_have_text("Times are in UTC.")
 
 
+def test_no_event_is_shown_before_the_mines_time_zone_is_known(served, face, page):
+    face.status(timezone="Asia/Shanghai").alarm("a", "exceeded", 1.2)
+    page.clock.set_fixed_time(served.now)  # so that the page does not turn stale meanwhile
+    page.add_init_script("performance.now = () => 0")
+    page.route("**/mine.json*", lambda route: route.abort())
+    with page.expect_response("**/events.json*") as answer:
+        page.goto(served.wait(1).page)
+    answer.value.finished()
+    assert "14:02" not in page.locator("#events").inner_text()
+    page.unroute("**/mine.json*")
+    expect(page.locator("#events time").first).to_contain_text("22:02")
+
+
 def test_what_needs_the_operator_is_first_and_nothing_leaves_the_bar(served, face, phone):
     for sensor in "a", "b":
         served.acknowledge("f7", sensor, face.alarm(sensor, "exceeded", 3.0, label=LABEL + sensor))

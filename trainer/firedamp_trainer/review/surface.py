@@ -51,18 +51,16 @@ def _face(reader: stored.SurfaceReader, gateway: str, near: Period) -> FaceRecor
     spans = reader.spans(gateway)
     if spans and spans[0].state == "not_listening":  # until the face was first heard
         del spans[0]
-    brief = len(spans) > 1 and spans[0].end - spans[0].start <= _FIRST_CONTACT_SECONDS
-    if brief and spans[0].state == "no_contact":
-        spans[:2] = [spans[1]._replace(start=spans[0].start)]
     if spans and spans[-1].state == "removed":
         del spans[-1]
     if not spans:
         return None
     limits: defaultdict[str, dict[str, list[Change]]] = defaultdict(lambda: defaultdict(list))
+    first_contact = spans[0].start + _FIRST_CONTACT_SECONDS
     outages = [
         Outage(Period(start, end), _GAPS.get(state, STOPPED), incomplete=state in _GAPS)
         for state, start, end in spans
-        if state != "online"
+        if state != "online" and (state != "no_contact" or end > first_contact)
     ]
     changes = []
     for each in sorted(reader.changes(gateway, None, *near), key=lambda each: each.arrived):

@@ -14,7 +14,7 @@ from firedamp.service.web.health import Health
 from firedamp.service.web.history import history, seconds_asked
 from firedamp.service.web.metrics import collect
 from firedamp.service.web.page_files import page_files
-from firedamp.service.web.samples import Scraper
+from firedamp.service.web.samples import scraped
 from firedamp.service.web.server import Reply, Routes, Server, as_json, query_of, verdict
 from firedamp.units import format_time
 
@@ -22,16 +22,14 @@ from firedamp.units import format_time
 def start_http(config: HttpConfig, health: Health) -> Server:
     """Serve until `close()`."""
 
-    def board() -> Reply:
+    def board(_: object) -> Reply:
         """What the live page shows: the agent's condition, and its cards worst first."""
         report = health.report()
         return as_json(
             report._asdict() | {"cards": sorted(one_each(health.look(report)), key=rank)}
         )
 
-    def chart(request: WSGIEnvironment) -> Reply | None:
-        if request["PATH_INFO"] != "/history.json":
-            return None
+    def chart(request: WSGIEnvironment) -> Reply:
         query, report = query_of(request), health.report()
         sensor, seconds = query.get("sensor", ""), seconds_asked(query)
         if not (card := next((c for c in health.look(report) if c["name"] == sensor), None)):
@@ -47,13 +45,16 @@ def start_http(config: HttpConfig, health: Health) -> Server:
         columns = np.reshape(rows, (-1, 3))
         return as_json(history(columns, replay("", told), end - seconds, end, ahead))
 
+    def metrics(_: object) -> Reply:
+        report = health.report()
+        return scraped([*health.metrics(report), *collect(health.look(report))])
+
     routes: Routes = {
         **page_files("face"),
         "/board.json": board,
-        "/metrics": Scraper(
-            lambda: [*health.metrics(report := health.report()), *collect(health.look(report))]
-        ),
-        "/healthz": lambda: verdict((report := health.report()).unhealthy, report.degraded),
-        "/readyz": lambda: verdict((report := health.report()).unready, report.degraded),
+        "/history.json": chart,
+        "/metrics": metrics,
+        "/healthz": lambda _: verdict((report := health.report()).unhealthy, report.degraded),
+        "/readyz": lambda _: verdict((report := health.report()).unready, report.degraded),
     }
-    return Server(config, routes, chart)
+    return Server(config, routes)

@@ -3,17 +3,17 @@
 A figure that is unknown or stale has no sample, since zero would read as clean air.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from math import isfinite
+from types import SimpleNamespace
 from typing import Any, TypeAlias, get_args
 
 from prometheus_client import PROCESS_COLLECTOR, Metric, generate_latest
-from prometheus_client.registry import Collector
 from prometheus_client.samples import Sample
 
 from firedamp.messages import AlarmState, Payload, Status
-from firedamp.service.web.server import METRICS_TYPE, Reply
+from firedamp.service.web.server import Reply
 
 Labels: TypeAlias = dict[str, str]
 Rows: TypeAlias = Sequence[tuple[Labels, Payload]]
@@ -120,14 +120,7 @@ def _within(rows: Rows, key: str, label: str) -> Rows:
     return [(at | {label: each["name"] or ""}, each) for at, row in rows for each in row[key]]
 
 
-class Scraper(Collector):
-    """Answers /metrics with what `collect` gives, and with the metrics of the process."""
-
-    def __init__(self, collect: Callable[[], Iterable[Metric]]) -> None:
-        self._collect = collect
-
-    def collect(self) -> Iterable[Metric]:
-        return chain(self._collect(), PROCESS_COLLECTOR.collect())
-
-    def __call__(self) -> Reply:
-        return Reply(generate_latest(self), METRICS_TYPE)
+def scraped(metrics: Iterable[Metric]) -> Reply:
+    """The answer to /metrics: these, and those of the process."""
+    collector: Any = SimpleNamespace(collect=lambda: chain(metrics, PROCESS_COLLECTOR.collect()))
+    return Reply(generate_latest(collector), "text/plain; version=0.0.4; charset=utf-8")

@@ -1,4 +1,4 @@
-"""An HTTP server that no client can tie up. It is read-only unless it is given an `answer`.
+"""An HTTP server that no client can tie up. It is read-only unless it is given `orders`.
 
 Each connection gets one request and a deadline. At `MAX_CONNECTIONS` the oldest connection is
 closed, so slow clients cannot lock a health check out. waitress speaks HTTP, but has neither rule:
@@ -29,7 +29,6 @@ MAX_REQUEST_BYTES = 32 * 1024
 MAX_BODY_BYTES = 16 * 1024
 DEADLINE_SECONDS = 20.0
 SLOW_PATHS = ("/metrics", "/history.json", "/events.json")
-METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _HEADERS = {
     "Allow": "GET, HEAD",
@@ -49,11 +48,23 @@ class Reply(NamedTuple):
     status: HTTPStatus = HTTPStatus.OK
 
 
-Routes: TypeAlias = Mapping[str, Callable[[], Reply]]
+class Refusal(UserError):
+    """Any other `UserError` is a bad request."""
+
+    def __init__(self, status: HTTPStatus, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+Routes: TypeAlias = Mapping[str, Callable[[WSGIEnvironment], Reply]]
 
 
 def as_json(content: object) -> Reply:
     return Reply(orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY), "application/json")
+
+
+def as_lines(status: HTTPStatus, *lines: object) -> Reply:
+    return Reply("".join(f"{line}\n" for line in lines).encode(errors="replace"), status=status)
 
 
 def query_of(request: WSGIEnvironment) -> dict[str, str]:
@@ -62,22 +73,22 @@ def query_of(request: WSGIEnvironment) -> dict[str, str]:
 
 def verdict(failures: Sequence[str], degraded: Sequence[str] = ()) -> Reply:
     """The answer to a health check."""
-    lines = [*(failures or ["ok"]), *(f"degraded: {reason}" for reason in degraded), ""]
     status = HTTPStatus.SERVICE_UNAVAILABLE if failures else HTTPStatus.OK
-    return Reply("\n".join(lines).encode(errors="replace"), status=status)
+    return as_lines(status, *(failures or ["ok"]), *(f"degraded: {why}" for why in degraded))
 
 
 class Server:
     """Serves from construction until `close`.
 
-    `answer` sees each request first, and returns None to leave it to the routes.
+    `routes` answer GET and `orders` POST. `guard` sees each request first, and may refuse it.
     """
 
     def __init__(
         self,
         config: HttpConfig,
         routes: Routes,
-        answer: Callable[[WSGIEnvironment], Reply | None] = lambda _: None,
+        orders: Routes | None = None,
+        guard: Callable[[WSGIEnvironment], None] = lambda _: None,
         setting: str = "http.listen",
     ) -> None:
         ipv6 = ":" in config.address[0]
@@ -90,7 +101,7 @@ class Server:
         # Its remarks on clients are not logged: a page that polls would wear the gateway's card.
         logging.getLogger("waitress").setLevel(logging.ERROR)
         self.port: int = listener.getsockname()[1]
-        self._routes, self._answer = routes, answer
+        self._routes, self._guard = {"GET": routes, "HEAD": routes, "POST": orders or {}}, guard
         self._waitress = create_server(
             self._application,
             sockets=[listener],
@@ -133,21 +144,19 @@ class Server:
     def _application(self, request: WSGIEnvironment, start: StartResponse) -> list[bytes]:
         method, path = request["REQUEST_METHOD"], request["PATH_INFO"]
         try:
-            body, kind, status = self._answer(request) or self._route(method, path)
+            self._guard(request)
+            if path not in self._routes.get(method, {}):
+                if path in self._routes["GET"]:
+                    raise Refusal(HTTPStatus.METHOD_NOT_ALLOWED, "read-only")
+                raise Refusal(HTTPStatus.NOT_FOUND, "not found")
+            body, kind, status = self._routes[method][path](request)
         except UserError as error:
-            body, kind, status = Reply(f"{error}\n".encode(), status=HTTPStatus.BAD_REQUEST)
+            body, kind, status = as_lines(getattr(error, "status", HTTPStatus.BAD_REQUEST), error)
         except sqlite3.Error as error:
             body, kind, status = verdict([f"the store cannot be read ({error})"])
         except Exception:
             log.exception("could not answer %s", path)
-            body, kind, status = Reply(b"see the log\n", status=HTTPStatus.INTERNAL_SERVER_ERROR)
+            body, kind, status = as_lines(HTTPStatus.INTERNAL_SERVER_ERROR, "see the log")
         headers = _HEADERS | {"Content-Type": kind, "Content-Length": str(len(body))}
         start(f"{status} {status.phrase}", list(headers.items()))
         return [] if method == "HEAD" else [body]
-
-    def _route(self, method: str, path: str) -> Reply:
-        if path not in self._routes:
-            return Reply(b"not found\n", status=HTTPStatus.NOT_FOUND)
-        if method not in ("GET", "HEAD"):
-            return Reply(b"read-only\n", status=HTTPStatus.METHOD_NOT_ALLOWED)
-        return self._routes[path]()

@@ -64,7 +64,8 @@ SpanState: TypeAlias = Literal["online", "stopped", "no_contact", "not_listening
 BLIND = {"stopped": "agent stopped", "no_contact": "no contact", "not_listening": "no broker"}
 
 COLUMNS = TIME, ARRIVED, VALUE, MIN, MAX, FLAGS, SENSOR = range(7)
-MAINTENANCE, OUT_OF_RANGE, NO_FORECAST = 1, 2, 4
+MARKS = "maintenance", "out_of_range", "no_forecast"
+"""The bits of `FLAGS`, from the lowest."""
 
 
 def version_of(connection: sqlite3.Connection, path: Path) -> int:

@@ -165,9 +165,7 @@ class SurfaceReader(Tables):
         rows = rows[(rows[:, format.TIME] >= start) & (rows[:, format.TIME] < end)]
         rows = rows[np.argsort(rows[:, format.TIME], kind="stable")]
         flags = rows[:, format.FLAGS].astype(int)
-        marks = (
-            flags & f > 0 for f in (format.MAINTENANCE, format.OUT_OF_RANGE, format.NO_FORECAST)
-        )
+        marks = (flags >> bit & 1 > 0 for bit in range(len(format.MARKS)))
         return Readings._make((*rows.T[: format.FLAGS], *marks))
 
     def spans(self, gateway: str) -> list[Span]:

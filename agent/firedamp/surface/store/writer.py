@@ -75,10 +75,9 @@ class SurfaceWriter(Tables):
 
     @property
     def size_bytes(self) -> int:
-        pages, free, size = (
-            self._one(f"PRAGMA {name}") for name in ("page_count", "freelist_count", "page_size")
-        )
-        return int((pages - free) * size)
+        query = """SELECT (page_count - freelist_count) * page_size
+            FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+        return int(self._one(query))
 
     def held(self) -> list[tuple[str, float, bytes]]:
         return self._rows("SELECT * FROM held ORDER BY rowid")
@@ -124,9 +123,7 @@ class SurfaceWriter(Tables):
     ) -> None:
         value = reading["value"]
         edges = [value, *(reading[key] for key in ("min", "max") if reading.get(key) is not None)]
-        flags = format.MAINTENANCE * bool(reading.get("maintenance"))
-        flags |= format.OUT_OF_RANGE * bool(reading.get("out_of_range"))
-        flags |= format.NO_FORECAST * bool(reading.get("no_forecast"))
+        flags = sum(bool(reading.get(mark)) << bit for bit, mark in enumerate(format.MARKS))
         number = self.describe(gateway, sensor)
         self._readings[gateway].append(
             (time, arrived, value, min(edges), max(edges), flags, number)

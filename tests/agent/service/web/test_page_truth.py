@@ -90,7 +90,7 @@ def test_a_reading_over_the_range_shows_its_number_and_its_place_in_the_chart(pa
     crowd.read(5.2, sensor="head5").read(1.5, after=0, sensor="head1")
     page.goto(crowd.url)
     expect(page.locator(".card h2").first).to_have_text("head5")
-    expect(present(page, "head5")).to_have_text("5.2%Over 1 %and out of its range")
+    expect(present(page, "head5")).to_have_text("5.20%Over 1 %and out of its range")
     expect(card(page, "head5").locator("code")).to_have_text("sensors.head5.range")
     chart = drawn(card(page, "head5"))
     assert (chart["stray"], set(chart["high"])) == ([5.2], {0.3})

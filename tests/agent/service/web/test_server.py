@@ -10,7 +10,11 @@ from firedamp.service.web.server import MAX_CONNECTIONS, MAX_REQUEST_BYTES, Repl
 from rig.face import ServedFace
 from rig.waiting import free_port, listening, wait_for
 
-ROUTES = {"/": lambda: Reply(b"hello"), "/bug": lambda: 1 / 0, "/big": lambda: Reply(bytes(2**25))}
+ROUTES = {
+    "/": lambda _: Reply(b"hello"),
+    "/bug": lambda _: 1 / 0,
+    "/big": lambda _: Reply(bytes(2**25)),
+}
 
 
 @pytest.fixture
@@ -134,7 +138,7 @@ def test_a_taken_address_is_named_and_closing_frees_it():
 
 def test_slow_scrapes_hold_up_no_page():
     scraped = threading.Event()
-    routes = ROUTES | {"/metrics": lambda: Reply(b"%d" % scraped.wait(60))}
+    routes = ROUTES | {"/metrics": lambda _: Reply(b"%d" % scraped.wait(60))}
     with closing(Server(HttpConfig(listen="127.0.0.1:0"), routes)) as server, ExitStack() as stack:
         scrapers = [stack.enter_context(connect(server)) for _ in range(8)]
         for client in scrapers:

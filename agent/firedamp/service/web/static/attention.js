@@ -31,7 +31,7 @@ function alarm(item, now, title) {
   const state = card ?? { state: kind, test_gas: true };
   return html(
     "article.alarm.panel",
-    { ...marks(state, item.sounds && "sounds"), "data-key": item.key },
+    marks(state, item.key, item.sounds && "sounds"),
     html(
       "a.head",
       { href: link({ face, sensor }) },
@@ -44,7 +44,7 @@ function alarm(item, now, title) {
       { now },
       { ...(card && foremost(card)), action: item.action, since: null, acknowledged: !item.sounds && item.answers.at(-1) },
       ["When", course(item, now)],
-      [item.side === "low" ? "Lowest" : "Peak", item.passed && peakOf(item)],
+      item.passed ? peakOf(item) : [],
     ),
   );
 }

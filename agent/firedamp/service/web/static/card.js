@@ -1,9 +1,9 @@
 // One card: the state, the value, the news that matters most, charts, limits and live skill.
 
-import { badge, html, svg } from "./elements.js";
+import { badge, html } from "./elements.js";
 import { foremost, news, outlook, shownValue } from "./news.js";
 import { clock } from "./times.js";
-import { counted, duration, figure, figureAmong, nameOf, percent, rounded, sentence, stateOf, withUnit } from "./words.js";
+import { brief, counted, duration, figure, nameOf, percent, rounded, sentence, stateOf, withUnit } from "./words.js";
 
 const NO_FORECAST = {
   warming_up: "No forecast yet: warming up",
@@ -28,21 +28,23 @@ export function cardContent(card, plot, spans, button) {
   ];
 }
 
+/** Who answered, when, and with what note. */
+export const signed = ({ name, time, note }, now) => `${name} at ${clock(time, now)}${note && `: ${note}`}`;
+
 /** Since when a limit warns or is exceeded, the measured facts, the mine's plan, and who has seen it. */
 export function guidance(card, limit, ...more) {
   if (!limit) return null;
   const { since, why, action, acknowledged } = limit;
   const row = (term, text, tag = "dd") => (text ? [html("dt", term), html(tag, text)] : []);
   const ago = card.now >= since ? `, ${duration(card.now - since)} ago` : "";
-  const note = acknowledged?.note ? `: ${acknowledged.note}` : "";
   return html(
     "dl.guidance",
     row("Action", action, "dd.action"),
     more.flatMap((each) => row(...each)),
-    row("Since", since && clock(since, card.now ?? since) + ago),
+    row("Since", since && clock(since, card.now) + ago),
     row("Why", why && sentence(why)),
     acknowledged &&
-      html("dd.answer", `Acknowledged by ${acknowledged.name} at ${clock(acknowledged.time, Date.now() / 1000)}${note}`),
+      html("dd.answer", `Acknowledged by ${signed(acknowledged, card.now)}`),
   );
 }
 
@@ -50,9 +52,9 @@ export function guidance(card, limit, ...more) {
 function triangle({ mixture: { triangle, path }, zone, trouble }) {
   const most = 10 * Math.ceil(Math.max(20, ...[...triangle, ...path].map(([fuel]) => fuel)) / 10);
   const at = ([fuel, oxygen]) => [30 + (260 * fuel) / most, 130 - 5.5 * oxygen];
-  const line = (tag, points) => svg(tag, { points: points.map(at).join(" ") });
-  const text = (x, y, words) => svg("text", { x, y }, words);
-  return svg(
+  const line = (tag, points) => html(tag, { points: points.map(at).join(" ") });
+  const text = (x, y, words) => html("text", { x, y }, words);
+  return html(
     "svg.mixture",
     { viewBox: "0 0 320 150", role: "img", "aria-label": "Coward's triangle", opacity: trouble ? 0.4 : 1 },
     line("polygon", [[0, 0], [0, 20.93], [most, 20.93 * (1 - most / 100)], [most, 0]]),
@@ -66,9 +68,7 @@ function triangle({ mixture: { triangle, path }, zone, trouble }) {
 
 function value(card) {
   const shown = shownValue(card);
-  if (shown === null) return "–";
-  if (card.estimate) return figure(rounded(shown, card.limits, 3));
-  return figureAmong(rounded(shown, card.limits), card.readings.slice(-20).map(([, each]) => each));
+  return card.estimate && shown !== null ? figure(rounded(shown, card.limits, 3)) : brief(shown, card.limits, 5);
 }
 
 function limit(card, each) {

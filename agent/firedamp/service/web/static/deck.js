@@ -6,7 +6,7 @@ import { overRange, shownValue } from "./news.js";
 import { plot } from "./plot.js";
 import { brief, nameOf, stateOf } from "./words.js";
 
-const SPANS = { "1 h": 1, "8 h": 8, Day: 24, Week: 168, Month: 720 };
+const SPANS = { Now: 0, "1 h": 1, "8 h": 8, Day: 24, Week: 168, Month: 720 };
 const SLOW_SECONDS = 3600; // of `max_silence`
 const LONGEST_NAME = 32;
 
@@ -14,12 +14,12 @@ let draw = () => {};
 
 /** `face` is the one that they belong to, at the surface. `more(card)` is added to each. */
 export function showCards(cards, face = {}, more = () => null) {
-  const chosen = (card) => card.name === wanted().get("sensor") && Number(wanted().get("hours"));
+  const chosen = (card) => (card.name === wanted().get("sensor") ? Number(wanted().get("hours")) : 0);
   const article = (card) => {
-    const span = ([words, hours]) => viewLink(words, { ...face, sensor: card.name, ...(hours && { hours }) }, hours === (chosen(card) || 0));
-    const spans = card.kind === "sensor" && html("nav", Object.entries({ Now: 0, ...SPANS }).map(span));
+    const span = ([words, hours]) => viewLink(words, { ...face, sensor: card.name, hours }, hours === chosen(card));
+    const spans = card.kind === "sensor" && html("nav", Object.entries(SPANS).map(span));
     const content = cardContent(card, (_, i) => html("div.plot", { "data-key": i, role: "img", "aria-label": `Chart of ${nameOf(card)}` }), spans, more(card));
-    return html("article.card.panel", { ...marks(card, chosen(card) && "wide"), "data-key": card.name }, content);
+    return html("article.card.panel", marks(card, card.name, chosen(card) && "wide"), content);
   };
   try {
     put("cards", cards.map(article));
@@ -47,7 +47,7 @@ export function tile(card, href) {
   const said = overRange(card) ? "over range" : card.state !== "unknown" ? word : card.was_warning ? "was warning" : (card.trouble ?? word);
   return html(
     "a.tile",
-    { ...marks(card), href, title: nameOf(card), "data-key": card.name },
+    { ...marks(card, card.name), href, title: nameOf(card) },
     html("span.name", shortened(nameOf(card))),
     html("span.figure", brief(shownValue(card), card.limits), card.unit && html("small", card.unit)),
     badge(card.state, html("span", said)),
@@ -59,7 +59,7 @@ export const wanted = () => new URLSearchParams(location.hash.slice(1));
 export const link = (asked) => `#${new URLSearchParams(asked)}`;
 
 export const viewLink = (words, asked, current) =>
-  html("a", { href: link(asked), ...(current && { "aria-current": "page" }) }, words);
+  html("a", { href: link(asked), "aria-current": current ? "page" : null }, words);
 
 let arrivedAt = null;
 
@@ -72,4 +72,4 @@ export function scrollToWanted() {
   arrivedAt = location.hash;
 }
 
-addEventListener("scroll", () => draw(), { passive: true });
+addEventListener("scroll", () => draw());

@@ -1,8 +1,9 @@
 // The record of episodes: as a list of events, and as a shift's handover.
 
+import { signed } from "./card.js";
 import { html, shape } from "./elements.js";
 import { named, said } from "./summary.js";
-import { clock, zoneName } from "./times.js";
+import { clock, WITH_SECONDS, zoneName } from "./times.js";
 import { duration, withUnit } from "./words.js";
 
 const LATE_SECONDS = 90;
@@ -16,8 +17,11 @@ export function course({ start, end, passed, fell }, now) {
   return until ? `${clock(from, now)} to ${clock(until, now)}${lasted}` : `since ${clock(from, now)}${lasted}`;
 }
 
-export const peakOf = ({ peak, out_of_range, unit }) =>
-  [peak !== null && withUnit(peak, unit), out_of_range !== null && `${withUnit(out_of_range, unit)} (out of range)`].filter(Boolean).join("; ");
+/** Its term, and its figures. */
+export const peakOf = ({ peak, out_of_range, unit, side }) => [
+  side === "low" ? "Lowest" : "Peak",
+  [peak !== null && withUnit(peak, unit), out_of_range !== null && `${withUnit(out_of_range, unit)} (out of range)`].filter(Boolean).join("; "),
+];
 
 /** Gaps of one face that begin and end together, as in a restart, become one with many `names`. */
 function joined(episodes) {
@@ -42,19 +46,19 @@ function event(each, now, title) {
   const more = [
     said(
       kind !== "removed" && course(each, now),
-      passed && `${each.side === "low" ? "Lowest" : "Peak"} ${peakOf(each)}`,
+      passed && peakOf(each).join(" "),
       passed > each.start && `Warned ${duration(passed - each.start)} before`,
       Math.abs(each.heard - (passed ?? each.start)) > LATE_SECONDS && `Heard at ${clock(each.heard, now)}`,
       each.why ?? each.detail,
       passed && each.action,
     ),
-    ...answers.map(({ name, time, note }) => `${kind === "removed" ? "By" : "Acknowledged by"} ${name} at ${clock(time, now)}${note && `: ${note}`}`),
+    ...answers.map((answer) => `${kind === "removed" ? "By" : "Acknowledged by"} ${signed(answer, now)}`),
     (each.sounds || (passed && answers.at(-1)?.kind !== kind)) && "Not acknowledged",
   ];
   return html(
     "li",
     { "data-event": kind },
-    html("time", clock(each.start, now, { seconds: true })),
+    html("time", clock(each.start, now, WITH_SECONDS)),
     shape(kind),
     html("p", html("b", title(each.face), " "), each.sensor && named("", each.names, "") + ": ", what, more.map((text) => text && html("small", text))),
   );

@@ -33,7 +33,7 @@ export function faceSection(face, view, now) {
   const wide = view !== "brief" || tiled.length || notes.length;
   return html(
     "section.face.panel",
-    { ...marks(face, wide && "wide"), "data-key": face.name },
+    marks(face, face.name, wide && "wide"),
     html(
       "a.face-head.head",
       { href: link({ face: face.name, ...(view === "brief" && { compact: 1 }) }) },

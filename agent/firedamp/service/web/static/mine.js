@@ -9,7 +9,7 @@ import { acknowledge, remove } from "./orders.js";
 import { doubt, doubted, follow } from "./poll.js";
 import { chime, sound } from "./sound.js";
 import { blindness, named, showSummary, summary } from "./summary.js";
-import { clock } from "./times.js";
+import { clock, WITH_SECONDS } from "./times.js";
 import { nameOf } from "./words.js";
 
 const MOST_TILES = 72; // in a larger mine, only the faces where something is wrong get tiles
@@ -54,11 +54,7 @@ function mineSummary(mine, faces, sensors, blind) {
   return summary(inOrder, blind, (card) => `${nameOf(card)} at ${title(card.face)}`, lost, named("Was exceeded", [...new Set(missed)]));
 }
 
-function options(id, all, choices) {
-  const { value } = byId(id);
-  put(id, [["", all], ...choices].map(([value, words]) => html("option", { value }, words)));
-  if (byId(id).value !== value) byId(id).value = value;
-}
+const options = (id, all, choices) => put(id, [["", all], ...choices].map(([value, words]) => html("option", { value, "data-key": value }, words)));
 
 function show(answer, lost, seconds) {
   const mine = (shown = lost ? doubtedMine(answer ?? NOTHING, seconds) : answer);
@@ -78,7 +74,7 @@ function show(answer, lost, seconds) {
   const chosen = faces.find((face) => face.name === wanted().get("face"));
   const view = wanted().has("handover") ? "handover" : !chosen ? (sensors.length > MOST_TILES ? "brief" : "tiles") : wanted().has("compact") ? "alone" : "cards";
   document.body.dataset.view = view;
-  put("clock", clock(now, now, { seconds: true }));
+  put("clock", clock(now, now, WITH_SECONDS));
   put(
     "views",
     viewLink("All faces", {}, !chosen && view !== "handover"),
@@ -104,6 +100,7 @@ const address = () => `mine.json?${new URLSearchParams({ face: wanted().get("fac
 const askAgain = follow(address, 400, show);
 
 function showRecord(record, lost) {
+  if (shown === NOTHING) return; // the mine's time zone is not known yet
   const stale = lost && html("p.problem", "The record cannot be read now.");
   put("events", stale, record && !record.from && events(record, title));
   put("handover", stale, record?.from && handover(record, title));

@@ -1,6 +1,5 @@
 // A sensor's chart: its lowest and highest values, its episodes and gaps, the limits, and the forecast's fan.
 
-import { html } from "./elements.js";
 import { clock, zone } from "./times.js";
 import { brief, figure } from "./words.js";
 
@@ -28,7 +27,7 @@ export function plot(element, card, forecast, asked) {
   }
 
   // The card's own newest readings are finer than the stored ones, but may leave out a peak.
-  const now = card.now ?? Date.now() / 1000;
+  const now = (card.now ??= Date.now() / 1000);
   const recent = card.readings.map(([, value]) => value);
   const rows = (chart.past?.readings ?? [])
     .map(({ time, min, max }) => [seconds(time), min, max])
@@ -54,7 +53,7 @@ export function plot(element, card, forecast, asked) {
 }
 
 function create(element, card) {
-  const readout = html("p.readout");
+  const readout = Object.assign(document.createElement("p"), { className: "readout" });
   const font = `${0.8 * parseFloat(getComputedStyle(element).fontSize)}px system-ui`;
   const axis = { stroke: FAINT, font, grid: { stroke: RULE, width: 1 }, ticks: { show: false } };
   const line = (stroke, width, dash) => ({ stroke, width, dash, points: { show: width > 1, size: 2 } });
@@ -65,10 +64,10 @@ function create(element, card) {
       height: 1,
       legend: { show: false },
       cursor: { y: false, drag: { x: false }, points: { show: false } },
-      tzDate: (time) => uPlot.tzDate(new Date(time * 1000), zone()),
+      tzDate: (time) => uPlot.tzDate(new Date(time * 1000), zone),
       scales: { x: { range: (chart) => chart.period }, y: { range: extent } },
       axes: [
-        { ...axis, size: 26, space: 100, values: (chart, times) => times.map((time) => clock(time, chart.card.now ?? time)) },
+        { ...axis, size: 26, space: 100, values: (chart, times) => times.map((time) => clock(time, chart.card.now)) },
         { ...axis, size: 46, values: (_, levels) => levels.map(figure) },
       ],
       series: [{}, line(INK, 1), line(INK, 2), line(BLUE, 0), line(BLUE, 0), line(BLUE, 2, [3, 5]), dots(RULE), dots("#c8141e")],
@@ -123,6 +122,6 @@ function reading(chart) {
   const gap = past?.gaps.find(({ start, end }) => seconds(start) <= at && !(seconds(end) < at));
   const [time, min, max, lower, upper] = data.map((column) => column[cursor.idx]);
   const values = new Set([min ?? lower, max ?? upper].filter(Number.isFinite).map((value) => brief(value, card.limits)));
-  if (gap || !values.size) return `${clock(at, card.now ?? at)} · ${gap?.reason ?? "no reading"}`;
-  return `${clock(time, card.now ?? time)} · ${Number.isFinite(min) ? "" : "forecast "}${[...values].join(" to ")} ${card.unit ?? ""}`;
+  if (gap || !values.size) return `${clock(at, card.now)} · ${gap?.reason ?? "no reading"}`;
+  return `${clock(time, card.now)} · ${Number.isFinite(min) ? "" : "forecast "}${[...values].join(" to ")} ${card.unit ?? ""}`;
 }

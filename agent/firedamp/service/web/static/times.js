@@ -1,28 +1,26 @@
 // Times as the mine's clocks show them. With no zone given, they are in UTC, as in a review.
 
-let format;
-setZone();
+export const WITH_SECONDS = "hh:mm:ss".length;
+export let zone;
+let day, hour;
 
 export function setZone(name) {
-  const options = { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit", second: "2-digit" };
-  const make = (timeZone) => new Intl.DateTimeFormat("en-GB", { ...options, hourCycle: "h23", timeZone });
+  const make = (options) => new Intl.DateTimeFormat("en-GB", { ...options, timeZone: zone });
   try {
-    format = make(name ?? "UTC");
+    zone = name ?? "UTC";
+    [day, hour] = [make({ day: "numeric", month: "short" }), make({ timeStyle: "medium" })];
   } catch {
-    format = make("UTC"); // a zone that this browser does not know
+    setZone(); // a zone that this browser does not know
   }
 }
-
-export const zone = () => format.resolvedOptions().timeZone;
+setZone();
 
 /** IANA counts its fixed offsets westwards, which misleads. */
-export const zoneName = () => zone().replace(/Etc\/GMT(.)/, (_, sign) => (sign === "-" ? "UTC+" : "UTC-"));
-
-const parts = (seconds) => Object.fromEntries(format.formatToParts(seconds * 1000).map((p) => [p.type, p.value]));
+export const zoneName = () => zone.replace("Etc/GMT-", "UTC+").replace("Etc/GMT+", "UTC-");
 
 /** With its date, unless it is on the same day as `now`. */
-export function clock(time, now, { seconds = false } = {}) {
-  const [then, today] = [parts(time), parts(now)];
-  const sameDay = then.day === today.day && Math.abs(now - time) < 2 * 86400;
-  return `${sameDay ? "" : `${then.day}\u00a0${then.month} `}${then.hour}:${then.minute}${seconds ? `:${then.second}` : ""}`;
+export function clock(time, now, length = "hh:mm".length) {
+  const date = day.format(time * 1000);
+  const sameDay = date === day.format(now * 1000) && Math.abs(now - time) < 2 * 86400;
+  return (sameDay ? "" : `${date.replace(" ", "\u00a0")} `) + hour.format(time * 1000).slice(0, length);
 }

@@ -3,14 +3,6 @@
 /** At most five significant digits, and no more decimals than the number has. */
 export const figure = (value) => (value === null ? "?" : String(Number(value.toPrecision(5))));
 
-/** With as many decimals as its neighbours, so that 0.8 stands as 0.80 after 0.79. */
-export function figureAmong(value, neighbours) {
-  const decimals = (each) => (figure(each).split(".")[1] ?? "").length;
-  if (figure(value).includes("e")) return figure(value);
-  const most = Math.max(decimals(value), Math.min(2, Math.max(0, ...neighbours.map(decimals))));
-  return value.toFixed(most);
-}
-
 export const reaches = (value, { threshold, low }) => (low ? value <= threshold : value >= threshold);
 
 /** To so many digits, but never onto or across a limit: under a limit of 1, 0.999996 is 0.99999. */
@@ -21,9 +13,12 @@ export function rounded(value, limits, digits = 5) {
   return Number((near + Math.sign(value - near) * unit).toPrecision(digits));
 }
 
-/** A reading where there is little room, with two decimals while it is small. */
-export const brief = (value, limits = []) =>
-  value === null ? "–" : figureAmong(rounded(value, limits, Math.abs(value) < 1000 ? 4 : 5), Math.abs(value) < 10 ? [0.01] : []);
+/** A reading, with at least two decimals while it is small. */
+export function brief(value, limits, digits = Math.abs(value) < 1000 ? 4 : 5) {
+  if (value === null) return "–";
+  const text = figure(rounded(value, limits, digits));
+  return /^-?\d(\.\d)?$/.test(text) ? Number(text).toFixed(2) : text;
+}
 
 export const counted = (count, noun) => `${count}\u00a0${noun}${count === 1 ? "" : "s"}`;
 
