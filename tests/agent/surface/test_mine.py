@@ -264,7 +264,7 @@ def test_a_store_of_every_format_opens_whole(tmp_path, version):
         assert served.states("f7") == ("exceeded", "no_contact", {"a": "exceeded", "b": "unknown"})
         assert served.sounding() == [("b", 1)]
         assert reader.readings("f7", "a").value.tolist() == [0.4, 1.2]
-        assert (reader.timezone, reader.sensors()[0].label) == ("Europe/Warsaw", "corner")
+        assert (reader.state("timezone"), reader.sensors()[0].label) == ("Europe/Warsaw", "corner")
         assert len(reader.changes("f7")) == 3
         [exceedance] = served.events(sensor="a", kind="exceeded")
         assert (exceedance["peak"], exceedance["answers"][0]["name"]) == (1.2, "shift 1")

@@ -164,7 +164,7 @@ def test_a_held_alarm_says_so_with_its_crossings_and_the_key_that_settles_it(pag
     crowd.stream([1.2, 0.3] * 12, after=1, sensor="head5")
     crossings = crowd.engine.sensors["head5"].limits[0].message(T0).crossings
     page.goto(crowd.url)
-    expect(present(page, "head5")).to_contain_text("0.3%Held at exceeded")
+    expect(present(page, "head5")).to_contain_text("0.30%Held at exceeded")
     expect(card(page, "head5").locator(".held")).to_have_text(f"held, {crossings} crossings")
     expect(card(page, "head5").locator(".advice")).to_contain_text("readings alternate")
     expect(card(page, "head5").locator("code")).to_have_text("sensors.head5.where")
