@@ -51,7 +51,7 @@ class StoredDrive(Drive):
     def stop(self):
         """Returns the store's path."""
         settings = Settings(gateway="face-7", timezone=self.timezone, **tomllib.loads(self.config))
-        uptime = SimpleNamespace(now=lambda: self.now, wall=lambda: 0, anchor=(None, 0))
+        uptime = SimpleNamespace(moment=lambda: (self.now, 0), anchor=(None, 0))
         setup, topics = AgentSetup(settings, {}, {}, {}), ["firedamp/face-7/status"]
         self.commit(snapshot=take_snapshot(self.engine, setup, uptime, topics=topics))
         self._writer.close()

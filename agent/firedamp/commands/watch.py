@@ -10,6 +10,7 @@ from firedamp.commands.broker import add_broker_options, broker_config, mqtt_tab
 from firedamp.config.section import Zone
 from firedamp.config.service import HttpConfig, StoreConfig
 from firedamp.errors import UserError
+from firedamp.service.mqtt.connection import read_password
 from firedamp.surface.access import Access
 from firedamp.surface.run import serve
 
@@ -58,10 +59,7 @@ def _checked(option: str, kind: Any, given: object) -> Any:
 def _password(path: Path | None) -> str | None:
     if not path:
         return None
-    try:
-        password = path.read_text(encoding="utf-8-sig").strip()
-    except UnicodeDecodeError:
-        raise UserError(f"--operator-password-file: {path}: not UTF-8 text") from None
+    password = read_password(path, "--operator-password-file").strip()
     if not 0 < len(password) <= 200 or "\n" in password:
         raise UserError(f"--operator-password-file: {path}: write one line of 1 to 200 characters")
     return password

@@ -86,7 +86,7 @@ class Agent(LinkHandler):
         self._topics = set(last_run.get("topics", ()))
         """All that it retains on the broker."""
         self._follow_setup()
-        self.recorder.record(Started(uptime.now(), uptime.wall(), uptime.same_boot))
+        self.recorder.record(Started(*uptime.moment(), uptime.same_boot))
 
     def turn(self, deadline: float) -> None:
         """Wait for something to do, at most until the deadline, and do it."""
@@ -96,20 +96,19 @@ class Agent(LinkHandler):
             deadline = min(deadline, *timers)
         sending = outbox.changes.due, outbox.gather_until, self._hold_acks_until
         self._wait(min(deadline, journal.due, *sending))
-        now, wall = self.uptime.now(), self.uptime.wall()
+        now, wall = self.uptime.moment()
         if not self._stopping:
             self._run_timers(now, wall)
         journal.follow_date(now, wall)
         if now >= journal.due:
             journal.step(now)
         outbox.send(now, wall)
+        hold, self._hold_acks_until = min(self._hold_acks_until, now + BACKPRESSURE_SECONDS), inf
         if self._acks.ready() and link.client:
-            self._hold_acks_until = min(self._hold_acks_until, now + BACKPRESSURE_SECONDS)
-            if len(outbox.forecasts) <= BACKPRESSURE_FORECASTS or now >= self._hold_acks_until:
-                self._hold_acks_until = inf
+            if len(outbox.forecasts) > BACKPRESSURE_FORECASTS and now < hold:
+                self._hold_acks_until = hold
+            else:
                 self._acks.send(link.client, now)
-        else:
-            self._hold_acks_until = inf
         while self._replies and self._replies[0][0] <= journal.settled:
             self._replies.popleft()[1].set_result({"stored": not journal.trouble})
         link.settle()
@@ -137,15 +136,15 @@ class Agent(LinkHandler):
 
     def adopt(self, setup: AgentSetup) -> None:
         decoder = self.recorder.decoder
-        self.recorder.adopt(setup, self.uptime.now(), self.uptime.wall())
+        self.recorder.adopt(setup, *self.uptime.moment())
         self._follow_setup()
         self.outbox.repeat_now(self.uptime.now())
         self._caught_up &= decoder is self.recorder.decoder
 
     def apply_request(self, request: ControlRequest, reply: ControlReply) -> None:
-        now = self.uptime.now()
+        now, wall = self.uptime.moment()
         try:
-            carry_out(request, self.recorder, now, self.uptime.wall())
+            carry_out(request, self.recorder, now, wall)
         except UserError as error:
             reply.set_result({"error": str(error)})
         else:
@@ -156,9 +155,9 @@ class Agent(LinkHandler):
         return self.outbox.will(self.uptime.wall())
 
     def on_up(self, resumed: bool) -> None:
-        self.backlog.connect(resumed, self.uptime.now())
-        self.subscriptions.start(self.uptime.now())
-        self.outbox.start(self.uptime.now())
+        self.backlog.connect(resumed, now := self.uptime.now())
+        self.subscriptions.start(now)
+        self.outbox.start(now)
 
     def on_down(self) -> None:
         self.subscriptions.stop()
@@ -167,7 +166,7 @@ class Agent(LinkHandler):
         self.backlog.disconnect(self.uptime.now())
         self._caught_up = False
         self.recorder.decoder.session.disconnect()
-        self.recorder.record(LinkLost(self.uptime.now(), self.uptime.wall()))
+        self.recorder.record(LinkLost(*self.uptime.moment()))
 
     def on_published(self, mid: int, refusal: str | None) -> None:
         self.outbox.acknowledged(mid, refusal, self.uptime.now())
@@ -231,7 +230,7 @@ class Agent(LinkHandler):
 
     def _follow_load(self) -> None:
         if (shedding := self._load.sheds(self.backlog.queued)) != self.recorder.shedding:
-            self.recorder.shed(shedding, self.uptime.now(), self.uptime.wall())
+            self.recorder.shed(shedding, *self.uptime.moment())
 
     def _run_timers(self, now: float, wall: float) -> None:
         subscriptions, recorder = self.subscriptions, self.recorder
@@ -260,7 +259,7 @@ class Agent(LinkHandler):
         self.subscriptions.follow(self.recorder.decoder.filters)
         earlier, self._topics = self._topics, self.outbox.retained_topics(engine)
         for topic in sorted(earlier - self._topics):
-            self.outbox.clear(topic, self.uptime.now(), self.uptime.wall())
+            self.outbox.clear(topic, *self.uptime.moment())
 
     def _add_state(self, batch: WriteBatch, snapshot: bool) -> None:
         recorder, states = self.recorder, {}

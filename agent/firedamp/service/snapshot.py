@@ -34,7 +34,7 @@ def take_snapshot(engine: Engine, setup: AgentSetup, uptime: Uptime, **more: obj
             name: {limit.name: limit.changes for limit in sensor.limits}
             for name, sensor in engine.sensors.items()
         },
-        "moment": (uptime.now(), uptime.wall()),
+        "moment": tuple(uptime.moment()),
         "anchor": tuple(uptime.anchor),
     }
     return orjson.dumps(snapshot | more)

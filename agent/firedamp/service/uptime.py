@@ -30,13 +30,15 @@ class Uptime:
         boot, up = _boot_id(), _since_boot()
         now = resume(last, anchor, boot, up, time.time()) if last and anchor else 0.0
         self.anchor = Anchor(boot, now - up + 0.001)  # so that rounding down cannot go back
-        self._offset = self.anchor.offset
         self.same_boot = bool(boot and anchor and boot == anchor.boot)
         """As the earlier run, so that the pause since is known exactly."""
 
     def now(self) -> float:
         # Whole milliseconds halve the size of the log.
-        return int((_since_boot() + self._offset) * 1000) / 1000
+        return int((_since_boot() + self.anchor.offset) * 1000) / 1000
+
+    def moment(self) -> Moment:
+        return Moment(self.now(), self.wall())
 
     @staticmethod
     def wall() -> float:

@@ -1,9 +1,9 @@
 """The agent's messages, as lines for a terminal."""
 
-from datetime import datetime
 from math import inf
 
 from firedamp.messages import Payload
+from firedamp.surface.subscriber import seconds
 
 
 class Commentary:
@@ -16,7 +16,7 @@ class Commentary:
 
     def line(self, topic: str, message: Payload) -> str | None:
         if topic == f"forecast/{self._forecast}" and message["status"] == "ok":
-            self._now = _seconds(message["origin"])
+            self._now = seconds(message["origin"])
             return _forecast(message) if self._now >= self._since else None
         if not topic.startswith("alarm/"):
             return None
@@ -25,10 +25,6 @@ class Commentary:
             return None  # a repeat
         self._alarms[topic] = message
         return _alarm(message, before) if self._now >= self._since else None
-
-
-def _seconds(time: str) -> float:
-    return datetime.fromisoformat(time).timestamp()
 
 
 def _forecast(message: Payload) -> str:
@@ -48,7 +44,7 @@ def _alarm(message: Payload, before: Payload | None) -> str:
     if state == "warning":
         news = f"may soon reach {limit}" + (f": {message['why']}" if message["why"] else "")
     elif state == "exceeded" and before and before["state"] == "warning":
-        minutes = (_seconds(message["time"]) - _seconds(before["time"])) / 60
+        minutes = (seconds(message["time"]) - seconds(before["time"])) / 60
         news = f"has reached {limit}, {minutes:g} min after the warning"
     elif state == "exceeded":
         news = f"has reached {limit}, unwarned"

@@ -96,9 +96,6 @@ def search_progress(size: Size, search: Search) -> str:
     numbers = np.arange(1, len(errors) + 1)
     axes.plot(numbers, errors, "o", color=BASELINE, ms=4, label="trial")
     axes.step(numbers, np.fmin.accumulate(errors), where="post", color=MODEL, label="best so far")
-    if (diverged := np.isnan(errors)).any():
-        top = np.full(diverged.sum(), np.nanmax(errors))
-        axes.plot(numbers[diverged], top, "x", color=LIMIT, label="diverged")
     if np.nanmax(errors) > 10 * np.nanmin(errors) > 0:
         axes.set_yscale("log")
     axes.set(xlabel="trial", ylabel="RMSE on validation rows")

@@ -73,11 +73,9 @@ class Acks:
 
     def send(self, client: Client, now: float) -> None:
         pending = self._pending
-        self._last_ack, self._pending_in_pause = (
-            now,
-            len(pending) * (now - self._last_message > PAUSE_SECONDS),
-        )
-        while pending and pending[0].ticket <= self._journal.settled:
+        self._last_ack = now
+        self._pending_in_pause = len(pending) * (now - self._last_message > PAUSE_SECONDS)
+        while self.ready():
             stored = pending.popleft()
             client.ack(stored.mid, stored.qos)
 

@@ -5,6 +5,7 @@ import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from paho.mqtt.client import Client, MQTTv5, MQTTv311
@@ -145,14 +146,17 @@ def _disable_nagle(_client: Client, _data: object, connection: Any) -> None:
 
 
 def _password(config: MqttConfig) -> str | None:
-    if not (path := config.password_file):
-        return config.password.get_secret_value() if config.password else None
+    if config.password_file:
+        return read_password(config.password_file, "mqtt.password_file")
+    return config.password.get_secret_value() if config.password else None
+
+
+def read_password(path: Path, setting: str) -> str:
     try:
         return path.read_text(encoding="utf-8-sig").rstrip("\r\n")
-    except OSError as error:
-        raise UserError(f"mqtt.password_file: {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UserError(f"mqtt.password_file: {path}: not UTF-8 text") from None
+    except (OSError, UnicodeDecodeError) as error:
+        why = getattr(error, "strerror", "not UTF-8 text")
+        raise UserError(f"{setting}: {path}: {why}") from None
 
 
 def _tls(config: MqttConfig) -> ssl.SSLContext:

@@ -68,8 +68,7 @@ class Outbox:
         self.refusals = self.dropped = 0
         self.accepted = False
         """The broker has taken a publish on this connection."""
-        self.repeat_due = inf
-        self._round_due = inf
+        self.repeat_due = self._round_due = inf
         self._holding = True
         self._held: set[str] = set()
         self._newest: dict[str, tuple[Answer, float]] = {}
@@ -166,11 +165,11 @@ class Outbox:
 
     def start(self, now: float) -> None:
         """A connection is up. The broker may have lost all that it retained."""
-        self.repeat_due = self._round_due = now
+        self.repeat_now(now)
         self.refused.clear()
 
     def repeat_now(self, now: float) -> None:
-        """The config has changed, and with it perhaps a label or an action."""
+        """As when the config has changed, and with it perhaps a label or an action."""
         if self._link.connected:
             self.repeat_due = self._round_due = now
 
@@ -267,7 +266,7 @@ class Outbox:
                 if isinstance(sent, QueuedAlarm):
                     self.changes.block(topic)
                 return
-        elif self.refused:
+        else:
             self.refused.pop(topic, None)
         self.accepted = True
         if isinstance(sent, QueuedAlarm):

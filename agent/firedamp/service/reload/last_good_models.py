@@ -67,9 +67,10 @@ class LastGoodModels:
     def set_up(self, settings: Settings) -> AgentSetup:
         """Raises a `UserError` if the config is invalid, or a key is left with no model at all."""
         self._forget_unused()
-        self._xnnpack = len(set(settings.model_files().values())) <= MOST_WITH_XNNPACK
+        files = settings.model_files()
+        self._xnnpack = len(set(files.values())) <= MOST_WITH_XNNPACK
         digests, refusals, problems = {}, {}, list[str]()
-        for key, path in settings.model_files().items():
+        for key, path in files.items():
             last_good = self._last_good(settings, key, path)
             try:
                 digests[key] = self._validate(settings, key, path, last_good)
@@ -82,7 +83,6 @@ class LastGoodModels:
             raise UserError(*dict.fromkeys(problems))
         models = {key: self._opened[digest] for key, digest in digests.items()}
         Engine(settings, models)
-        files = settings.model_files()
         self._index = {key: [files[key].name, digest] for key, digest in digests.items()}
         return AgentSetup(settings, models, digests, refusals)
 
@@ -102,7 +102,7 @@ class LastGoodModels:
             write_durably(self._folder / "index.json", orjson.dumps(self._index))
             self._written_index = self._index
         for path in self._folder.glob("*.firedamp"):
-            if path.stem not in used and path.stem not in also:
+            if path.stem not in {*used, *also}:
                 path.unlink()
 
     def _forget_unused(self) -> set[str]:

@@ -8,6 +8,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -37,8 +38,7 @@ class Reloader:
         self._config, self._asked = ConfigFile(config), reload
         self.accepted = Counter(config=0, model=0)
         self.refused = Counter(config=0, model=0)
-        self._troubles: dict[str, str | None] = {"config": None, "copies": None}
-        self._earlier: set[str] = set()
+        self._config_refused, self._copy_trouble = False, ""
         self._claimed: Path | None = None
         try:
             self._begin(self._config.load())
@@ -49,26 +49,27 @@ class Reloader:
                 raise
             self._begin(settings)
             log.error("the config is refused, as before; the last good one runs: %s", error)
-            self._troubles["config"] = CONFIG_REFUSED
-        self._report(self.setup, {})
+            self._config_refused = True
+        self._report(known=())
 
     def start(
         self, mailbox: Mailbox, adopt: Callable[[AgentSetup], None], stored: list[str]
     ) -> None:
         """`stored` are the digests of the models that the store's snapshot was taken with."""
         self._keep(stored)
-        watch = partial(self._watch, lambda setup: mailbox.post(partial(adopt, setup)))
-        threading.Thread(target=watch, name="reload", daemon=True).start()
+        self._mailbox, self._adopt = mailbox, adopt
+        threading.Thread(target=self._watch, name="reload", daemon=True).start()
 
     def troubles(self) -> list[str]:
+        """Some may be empty."""
         models = [
             f"{key} runs on its last good model: its file was refused"
             for key in self.setup.refusals
         ]
-        return [*models, *filter(None, self._troubles.values())]
+        return [*models, CONFIG_REFUSED * self._config_refused, self._copy_trouble]
 
     def refused_files(self) -> dict[str, int]:
-        return {"config": int(bool(self._troubles["config"])), "model": len(self.setup.refusals)}
+        return {"config": int(self._config_refused), "model": len(self.setup.refusals)}
 
     def _begin(self, settings: Settings) -> None:
         new_client(settings.mqtt)  # a missing password file or CA is a mistake, not an outage
@@ -76,31 +77,29 @@ class Reloader:
             claim(settings.state_dir)
             self._claimed = settings.state_dir
         check_kind(settings.state_dir, settings.trial)
-        self._versions, self.model_copies = (
-            _file_versions(settings),
-            LastGoodModels(settings.state_dir),
-        )
+        self._versions = _file_versions(settings)
+        self.model_copies = LastGoodModels(settings.state_dir)
         self.setup = self.model_copies.set_up(settings)
 
-    def _watch(self, hand_over: Callable[[AgentSetup], None]) -> None:
+    def _watch(self) -> None:
         retry_at = 0.0
         while True:
             kind = "config" if self._asked.wait(POLL_SECONDS) else "model"
             if kind == "config":
                 self._asked.clear()
             elif not self._models_changed():
-                if self._troubles["copies"] and time.monotonic() > retry_at:
+                if self._copy_trouble and time.monotonic() > retry_at:
                     retry_at = time.monotonic() + KEEP_RETRY_SECONDS
                     self._keep(self._earlier)
                 continue
             try:
-                self._update(kind, hand_over)
+                self._update(kind)
             except Exception as error:
                 bug = not isinstance(error, UserError)
                 log.error("the new %s is refused: %s", kind, error, exc_info=bug)
                 if kind == "config":
                     self._config.refuse(self.setup.settings.state_dir)
-                    self._troubles["config"] = CONFIG_REFUSED
+                    self._config_refused = True
                 self.refused[kind] += 1
 
     def _models_changed(self) -> bool:
@@ -110,7 +109,7 @@ class Reloader:
         time.sleep(SETTLE_SECONDS)
         return versions == _file_versions(self.setup.settings)
 
-    def _update(self, kind: str, hand_over: Callable[[AgentSetup], None]) -> None:
+    def _update(self, kind: str) -> None:
         old = self.setup
         settings = self._config.load() if kind == "config" else old.settings
         if fixed := [k for k in NEED_A_RESTART if getattr(settings, k) != getattr(old.settings, k)]:
@@ -123,18 +122,18 @@ class Reloader:
         untouched = {key for key, path in files.items() if before.get(path) == versions[path]}
         if kind == "config" or new.digests != old.digests:
             self._keep(old.digests.values())
-            hand_over(new)
+            self._mailbox.post(partial(self._adopt, new))
             self.accepted[kind] += 1
         self.setup = new
-        self._report(new, {key: why for key, why in old.refusals.items() if key in untouched})
+        self._report(untouched & old.refusals.keys())
         if kind == "config":
             self._config.accept(settings.state_dir)
-            self._troubles["config"] = None
+            self._config_refused = False
 
-    def _report(self, setup: AgentSetup, known: dict[str, str]) -> None:
-        for key, why in setup.refusals.items():
+    def _report(self, known: Collection[str]) -> None:
+        for key, why in self.setup.refusals.items():
             if key not in known:
-                model = setup.models[key].id
+                model = self.setup.models[key].id
                 log.error("%s: file refused, the last good model (%s) goes on: %s", key, model, why)
                 self.refused["model"] += 1
 
@@ -143,18 +142,16 @@ class Reloader:
         self._earlier = set(earlier)
         try:
             self.model_copies.keep(self._earlier)
-            self._troubles["copies"] = None
+            self._copy_trouble = ""
         except OSError as error:
-            self._troubles["copies"] = f"no copy of the last good models is kept ({error.strerror})"
-            log.error("%s", self._troubles["copies"], extra=about("copies"))
+            self._copy_trouble = f"no copy of the last good models is kept ({error.strerror})"
+            log.error("%s", self._copy_trouble, extra=about("copies"))
 
 
 def _file_versions(settings: Settings) -> _FileVersions:
     versions: _FileVersions = dict.fromkeys(settings.model_files().values())
     for path in versions:
-        try:
+        with suppress(OSError):
             stat = path.stat()
-        except OSError:
-            continue
-        versions[path] = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+            versions[path] = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
     return versions

@@ -72,8 +72,7 @@ class Journal:
             self.snapshot()
 
     def commit_by(self, deadline: float) -> None:
-        if deadline < self._commit_due:
-            self._commit_due = deadline
+        self._commit_due = min(self._commit_due, deadline)
 
     def snapshot(self) -> None:
         """Take a snapshot with the next commit, and commit now."""

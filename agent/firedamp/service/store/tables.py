@@ -13,8 +13,10 @@ from firedamp.service.store.records import Remark, date_of, unpack_entries
 from firedamp.units import format_time
 
 _ALARM_KEYS = ("time", "sensor", "limit", "state", "value", "threshold", "side")
-_ALARM_DETAILS = ("maintenance", "reason", "id", "detail", "key", "late", "held", "crossings")
-_ALARM_WORDS = ("label", "unit", "since", "why", "action")
+_ALARM_DETAILS = (
+    "maintenance", "reason", "id", "detail", "key", "late", "held", "crossings",
+    "label", "unit", "since", "why", "action",
+)  # fmt: skip
 _FORECAST_KEYS = {
     "forecast": "name",
     "forecast_origin": "origin",
@@ -49,7 +51,7 @@ def reading_rows(
 
 
 def alarm_rows(reader: StoreReader, start: float, end: float) -> Iterator[Row]:
-    yield (*_ALARM_KEYS, *_FORECAST_KEYS, *_ALARM_DETAILS, *_ALARM_WORDS)
+    yield (*_ALARM_KEYS, *_FORECAST_KEYS, *_ALARM_DETAILS)
     for _, payload in reader.changes():
         alarm = orjson.loads(payload)
         if not start <= datetime.fromisoformat(alarm["time"]).timestamp() < end:
@@ -58,5 +60,5 @@ def alarm_rows(reader: StoreReader, start: float, end: float) -> Iterator[Row]:
         yield (
             *map(alarm.get, _ALARM_KEYS),
             *map(forecast.get, _FORECAST_KEYS.values()),
-            *map(alarm.get, _ALARM_DETAILS + _ALARM_WORDS),
+            *map(alarm.get, _ALARM_DETAILS),
         )

@@ -24,6 +24,7 @@ PAGE_BYTES = 1024
 """A commit rewrites whole pages, and most commits hold a few hundred bytes."""
 WAL_BYTES = 2**20
 PRUNE_SECONDS = 60.0
+_CORRUPT = "SQLITE_CORRUPT", "SQLITE_NOTADB"
 _DAMAGED = "damaged-{}.db"
 _PRUNE_ALARMS = """
 WITH old AS (
@@ -98,9 +99,9 @@ class StoreWriter:
                 self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def close(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            connection.close()
+        if self._connection:
+            self._connection.close()
+        self._connection = None
 
     @property
     def _wal_bytes(self) -> int:
@@ -120,10 +121,10 @@ class StoreWriter:
             connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         if not has_dates(connection):
             connection.executescript(f"BEGIN; {DATES} COMMIT;")
-        connection.executescript(MINUTES)
         # FULL syncs each commit, so that what was acknowledged outlives a power cut too.
         connection.executescript(
             "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -256;"
+            + MINUTES
         )
         self._limit_wal(connection)
         self._inode = self._path.stat().st_ino
@@ -148,14 +149,12 @@ class StoreWriter:
                 connection.execute("REPLACE INTO state VALUES (?, ?, ?)", (name, row, body))
             if batch.minutes:
                 connection.execute("INSERT INTO minutes VALUES (?, ?)", (now, pack(batch.minutes)))
-            if alarms:
-                connection.executemany("INSERT INTO alarms VALUES (NULL, ?, ?)", alarms)
+            connection.executemany("INSERT INTO alarms VALUES (NULL, ?, ?)", alarms)
             if batch.outbox is not None:
                 connection.execute("DELETE FROM outbox")
-            if waiting := batch.changes if batch.outbox is None else batch.outbox:
-                connection.executemany("REPLACE INTO outbox VALUES (?, ?, ?, ?)", waiting)
-            if batch.delivered:
-                connection.executemany("DELETE FROM outbox WHERE number = ?", zip(batch.delivered))
+            waiting = batch.changes if batch.outbox is None else batch.outbox
+            connection.executemany("REPLACE INTO outbox VALUES (?, ?, ?, ?)", waiting)
+            connection.executemany("DELETE FROM outbox WHERE number = ?", zip(batch.delivered))
         if "snapshot" in states:
             self._covered = row or 0
         self._unpruned_bytes += len(entries) + sum(len(payload) for _, payload in alarms)
@@ -165,10 +164,8 @@ class StoreWriter:
         self._limit_wal(connection)  # a reload may have changed the limits
         allowed_pages = (self.limits.max_size - 2 * self._wal_bytes) // PAGE_BYTES
         while True:
-            pages, free = (
-                connection.execute(f"PRAGMA {name}").fetchone()[0]
-                for name in ("page_count", "freelist_count")
-            )
+            query = "SELECT * FROM pragma_page_count, pragma_freelist_count"
+            [(pages, free)] = connection.execute(query)
             crowded = pages - free > allowed_pages
             if not self._delete_oldest(connection, inf if crowded else now - self.limits.max_age):
                 break
@@ -201,12 +198,7 @@ class StoreWriter:
             self.size_bytes = sum(file.stat().st_size for file in folder.glob(f"{FILE_NAME}*"))
             self.damaged, self.pruning_trouble = damaged_files(folder), None
         except Exception as error:
-            if _is_corruption(error):
+            if getattr(error, "sqlite_errorname", "").startswith(_CORRUPT):
                 raise
             self.pruning_trouble = f"old readings cannot be deleted from the store ({error})"
             log.error("%s", self.pruning_trouble, extra=about("pruning"))
-
-
-def _is_corruption(error: Exception) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
