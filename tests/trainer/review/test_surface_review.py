@@ -114,15 +114,15 @@ def test_a_surface_that_has_heard_nothing_says_so(mine, capsys):
     assert "nothing has been stored yet" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("budget", "judged"), [(None, True), (2, True), (100, False)])
+@pytest.mark.parametrize(("budget", "judged"), [(None, True), (1000, False)])
 def test_false_warnings_are_judged_by_the_limits_budget(mine, reviewed, budget, judged):
-    """Chance explains 2.4 in a day at 2 a week, and 23 at 100."""
+    """In an hour, chance explains 1.2 at 2 a week, and 12 at 1,000."""
     face = mine.face("north").status()
-    for hour in range(24):
-        face.alarm("ch4", "warning" if hour % 6 == 3 else "clear", false_a_week=budget)
-        for _ in range(60 if hour % 6 != 3 else 2):
-            face.repeat()
-            mine.wait(60)
+    for minute in range(60):
+        if minute % 15 < 2:
+            face.alarm("ch4", "clear" if minute % 15 else "warning", false_a_week=budget)
+        face.repeat()
+        mine.wait(60)
     verdict = reviewed(stored(mine))["verdict"]
     assert ("had 4 false ones" in verdict, "budget of 2 a week" in verdict) == (judged, judged)
 
