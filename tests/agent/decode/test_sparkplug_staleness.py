@@ -191,6 +191,15 @@ def test_a_birth_is_asked_for_on_connecting_though_the_node_says_nothing(topic):
     assert host.asked == [1000]
 
 
+def test_no_birth_is_asked_for_until_the_brokers_queue_is_over():
+    host = Host("spBv1.0/mine/#", rebirth=True)
+    host.decoder, host.asked = Decoder(host.sensors), []
+    host.hear(host.node.data(co=6), stored=True)
+    host.wait(5)
+    host.connect()
+    assert host.asked == [5]
+
+
 def test_a_birth_is_asked_for_before_a_steady_value_would_go_silent():
     host = Host(rebirth=True)
     host.wait(400)

@@ -204,7 +204,8 @@ class SparkplugFormat(Format):
         found += [(-inf, LinkLost(now, wall, s.name, MISSED)) for s in stale if not s.last.holds]
         if may_ask and self._births.lacks_birth(address, update):
             self._rebirths.want(node)
-            self._ask(now, wall)
+            if not arrival.stored:  # or the birth may overtake the queue, and misread the rest
+                self._ask(now, wall)
 
     def _read_metrics(
         self, device: _Device, source: Source, born: bool, update: NodeUpdate, arrival: Arrival
