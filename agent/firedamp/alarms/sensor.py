@@ -149,7 +149,7 @@ class Sensor(Stateful):
         value, now, dated = reading.value, reading.now, reading.time is not None
         time = reading.wall if reading.time is None else reading.time
         alarm_only, usual_gap = reading.alarm_only, self._silence.usual_gap
-        place, turn = (Place.LATE, None) if alarm_only else self._place(reading, time, out)
+        place, turn = (Place.LATE, None) if alarm_only else self._place(reading, time, dated, out)
         age, until, stale = evidence or self._evidence(reading, place, usual_gap)
         if place is Place.REPEAT:
             self.rejected["repeat"] += 1
@@ -273,10 +273,10 @@ class Sensor(Stateful):
         return self.heard + self.max_silence if self._doubt and self.stale else self.fresh_until
 
     def _place(
-        self, reading: Reading, time: float, out: list[Message]
+        self, reading: Reading, time: float, dated: bool, out: list[Message]
     ) -> tuple[Place, Turn | None]:
         gain = time - self.order.date(reading.now)
-        place, turn = self.order.place(time, reading.value, reading.now, reading.stored)
+        place, turn = self.order.place(time, reading.value, reading.now, reading.stored, dated)
         if turn and turn is not Turn.DISMISSED:
             out.append(Notice(f"{self.name}: clock reset {turn.value}, to {format_time(time)}"))
             self.recent.clear()
@@ -284,7 +284,7 @@ class Sensor(Stateful):
             self._silence.hear(reading.now)
         if self.plan.trial and gain > 0:
             self._gained += gain
-        return Place.LATE if place is Place.REPEAT and reading.time is None else place, turn
+        return Place.LATE if place is Place.REPEAT and not dated else place, turn
 
     def _evidence(self, reading: Reading, place: Place, usual_gap: float) -> Evidence:
         """A reading is current on a confirmed clock, unless it is late or `max_silence` old.

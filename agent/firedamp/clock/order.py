@@ -47,7 +47,7 @@ class Order(Stateful):
 
     >>> order = Order(max_jump=60, patience=60)
     >>> readings = (1000, 0), (4e9, 10), (1020, 20), (1005, 21), (5000, 30), (5010, 31), (5020, 32)
-    >>> [order.place(time, 0.3, now)[0].name for time, now in readings]
+    >>> [order.place(time, 0.3, now, False, True)[0].name for time, now in readings]
     ['NEWEST', 'AHEAD', 'NEWEST', 'LATE', 'AHEAD', 'AHEAD', 'NEWEST']
     """
 
@@ -77,8 +77,9 @@ class Order(Stateful):
         self._count = 0
 
     def place(
-        self, time: float, value: float, now: float, stored: bool = False
+        self, time: float, value: float, now: float, stored: bool, dated: bool
     ) -> tuple[Place, Turn | None]:
+        """A reading that is not `dated` has the gateway's date, which may be set back."""
         offset = time - now
         ahead = -inf < self._offset < offset - self._max_jump
         reading, follows = complex(time, value), time > self.newest and not ahead
@@ -97,7 +98,7 @@ class Order(Stateful):
             return Place.AHEAD if ahead else Place.LATE, None
         if self.newest > -inf:
             self.period.add(step := time - self.newest)
-            self._elapsed += max(step, now - self.heard) if strays.readings else step
+            self._elapsed += max(step, now - self.heard) if strays.readings or not dated else step
         self.newest, self.heard, self._strays, self._leapt = time, now, Strays(), False
         if not stored or self._offset > -inf:  # a retained first reading may be of any age
             self._offset = max(self._offset, offset)

@@ -73,9 +73,10 @@ class Pace(Stateful):
 
     def _whole(self) -> list[Arrival]:
         """The last arrival may be a batch that is not over."""
-        arrivals = self.arrivals
-        partial = len(arrivals) > 1 and arrivals[-1].readings < arrivals[-2].readings
-        return arrivals[:-1] if partial else arrivals
+        match self.arrivals:
+            case [*_, before, last] if last.readings < before.readings:
+                return self.arrivals[:-1]
+        return self.arrivals
 
 
 class Period(Stateful):
