@@ -55,8 +55,11 @@ class Pace(Stateful):
         while len(self._whole()) > PACE_ARRIVALS + 1 and now - arrivals[1].ended >= MEMORY_SECONDS:
             del arrivals[0]
 
-    def steady(self) -> tuple[float, Arrival] | None:
-        """If the last arrivals have kept pace: their highest offset, and the most delayed."""
+    def steady(self) -> tuple[float, float] | None:
+        """If the last arrivals have kept pace: their highest offset, and a bound on the clock's.
+
+        The bound is from the most delayed of them. Drift widens it, so it is as at time zero.
+        """
         if len(arrivals := self._whole()) < PACE_ARRIVALS:
             return None
         offsets = [each.offset for each in arrivals]
@@ -69,7 +72,7 @@ class Pace(Stateful):
             fit = correlation([each.ended for each in arrivals], offsets) ** 2
             if fit * (len(offsets) - 2) > STEADY_ERRORS**2 * (1 - fit):
                 return None
-        return highest, arrivals[offsets.index(lowest)]
+        return highest, lowest + DELAY_SECONDS - DRIFT * arrivals[offsets.index(lowest)].ended
 
     def _whole(self) -> list[Arrival]:
         """The last arrival may be a batch that is not over."""
@@ -96,7 +99,7 @@ class Period(Stateful):
 
     @property
     def seconds(self) -> float:
-        return min(self._intervals, default=0.0)
+        return min(self._intervals, default=0)
 
     def add(self, interval: float) -> None:
         self._intervals = [*self._intervals[-2:], interval]

@@ -49,9 +49,9 @@ class Clock(Stateful):
             self._pace.add(now, offset)
         first = self._first and (self._time == -inf or not stored)
         if steady := self._pace.steady():
-            highest, most_delayed = steady
+            highest, bound = steady
             self._follow_back(highest, right, drift)
-            self._highest = most_delayed.offset + DELAY_SECONDS - DRIFT * most_delayed.ended
+            self._highest = max(bound, highest - drift)
         elif first and abs(offset - right) <= DELAY_SECONDS and offset >= self._offset:
             # It may be the oldest of a batch, so the clock may be as far on as the date.
             self._highest = max(offset, right) + DELAY_SECONDS - drift
