@@ -1,4 +1,4 @@
-"""Dockerfile.arm, built and run by buildah on a base from debootstrap, with no registry."""
+"""Dockerfile.arm, built and run by buildah on a base of Debian's own packages, with no registry."""
 
 import ast
 import json
@@ -27,23 +27,32 @@ def pip_settings():
     return wanted, settings.get("cert", "/etc/ssl/certs/ca-certificates.crt")
 
 
+def unpack_debian(root, folder, *packages):
+    """These and all that they depend on. Their scripts are not run, which takes far longer."""
+    (folder / "partial").mkdir()
+    (folder / "status").touch()
+    state = f"Dir::State::status={folder}/status", f"Dir::Cache::archives={folder}"
+    options = [f"-o{each}" for each in (*state, "Dir::Cache::pkgcache=", "APT::Sandbox::User=root")]
+    only = "--yes", "--download-only", "--no-install-recommends"
+    run(tool("apt-get"), *options, "install", *only, *packages)
+    for package in folder.glob("*.deb"):
+        run("dpkg", "--extract", package, root)
+    run("rm", "-r", root / "usr/share/doc", root / "usr/share/locale")
+
+
 @pytest.fixture(scope="module")
 def buildah(tmp_path_factory):
     """The command, with a storage of its own that holds the built image."""
-    program, debootstrap = tool("buildah"), tool("debootstrap")
+    program = tool("buildah")
     if os.geteuid():
-        lacking("debootstrap needs root")
+        lacking("buildah needs root here")
     folder = tmp_path_factory.mktemp("image")
     storage = ("--storage-driver", "vfs", "--root", folder / "store", "--runroot", folder / "run")
     buildah = (program, *storage)
 
     container = run(*buildah, "from", "scratch").strip()
     base = Path(run(*buildah, "mount", container).strip())
-    query = ("indextargets", "--format", "$(REPO_URI)", "Label: Debian", "Codename: bookworm")
-    mirror = run(tool("apt-get"), *query).split()[:1]
-    options = ("--variant=minbase", "--include=python3-pip", f"--cache-dir={folder}")
-    run(debootstrap, *options, "bookworm", base, *mirror)
-    run("rm", "-r", base / "var/cache/apt", base / "var/lib/apt/lists", base / "usr/share/doc")
+    unpack_debian(base, folder, "python3-pip", "libstdc++6", "dash", "coreutils", "base-files")
     settings, certificates = pip_settings()
     lines = [f"{key} = {value}" for key, value in (settings | {"cert": "/etc/pip.crt"}).items()]
     (base / "etc/pip.conf").write_text("\n".join(["[global]", *lines]))

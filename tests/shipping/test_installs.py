@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import zipfile
 
 import pytest
 
@@ -30,17 +31,26 @@ def git_url(folder):
     return f"git+{folder.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
 def test_an_installed_agent_serves_a_model_without_tensorflow(
-    source, model, mosquitto, tmp_path, monkeypatch
+    model, mosquitto, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("PYTHONPATH", raising=False)
     python, command = tmp_path / "venv/bin/python", tmp_path / "venv/bin/firedamp"
     run(sys.executable, "-m", "venv", "--without-pip", "venv")
     pinned = ("--no-compile", "--constraint", ROOT / "constraints.txt")
-    run(*PIP, "--python", python, "install", *pinned, source(tmp_path / "source"))
+    run(*PIP, "--python", python, "install", *pinned, git_url(tmp_path / "source"))
     shutil.rmtree(tmp_path / "source")
+    # A wheel that is built in the checkout holds the very same, so this is its test too.
+    [packages] = tmp_path.glob("venv/lib/*/site-packages")
+    with zipfile.ZipFile(wheel(tmp_path / "dist")) as built:
+        held = {name: built.read(name) for name in built.namelist() if ".dist-info/" not in name}
+    installed = [path for path in packages.glob("firedamp*/**/*") if path.is_file()]
+    assert held == {
+        str(path.relative_to(packages)): path.read_bytes()
+        for path in installed
+        if ".dist-info/" not in str(path)
+    }
 
     assert str(tmp_path) in run(python, "-c", "import firedamp; print(firedamp.__file__)")
     assert "No module named" in run(python, "-c", "import tensorflow", status=1)
