@@ -4,8 +4,6 @@ import shutil
 import sys
 import zipfile
 
-import pytest
-
 from rig.agent import Agent
 from rig.needs import ROOT, tool
 from rig.release import face, forecasts, run

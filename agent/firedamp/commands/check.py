@@ -5,7 +5,7 @@ import argparse
 from firedamp.commands.arguments import add_config_option, seconds_argument
 from firedamp.commission.diagnosis import Findings, diagnose
 from firedamp.errors import UserError
-from firedamp.text import counted, printable
+from firedamp.text import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,13 +19,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    findings = Findings(_print)
+    findings = Findings()
     diagnose(arguments.config, arguments.listen, findings)
     if findings.problems:
         raise UserError(f"{counted(findings.problems, 'problem')} with {arguments.config}")
     print("No problems.")
     return 0
-
-
-def _print(verdict: str, text: str) -> None:
-    print(f"{verdict:<8}{printable(text)}", flush=True)

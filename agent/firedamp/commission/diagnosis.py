@@ -1,7 +1,7 @@
 """Try a config as the agent would use it, and find every problem, each with its fix."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -25,16 +25,17 @@ from firedamp.engine.wiring import Wiring
 from firedamp.errors import UserError
 from firedamp.models.file import file_stem, read_model
 from firedamp.service.mqtt.connection import connected, explain_downgrade
-from firedamp.text import counted
+from firedamp.text import counted, printable
 
 
 class Findings:
-    """Passes on each finding as it is made, since a broker may take a while to answer."""
+    """Prints each finding as it is made, since a broker may take a while to answer."""
 
-    def __init__(self, say: Callable[[str, str], None]) -> None:
-        self.say = say
-        """Takes a verdict, such as `ok` or `note`, and the finding's text."""
-        self.problems = 0
+    problems = 0
+
+    def say(self, verdict: str, text: str) -> None:
+        """A verdict is such as `ok` or `note`."""
+        print(f"{verdict:<8}{printable(text)}", flush=True)
 
     def problem(self, text: str) -> None:
         self.problems += 1

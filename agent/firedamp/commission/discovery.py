@@ -1,6 +1,6 @@
 """Collect the messages that `discover` receives, and work out the config that reads them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -76,10 +76,10 @@ class Discovery:
         self, timezone: str = "UTC"
     ) -> tuple[dict[str, Candidate], dict[str, Delivery], list[str]]:
         """The sensors by name, what each delivered, and sentences for the head of the config."""
-        by_topic: dict[str, list[Received]] = {}
+        by_topic = defaultdict(list)
         for received in self._kept:
             if not received.topic.startswith(SPARKPLUG_PREFIX):
-                by_topic.setdefault(received.topic, []).append(received)
+                by_topic[received.topic].append(received)
         found = list(self._sparkplug.candidates.values())
         unread, empty = dict(self._sparkplug.unread), {}
         for topic, messages in sorted(by_topic.items()):

@@ -7,7 +7,8 @@ split goes silent, while two that are merged clear each other's alarms.
 """
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from firedamp.commission.records import MAX_KEY, PayloadRecord, is_reading
@@ -40,11 +41,11 @@ def id_paths(
 ) -> tuple[list[Steps], list[Steps]]:
     """The keys that are ids, and those that may be. The format itself names the `known`."""
     records = records[:_MAX_RECORDS_JUDGED]
-    seen: dict[Steps, list[Any]] = {}
+    seen = defaultdict(list)
     for record in records:
         for path, value in (record.context | record.values).items():
             if path and path not in record.dates and value not in (None, ""):
-                seen.setdefault(path, []).append(value)
+                seen[path].append(value)
     one_a_message = len({each.message for each in records}) == len(records)
     chosen, names, numbers = [], [], []
     for path, codes in seen.items():
@@ -72,10 +73,10 @@ def id_paths(
     names.sort(key=lambda path: role_of(path) is Role.UNIT)
     doubtful = []
     for path in (names + numbers)[:_MAX_KEYS_TRIED]:
-        groups: dict[Hashable, list[PayloadRecord]] = {}
+        groups = defaultdict(list)
         for record in records:
             if record.values.keys() - {path} and not record.lacks(path):
-                groups.setdefault(tuple(map(record.at, chosen)), []).append(record)
+                groups[tuple(map(record.at, chosen))].append(record)
         mixed = [group for group in groups.values() if len({each.at(path) for each in group}) > 1]
         is_name = path in names and (mixed or _is_gas_name(*set(seen[path])))
         if is_name or any(_goes_round(path, each) for each in mixed):

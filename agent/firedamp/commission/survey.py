@@ -1,7 +1,7 @@
 """Work out from a topic's payloads which sensors it carries, and how each is read."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -71,10 +71,10 @@ def survey(topic: str, messages: Sequence[Received], timezone: str = "UTC") -> l
     """`timezone` is the mine's, for devices that send local time."""
     kinds = Counter(format_of(each.payload) for each in messages)
     kind = max(kinds, key=lambda each: (kinds[each], each != "json"))
-    by_list: dict[Steps | None, list[PayloadRecord]] = {}
+    by_list = defaultdict(list)
     for received in messages:
         for record in records_of(kind, received):
-            by_list.setdefault(record.path, []).append(record)
+            by_list[record.path].append(record)
     found: dict[Hashable, list[_Place]] = {}
     every_id: list[Steps] = []
     # The lists come first, since a key of the message that says whose they are is no sensor.

@@ -73,21 +73,20 @@ def shown(episode: Episode) -> Payload:
 
 
 def _face(mine: Mine, name: str, face: Face, now: float) -> FaceView:
-    gateway = face.gateway
-    contact = gateway.contact(now) if mine.listening else "not_listening"
+    contact = face.contact(now) if mine.listening else "not_listening"
     cards = Cards(mine, name, now, BLIND.get(contact, "no news")).all()
-    status = gateway.status.message if gateway.status else {}
+    status = face.status.message if face.status else {}
     problems = list(status["problems"]) if contact == "online" else []
-    if shared := now < gateway.shared_until:
+    if shared := now < face.shared_until:
         problems.append(
             "two gateways share this name, or one was just restored: the worse is shown"
         )
     if unreadable := abs(now - face.alarm_refused) < LIFETIME_SECONDS:
         problems.append("some of its alarms cannot be shown: see the log of firedamp watch")
-    if contact == "no_contact" and gateway.behind and now - face.heard < LIFETIME_SECONDS:
-        late = rough_duration(abs(gateway.behind[0] - gateway.ahead_seconds))
+    if contact == "no_contact" and face.behind and now - face.heard < LIFETIME_SECONDS:
+        late = rough_duration(abs(face.behind[0] - face.ahead_seconds))
         problems.append(f"its messages are {late} old: the link lags, or a clock was set")
-    elif abs(ahead := gateway.ahead_seconds) > 3 * TOLERANCE_SECONDS:
+    elif abs(ahead := face.ahead_seconds) > 3 * TOLERANCE_SECONDS:
         side = "ahead of" if ahead > 0 else "behind"
         problems.append(f"its clock is {rough_duration(abs(ahead))} {side} the surface's")
     doubt = ["unknown"] * (contact != "online" or unreadable or shared or not cards)

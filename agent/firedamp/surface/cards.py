@@ -28,12 +28,12 @@ class Cards:
 
     def __init__(self, mine: Mine, name: str, now: float, silence: str) -> None:
         self._mine, self._name, self._now, self._silence = mine, name, now, silence
-        self._gateway, self._changes = mine.faces[name].gateway, mine.faces[name].changes
+        self._face = mine.faces[name]
 
     def all(self) -> list[Payload]:
         sensors: dict[str, dict[str, list[Held]]] = defaultdict(lambda: defaultdict(list))
         cards = []
-        for held in self._gateway.held.values():
+        for held in self._face.held.values():
             if held.kind == "estimate":
                 cards.append(estimate_card(self._output(held)))
             elif held.kind != "status":
@@ -53,7 +53,7 @@ class Cards:
         if limits:
             trouble = next((limit["reason"] for limit in limits if limit["doubted"]), None)
         else:
-            heard = reading and self._gateway.is_current(of["reading"][0], self._now)
+            heard = reading and self._face.is_current(of["reading"][0], self._now)
             trouble = None if current else (heard and reading["reason"]) or self._silence
         foreseen = {chance["name"] for each in forecasts for chance in each["limits"]}
         if not trouble and foreseen - {None, *(limit["name"] for limit in limits)}:
@@ -85,20 +85,20 @@ class Cards:
 
     def _newest(self, of: dict[str, list[Held]]) -> tuple[TimedValue | None, bool, float]:
         """The newest value in any message, whether it is current, and the sensor's own present."""
-        gateway, now = self._gateway, self._now
+        face, now = self._face, self._now
         newest, current, arrived, presents = None, False, -inf, []
         for held in of["forecast"] + of["reading"]:
             time, value = ("time", "value") if held.kind == "reading" else ("origin", "last")
             if not held.message[time] or held.message[value] is None:
                 continue
             found = TimedValue(seconds(held.message[time]), held.message[value])
-            sound = gateway.state(held, now) == "ok"
+            sound = face.state(held, now) == "ok"
             if not (held.retained or held.message["reason"]):
                 presents.append((sound, found.time + now - held.arrived))
             # A forecast's last value serves only where the gateway sends no readings.
             if held.kind == "reading" or not (of["reading"] or (newest and newest > found)):
                 newest, current, arrived = found, sound, held.arrived
-        _, present = max(presents, default=(False, now + gateway.ahead_seconds))
+        _, present = max(presents, default=(False, now + face.ahead_seconds))
         for held in of["alarm"]:  # a change does not wait for the next reading
             if held.message["value"] is not None and held.message["state"] != "unknown":
                 found = TimedValue(changed_at(held), held.message["value"])
@@ -107,8 +107,8 @@ class Cards:
         return newest, current, max(present, newest.time) if newest else present
 
     def _limit(self, held: Held, newest: TimedValue | None) -> Payload:
-        message, gateway = held.message, self._gateway
-        state, current = gateway.state(held, self._now), gateway.is_current(held, self._now)
+        message, face = held.message, self._face
+        state, current = face.state(held, self._now), face.is_current(held, self._now)
         reason = message["reason"] if current else self._silence
         limit = message | {"name": held.names[1], "low": message["side"] == "low"}
         limit["acknowledged"] = None
@@ -133,14 +133,14 @@ class Cards:
             "time": time,
             "since": seconds(message["since"]) if message["since"] else time,
             "expected": seconds(forecast["origin"]) + after if after else None,
-            "changes": dict(self._changes.get(held.names, {})),
+            "changes": dict(self._face.changes.get(held.names, {})),
         }
 
     def _output(self, held: Held) -> Payload:
         """A forecast or an estimate."""
         message, origin = held.message, held.message["origin"]
         message = message | {"name": held.names[0], "origin": origin and seconds(origin)}
-        if not self._gateway.is_current(held, self._now):
+        if not self._face.is_current(held, self._now):
             message |= {"status": "no_data", **Problem(self._silence)._asdict()}
         fallen_back = (message["status"], message["model"]) == ("ok", "online-fallback")
         return believed(message) | {"fallen_back": fallen_back}

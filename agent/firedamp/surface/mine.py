@@ -4,6 +4,8 @@ import secrets
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from math import ceil, inf
+from statistics import mode
+from typing import cast
 
 from firedamp.episodes import ALARMING, GAP, Episode, dated, doubt_alarm, removal
 from firedamp.errors import UserError
@@ -36,9 +38,8 @@ def changed_at(alarm: Held) -> float:
 
 
 @dataclass(slots=True)
-class Face:
-    gateway: Gateway
-    heard: float
+class Face(Gateway):
+    heard: float = -inf
     """When it last gave a sign of life."""
     span: tuple[SpanState, float] | None = None
     online_since: float = inf
@@ -59,8 +60,8 @@ class Face:
             return []
         return [
             topic
-            for topic, held in self.gateway.held.items()
-            if now - held.arrived > ORPHAN_SECONDS and not self.gateway.is_current(held, now)
+            for topic, held in self.held.items()
+            if now - held.arrived > ORPHAN_SECONDS and not self.is_current(held, now)
         ]
 
 
@@ -69,12 +70,12 @@ class Mine:
 
     def __init__(self, store: SurfaceWriter, timezone: str | None = None) -> None:
         self.store, self._timezone = store, timezone
-        self.subscriber = Subscriber(parse)
+        self.subscriber = Subscriber(parse, Face)
         self.logbook = Logbook(store.episodes("settled = ?", inf), store.newest_changes(MAX_SEEN))
         self.client_id = store.state("client_id") or f"firedamp-watch-{secrets.token_hex(4)}"
         self.version = 0
         """Rises when something has happened that the page must show, and a kill must not undo."""
-        self.faces: dict[str, Face] = {}
+        self.faces = cast(dict[str, Face], self.subscriber.gateways)
         self.listening_since = inf
         self.received = 0
         self.refused: Counter[str] = Counter()
@@ -89,9 +90,8 @@ class Mine:
     @property
     def timezone(self) -> str | None:
         """As it was given, or else as most gateways have it."""
-        statuses = [face.gateway.status for face in self.faces.values()]
-        zones = Counter(zone for each in statuses if each and (zone := each.message["timezone"]))
-        return self._timezone or max(zones, key=zones.__getitem__, default=None)
+        zones = [each.status.message["timezone"] for each in self.faces.values() if each.status]
+        return self._timezone or mode([*filter(None, zones)] or [None])
 
     @property
     def unsaved(self) -> bool:
@@ -120,7 +120,7 @@ class Mine:
         if name in self._removed and retained:  # what the broker keeps does not bring a face back
             return
         face = self.faces.get(name)
-        old, why = face.gateway.held.get(topic) if face else None, "no room"
+        old, why = face.held.get(topic) if face else None, "no room"
         try:
             if payload and not old and root == "firedamp":
                 self._check_room(face, topic, kind)
@@ -135,10 +135,14 @@ class Mine:
             self._forget(name, topic, old, now)
         if not new:
             return
-        face = face or self._add_face(name, now)
+        if not face:
+            face = self.faces[name]
+            face.heard, face.span = now, ("no_contact", now)
+            self._removed = [each for each in self._removed if each != name]
+            self.version += 1
         if not retained:
             # The broker may have kept an alarm for days, while `watch` was away.
-            sent_by = min(new.expires - face.gateway.ahead_seconds, now)
+            sent_by = min(new.expires - face.ahead_seconds, now)
             face.heard = max(face.heard, sent_by) if kind == "alarm" else now
         hear = self._hear_alarm if kind == "alarm" else self._hear_other
         hear(name, topic, new, old)
@@ -148,7 +152,7 @@ class Mine:
         if abs(now - self.listening_since) < SETTLE_SECONDS or not self.listening:
             return
         for name, face in self.faces.items():
-            contact = face.gateway.contact(now)
+            contact = face.contact(now)
             face.online_since = min(face.online_since, now) if contact == "online" else inf
             state, start = face.span or (contact, min(self.listening_since, now))
             if now < start:  # the clock was set back
@@ -168,9 +172,7 @@ class Mine:
         self._saved_version = self.version
         for episode in self.logbook.take_changed():
             self.store.set_episode(episode)
-        faces = {
-            name: [face.heard, face.gateway.ahead_seconds] for name, face in self.faces.items()
-        }
+        faces = {name: [face.heard, face.ahead_seconds] for name, face in self.faces.items()}
         states = {"faces": faces, "removed": self._removed, "client_id": self.client_id}
         states |= {"timezone": self.timezone, "listened": now if self.listening else None}
         for name, body in states.items():
@@ -181,7 +183,7 @@ class Mine:
     def store_again(self) -> None:
         """Give a new store all that stands."""
         for name, face in self.faces.items():
-            for topic, held in face.gateway.held.items():
+            for topic, held in face.held.items():
                 self.store.hold(topic, held.arrived, held.message)
                 if held.kind == "alarm":
                     self._record(name, held, held.message, changed_at(held))
@@ -204,14 +206,14 @@ class Mine:
             raise UserError("No such face is listed.")
         if not self.listening:
             raise UserError("Without the broker, nobody can tell whether this face is running.")
-        whole = face.gateway.contact(now) != "online"
-        topics = list(face.gateway.held) if whole else face.orphans(now)
+        whole = face.contact(now) != "online"
+        topics = list(face.held) if whole else face.orphans(now)
         if not (whole or topics):
             raise UserError("This face is online. Stop its agent first.")
         for topic in topics:
-            self._forget(name, topic, face.gateway.held.pop(topic), now)
+            self._forget(name, topic, face.held.pop(topic), now)
         if whole:
-            del self.faces[name], self.subscriber.gateways[name]
+            del self.faces[name]
             self._removed = [*self._removed[-MAX_FACES:], name]
             self.store.set_span(name, "removed", now, now)
             self.logbook.doubt(name, "", None, now)
@@ -223,8 +225,7 @@ class Mine:
 
     def _restore(self) -> None:
         for name, (heard, *_, ahead) in (self.store.state("faces") or {}).items():
-            gateway = self.subscriber.gateways[name] = Gateway(ahead_seconds=ahead)
-            self.faces[name] = Face(gateway, heard)
+            self.faces[name] = Face(heard=heard, ahead_seconds=ahead)
         for topic, arrived, payload in self.store.held():
             if topic.split("/")[1] in self.faces:
                 self.subscriber.hear(topic, payload, arrived, retained=True)
@@ -234,31 +235,19 @@ class Mine:
 
     def _check_room(self, face: Face | None, topic: str, kind: str) -> None:
         share = 1 if kind in ("alarm", "status") else FIGURES_SHARE
-        topics = sum(len(each.gateway.held) for each in self.faces.values())
-        full = (
-            len(face.gateway.held) >= share * MAX_TOPICS_A_FACE
-            if face
-            else len(self.faces) >= MAX_FACES
-        )
+        topics = sum(len(each.held) for each in self.faces.values())
+        full = len(face.held) >= share * MAX_TOPICS_A_FACE if face else len(self.faces) >= MAX_FACES
         if full or topics >= share * MAX_TOPICS or len(topic) > MAX_TOPIC_LENGTH:
             raise ValueError("there is no room for another face or topic, or its name is too long")
 
-    def _add_face(self, name: str, now: float) -> Face:
-        gateway = self.subscriber.gateways[name]
-        self.faces[name] = face = Face(gateway, heard=now, span=("no_contact", now))
-        if name in self._removed:
-            self._removed.remove(name)
-        self.version += 1
-        return face
-
     def _hear_alarm(self, name: str, topic: str, new: Held, old: Held | None) -> None:
         message, (sensor, limit), face = new.message, new.names, self.faces[name]
-        state, taken = message["state"], face.gateway.held[topic] is new
+        state, taken = message["state"], face.held[topic] is new
         alarmed = new.arrived if state in ALARMING else None
         self.store.describe(
             name, sensor, label=message["label"], unit=message["unit"], alarmed=alarmed
         )
-        shared = new.arrived < face.gateway.shared_until
+        shared = new.arrived < face.shared_until
         repeat = old and all(old.message[key] == message[key] for key in ("id", "state", "time"))
         before, time = old.message["state"] if old else None, changed_at(new)
         message = message | {"sensor": sensor, "limit": limit, "taken": taken}
@@ -277,7 +266,7 @@ class Mine:
             self._record(name, new, message, time)
             if old and taken and before != state and not message["maintenance"]:
                 face.changes[new.names][state] += 1
-        skews = face.gateway.ahead_seconds, face.skews.get(sensor, 0.0)
+        skews = face.ahead_seconds, face.skews.get(sensor, 0.0)
         until = None if taken or not old else dated(old.message, changed_at(old), *skews)
         self.logbook.hear(name, message, dated(message, time, *skews), new.arrived, until)
 
@@ -308,7 +297,7 @@ class Mine:
             face.forecast_until[sensor] = seconds(message["expires"])
             # The first release sends no readings, but a forecast names the one that it starts from.
             reading = f"firedamp/{name}/{topic_of('reading', sensor)}"
-            if (last := message["last"]) is not None and reading not in face.gateway.held:
+            if (last := message["last"]) is not None and reading not in face.held:
                 origin = seconds(message["origin"])
                 self.store.add_reading(name, sensor, origin, new.arrived, {"value": last})
                 self.logbook.read(name, sensor, last, last, True, last)
@@ -327,7 +316,7 @@ class Mine:
             return
         time = seconds(message["time"])
         if not (reason or new.retained):
-            fresh = new.expires - face.gateway.ahead_seconds - now
+            fresh = new.expires - face.ahead_seconds - now
             self.store.describe(name, sensor, max_silence=ceil(fresh / 60) * 60)
         if all(message[key] == before.get(key) for key in ("time", "value", "min", "max")):
             return

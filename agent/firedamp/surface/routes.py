@@ -83,11 +83,11 @@ def start_http(config: HttpConfig, desk: Desk, access: Access) -> Server:
 
 
 def _history(query: Mapping[str, str], reader: SurfaceReader, desk: Desk) -> Payload:
-    face, sensor, now = query.get("face", ""), query.get("sensor", ""), desk.clock()
+    face, sensor = query.get("face", ""), query.get("sensor", "")
     if (face, sensor) not in desk.mine.store.known:
         raise UserError("face and sensor: no such sensor has been heard")
     cards = (card for view in desk.views() if view.name == face for card in view.cards)
-    end = next((card["now"] for card in cards if card["name"] == sensor), None) or now
+    end = next((card["now"] for card in cards if card["name"] == sensor), None) or desk.clock()
     start = end - seconds_asked(query)
     ahead = known.skews.get(sensor, 0.0) if (known := desk.mine.faces.get(face)) else 0.0
     found = reader.readings(face, sensor, start)

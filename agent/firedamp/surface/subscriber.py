@@ -198,10 +198,14 @@ class Subscriber:
     `now` is always the subscriber's own date, as from `time.time()`.
     """
 
-    def __init__(self, parse: Callable[[str, bytes | str], Any] | None = None) -> None:
-        """`parse` takes a kind and a payload, in place of `json.loads`."""
+    def __init__(
+        self,
+        parse: Callable[[str, bytes | str], Any] = lambda _kind, payload: json.loads(payload),
+        gateway_type: type[Gateway] = Gateway,
+    ) -> None:
+        """A subclass of `Gateway` can keep more of each."""
         self.gateways: dict[str, Gateway] = {}
-        self._parse = parse or (lambda _kind, payload: json.loads(payload))
+        self._parse, self._gateway_type = parse, gateway_type
 
     def hear(
         self, topic: str, payload: bytes | str, now: float, retained: bool = False
@@ -233,7 +237,7 @@ class Subscriber:
                 old.ended = True
             raise ValueError(f"not a firedamp {kind}: {error!r}") from None
 
-        gateway = gateway or self.gateways.setdefault(name, Gateway())
+        gateway = gateway or self.gateways.setdefault(name, self._gateway_type())
         gateway.cut &= retained or kind != "alarm"  # all else goes up by another connection
         if kind == "alarm":
             gateway.hear_alarm(topic, new, old)

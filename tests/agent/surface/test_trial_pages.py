@@ -19,6 +19,7 @@ def test_a_gateways_page_says_trial_also_once_it_is_stale(page, size):
         face.feel(trial=True)
         expect(page.get_by_text("This is not a live mine")).to_be_in_viewport()
         expect(page).to_have_title("All clear · face-7 (TRIAL)")
+    page.evaluate("const later = Date.now() + 60_000; Date.now = () => later")
     expect(headline(page)).to_contain_text("STALE", timeout=20_000)
     page.mouse.wheel(0, 5000)
     expect(page.get_by_text("face-7 (TRIAL)")).to_be_in_viewport()

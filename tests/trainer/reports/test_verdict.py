@@ -179,9 +179,7 @@ def test_one_more_false_warning_does_not_rule_out_a_rule_that_warns_earlier(good
 def test_a_face_is_judged_by_each_heads_weakest_limit_and_ends_in_next_steps(good):
     def head(name, *changes):
         tables = [replace(good, **each) for each in changes]
-        blank = dict.fromkeys(
-            ("label", "model_id", "spec", "tested", "report", "notes", "previous")
-        )
+        blank = dict.fromkeys(("label", "model_id", "about", "report", "previous"))
         warnings = [(table, judge_warnings(table)) for table in tables]
         return HeadFindings(name=name, accuracy=Verdict(True, "", PASS), warnings=warnings, **blank)
 
@@ -192,3 +190,5 @@ def test_a_face_is_judged_by_each_heads_weakest_limit_and_ends_in_next_steps(goo
     assert said.startswith("The warnings pass at 1 of 3 heads, and cannot be judged yet at 2 of 3")
     assert first.startswith("Next, for a: Put the warnings into service")
     assert second == "Next, for b, c: Test again with about 2 more days of history."
+    *_, step = lines([replace(heads[0], previous="a.firedamp")])
+    assert step.startswith("Next, for a: Run firedamp compare")

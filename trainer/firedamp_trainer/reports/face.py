@@ -7,15 +7,25 @@ from os.path import relpath
 from pathlib import Path
 from typing import Self
 
-from firedamp.models.manifest import Model, Spec
+from firedamp.models.manifest import Model
 from firedamp.text import counted
 from firedamp_trainer.backtesting.warnings import WarningTable
 from firedamp_trainer.history import History
-from firedamp_trainer.reports.page import render
+from firedamp_trainer.reports.page import render, wall_clock
 from firedamp_trainer.reports.tables import aligned
-from firedamp_trainer.reports.verdict import FAIL, MATCH, PASS, UNJUDGED, Verdict, judge_outcome
+from firedamp_trainer.reports.verdict import (
+    FAIL,
+    MATCH,
+    PASS,
+    SERVE,
+    UNJUDGED,
+    Verdict,
+    judge_outcome,
+)
+from firedamp_trainer.reports.wording import duration
 from firedamp_trainer.training.outcome import Outcome
 
+COMPARE = "Run firedamp compare, and keep the model that it prefers."
 NO_LIMIT = Verdict(
     False,
     "No warning will be given: the sensor has no limit.",
@@ -37,20 +47,18 @@ class Failure:
         return f"{self.name} was not trained: {self.reason}.{kept}"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class HeadFindings:
     """What the page needs of one training: little enough to send between processes."""
 
     name: str
     label: str | None
     model_id: str
-    spec: Spec
-    tested: tuple[float, float]
-    """The period of the rows that the figures are from."""
+    about: str
+    """The model, the period of the rows that the figures are from, and the notes."""
     accuracy: Verdict
     warnings: list[tuple[WarningTable, Verdict]]
     report: Path
-    notes: Sequence[str]
     previous: Path | None
     """Where the model that it replaces can be found."""
 
@@ -67,18 +75,16 @@ class HeadFindings:
     ) -> Self:
         assert outcome.backtest, "a forecast is always backtested"
         accuracy, *warnings = judge_outcome(outcome)
-        return cls(
-            name=name,
-            label=history.configs[model.spec.target].label,
-            model_id=model.id,
-            spec=model.spec,
-            tested=(outcome.backtest.record.start, float(history.require_times()[-1])),
-            accuracy=accuracy,
-            warnings=list(zip(outcome.backtest.warnings, warnings, strict=True)),
-            report=report,
-            notes=(*notes, *outcome.notes),
-            previous=previous,
+        spec, tested = model.spec, (outcome.backtest.record.start, history.require_times()[-1])
+        start, end = (wall_clock(time, history.timezone) for time in tested)
+        ahead = duration(outcome.backtest.ahead_seconds[-1])
+        about = (
+            f"Model {model.id} forecasts {name} up to {ahead} ahead, from {', '.join(spec.inputs)}."
+            f" Tested from {start} to {end}. {' '.join([*notes, *outcome.notes])}"
         )
+        tables = list(zip(outcome.backtest.warnings, warnings, strict=True))
+        label = history.configs[spec.target].label
+        return cls(name, label, model.id, about, accuracy, tables, report, previous)
 
     @property
     def verdicts(self) -> list[Verdict]:
@@ -130,9 +136,10 @@ def next_steps(results: Sequence[HeadFindings | Failure]) -> list[str]:
         if isinstance(each, Failure):
             heads["Mend the cause given above, and train again."].append(each.name)
             continue
-        heads[each.overall.next_step].append(each.label or each.name)
+        step, name = each.overall.next_step, each.label or each.name
+        heads[step.replace(SERVE, COMPARE) if each.previous else step].append(name)
         if not each.accuracy.summary == each.overall.summary == UNJUDGED:
-            heads[each.accuracy.next_step].append(each.label or each.name)
+            heads[each.accuracy.next_step].append(name)
     return [f"{', '.join(names)}: {step}" for step, names in heads.items() if step]
 
 

@@ -21,6 +21,7 @@ from rig.gateway import (
     Head,
     exported,
     gateway,
+    patched,
     retained,
     wait_for_log,
     wait_for_metric,
@@ -148,7 +149,8 @@ def test_a_bad_file_with_no_good_one_before_it_is_a_mistake(tmp_path):
 def test_a_reload_keeps_what_stays_and_clears_what_leaves(tmp_path, mosquitto):
     co = '[sensors.co]\ntopic = "mine/co"\nlimits.alarm = 24\n[forecasts.co]\nsensor = "co"\n'
     o2 = '[sensors.o2]\ntopic = "mine/o2"\nlow_limits.alarm = 19\n'
-    with gateway(tmp_path, mosquitto, SENSOR + FORECAST + co, trial=True) as agent:
+    quick = patched("import firedamp.service.mqtt.readings as it\nit.INTERVAL_SECONDS = 0.5")
+    with gateway(tmp_path, mosquitto, SENSOR + FORECAST + co, command=quick, trial=True) as agent:
         head = Head(client := mosquitto.client("firedamp/#"))
         head.wander(30)
         head.send(1.4)
