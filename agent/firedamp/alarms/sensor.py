@@ -22,7 +22,7 @@ from firedamp.config import QuantityConfig
 from firedamp.config.sensors import HARMLESS_KEYS
 from firedamp.events import Reading, Started
 from firedamp.messages import Message, Notice, Problem
-from firedamp.state import Records, State, Stateful, stored
+from firedamp.state import Parts, Records, State, Stateful, stored
 from firedamp.units import TimedValue, format_time
 
 RECENT_READINGS = 120
@@ -64,6 +64,7 @@ class CheckedReading(NamedTuple):
 
 class Sensor(Stateful):
     STATE = stored(
+        limits="_limits",
         clock="clock",
         order="order",
         doubt=Records("_doubt", Problem),
@@ -87,10 +88,9 @@ class Sensor(Stateful):
         self.section = f"{config.TABLE}.{name}"
         self.clock, self.order = Clock(), Order(plan.max_jump, 0.0 if plan.trial else PACE_SECONDS)
         self.plausible = plausible_values(config)
-        self.limits = [
-            Limit(name, limit_name, config, self.section)
-            for limit_name in config.limits | config.low_limits
-        ]
+        names = config.limits | config.low_limits
+        self._limits = Parts({each: Limit(name, each, config, self.section) for each in names})
+        self.limits = [*self._limits.values()]
         self.last: TimedValue | None = None
         """The newest valid reading."""
         self.newest: TimedValue | None = None
@@ -109,8 +109,8 @@ class Sensor(Stateful):
         self._has_run = False
         self.skew_seconds: float | None = None
         self.readings = 0
-        self.rejected: Counter[str] = Counter()
-        self.recent: deque[tuple[float, float]] = deque(maxlen=RECENT_READINGS)
+        self.rejected = Counter[str]()
+        self.recent = deque[TimedValue](maxlen=RECENT_READINGS)
 
     @property
     def max_silence(self) -> float:
@@ -165,7 +165,7 @@ class Sensor(Stateful):
             self.newest = TimedValue(time, value)
             if valid and not reading.calibrating and (place is Place.NEWEST or until > now):
                 self.last = self.newest
-                self.recent.append((time, value))
+                self.recent.append(self.last)
         present = now + self._gained
         self.heard, self.stale = now, None
         if problem := self._fault_in(reading, valid, late and dated and time < self.order.newest):
@@ -257,15 +257,9 @@ class Sensor(Stateful):
         if not self._doubt and self.last and (new != old or self.last.value not in self.plausible):
             self.explain(problems.RELOADED)
 
-    def dump(self) -> State:
-        return super().dump() | {"limits": {limit.name: limit.dump() for limit in self.limits}}
-
     def restore(self, state: State) -> None:
         super().restore(state)
         self._has_run = True
-        for limit in self.limits:
-            if limit.name in state["limits"]:
-                limit.restore(state["limits"][limit.name])
 
     @property
     def _lapse(self) -> float:

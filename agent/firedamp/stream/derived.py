@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 from firedamp.config import DerivedConfig
 from firedamp.events import Event, Reading
 from firedamp.messages import Problem
-from firedamp.state import State, Stateful, stored
+from firedamp.state import Parts, Stateful, stored
 from firedamp.stream.formula import Bounds, Formula
 from firedamp.stream.inputs import SAMPLE_SECONDS, Input, InputReading
 from firedamp.stream.samples import Group, Sample, take
@@ -41,12 +41,12 @@ class Derivation(Stateful):
     did. A sample that is not the newest, or was overdue, can raise an alarm and nothing else.
     """
 
-    STATE = stored(gained="_gained", formula="formula")
+    STATE = stored(gained="_gained", formula="formula", inputs="inputs")
 
     def __init__(
         self, name: str, config: DerivedConfig, inputs: Mapping[str, Input], trial: bool
     ) -> None:
-        self.name, self.config, self.inputs, self._trial = name, config, inputs, trial
+        self.name, self.config, self.inputs, self._trial = name, config, Parts(inputs), trial
         self._all = inputs.values()
         meanings = {role: inputs[sensor].meaning for role, sensor in config.inputs.items()}
         self.formula = Formula(config, min(each.max_silence for each in self._all), meanings)
@@ -110,15 +110,6 @@ class Derivation(Stateful):
         if not same_boot:
             for each in self._all:
                 each.recent = []
-
-    def dump(self) -> State:
-        return super().dump() | {"inputs": {n: each.dump() for n, each in self.inputs.items()}}
-
-    def restore(self, state: State) -> None:
-        """The state may be from a config with other inputs, or from a release with other keys."""
-        super().restore(state)
-        for name in self.inputs.keys() & state.get("inputs", ()):
-            self.inputs[name].restore(state["inputs"][name])
 
     def _wait(self, own: Input, part: InputReading, group: Group) -> None:
         """The other gases are due one cycle after they last came."""
