@@ -137,7 +137,7 @@ def _over_seeds(
 
 def _held_out_test(history: History, recipe: Recipe) -> HeldOutTest:
     history, recipe = prepare(history, recipe)
-    return HeldOutTest(complete_rows(history, str(recipe.target), recipe.inputs), recipe)
+    return HeldOutTest(complete_rows(history, recipe.target, recipe.inputs), recipe)
 
 
 def _as_table(x: Floats, y: Floats) -> History:

@@ -101,7 +101,8 @@ class Recipe(Section):
     """
 
     job: Annotated[Literal["forecast", "estimate"], AnyCase] = "forecast"
-    target: Name | None = None
+    target: Name = ""
+    """Empty until it is given."""
     inputs: Names = ()
     derived: dict[Name, DerivedConfig] = Field(default_factory=dict)
     step: Duration | None = None
@@ -220,8 +221,8 @@ def _adapted(own: Recipe, recipe: Recipe, overrides: Mapping[str, Any]) -> dict[
         renamed = {own.target: recipe.target}
         added = overrides.get("derived", ()) if own.inputs else ()
         inputs = (*(renamed.get(name) or name for name in own.inputs), *added)
-    used = set(map(fold, (*inputs, recipe.target or "")))
-    gone = {name for name in (*own.inputs, own.target or "") if fold(name) not in used}
+    used = set(map(fold, (*inputs, recipe.target)))
+    gone = {name for name in (*own.inputs, own.target) if fold(name) not in used}
     gone -= {*overrides.get("derived", ())}
     gone -= {
         part

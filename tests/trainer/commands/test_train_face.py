@@ -11,7 +11,7 @@ import pytest
 from firedamp.cli import main
 from firedamp.config.settings import load_settings
 from firedamp.engine.wiring import Wiring
-from firedamp.models.file import load_models, read_model
+from firedamp.models.file import read_model
 from firedamp_trainer.api.models import load
 from firedamp_trainer.history import History
 from rig.agent import FIREDAMP
@@ -93,7 +93,8 @@ def test_each_head_is_trained_as_its_config_says_and_that_config_serves_it(folde
 
     (folder / "face.toml").write_text(CONFIG + 'model = "models/face.firedamp"')
     settings = load_settings(folder / "face.toml")
-    plans = Wiring(settings, load_models(settings.model_files())).forecasts
+    models = {key: read_model(path) for key, path in settings.model_files().items()}
+    plans = Wiring(settings, models).forecasts
     assert [source.sensor for source in plans["corner"].sources] == ["corner", "return"]
 
 

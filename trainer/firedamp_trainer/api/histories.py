@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 
 from firedamp.config.settings import Settings, load_settings
 from firedamp.errors import UserError, did_you_mean
-from firedamp_trainer.api.display import progress
 from firedamp_trainer.api.models import Model, load
 from firedamp_trainer.backtesting.learned import training_zone
 from firedamp_trainer.history import History, ReadOptions, read_history
@@ -50,7 +49,7 @@ def read(
     history = read_history(
         data, _options(options), need_times=need_times, face=settings, earlier=earlier
     )
-    with progress(verbose):
+    if verbose:
         print(*history.notes, sep="\n", file=sys.stderr)
     return history
 

@@ -165,7 +165,7 @@ def plan(
         history, recipe.model_copy(update={"inputs": inputs, "derived": derived})
     )
     # It has kept only the formulas that its model needs.
-    used = set(map(fold, (*recipe.derived, *recipe.inputs, str(recipe.target))))
+    used = set(map(fold, (*recipe.derived, *recipe.inputs, recipe.target)))
     if unused := [name for name in overrides.get("derived", ()) if fold(name) not in used]:
         raise UserError(
             f"--derive: {quoted(unused)} would not be used, since the inputs are "

@@ -22,7 +22,7 @@ from firedamp_trainer.history.words import find_names, fold
 
 
 def read_history(
-    data: Source | Sequence[Source],
+    data: Source,
     options: ReadOptions | None = None,
     *,
     need_times: bool = True,
@@ -30,11 +30,9 @@ def read_history(
     earlier: Earlier = Earlier(),  # noqa: B008
 ) -> History:
     """Read exports or frames as one history, with one column for each sensor of `face`."""
-    if isinstance(data, str) or not isinstance(data, Sequence):
-        data = [data]
-    if not data:
+    sources = data if isinstance(data, list | tuple) else [data]
+    if not (files := [opened(each, f"frame {number}") for number, each in enumerate(sources, 1)]):
         raise UserError("there is no file to read")
-    files = [opened(source, f"frame {number}") for number, source in enumerate(data, 1)]
     options = options or ReadOptions()
     if options.timezone is not None:
         options = replace(options, timezone=zone_name(options.timezone))

@@ -83,6 +83,6 @@ def with_sensors(history: History, face: Face, aliases: dict[str, str]) -> Histo
         history,
         aliases=aliases,
         configs=configs,
-        units={c: each.unit for c, each in present.items() if each.unit} | dict(history.units),
+        units={c: each.unit for c, each in present.items() if each.unit} | history.units,
         on_change=history.on_change | held,
     )

@@ -74,7 +74,7 @@ class History:
     """The usual time between readings. `None` with fewer than two times."""
     timezone: str | None = None
     """`None` when neither the times nor the user named one, so the time of day is not known."""
-    units: Mapping[str, str] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
     on_change: frozenset[str] = frozenset()
     """Columns recorded only on change, whose value holds between their readings."""
     excluded: tuple[ExcludedPeriod, ...] = ()

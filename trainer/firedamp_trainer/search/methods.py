@@ -30,6 +30,8 @@ FINE_REACH = 0.2
 
 
 class _Run(NamedTuple):
+    """It has a method for each name in `recipes.Method`."""
+
     cube: Cube
     trials: Trials
     population: int
@@ -48,37 +50,32 @@ class _Run(NamedTuple):
                 break
         return np.array(algorithm.opt[0].X)
 
+    def pso(self) -> None:
+        # pymoo's speed limit suits hundreds of generations. A search of trainings has a handful.
+        swarm = PSO(self.population, max_velocity_rate=0.5)
+        best = self.evolve(swarm, (0.0, 1.0), "coarse", COARSE_SHARE)
+        low, high = np.maximum(best - FINE_REACH, 0), np.minimum(best + FINE_REACH, 1)
+        others = np.random.default_rng(self.seed).uniform(
+            low, high, (self.population - 1, len(best))
+        )
+        swarm = PSO(self.population, sampling=np.vstack([best, others]), max_velocity_rate=0.5)
+        self.evolve(swarm, (low, high), "fine")
 
-def _pso(run: _Run) -> None:
-    # pymoo's speed limit suits hundreds of generations. A search of trainings has a handful.
-    swarm = PSO(run.population, max_velocity_rate=0.5)
-    best = run.evolve(swarm, (0.0, 1.0), "coarse", COARSE_SHARE)
-    low, high = np.maximum(best - FINE_REACH, 0), np.minimum(best + FINE_REACH, 1)
-    others = np.random.default_rng(run.seed).uniform(low, high, (run.population - 1, len(best)))
-    swarm = PSO(run.population, sampling=np.vstack([best, others]), max_velocity_rate=0.5)
-    run.evolve(swarm, (low, high), "fine")
+    def ga(self) -> None:
+        # As with the speed limit: pymoo's children stay too near their parents for a short search.
+        algorithm = GA(self.population, sampling=LHS(), crossover=SBX(eta=2), mutation=PM(eta=5))
+        self.evolve(algorithm, (0.0, 1.0), "ga")
 
+    def sweep(self) -> None:
+        for name in self.cube.names:
+            best = self.trials.best
+            self.trials.run([{**best, name: value} for value in self.cube.sweep(name)], name)
 
-def _ga(run: _Run) -> None:
-    # As with the speed limit: pymoo's children stay too near their parents for a short search.
-    algorithm = GA(run.population, sampling=LHS(), crossover=SBX(eta=2), mutation=PM(eta=5))
-    run.evolve(algorithm, (0.0, 1.0), "ga")
-
-
-def _sweep(run: _Run) -> None:
-    for name in run.cube.names:
-        best = run.trials.best
-        run.trials.run([{**best, name: value} for value in run.cube.sweep(name)], name)
-
-
-def _random(run: _Run) -> None:
-    random = np.random.default_rng(run.seed)
-    while True:
-        points = random.random((run.population, len(run.cube.names)))
-        run.trials.run([run.cube.settings(point) for point in points], "random")
-
-
-_METHODS = {"pso": _pso, "ga": _ga, "sweep": _sweep, "random": _random}
+    def random(self) -> None:
+        random = np.random.default_rng(self.seed)
+        while True:
+            points = random.random((self.population, len(self.cube.names)))
+            self.trials.run([self.cube.settings(point) for point in points], "random")
 
 
 def search(
@@ -96,7 +93,7 @@ def search(
     population = settings.population or (8 if most == inf else int(np.clip(most // 5, 4, 24)))
     trials = Trials(start, most, settings.time or inf, workers, trial_log)
     with suppress(BudgetSpent):
-        _METHODS[settings.method](_Run(cube, trials, population, seed))
+        getattr(_Run(cube, trials, population, seed), settings.method)()
     if all(trial.error is None for trial in trials.done.values()):
         raise UserError(f"all {len(trials.done)} trials diverged; try lower learning rates")
     return Search(settings.method, tuple(trials.done.values()))

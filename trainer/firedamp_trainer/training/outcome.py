@@ -1,7 +1,7 @@
 """What any training gives back: the model, and plain data for the terminal and the report."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from firedamp.models.manifest import Spec
 from firedamp.units import Floats
@@ -22,8 +22,7 @@ class Fit:
     """One input of the graph, for the file's self-test."""
 
 
-@dataclass(frozen=True, slots=True)
-class Correlation:
+class Correlation(NamedTuple):
     """Pearson's r between an input and the target, on training rows."""
 
     column: str
@@ -32,8 +31,7 @@ class Correlation:
     kept: bool
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Density:
+class Density(NamedTuple):
     """A Gaussian kernel density of one column, on training rows."""
 
     column: str

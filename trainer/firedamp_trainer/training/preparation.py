@@ -22,7 +22,7 @@ DEFAULT_HORIZON_STEPS = (5, 60)
 def prepare(history: History, recipe: Recipe) -> tuple[History, Recipe]:
     """The rows to train on, with a note for each choice that was made, and the recipe in full."""
     history, derived = with_derived(history, recipe.derived)
-    target = _resolve(history, recipe.target or "", "--target")
+    target = _resolve(history, recipe.target, "--target")
     if 0 < recipe.rows < len(history):
         history = _newest_rows(history, target, recipe.rows)
     _check_target(history, target)
@@ -44,7 +44,7 @@ def outline(history: History, recipe: Recipe) -> dict[str, Any]:
     """What a forecast's manifest says of its task. It is known before the training."""
     return {
         **{key: getattr(recipe, key) for key in ("job", "target", "inputs", "derived", "max_gap")},
-        "unit": history.units.get(str(recipe.target)),
+        "unit": history.units.get(recipe.target),
         "step_seconds": recipe.step,
         "horizon": recipe.horizon_steps,
     }
@@ -109,7 +109,7 @@ def _inputs(history: History, recipe: Recipe, target: str) -> tuple[History, tup
 
 
 def _with_times(history: History, recipe: Recipe) -> Recipe:
-    usual = _usual_step(history, str(recipe.target))
+    usual = _usual_step(history, recipe.target)
     step = recipe.step or usual
     if step < 0.75 * usual and recipe.target not in history.on_change:
         raise UserError(
@@ -137,7 +137,8 @@ def _with_times(history: History, recipe: Recipe) -> Recipe:
 def _usual_step(history: History, target: str) -> float:
     """The table's, unless the target is read at a rate of its own."""
     history.require_times()
-    if not ((own := usual_interval(history.readings(target)[0])) and history.step_seconds):
+    own, step = usual_interval(history.readings(target)[0]), history.step_seconds
+    if not (own and step):
         raise UserError(f"the target {target!r} has readings at only one time")
-    slower = own > 1.5 * history.step_seconds and target not in history.on_change
-    return history.step_seconds * (round(own / history.step_seconds) if slower else 1)
+    slower = own > 1.5 * step and target not in history.on_change
+    return step * round(own / step) if slower else step

@@ -43,7 +43,8 @@ def test_a_workbook_with_a_title_and_notes_gives_its_table(tmp_path, date_1904):
 
 
 @pytest.mark.parametrize(
-    ("style", "share"), [(10, 0.01), ("0.000%", 0.01), ('0.000" %"', 1), (r"0.000\%", 1)]
+    ("style", "share"),
+    [(10, 0.01), ("0.000%", 0.01), ('0.000" %"', 1), (r"0.000\%", 1), ("0.0_%", 1)],
 )
 def test_a_percentage_is_read_as_the_workbook_shows_it(tmp_path, style, share):
     options = {"default_date_format": "yyyy-mm-dd hh:mm"}

@@ -60,7 +60,7 @@ def likely_codes(values: Floats) -> list[float]:
     >>> likely_codes(np.array([0.3, 0.4, -200, 0.5, 0.3, 2.0]))
     [-200.0]
     """
-    levels, counts = np.unique(values, return_counts=True)
+    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if len(levels) < 4:
         return []
     usual = np.isin(np.abs(levels), _USUAL_CODES)
@@ -80,7 +80,7 @@ def likely_codes(values: Floats) -> list[float]:
 
 
 def without_codes(values: Floats) -> Floats:
-    return np.where(np.isin(values, likely_codes(values[~np.isnan(values)])), np.nan, values)
+    return np.where(np.isin(values, likely_codes(values)), np.nan, values)
 
 
 def _recorded_on_change(times: Floats, values: Floats) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from firedamp.errors import UserError
@@ -32,32 +33,28 @@ def read_files(
     need_times: bool,
     notes: Notes,
 ) -> list[Export]:
-    read: dict[Path | Sheet, list[Export]] = {}
-    waiting = list(dict.fromkeys(files))
-    for turn, path in enumerate(waiting):
-        # With a file for each day, the file of the 13th settles the date order for that of the
-        # 3rd, which has a second turn after all the others.
-        again = turn >= len(set(files))
-        orders = {export.date_order for exports in read.values() for export in exports} - {None}
-        settled = (
-            replace(options, date_order=orders.pop()) if again and len(orders) == 1 else options
-        )
-        try:
-            with errors_naming(path):
-                read[path] = _read_as_before(path, settled, earlier, need_times)
-        except DateOrderError:
-            if again:
-                raise
-            waiting.append(path)
-        check_size(rows=sum(export.rows for exports in read.values() for export in exports))
-    for path, exports in read.items():
-        for export in exports:
-            where = f"{tidy(path.name)}: " * (len(files) > 1) + f"{export.name!r}: " * (
-                len(exports) > 1
-            )
+    read: dict[Path | Sheet, list[Export]] = {path: [] for path in files}
+
+    def take(path: Path | Sheet, options: ReadOptions) -> None:
+        with errors_naming(path):
+            read[path] = _read_as_before(path, options, earlier, need_times)
+        check_size(rows=sum(export.rows for export in chain(*read.values())))
+
+    for path in read:
+        with suppress(DateOrderError):
+            take(path, options)
+    # With a file for each day, the file of the 13th settles the date order for that of the 3rd.
+    if len(orders := {export.date_order for export in chain(*read.values())} - {None}) == 1:
+        options = replace(options, date_order=orders.pop())
+    for path in read:
+        if not read[path]:
+            take(path, options)
+        for export in read[path]:
+            where = f"{tidy(path.name)}: " * (len(files) > 1)
+            where += f"{export.name!r}: " * (len(read[path]) > 1)
             # Notes that are the same for every file are shown once.
             notes += [n if n.kind == "read" else Note(n.kind, where + n.text) for n in export.notes]
-    return [export for path in dict.fromkeys(files) for export in read[path]]
+    return list(chain(*read.values()))
 
 
 def _read_as_before(
@@ -104,6 +101,6 @@ def _read_file(path: Path | Sheet, options: ReadOptions, need_times: bool) -> li
             notes.skipped(reasons.get(sheet.name, f"sheet {sheet.name!r}: it has no times"))
         elif len(sheets) > 1:
             notes.read(f"the sheet {sheet.name!r}")
-    first, *others = kept.values()
-    first.notes[:0] = notes
-    return [first, *others]
+    exports = list(kept.values())
+    exports[0].notes[:0] = notes
+    return exports

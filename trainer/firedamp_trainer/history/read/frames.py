@@ -1,7 +1,6 @@
 """What a history is read from: paths, and the polars or pandas frames of a notebook."""
 
 from contextlib import suppress
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,7 +12,7 @@ from firedamp_trainer.history.read.sheets import Sheet, typed_sheet
 from firedamp_trainer.history.read.times.zones import zone_name
 
 Source: TypeAlias = Any
-"""A path, or a polars or pandas frame. pandas need not be installed, so its type has no name."""
+"""A path or a frame, or a list of them. pandas need not be installed, so its type has no name."""
 
 
 def opened(source: Source, name: str) -> Path | Sheet:
@@ -21,20 +20,13 @@ def opened(source: Source, name: str) -> Path | Sheet:
     if isinstance(source, str | PathLike):
         return Path(source)
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return _in_its_zone(name, source.lazy().collect().get_columns())
+        return typed_sheet(name, source.lazy(), source.collect_schema().names())
     if not hasattr(source, "reset_index"):
         raise UserError(f"a history is read from paths or frames, not {type(source).__name__}")
-    return _in_its_zone(name, _pandas_columns(source))
+    return _pandas_sheet(name, source)
 
 
-def _in_its_zone(name: str, columns: list[pl.Series]) -> Sheet:
-    frame = pl.LazyFrame({str(i): column for i, column in enumerate(columns)})
-    zones = (getattr(column.dtype, "time_zone", None) for column in columns)
-    sheet = typed_sheet(name, frame, [column.name for column in columns])
-    return replace(sheet, zone=next(filter(None, zones), None))
-
-
-def _pandas_columns(frame: Any) -> list[pl.Series]:
+def _pandas_sheet(name: str, frame: Any) -> Sheet:
     """By way of NumPy, since polars' own conversion needs pyarrow."""
     index, unnamed = frame.index, not any(frame.index.names)
     # Row numbers may have gaps, as in a filtered frame, but are far smaller than epoch times.
@@ -43,7 +35,7 @@ def _pandas_columns(frame: Any) -> list[pl.Series]:
         frame = frame.rename_axis(["time" if index.dtype.kind == "M" else ""] * index.nlevels)
     frame = frame.reset_index(drop=numbered, allow_duplicates=True)
     columns = []
-    for name, column in frame.items():
+    for _, column in frame.items():
         if column.dtype.kind == "M":
             cells = pl.Series(column.to_numpy("datetime64[us]"))
             if column.dt.tz:
@@ -54,5 +46,6 @@ def _pandas_columns(frame: Any) -> list[pl.Series]:
             cells = pl.Series(
                 None, column.astype("string").to_numpy(na_value=None).tolist(), pl.String
             )
-        columns.append(cells.alias(" ".join(map(str, name)) if type(name) is tuple else str(name)))
-    return columns
+        columns.append(cells)
+    names = [" ".join(map(str, each)) if type(each) is tuple else str(each) for each in frame]
+    return typed_sheet(name, pl.LazyFrame(columns), names)

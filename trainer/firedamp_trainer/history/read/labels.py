@@ -75,7 +75,7 @@ def _sensors_named(label: pl.Series, times: pl.Series) -> pl.Series:
 
 def _slots(*columns: pl.Series) -> int:
     """How many rows these columns tell apart."""
-    return pl.DataFrame({str(i): column for i, column in enumerate(columns)}).n_unique()
+    return pl.DataFrame([column.alias("") for column in columns]).n_unique()
 
 
 def unguarded(name: str) -> str:

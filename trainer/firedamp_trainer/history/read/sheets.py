@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import fastexcel
@@ -64,9 +65,7 @@ def read_sheets(path: Path, options: ReadOptions, notes: Notes) -> list[Sheet]:
         raise UserError(f"the file is damaged: {str(error).splitlines()[0]}") from None
 
 
-def _sheet(
-    name: str, batches: Iterable[pl.DataFrame], typed: bool = False, header: int | None = None
-) -> Sheet:
+def _sheet(name: str, batches: Iterable[pl.DataFrame], **known: Any) -> Sheet:
     """The first column of a batch numbers its lines. Only one batch is ever held twice."""
     frames = [pl.DataFrame(schema={"line": int})]
     for batch in batches:
@@ -77,7 +76,7 @@ def _sheet(
         tidied = batch.select(pl.col("line").cast(int), cells)
         frames.append(tidied.filter(pl.any_horizontal(False, pl.exclude("line").is_not_null())))
     frame = pl.concat(frames, how="diagonal")
-    return Sheet(name, frame.drop("line"), frame["line"], typed, header)
+    return Sheet(name, frame.drop("line"), frame["line"], **known)
 
 
 def typed_sheet(name: str, table: pl.LazyFrame, names: list[str]) -> Sheet:
@@ -91,9 +90,10 @@ def typed_sheet(name: str, table: pl.LazyFrame, names: list[str]) -> Sheet:
 
     kinds = table.collect_schema().dtypes()
     columns = {str(i): text(pl.nth(i), kind) for i, kind in enumerate(kinds)}
+    zone = next(filter(None, (getattr(kind, "time_zone", None) for kind in kinds)), None)
     header = pl.DataFrame([[1, *names]], orient="row")
     batches = table.select(**columns).with_row_index("line", 2).collect_batches()
-    return _sheet(name, chain([header], batches), typed=True, header=1)
+    return _sheet(name, chain([header], batches), typed=True, header_row=1, zone=zone)
 
 
 def _workbook(path: Path, chosen: str | None, notes: Notes) -> list[Sheet]:

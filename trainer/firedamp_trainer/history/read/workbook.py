@@ -28,10 +28,10 @@ def as_shown(path: Path) -> bytes:
 
 
 def _percent_styles(xml: bytes) -> bytes:
-    """Formats 9 and 10 are built in. A quoted or escaped sign is only text after the number."""
+    """Formats 9 and 10 are built in. A sign that is quoted, escaped or padding scales nothing."""
     styles, formats = ElementTree.fromstring(xml), ["9", "10"]
     for each in styles.iterfind("*/{*}numFmt"):
-        if "%" in re.sub(r'".*?"|\\.', "", each.get("formatCode", "")):
+        if "%" in re.sub(r'".*?"|[\\_*].', "", each.get("formatCode", "")):
             formats.append(each.attrib["numFmtId"])
     used = enumerate(styles.iterfind("{*}cellXfs/*"))
     return b"|".join(b"%d" % number for number, style in used if style.get("numFmtId") in formats)

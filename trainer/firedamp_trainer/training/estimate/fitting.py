@@ -4,9 +4,9 @@ It all happens in one class, so that a score can hold rows out of every part of 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,8 +36,7 @@ class Diverged(UserError):
     """No candidate gave finite answers."""
 
 
-@dataclass(frozen=True, eq=False)
-class FittedEstimator:
+class FittedEstimator(NamedTuple):
     spec: Spec
     learner: Regressor
     regression: Regression
@@ -49,8 +48,7 @@ class FittedEstimator:
         return np.array([estimator.figures(row) for row in rows.tolist()])
 
 
-@dataclass(frozen=True, eq=False)
-class CrossValidation:
+class CrossValidation(NamedTuple):
     """How a learner did on rows that it had not learned from, in scaled units."""
 
     name: str
@@ -66,7 +64,6 @@ class ScaledTable:
     """One table, screened and scaled for one recipe."""
 
     def __init__(self, table: History, recipe: Recipe) -> None:
-        assert recipe.target is not None
         self._table, self._recipe, self._target = table, recipe, recipe.target
         screening = correlations(table, recipe.target, recipe.inputs, recipe.screen)
         dropped = {each.column for each in screening if not each.kept}

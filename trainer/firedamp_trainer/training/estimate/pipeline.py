@@ -106,14 +106,14 @@ def _score(table: History, recipe: Recipe) -> Outcome:
         coverage=held_out.coverage,
         held_out=held_out,
         rivals=tuple(rivals),
-        screening=correlations(table, str(recipe.target), recipe.inputs, recipe.screen),
+        screening=correlations(table, recipe.target, recipe.inputs, recipe.screen),
         densities=densities(table, recipe.inputs, recipe.log) if recipe.densities else (),
         notes=tuple(notes),
     )
 
 
 def _table(history: History, recipe: Recipe) -> History:
-    return complete_rows(history, str(recipe.target), recipe.inputs, recipe.step)
+    return complete_rows(history, recipe.target, recipe.inputs, recipe.step)
 
 
 def _settings(fit: FittedEstimator) -> dict[str, Setting]:

@@ -64,7 +64,7 @@ class HeldOutTest:
 
         rows = self._table.rows(np.sort(self.tested))
         mean, lower, upper = figures[np.argsort(self.tested), :3].T
-        truth, extra = rows.column(str(recipe.target)), {}
+        truth, extra = rows.column(recipe.target), {}
         if truth.all():
             extra["worst %"] = 100 * float(np.max(np.abs(mean / truth - 1)))
         if all(isinstance(fit.regression.features, Gaussians) for fit in fits):

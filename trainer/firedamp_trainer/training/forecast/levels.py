@@ -113,10 +113,9 @@ class LevelsScaling(Scaling["LevelsNetwork"]):
         from firedamp_trainer.learners import arima  # statsmodels takes seconds to import
 
         print(f"{name}: choosing its order", file=sys.stderr)
-        (_, series), start = self._series(self._learn), monotonic()
-        model = arima.fit(series, ARIMA_DIFFERENCES[name])
+        (times, series), start = self._series(), monotonic()
+        model = arima.fit(series[times < self.validation_start], ARIMA_DIFFERENCES[name])
         seconds = monotonic() - start
-        times, series = self._series(self.history)
         origins = np.searchsorted(times, self.test.origins)
         p, d, q = model.model.order
         method = f"{name}({p},{d},{q})" if d else f"{name}({p},{q})"
@@ -158,11 +157,11 @@ class LevelsScaling(Scaling["LevelsNetwork"]):
         columns = tuple(dict.fromkeys((self.target, *inputs)))
         return Layout(columns, self.step, max(WINDOW, window), max_gap, len(columns) - len(inputs))
 
-    def _series(self, history: History) -> Floats:
+    def _series(self) -> Floats:
         """Two rows: each slot's time, and the target as it was known then. NaN in a gap."""
         slots = [
             (each.slot * self.step, np.nan if each.imputed[-1, 0] else each.values[-1, 0])
-            for each in windows(history, self._layout(1))
+            for each in windows(self.history, self._layout(1))
         ]
         return np.array(slots).T
 

@@ -124,7 +124,7 @@ def _fit(scaling: Scaling[Any]) -> tuple[Fit, Outcome]:
 
 def _check_plausible(test: History, recipe: Recipe) -> None:
     """The engine takes the usual fault codes for what they are, even with no config."""
-    target, limits = str(recipe.target), {} if recipe.limit is None else {"alarm": recipe.limit}
+    target, limits = recipe.target, {} if recipe.limit is None else {"alarm": recipe.limit}
     config = test.configs.get(target) or QuantityConfig(unit=test.units.get(target), limits=limits)
     if not any(map(plausible_values(config).__contains__, test.readings(target)[1])):
         raise _unscorable(test, recipe)
@@ -157,5 +157,5 @@ def choose(forecasts: Mapping[str, Floats], samples: Samples) -> tuple[str, ...]
 
 def _start_of_last(share: float, history: History, recipe: Recipe) -> float:
     """The time from which a history has this share of the target's readings."""
-    times = history.readings(str(recipe.target))[0]
+    times = history.readings(recipe.target)[0]
     return float(times[min(round(len(times) * (1 - share)), len(times) - 1)])

@@ -54,7 +54,7 @@ class Scaling(ABC, Generic[N]):
 
     def __post_init__(self) -> None:
         recipe = self.recipe
-        assert recipe.target and recipe.step and recipe.horizon_steps, "the recipe is not prepared"
+        assert recipe.step and recipe.horizon_steps, "the recipe is not prepared"
         self.target, self.step, self.horizon = recipe.target, recipe.step, recipe.horizon_steps
         self.window = self.window_of(recipe.kinds[0])  # its own networks share it
 

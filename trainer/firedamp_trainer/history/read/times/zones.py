@@ -14,7 +14,7 @@ from firedamp.text import counted
 from firedamp.units import Floats, format_time
 from firedamp_trainer.history.read.times.dates import seconds_east
 from firedamp_trainer.history.table import Notes
-from firedamp_trainer.history.words import fold
+from firedamp_trainer.history.words import fold, known_as
 
 _OFFSET = re.compile(
     r"(?:(?<![A-Za-z])(?i:utc|gmt)|UTC|Utc|GMT)(?![A-Za-z])"
@@ -68,9 +68,8 @@ def zone_name(text: str) -> str:
     if wanted in ("utc", "z"):
         return "UTC"
     known = sorted(available_timezones() - {"localtime", "Factory"})
-    for name in known:
-        if fold(name) == wanted:
-            return name
+    if name := known_as(wanted, known):
+        return name
     city = [name for name in known if fold(name).endswith(f"/{wanted}")]
     hint = f" (did you mean {city[0]!r}?)" if city else did_you_mean(text, known)
     raise UserError(f"--timezone {text!r} is no zone such as Europe/Warsaw or UTC+8{hint}")
