@@ -184,12 +184,12 @@ class Limit(Stateful):
     def tick(self, now: float) -> None:
         self._warning_until = {name: at for name, at in self._warning_until.items() if at > now}
 
-    @property
-    def at_rest(self) -> bool:
-        """Whether a fresh reading that is short of it can change nothing but its value."""
+    def rests_at(self, value: float) -> bool:
+        """Whether a fresh reading of this value would leave the state as it is."""
         marked = self._last_change and self._last_change.maintenance
-        unsettled = self.hold.active or self._alternation.cycles
-        return not (self._doubt or self.exceeded or unsettled or marked)
+        over = self.reached_by(value) or (self._over[False] and not self._is_safe(value))
+        alike = over == self.exceeded == self._over[False]
+        return alike and not (self._doubt or self._alternation.cycles or marked)
 
     @property
     def hold_problem(self) -> Problem | None:

@@ -38,6 +38,8 @@ class Channel(Stateful, ABC, Generic[Output]):
     ) -> None:
         self.name, self.sources = name, sources
         self.grid = Grid(layout, holds)
+        self.sensors: list[Sensor | None] = []
+        """Of its columns."""
         self.lead: Sensor | None = None
         """The sensor whose readings move time, and whose problems explain a lack of figures."""
         self.message: Output | None = None
@@ -104,10 +106,6 @@ class Channel(Stateful, ABC, Generic[Output]):
         if column == self.grid.layout.lead:
             self._lead_ok, self._live_until, self._skipped = False, inf, None
             self._report("no_data", wall, problem)
-
-    def collect(self) -> list[Message]:
-        messages, self.outbox = self.outbox, []
-        return messages
 
     def explain(self, wall: float) -> None:
         """Repeat a status without figures, if the key that would settle it has changed."""

@@ -71,13 +71,13 @@ class Engine:
         """The names of those estimates."""
 
         self.channels: list[AnyChannel] = [*self.forecasts.values(), *self.estimates.values()]
-        self.readers: dict[str, list[tuple[AnyChannel, int]]] = defaultdict(list)
+        self.readers: dict[str | None, list[tuple[AnyChannel, int]]] = defaultdict(list)
         """By sensor: the channels that read it, each with its column there."""
         for channel in self.channels:
-            channel.lead = self._sensors.get(channel.sources[channel.grid.layout.lead].sensor or "")
+            channel.sensors = [self._sensors.get(each.sensor or "") for each in channel.sources]
+            channel.lead = channel.sensors[channel.grid.layout.lead]
             for column, source in enumerate(channel.sources):
-                if source.sensor:
-                    self.readers[source.sensor].append((channel, column))
+                self.readers[source.sensor].append((channel, column))
         self.users: dict[str, list[Derivation]] = defaultdict(list)
         """By sensor: what is derived from it."""
         for derivation in self.derivations.values():
@@ -92,16 +92,14 @@ class Engine:
             sensor.inputs = [self._sensors[each] for each in wiring.inputs.get(name, ())]
             for each in sensor.inputs:
                 self._dependants[each.name].append(sensor)
+        columns = [forecast.sensors for forecast in self.forecasts.values()]
         for forecast in self.forecasts.values():
-            target = forecast.sources[0].sensor
-            sharing = sum(each.sources[0].sensor == target for each in self.forecasts.values())
-            forecast.watch(self.sensors[target].limits if target else [], sharing)
-            forecast.sensors = [self._sensors.get(each.sensor or "") for each in forecast.sources]
+            target = forecast.sensors[0]
+            forecast.watch(target.limits if target else [], [c[0] for c in columns].count(target))
             forecast.names = [
                 (sensor.config.label or sensor.name) if sensor else source.column
                 for sensor, source in zip(forecast.sensors, forecast.sources, strict=True)
             ]
-        columns = [forecast.sensors for forecast in self.forecasts.values()]
         self.heads = Parts(heads_of(face, self._sensors, columns))
         self.heads.restore(old["neighbours"].dump())
         self._compared = {
@@ -110,35 +108,36 @@ class Engine:
         }
         self.observer: Callable[[Sensor, Reading, CheckedReading | None], None] | None = None
         """Is shown each reading once it is checked, derived ones too. It must change nothing."""
+        self._out: list[Message] = []  # of the event that is being handled
         self.due = -inf
         """No `Tick` before this monotonic time changes anything."""
 
     def handle(self, event: Event) -> list[Message]:
         """Alarms that a reading raises come before the forecasts that it brings."""
-        out: list[Message] = []
+        self._out = []
         match event:
             # The journal may hold events of a sensor that the config has since lost.
             case Reading() if event.sensor in self.sensors:
-                self._read(self.sensors[event.sensor], event, out)
+                self._read(self.sensors[event.sensor], event)
             case Rejection() if event.sensor in self.sensors:
-                self._reject(self.sensors[event.sensor], event, out)
+                self._reject(self.sensors[event.sensor], event)
             case Tick():
-                self._tick(event, out)
+                self._tick(event)
             case Started():
                 for sensor in self._sensors.values():
-                    sensor.resume(event, out)
+                    sensor.resume(event, self._out)
                 for derivation in self.derivations.values():
                     derivation.resume(event.same_boot)
                 for channel in self.channels:
                     channel.resume(event.now)
-                self._tick(Tick(event.now, event.wall), out)
+                self._tick(Tick(event.now, event.wall))
             case LinkLost():
                 lost = [s for name, s in self._sensors.items() if event.sensor in (None, name)]
                 for sensor in lost:
                     problem = problems.reported(sensor.section, event.reason)
-                    sensor.doubt(problem, event.now, event.wall, out)
+                    sensor.doubt(problem, event.now, event.wall, self._out)
                 for sensor in lost:
-                    self._doubt_derived(sensor, event, out)
+                    self._doubt_derived(sensor, event)
                 self.renew_due()
             case Maintenance() if event.sensor in self.sensors:
                 self.sensors[event.sensor].maintained_until = event.now + event.seconds
@@ -149,8 +148,8 @@ class Engine:
             case Overload():
                 for channel in self.channels:
                     channel.shed_load(event.shedding, event.wall)
-                    self._follow(channel, event.now, event.wall, out)
-        return out
+                    self._follow(channel, event)
+        return self._out
 
     def renew_due(self) -> float:
         """Between ticks `due` only moves earlier, since that costs a reading less than this."""
@@ -188,65 +187,66 @@ class Engine:
             neighbours=self.heads,
         )
 
-    def _reject(self, sensor: Sensor, event: Rejection, out: list[Message]) -> None:
+    def _wake_for(self, part: Sensor | Derivation | AnyChannel) -> None:
+        self.due = min(self.due, part.due)
+
+    def _reject(self, sensor: Sensor, event: Rejection) -> None:
         sensor.rejected[event.reason] += 1
         if event.fault or event.unreadable:
             sensor.note_fault(event.time, event.now, event.wall)
             problem = problems.reported(sensor.section, event.reason, event.sent)
-            self._lose(sensor, problem, event, out)
+            self._lose(sensor, problem, event)
 
-    def _lose(self, sensor: Sensor, problem: Problem, at: Event, out: list[Message]) -> None:
+    def _lose(self, sensor: Sensor, problem: Problem, at: Event) -> None:
         """A sensor has sent something other than a measurement, so its last value is dropped."""
-        sensor.doubt(problem, at.now, at.wall, out)
+        sensor.doubt(problem, at.now, at.wall, self._out)
         for channel, column in self.readers[sensor.name]:
             channel.lose(column, at.wall)
-            self._follow(channel, at.now, at.wall, out)
+            self._follow(channel, at)
         time = at.time if isinstance(at, Rejection) else None
-        self._feed_derived(sensor, Reading(at.now, at.wall, sensor.name, nan, time), None, out)
-        self._doubt_derived(sensor, at, out)
-        self.due = min(self.due, sensor.due)
+        self._feed_derived(sensor, Reading(at.now, at.wall, sensor.name, nan, time), None)
+        self._doubt_derived(sensor, at)
+        self._wake_for(sensor)
 
-    def _doubt_derived(self, sensor: Sensor, at: Event, out: list[Message]) -> None:
+    def _doubt_derived(self, sensor: Sensor, at: Event) -> None:
         """Whatever is derived from a sensor in doubt is in doubt too. Only alarms are affected."""
         for derived in self._dependants[sensor.name]:
             recovered = INCOMPLETE if derived.trouble == "input unknown" else None
             problem = _cause(derived) or recovered
             if problem and problem != derived.problem:
-                derived.doubt(problem, at.now, at.wall, out)
-            self._doubt_derived(derived, at, out)
-            self.due = min(self.due, derived.due)
+                derived.doubt(problem, at.now, at.wall, self._out)
+            self._doubt_derived(derived, at)
+            self._wake_for(derived)
 
-    def _read(
-        self, sensor: Sensor, reading: Reading, out: list[Message], evidence: Evidence | None = None
-    ) -> None:
-        checked = self._check(sensor, reading, out, evidence)
+    def _read(self, sensor: Sensor, reading: Reading, evidence: Evidence | None = None) -> None:
+        checked = self._check(sensor, reading, evidence)
         for head in self._compared[sensor] if checked else ():
-            head.read(reading, out)
+            head.read(reading, self._out)
             if head.sensor.disagreement:
-                self._doubt_derived(head.sensor, reading, out)
-                self.due = min(self.due, head.sensor.due)
+                self._doubt_derived(head.sensor, reading)
+                self._wake_for(head.sensor)
         if self.users[sensor.name]:
-            self._feed_derived(sensor, reading, checked, out)
-        self._doubt_derived(sensor, reading, out)
+            self._feed_derived(sensor, reading, checked)
+        self._doubt_derived(sensor, reading)
         for channel, column in self.readers[sensor.name]:
             if checked:
                 channel.read(column, reading.value, checked, reading.now, reading.wall)
             if sensor.trouble:
                 channel.explain(reading.wall)
             if channel.outbox or column == channel.grid.layout.lead:
-                self._follow(channel, reading.now, reading.wall, out)
+                self._follow(channel, reading)
 
     def _check(
-        self, sensor: Sensor, reading: Reading, out: list[Message], evidence: Evidence | None
+        self, sensor: Sensor, reading: Reading, evidence: Evidence | None
     ) -> CheckedReading | None:
-        checked = sensor.read(reading, out, evidence)
+        checked = sensor.read(reading, self._out, evidence)
         if self.observer and sensor.name in self.sensors:
             self.observer(sensor, reading, checked)
-        self.due = min(self.due, sensor.due)
+        self._wake_for(sensor)
         return checked
 
     def _feed_derived(
-        self, sensor: Sensor, reading: Reading, checked: CheckedReading | None, out: list[Message]
+        self, sensor: Sensor, reading: Reading, checked: CheckedReading | None
     ) -> None:
         """A fault comes as a reading of NaN."""
         late = bool(checked and checked.place is Place.LATE and not checked.fresh)
@@ -265,11 +265,9 @@ class Engine:
             comes_again = part.live and (isnan(part.value) or derivation.frozen)
             if checked or isnan(reading.value) or comes_again:
                 results = derivation.read(derivation.inputs[sensor.name], part, late, reading)
-                self._derive(derivation, results, reading, out)
+                self._derive(derivation, results, reading)
 
-    def _derive(
-        self, derivation: Derivation, results: Iterable[Result], at: Event, out: list[Message]
-    ) -> None:
+    def _derive(self, derivation: Derivation, results: Iterable[Result], at: Event) -> None:
         sensor = self._sensors[derivation.name]
         cause, formula = _cause(sensor), derivation.formula
         formula.misled = any(map(_misleads, sensor.inputs))
@@ -277,7 +275,7 @@ class Engine:
             if isinstance(result, Problem):
                 problem = cause or result
                 sensor.rejected[problem.reason] += 1
-                self._lose(sensor, problem, at, out)
+                self._lose(sensor, problem, at)
                 continue
             reading, (low, high), until = result
             if low == high:
@@ -287,81 +285,79 @@ class Engine:
                 late = (each.stale for each in sensor.inputs)
                 stale = next(filter(None, late), None) if until > at.now and not cause else None
                 evidence = Evidence(reading.age_seconds, -inf if cause else until, stale)
-                self._read(sensor, reading, out, evidence)
+                self._read(sensor, reading, evidence)
                 continue
             # A mere bound can raise a limit that it is past. It enters no model or formula.
             bounds = ((limit, high if limit.low else low) for limit in sensor.limits)
             for value in {bound for limit, bound in bounds if limit.reached_by(bound)}:
-                self._check(sensor, replace(reading, value=value), out, Evidence(0.0, -inf))
-        self.due = min(self.due, derivation.due)
+                self._check(sensor, replace(reading, value=value), Evidence(0.0, -inf))
+        self._wake_for(derivation)
 
-    def _follow(self, channel: AnyChannel, now: float, wall: float, out: list[Message]) -> None:
-        """Collect a channel's messages, and pass its forecasts on to their sensor's limits."""
-        self.due = min(self.due, channel.due)
-        new = channel.collect()
-        out += new
-        for forecast in new:
-            if isinstance(forecast, Estimate) and forecast.name in self.judged:
-                self._judge(forecast, now, wall, out)
-            if not (isinstance(forecast, Forecast) and forecast.limits and forecast.origin):
-                continue
-            sensor, source = self.sensors[forecast.sensor], self.forecasts[forecast.name]
-            # The next forecast is a step away. Once that is missed, a warning holds one horizon.
-            until = now + (len(forecast.mean) + 1) * forecast.step_seconds
-            origin, current = format_time(forecast.origin), sensor.current
-            for limit, figures in zip(sensor.limits, forecast.limits, strict=True):
-                summary = {
-                    "name": forecast.name,
-                    "origin": origin,
-                    "probability": figures.probability,
-                    "warn_probability": figures.warn_probability,
-                    "seconds": figures.seconds,
-                    "earliest_seconds": figures.earliest_seconds,
-                    "model": forecast.model,
-                }
-                limit.take_forecast(summary, until, current and source.settled(limit))
-                if limit.needs_facts(forecast.name):
-                    facts = source.facts()
-                    limit.why = facts.why(limit.config.at, limit.low, sensor.last)
-            sensor.announce(forecast.origin, now, wall, out)
-            self.due = min(self.due, sensor.due)
+    def _follow(self, channel: AnyChannel, at: Event) -> None:
+        """Collect a channel's messages, and pass their figures on to the limits."""
+        self._wake_for(channel)
+        new, channel.outbox = channel.outbox, []
+        self._out += new
+        for each in new:
+            if isinstance(each, Forecast) and each.limits and each.origin:
+                self._warn(each, each.origin, at)
+            elif isinstance(each, Estimate) and each.name in self.judged:
+                self._judge(each, at.now, at.wall)
 
-    def _judge(self, estimate: Estimate, now: float, wall: float, out: list[Message]) -> None:
+    def _warn(self, forecast: Forecast, origin: float, at: Event) -> None:
+        sensor, source = self.sensors[forecast.sensor], self.forecasts[forecast.name]
+        # The next forecast is a step away. Once that is missed, a warning holds one horizon.
+        until = at.now + (len(forecast.mean) + 1) * forecast.step_seconds
+        for limit, figures in zip(sensor.limits, forecast.limits, strict=True):
+            summary = {
+                "name": forecast.name,
+                "origin": format_time(origin),
+                "probability": figures.probability,
+                "warn_probability": figures.warn_probability,
+                "seconds": figures.seconds,
+                "earliest_seconds": figures.earliest_seconds,
+                "model": forecast.model,
+            }
+            limit.take_forecast(summary, until, sensor.current and source.settled(limit))
+            if limit.needs_facts(forecast.name):
+                limit.why = source.facts().why(limit.config.at, limit.low, sensor.last)
+        sensor.announce(origin, at.now, at.wall, self._out)
+        self._wake_for(sensor)
+
+    def _judge(self, estimate: Estimate, now: float, wall: float) -> None:
         """Any value can raise an estimate's limits. Only one that is in no doubt clears them."""
         sensor = self.sensors[estimate.name]
         own = estimate.reason and Problem(estimate.reason, estimate.detail, estimate.key)
         if problem := _cause(sensor) or own:
             sensor.explain(problem)
         if estimate.value is None or estimate.origin is None:
-            sensor.announce(wall, now, wall, out)
+            sensor.announce(wall, now, wall, self._out)
             return
         # It is as old as its slot, or as the oldest reading that it holds.
         taken = min(each.fresh_until - each.max_silence for each in sensor.inputs)
         age = max(sensor.inputs[0].order.date(now) - estimate.origin, now - taken)
         reading = Reading(now, wall, sensor.name, estimate.value, estimate.origin)
-        self._check(
-            sensor, reading, out, Evidence(age, -inf if problem else now + sensor.max_silence)
-        )
+        self._check(sensor, reading, Evidence(age, -inf if problem else now + sensor.max_silence))
 
-    def _tick(self, tick: Tick, out: list[Message]) -> None:
+    def _tick(self, tick: Tick) -> None:
         now, wall = tick.now, tick.wall
         if now < self.due:
             return
         for derivation in self.derivations.values():
             if now >= derivation.due:
-                self._derive(derivation, derivation.tick(tick), tick, out)
+                self._derive(derivation, derivation.tick(tick), tick)
         for sensor in self._sensors.values():
             if now >= sensor.due:
-                sensor.tick(now, wall, out)
+                sensor.tick(now, wall, self._out)
                 # A forecast's step may have stretched the longest gap that spans would bridge.
                 if sensor.trouble == "silent":
                     for derivation in self.users[sensor.name]:
                         derivation.formula.interrupt()
-            self._doubt_derived(sensor, tick, out)
+            self._doubt_derived(sensor, tick)
         for channel in self.channels:
             if now >= channel.due:
                 channel.tick(now, wall, tick.listening)
-                self._follow(channel, now, wall, out)
+                self._follow(channel, tick)
         self.renew_due()
 
 

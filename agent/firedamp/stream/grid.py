@@ -28,7 +28,7 @@ from firedamp.stream.series import Series
 from firedamp.units import Floats, Mask
 
 MAX_GRACE_SECONDS = 5.0
-_ROUNDING_SECONDS = 1e-5
+ROUNDING_SECONDS = 1e-5
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ class Layout:
         return max(self.max_gap + 1, 2)
 
     def slot_of(self, time: float) -> int:
-        return ceil((time - _ROUNDING_SECONDS) / self.step_seconds)
+        return ceil((time - ROUNDING_SECONDS) / self.step_seconds)
 
 
 class Settled(NamedTuple):
@@ -142,7 +142,7 @@ class Grid(Stateful):
             if self._empty >= self._size:
                 self._skip_outage()
             assert self.closed is not None
-            end = self.open_until - _ROUNDING_SECONDS
+            end = self.open_until - ROUNDING_SECONDS
             if self._time < end or (self._time < end + self._grace and self._waits_for(end)):
                 break
             self._close(self.closed + 1, windows)
@@ -159,7 +159,7 @@ class Grid(Stateful):
         if self.closed is None:
             return inf
         end = self.open_until
-        reached = self._time - _ROUNDING_SECONDS > end - self.layout.step_seconds
+        reached = self._time - ROUNDING_SECONDS > end - self.layout.step_seconds
         if reached or self.series[self.layout.lead].holds_at(end):
             return self._arrival + (end - self._time) + self._grace
         return inf

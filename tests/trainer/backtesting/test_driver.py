@@ -23,7 +23,7 @@ CONFIG = """
 topic = "ch4"
 limits = {{ alarm = 1.0, cut = 1.5 }}
 fault_values = [-5]
-max_flat = "4m"
+max_flat = "100s"
 on_change = {on_change}
 [sensors.near]
 topic = "near"
@@ -65,7 +65,7 @@ def world(seed, rows=ROWS):
     gaps[random.integers(rows, size=3)] = random.choice([20, 70, 290, 400], 3)
     gaps[random.integers(rows, size=4)] = 0  # a second value, or the same one again
     times = T0 + gaps.cumsum()
-    gas = 0.4 + 0.25 * np.sin((times - T0) / 150)
+    gas = random.choice([0.4, 0.4, 0.85]) + 0.25 * np.sin((times - T0) / 150)
     columns = {name: gas + random.normal(0, 0.005, rows) for name in HEADS}
     columns["air"] = random.normal(2, 0.03, rows)
     aside = np.zeros(rows, bool)
@@ -82,8 +82,10 @@ def world(seed, rows=ROWS):
             values[spell] + np.linspace(0, 1.3, size),
             np.resize([1.2, 0.3], size),
             random.normal(0.95, 0.05, size),
+            random.normal(1.0, 0.02, size),
             np.where(np.arange(size) % 10, np.nan, values[spell]),
-        ][random.integers(8)]
+        ][random.integers(9)]
+    columns["ch4"][(start := random.integers(rows)) : start + 130] = 0.5  # it sticks
     if random.random() < 0.5:  # the head is covered
         columns["ch4"][(start := random.integers(rows // 2, rows)) : start + 400] *= 0.1
     aside[(start := random.integers(rows)) : start + random.choice([1, 40])] = True
@@ -97,7 +99,7 @@ def world(seed, rows=ROWS):
     config = CONFIG.format(
         on_change=random.choice(["true", "false", "false"]),
         silence=random.choice([10, 40, 300, 300]),
-        formula=random.choice(["air + 0.1", "air + 0.1", "highest(air, '2m') * far"]),
+        formula=random.choice([*["air + 0.1"] * 3, "highest(air, '2m') * far"]),
         derived_input=random.choice(["", ', "make"']),
         step=step,
         horizon=5 * step,

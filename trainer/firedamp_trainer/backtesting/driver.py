@@ -2,9 +2,9 @@
 
 Rows are taken in stretches that end where something falls due: a slot closes, a head is compared
 with its neighbours, or a timer runs out. A sensor's readings in one stretch are a *run*. If the
-sensor is at rest, and no value of the run is implausible or reaches a limit, the checks would find
-of each reading just what they find of the last. So the last becomes an event, and the others only
-count in their slot. Any other run is handled one reading at a time.
+sensor is in no doubt, and every value is plausible and leaves each limit as it stands, the checks
+would find of each reading just what they find of the last. So the last becomes an event, and the
+others only count in their slot and in a peak. Any other run is handled one reading at a time.
 
 No rule is repeated here: the engine's own parts say whether they are at rest, and until when.
 """
@@ -98,8 +98,6 @@ class Driver:
         for place, sensor in enumerate(self._sensors):
             kinds = np.unique(own := values[place]).tolist()
             odd[place] |= np.isin(own, [each for each in kinds if each not in sensor.plausible])
-            for limit in sensor.limits:
-                odd[place] |= limit.reached_by(own)
         odd &= left
         while (start := end) < len(times):
             now = times.item(start)
@@ -132,15 +130,18 @@ class Driver:
     def _pass_over(self, sensor: Sensor, times: list[float], values: list[float]) -> bool:
         """Take all but the last of a run, if they can change nothing but their slot's mean."""
         elapsed, flat_for = sensor.order.elapsed, sensor.flatness.add
+        ends = [(limit, end(values)) for limit in sensor.limits for end in (min, max) if values]
         if (
             not (times[1:] and sensor.last and sensor.current)
             or sensor.disagreement
             or self.engine.users[sensor.name]
-            or not all(limit.at_rest for limit in sensor.limits)
+            or not all(limit.rests_at(each) for limit, each in ends)
             or times[-1] - sensor.heard > LATE_SHARE * self._longest
             or flat_for(sensor.last.value, elapsed(times[-1])) > sensor.config.max_flat
         ):
             return False
+        for limit, value in ends:  # an exceedance keeps its peak
+            limit.read(value, times[0], times[0], late=False, maintenance=False)
         del times[-1], values[-1]
         # Only the last change of value decides when a head turns flat.
         steady = len([*takewhile(values[-1].__eq__, reversed(values))])

@@ -13,7 +13,7 @@ from firedamp.forecast.records import Task
 from firedamp.messages import Published
 from firedamp.state import State
 from firedamp.units import Floats, format_local
-from firedamp_trainer.backtesting.drills import LEAD_IN_HORIZONS, DrillRunner, Drills, onset_times
+from firedamp_trainer.backtesting.drills import DrillRunner, Drills, onset_times
 from firedamp_trainer.backtesting.setups import BacktestSetup
 from firedamp_trainer.backtesting.timeline import LimitStates
 from firedamp_trainer.backtesting.trace import PublishedAlarm, Recorder
@@ -81,13 +81,11 @@ def backtest(
     if not setup.target or setup.parts_of(setup.target) - setup.columns.keys():
         raise UserError(f"the history has no column {target.column!r} to score forecasts against")
     real = Recorder(setup, history)
-    real.keep_from = start - LEAD_IN_HORIZONS * task.horizon * task.step_seconds
     moments = onset_times(times[times >= start]) if setup.has_limits else ()
     onsets: dict[float, State] = {time: {} for time in moments}
     for event in real.whole_run(onsets):
-        for dated, message in real.play(event):
-            if dated >= publish_from:
-                publish(message)
+        for message in real.play(event, publish_from):
+            publish(message)
 
     trace, limits = real.trace(), list[LimitRecord]()
     readings, scored = trace.readings[setup.target], trace.origins >= start

@@ -60,18 +60,15 @@ class Trace:
 
 
 class Recorder(Driver):
-    """Forecasts from before `keep_from` are left out of the trace, since a warm-up may be long."""
-
     def __init__(self, setup: BacktestSetup, history: History) -> None:
         super().__init__(setup, history)
-        self.channel = self.engine.forecasts[setup.name]
-        self.keep_from, self._forecasts = -inf, array("d")
+        self.channel, self._forecasts = self.engine.forecasts[setup.name], array("d")
         self.changes = {limit.name: list[PublishedAlarm]() for limit in self.channel.limits}
         """By limit of the target."""
 
-    def play(self, event: Event) -> list[tuple[float, Published]]:
-        """The event's messages, each with the time that it refers to."""
-        out: list[tuple[float, Published]] = []
+    def play(self, event: Event, since: float = inf) -> list[Published]:
+        """Returns the event's messages that refer to a time from `since` on."""
+        out = []
         for message in self.engine.handle(event):
             dated = event.now
             if isinstance(message, Notice):
@@ -82,12 +79,11 @@ class Recorder(Driver):
                 self.changes[message.limit].append(PublishedAlarm(dated, message))
             if isinstance(message, Forecast) and message.status == "ok":
                 dated = message.origin or dated
-                if dated >= self.keep_from:
-                    fallback = message.model != self.channel.forecaster.model_id
-                    bands = *message.lower, *message.mean, *message.upper
-                    chances = [chance.probability for chance in message.limits]
-                    self._forecasts.fromlist([event.now, dated, fallback, *bands, *chances])
-            out.append((dated, message))
+                fallback = message.model != self.channel.forecaster.model_id
+                bands = *message.lower, *message.mean, *message.upper
+                chances = [chance.probability for chance in message.limits]
+                self._forecasts.fromlist([event.now, dated, fallback, *bands, *chances])
+            out += [message] * (dated >= since)
         return out
 
     def trace(self) -> Trace:

@@ -104,7 +104,7 @@ def _without_calibrations(history: History, column: str | None, start: float) ->
         f"{counted(len(found), 'likely calibration')} of {column!r} will not be scored, "
         f"the first at {first}; an --exclude list for these rows takes their place"
     )
-    return exclude(history, found, [])
+    return exclude(history, found)
 
 
 def _with_a_limit(setups: list[BacktestSetup], unseen: History) -> list[BacktestSetup]:

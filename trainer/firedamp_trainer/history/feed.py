@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from firedamp.engine.wiring import default_silence
-from firedamp.stream.grid import _ROUNDING_SECONDS, Grid, Layout, Window
+from firedamp.stream.grid import ROUNDING_SECONDS, Grid, Layout, Window
 from firedamp.units import Floats
 from firedamp_trainer.history.table import History
 
@@ -39,7 +39,7 @@ def slot_means(times: Floats, values: Floats, step: float) -> tuple[Floats, Floa
 
 
 def _slots(times: Floats, step: float) -> Floats:
-    slots: Floats = np.ceil((times - _ROUNDING_SECONDS) / step)
+    slots: Floats = np.ceil((times - ROUNDING_SECONDS) / step)
     return slots
 
 
@@ -51,7 +51,7 @@ def _runs(history: History, name: str, step: float) -> Iterator[tuple[int, int, 
     place = list(history.columns).index(name)
     rows = np.flatnonzero(~np.isnan(history.columns[name]))
     times, values = history.readings(name)
-    following = np.append(times[1:] + 2 * _ROUNDING_SECONDS, np.inf)
+    following = np.append(times[1:] + 2 * ROUNDING_SECONDS, np.inf)
     lasts = np.flatnonzero(_slots(times, step) != _slots(following, step))
     for before, last in pairwise([-1, *lasts.tolist()]):
         yield rows.item(last), place, name, values[before + 1 : last + 1].tolist()

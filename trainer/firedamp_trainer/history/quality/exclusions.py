@@ -138,7 +138,7 @@ def read_periods(
     return periods
 
 
-def exclude(history: History, periods: Sequence[ExcludedPeriod], *_: object) -> History:
+def exclude(history: History, periods: Sequence[ExcludedPeriod]) -> History:
     """Set the readings in these periods aside, with any that are already, and note it."""
     times, notes = history.require_times(), Notes()
     columns, aside = dict(history.columns), dict(history.set_aside)
