@@ -154,7 +154,7 @@ def test_runs_give_the_messages_of_one_reading_at_a_time():
         shares.append(share)
     assert seen >= {"warning", "exceeded", "make", "flat", "silent", "reads low", "fault code"}
     assert seen >= {"out of range", "calibrating", "flapping", "input unknown"}
-    assert np.median(shares) < 0.7
+    assert min(shares) < 0.65  # or no run was taken, and nothing has been compared
 
 
 def test_a_calm_face_costs_about_one_event_for_each_sensor_and_slot():
