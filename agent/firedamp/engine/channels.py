@@ -7,7 +7,6 @@ from math import inf, isnan
 import numpy as np
 
 from firedamp.alarms.limit import Limit
-from firedamp.alarms.sensor import Sensor
 from firedamp.engine.channel import VALID_STEPS, Channel
 from firedamp.engine.facts import Facts
 from firedamp.engine.plans import EstimatePlan, ForecastPlan
@@ -17,7 +16,7 @@ from firedamp.forecast.estimator import Estimator
 from firedamp.forecast.forecaster import Forecaster
 from firedamp.messages import Estimate, Forecast, LimitForecast, Problem, Status
 from firedamp.neighbours.face import fit_to_learn
-from firedamp.state import State, stored
+from firedamp.state import State
 from firedamp.stream.grid import Layout, Window
 from firedamp.units import rough_duration
 
@@ -28,8 +27,6 @@ RAISED_SECONDS = 3 * 86400
 
 
 class ForecastChannel(Channel[Forecast]):
-    STATE = stored(**Channel.STATE, reached_at="_reached_at")
-
     def __init__(self, name: str, plan: ForecastPlan) -> None:
         self.plan, task = plan, plan.task
         self.forecaster = Forecaster(task, plan.model)
@@ -38,10 +35,8 @@ class ForecastChannel(Channel[Forecast]):
         self._budgets = defaultdict[tuple[str, float], Budget](
             partial(Budget, task.step_seconds, task.horizon)
         )
-        self._reached_at = -inf  # as of the last forecast, the newest reading past any limit
         self.names: list[str] = []
         """Of its columns, for people."""
-        self.sensors: list[Sensor | None] = []
         self._doubted = False  # a head among them reads low, so the newest slot teaches nothing
         self._forecast_window: Window | None = None
         self._sensor = plan.sources[0].sensor or task.columns[0]
@@ -73,7 +68,8 @@ class ForecastChannel(Channel[Forecast]):
 
     def lose(self, column: int, wall: float, problem: Problem | None = None) -> None:
         if column == 0:
-            self._excuse()
+            for budget in self._budgets.values():
+                budget.excuse()
         super().lose(column, wall, problem)
 
     def facts(self) -> Facts:
@@ -118,10 +114,6 @@ class ForecastChannel(Channel[Forecast]):
         self._doubted = lesson is not window
         self.forecaster.observe(lesson)
 
-    def _excuse(self) -> None:
-        for budget in self._budgets.values():
-            budget.excuse()
-
     def _remark(self) -> Problem | None:
         for limit in self.limits:
             budget, config = self._budgets[_key(limit)], limit.config
@@ -152,16 +144,12 @@ class ForecastChannel(Channel[Forecast]):
             budget = self._budgets[_key(limit)]
             if not self._doubted:
                 budget.add(probability)
-            needed = budget.judge(probability, limit.config.warn_probability)
+            needed = budget.judge(probability, limit.config.warn_probability, limit.reached_at)
             if first and (seconds or probability >= PLAUSIBLE or not budget.ended):
                 earliest = min(first * step, seconds or inf)
             limits.append(
                 LimitForecast(limit.name, limit.config.at, probability, seconds, earliest, needed)
             )
-        reached_at = max([limit.reached_at for limit in self.limits], default=-inf)
-        if reached_at != self._reached_at:
-            self._reached_at = reached_at
-            self._excuse()
         last, imputed = window.newest[0], int(np.count_nonzero(window.imputed))
         return Forecast(
             self.name,

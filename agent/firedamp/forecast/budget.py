@@ -46,7 +46,12 @@ class Budget(Stateful):
     """
 
     STATE = stored(
-        peaks="_peaks", peak="_peak", slots="_slots", raised="raised_seconds", calm="_calm_slots"
+        peaks="_peaks",
+        peak="_peak",
+        slots="_slots",
+        raised="raised_seconds",
+        calm="_calm_slots",
+        reached_at="_reached_at",
     )
 
     def __init__(self, step_seconds: float, horizon: int) -> None:
@@ -61,7 +66,7 @@ class Budget(Stateful):
         self._bearable = self._period / horizon / LEAST_HORIZONS_APART
         self._allowed, self._floor = 0.0, FLOOR
         self._peaks: deque[float] = deque(maxlen=PERIODS)
-        self._peak, self._slots = 0.0, 0
+        self._peak, self._slots, self._reached_at = 0.0, 0, -inf
 
     def allow(self, false_a_week: float, lowers: bool) -> None:
         """Unless it `lowers`, the threshold only rises to keep within the budget."""
@@ -78,15 +83,18 @@ class Budget(Stateful):
             raised = self.threshold > WARN_PROBABILITY
             self.raised_seconds = (self.raised_seconds + self._seconds) * raised
 
-    def judge(self, probability: float, fixed: float | None) -> float:
-        """Take the newest forecast, and give the threshold in force."""
+    def judge(self, probability: float, fixed: float | None, reached_at: float) -> float:
+        """Take the newest forecast and the limit's last crossing. Gives the threshold in force."""
+        if reached_at != self._reached_at:
+            self._reached_at = reached_at
+            self.excuse()
         threshold = fixed or self.threshold
         self._calm_slots = 0 if probability >= threshold else self._calm_slots + 1
         self.ended = has_ended(probability, threshold, self._calm_slots, self._horizon)
         return threshold
 
     def excuse(self) -> None:
-        """The gas is past a limit, or the head is tested or faulty: no warning near it is false."""
+        """No warning is false near a crossing of the limit, or a test or a fault of the head."""
         self._peak = inf
 
     def restore(self, state: State) -> None:

@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 
 from firedamp.units import Floats
 
+ROUTINE_ODDS = 4
+"""A model counts the usual peaks itself, so among them a surge's odds are divided by this."""
+
 
 class Threshold(NamedTuple):
     at: float
@@ -45,16 +48,13 @@ class Surge(NamedTuple):
     last: float
     top: float
     """Of the usual peaks."""
-    far: float
-    """Well beyond them."""
     rises: Floats
     chances: NDArray[np.float32]
     """Of a surge that goes at least that far. The first rise is 0, so its chance is that of any."""
 
     def chance_of(self, level: float) -> float:
-        """The model knows the usual peaks, so for a level among them only a far surge counts."""
-        rise = (level if level > self.top else self.far) - self.last
-        return float(np.interp(rise, self.rises, self.chances, right=0))
+        chance = float(np.interp(level - self.last, self.rises, self.chances, right=0))
+        return chance if level > self.top else chance / (chance + ROUTINE_ODDS * (1 - chance))
 
 
 class Prediction(NamedTuple):

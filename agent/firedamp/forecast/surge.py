@@ -10,6 +10,7 @@ so the guard only ever moves a forecast the way that the gas is going.
 from collections import deque
 from collections.abc import Sequence
 from math import isnan
+from operator import gt
 
 import numpy as np
 
@@ -43,7 +44,8 @@ class SurgeGuard(Stateful):
     STATE = stored(peaks="_usual", _values="_values", _slot="_slot", lasting="_lasting")
 
     def __init__(self, horizon: int, thresholds: Sequence[Threshold] = ()) -> None:
-        self._horizon, self._thresholds = horizon, thresholds
+        self._horizon = horizon
+        self._limits = {s: [s * t.at for t in thresholds if t.low == (s < 0)] for s in (-1, 1)}
         self._ahead, self._spans = np.arange(1, horizon + 1) / horizon, spans(horizon)
         self._usual, self._length = UsualPeaks(horizon), lags(horizon).shape[1]
         self._values: deque[float] = deque(maxlen=self._length)
@@ -69,15 +71,19 @@ class SurgeGuard(Stateful):
             return prediction
         if resolution > spread:
             prediction = self._allow_next_step(prediction, usual, resolution)
-        values = self._values
-        marks = [values[-1], *(values[-1] - values[-1 - span] for span in self._spans)]
-        for sign in usual.passed_by(marks):
-            if seen := features(values, sign, usual, self._horizon):
+        values, last = self._values, self._values[-1]
+        moves = [last - values[-1 - span] for span in self._spans]
+        for sign, (level, *usual_moves) in zip((-1, 1), usual.lively, strict=True):
+            # Most slots are routine, and asking the network costs as much as the model's call.
+            lively = sign * last > level or (
+                self._limits[sign] and any(map(gt, (sign * each for each in moves), usual_moves))
+            )
+            if lively and (seen := features(values, sign, usual, self._horizon)):
                 floor, top = usual.extent(sign, min(values) if sign > 0 else -max(values))
                 far = top + FAR_SHARE * (top - floor) + spread
                 rises, chances = RISES * seen[1], surge_chances(seen[0])
-                surge = Surge(sign, sign * values[-1], top, far, rises, chances)
-                prediction = self._follow(prediction, surge, usual, spread)
+                surge = Surge(sign, sign * last, top, rises, chances)
+                prediction = self._follow(prediction, surge, far, usual, spread)
         return prediction
 
     def restore(self, state: State) -> None:
@@ -94,16 +100,15 @@ class SurgeGuard(Stateful):
         return prediction._replace(widths=np.maximum(prediction.widths, crept * reach))
 
     def _follow(
-        self, prediction: Prediction, surge: Surge, usual: Summary, spread: float
+        self, prediction: Prediction, surge: Surge, far: float, usual: Summary, spread: float
     ) -> Prediction:
         """Worked out as for a rise, which the surge's sign makes of a fall."""
-        sign, last, top, far, rises, chances = surge
+        sign, last, top, rises, chances = surge
         side, surges, chance = sign > 0, (*prediction.surges, surge), chances.item(0)
-        limits = [sign * each.at for each in self._thresholds if each.low != side]
-        common = usual.peaks.item(1, int(side), 0)
+        limits, common = self._limits[sign], usual.peaks.item(1, int(side), 0)
         if chance > LIKELY and any(last >= at > common for at in limits):
             self._usual.surging = True  # one that passes a limit must never come to seem routine
-        going_far = surge.chance_of(far)
+        going_far = surge.chance_of(min([far, *(at for at in limits if at > last)]))
         self._lasting[side] += self._rate * going_far
         weight = _ramp(self._lasting[side], FOLLOWED)
         trend = _ramp(going_far, FOLLOWED) * min(max(3 * (last - top) / (far - top), 0), 1)

@@ -3,7 +3,6 @@
 from collections import deque
 from functools import cached_property
 from math import ceil, isnan, nan
-from operator import gt, neg
 from typing import NamedTuple
 
 import numpy as np
@@ -32,11 +31,8 @@ class Summary(NamedTuple):
     swing: float
     """The usual distance between a block's lowest and highest value."""
     blocks: int
-
-    def passed_by(self, marks: list[float]) -> list[int]:
-        """The ways, -1 and 1, in which a level or a move over `spans` passes most blocks' peaks."""
-        falls, rises = self.peaks[1].tolist()
-        return [-1] * any(map(gt, map(neg, marks), falls)) + [1] * any(map(gt, marks, rises))
+    lively: list[list[float]]
+    """By falls and rises: the level, and the move over each span, that few blocks pass."""
 
     def extent(self, sign: int, start: float) -> tuple[float, float]:
         """The floor and the top of a usual peak that began at `start`. A fall's are negated.
@@ -90,7 +86,9 @@ class UsualPeaks(Stateful):
             return None
         peaks = [_ranked(calm, QUANTILES), _ranked(calm[-RECENT_BLOCKS:], RECENT_QUANTILES)]
         swing = _ranked(calm[:, :, 0].sum(1), QUANTILES).item(0)
-        return Summary(np.concatenate(peaks, dtype=float), swing, len(calm))
+        median, common = peaks[0][:2]
+        lively = np.minimum(common, median + swing).tolist()
+        return Summary(np.concatenate(peaks, dtype=float), swing, len(calm), lively)
 
     def restore(self, state: State) -> None:
         """It may come from another horizon."""

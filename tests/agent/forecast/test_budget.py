@@ -105,6 +105,14 @@ def test_crossings_calibrations_and_faults_do_not_raise_it(cause):
     assert played(excused=True) < 0.18 < played(excused=False)
 
 
+def test_a_crossing_does_not_excuse_the_false_warnings_of_a_further_limit():
+    face = Drive(FACE.format(keys=""))
+    for _ in range(12):
+        face.stream([*days(1)[:44], 0.6, 0.9, 1.2, 0.3], after=900)
+    alarm, cut = thresholds(face)
+    assert alarm < 0.18 < cut
+
+
 def test_a_threshold_that_has_stood_raised_for_days_is_a_problem_with_a_key():
     face = Drive(FACE.format(keys="")).stream(days(2, 0.92, 0.05), after=900)
     assert "forecast ch4" not in problems_of(face.engine)

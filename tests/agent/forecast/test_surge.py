@@ -208,6 +208,15 @@ def test_peaks_that_come_every_shift_soon_neither_warn_nor_move_the_mean():
     assert notice(face, 40) >= 0.7
 
 
+@pytest.mark.parametrize("height", [17, 40], ids=["just under the limit", "past it"])
+def test_a_steady_rise_stands_out_from_frequent_blasts(height):
+    blast = 3 + np.interp(np.arange(2 * HOUR), [HOUR, HOUR + 4, HOUR + 90], [0, height, 0])
+    values = (np.tile(blast, 10) + routine(20 * HOUR, level=0, noise=0.1)).round().tolist()
+    face = Drive(config('unit = "ppm"\nlimits.alarm = 24')).stream(values, after=30)
+    face.stream(with_rise([3.0] * (HOUR + 60), 60, SHAPES["steady"], 24), after=30)
+    assert notice(face, 60) >= 0.75
+
+
 def test_a_head_that_flickers_a_step_under_its_limit_soon_stops_warning():
     values = np.round(reverting(36 * HOUR, level=0.83, pull=0.05, noise=0.008), 1).tolist()
     face = Drive(config()).stream(values, after=30)
