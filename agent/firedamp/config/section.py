@@ -21,8 +21,8 @@ class Section(BaseModel):
     )
 
 
-def must(holds: Callable[[Any], object], otherwise: str) -> AfterValidator:
-    """A rule for one key's value, and what to tell whoever breaks it."""
+def must(holds: Callable[[Any], object], otherwise: str = "") -> AfterValidator:
+    """A rule for one key's value, and what to tell whoever breaks it, unless it says so itself."""
 
     def check(value: object) -> object:
         if not holds(value):

@@ -81,20 +81,6 @@ class MqttConfig(Section):
         return self.username or unquote(urlsplit(self.url).username or "") or None
 
 
-class HttpConfig(Section):
-    listen: str = "127.0.0.1:9750"
-
-    @field_validator("listen")
-    @classmethod
-    def _host_and_port(cls, listen: str) -> str:
-        _split_address(listen)
-        return listen
-
-    @property
-    def address(self) -> tuple[str, int]:
-        return _split_address(self.listen)
-
-
 def _split_address(listen: str) -> tuple[str, int]:
     """The host is required, since ":9750" means every interface to some programs and not to others.
 
@@ -110,6 +96,14 @@ def _split_address(listen: str) -> tuple[str, int]:
         f"{listen!r} is not HOST:PORT: write it as 127.0.0.1:9750, [::1]:9750 for IPv6, "
         "or 0.0.0.0:9750 for every interface"
     )
+
+
+class HttpConfig(Section):
+    listen: Annotated[str, must(_split_address)] = "127.0.0.1:9750"
+
+    @property
+    def address(self) -> tuple[str, int]:
+        return _split_address(self.listen)
 
 
 class StoreConfig(Section):

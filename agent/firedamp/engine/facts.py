@@ -1,8 +1,11 @@
 """A warning's `why`: what was measured in the forecast's window, and never a guess at the cause."""
 
 from collections.abc import Sequence
-from math import floor, isnan, log10, sqrt
+from functools import partial
+from math import floor, log10, sqrt
 from statistics import median_low
+
+import numpy as np
 
 from firedamp.scaling.spread import Spread
 from firedamp.stream.grid import Window
@@ -32,12 +35,17 @@ class Facts:
         names: Sequence[str],
         spreads: Sequence[Spread],
     ) -> None:
-        self._target, *inputs = [_measured(window, c, step_seconds) for c in range(len(names))]
-        moves = [
-            move
-            for name, slots, spread in zip(names[1:], inputs, spreads[1:], strict=True)
-            if (move := _unusual_move(name, slots, spread, step_seconds, horizon))
+        rows = np.arange(1 - len(window.values), 1)  # in slots from the origin
+        target, *inputs = (
+            (rows[measured].tolist(), values[measured].tolist())
+            for values, measured in zip(
+                window.values.T, ~(window.imputed | np.isnan(window.values)).T, strict=True
+            )
+        )
+        self._target = [
+            TimedValue(n * step_seconds, value) for n, value in zip(*target, strict=True)
         ]
+        moves = filter(None, map(partial(_unusual_move, horizon), names[1:], inputs, spreads[1:]))
         self._inputs = [text for _, text in sorted(moves)[:MOST_INPUTS]]
 
     def why(self, threshold: float, low: bool, reading: TimedValue | None) -> str:
@@ -88,33 +96,23 @@ def describe_target(
     return ", ".join(parts) or "at the limit"
 
 
-def _measured(window: Window, column: int, step_seconds: float) -> list[TimedValue]:
-    """The slots that are neither missing nor imputed, timed from the origin."""
-    pairs = zip(window.values[:, column].tolist(), window.imputed[:, column].tolist(), strict=True)
-    return [
-        TimedValue(slot * step_seconds, value)
-        for slot, (value, imputed) in enumerate(pairs, 1 - len(window.values))
-        if not (imputed or isnan(value))
-    ]
-
-
 def _unusual_move(
-    name: str, slots: Sequence[TimedValue], spread: Spread, step_seconds: float, horizon: int
+    horizon: int, name: str, measured: tuple[list[int], list[float]], spread: Spread
 ) -> tuple[float, str] | None:
     """Its words, after a rank by which the most unusual comes first."""
+    slots, values = measured
     if len(slots) < 2 or spread.changes < LEAST_HORIZONS * horizon:
         return None
-    if -slots[-1].time > horizon * step_seconds / 2:  # nobody knows where it is now
+    if -slots[-1] > horizon / 2:  # nobody knows where it is now
         return None
-    earliest = [slot.value for slot in slots[: len(slots) // 5 + 1]]
-    before, after = median_low(earliest), slots[-1].value
+    earliest = values[: len(values) // 5 + 1]
+    before, after = median_low(earliest), values[-1]
     if min(earliest) <= after <= max(earliest):  # a cycle as long as the horizon has no spread
         return None
     size = abs(after - before)
     # The spread has been learning from this very move, which matters while it rests on little.
     variance = max(spread.value**2 - size**2 * horizon / spread.changes, 0.0)
-    horizons = max((slots[-1].time - slots[0].time) / (horizon * step_seconds), 1.0)
-    usual = sqrt(variance * horizons)
+    usual = sqrt(variance * max((slots[-1] - slots[0]) / horizon, 1.0))
     if size <= max(UNUSUAL_SPREADS * usual, spread.value, LEAST_SHARE * abs(before)):
         return None
     way = "up" if after > before else "down"

@@ -76,19 +76,6 @@ def read_model_bytes(path: Path) -> bytes:
         raise UserError(f"{path}: {error.strerror}") from None
 
 
-def load_models(files: Mapping[str, Path]) -> dict[str, Model]:
-    """Read the files of `Face.model_files`. Keys that share a file share an interpreter."""
-    models, problems = {}, []
-    for path in dict.fromkeys(files.values()):
-        try:
-            models[path] = read_model(path)
-        except UserError as error:
-            problems.append(str(error))
-    if problems:
-        raise UserError(*problems)
-    return {key: models[path] for key, path in files.items()}
-
-
 def open_model(content: bytes, source: object, xnnpack: bool = True) -> Model:
     """Check and load a model file's content. `source` names it in errors."""
     try:

@@ -11,7 +11,7 @@ import pytest
 from firedamp.errors import UserError
 from firedamp.forecast.estimator import Estimator
 from firedamp.models import file
-from firedamp.models.file import FORMAT_VERSION, load_models, open_model, read_model
+from firedamp.models.file import FORMAT_VERSION, open_model, read_model
 from rig.drive import Drive
 from rig.model_files import repacked
 
@@ -124,11 +124,6 @@ def test_a_cut_or_flipped_file_is_refused_unless_the_model_in_it_is_whole():
             assert str(error).startswith("m: ")
 
 
-def test_forecasts_that_share_a_file_share_an_interpreter():
-    first, second = load_models({"forecasts.a": MODEL, "forecasts.b": MODEL}).values()
-    assert first.predict is second.predict
-
-
-def test_every_file_that_cannot_be_read_is_named(tmp_path):
-    with pytest.raises(UserError, match=r"a\.firedamp: No such file.*b\.firedamp: No such file"):
-        load_models({name: tmp_path / f"{name}.firedamp" for name in "ab"})
+def test_a_file_that_cannot_be_read_is_named(tmp_path):
+    with pytest.raises(UserError, match=r"a\.firedamp: No such file"):
+        read_model(tmp_path / "a.firedamp")

@@ -137,7 +137,7 @@ def one_at_a_time(setup, history):
 def in_runs(setup, history):
     """The same, and the share of the readings that became events."""
     driver, told, events = Driver(setup, history), [], 0
-    for event in driver.whole_run({}):
+    for event in driver.whole_run(dict.fromkeys(history.times[700::1500].tolist())):
         events += isinstance(event, Reading)
         told += [(event.now, each) for each in driver.engine.handle(event)]
     readings = sum(np.isfinite(values).sum() for values in history.columns.values())

@@ -52,7 +52,7 @@ def test_a_warning_after_the_crossing_catches_nothing():
         ("..wwXXXXXXXXwww......", 1, 0),
         ("....XXXXXXXXwwwwwwww.", 1, 0),
         ("..wwXXXXXXXX....ww...", 1, 0),
-        ("..wwXXXXXXXX.....ww..", 2, 1),
+        ("..wwXXXXXXXX.....ww.....", 2, 1),
         ("....XX...............", 0, 0),
     ],
 )
@@ -69,6 +69,11 @@ def test_false_warnings_are_counted_by_the_day_and_in_the_worst_week():
     day = "w" + "." * 23
     counted = counts(day * 3 + "." * 24 * 10 + day, seconds=3600)
     assert (counted.false_a_day, counted.false_in_worst_week) == (pytest.approx(4 / 14), 3)
+
+
+def test_a_warning_that_began_within_a_horizon_of_the_end_is_not_yet_false():
+    counts = timeline(drawing := ".w.......w").counts(mask(drawing, "w"))
+    assert (counts.warnings, counts.false_warnings) == (2, 1)
 
 
 def test_the_naive_rule_gets_the_margin_with_the_nearest_time_under_warning():

@@ -70,11 +70,12 @@ class Driver:
     def rows(self, after: float, until: float) -> Rows:
         times, setup = self.history.require_times(), self.setup
         part = self.history.rows(rows := slice(*times.searchsorted([after, until], "right")))
-        values = np.array([part.recorded(setup.columns[name]) for name in self.names])
-        excluded = np.isnan([part.column(setup.columns[name]) for name in self.names])
-        codes = ([*fault_values(name, setup.face.sensors[name])] for name in self.names)
-        faulty = np.array(list(map(np.isin, values, codes)))
-        return Rows(times[rows], values, excluded & ~np.isnan(values), faulty)
+        cells = []
+        for name in self.names:
+            values, kept = part.recorded(column := setup.columns[name]), part.column(column)
+            faulty = np.isin(values, [*fault_values(name, setup.face.sensors[name])])
+            cells.append((values, np.isnan(kept) & ~np.isnan(values), faulty))
+        return Rows(times[rows], *map(np.array, zip(*cells, strict=True)))
 
     def whole_run(self, states: dict[float, State], extra_seconds: float = 0.0) -> Iterator[Event]:
         """The agent's start, every row, and a last tick `extra_seconds` after the grace time.
@@ -95,10 +96,6 @@ class Driver:
         times, values, calibrating, faulty = rows
         left, odd, end = ~np.isnan(values), calibrating | faulty, 0
         odd[:, 1:] |= np.diff(times) == 0
-        for place, sensor in enumerate(self._sensors):
-            kinds = np.unique(own := values[place]).tolist()
-            odd[place] |= np.isin(own, [each for each in kinds if each not in sensor.plausible])
-        odd &= left
         while (start := end) < len(times):
             now = times.item(start)
             if (end := int(times.searchsorted(now + self._longest, "right"))) > start + 1:
@@ -108,17 +105,12 @@ class Driver:
                     own = times[start:end][run], values[place, start:end][run]
                     if self._pass_over(self._sensors[place], *map(np.ndarray.tolist, own)):
                         run[: run.nonzero()[0][-1]] = False
-            for row, place in zip(
-                *map(np.ndarray.tolist, left.T[start:end].nonzero()), strict=True
-            ):
+            for row, place in np.argwhere(left.T[start:end]).tolist():
                 now, name, cell = times.item(start + row), self.names[place], (place, start + row)
-                event = (
-                    Rejection(now, now, name, Reason.FAULT_CODE.value, fault=True)
-                    if faulty.item(cell)
-                    else Reading(
-                        now, now, name, values.item(cell), now, False, calibrating.item(cell)
-                    )
-                )
+                value, marked = values.item(cell), calibrating.item(cell)
+                event: Event = Reading(now, now, name, value, now, False, marked)
+                if faulty[cell]:
+                    event = Rejection(now, now, name, Reason.FAULT_CODE.value, fault=True)
                 yield from with_ticks(self.engine, event)
         yield from with_ticks(self.engine, Tick(until, until))
 
@@ -135,6 +127,7 @@ class Driver:
             not (times[1:] and sensor.last and sensor.current)
             or sensor.disagreement
             or self.engine.users[sensor.name]
+            or not all(each in sensor.plausible for each in set(values))
             or not all(limit.rests_at(each) for limit, each in ends)
             or times[-1] - sensor.heard > LATE_SHARE * self._longest
             or flat_for(sensor.last.value, elapsed(times[-1])) > sensor.config.max_flat

@@ -18,7 +18,7 @@ from firedamp.errors import UserError
 from firedamp.forecast.estimator import Estimator
 from firedamp.messages import Estimate
 from firedamp.models.manifest import EstimateCalibration, Model, Spec
-from firedamp.units import Floats, Mask
+from firedamp.units import Floats
 from firedamp_trainer.backtesting.accuracy import SlotMeans
 from firedamp_trainer.backtesting.driver import Driver
 from firedamp_trainer.backtesting.learned import learned_until
@@ -67,10 +67,8 @@ def backtest_estimate(model: Model, history: History, step: float | None = None)
         raise UserError(f"the model needs {', '.join(spec.inputs)}, but {error}") from None
     if (times := history.times) is None:
         messages = list(_row_by_row(model, table[:, :-1]))
-        numbers = np.flatnonzero([each.status == "ok" for each in messages])
-        answered, keys = table[numbers], numbers.astype(float)
-        scores = _scores(spec, messages, answered, _learned(answered, spec), keys, dated=False)
-        return EstimateRecord(messages, scores)
+        rows = np.flatnonzero([each.status == "ok" for each in messages])
+        return EstimateRecord(messages, _scores(spec, messages, table[rows], rows.astype(float)))
     if not len(times):
         return EstimateRecord([], None)
 
@@ -87,11 +85,8 @@ def backtest_estimate(model: Model, history: History, step: float | None = None)
     # As in the engine, an input holds its last reading. The truth must be read in the slot itself.
     *inputs, truth = (SlotMeans(times[~np.isnan(v)], v[~np.isnan(v)], step, 0) for v in table.T)
     answered = np.column_stack([*(each.at(origins, inf) for each in inputs), truth.at(origins)])
-    if spec.trained_until is None:
-        learned = _learned(answered, spec)
-    else:
-        learned = origins - step < learned_until(model, history.timezone) - 1e-3
-    scores = _scores(spec, messages, answered, learned, origins, dated=True)
+    until = learned_until(model, history.timezone) + step - 1e-3
+    scores = _scores(spec, messages, answered, origins, until)
     return EstimateRecord(messages, scores, interpolated_for(spec, history))
 
 
@@ -106,9 +101,19 @@ def _row_by_row(model: Model, rows: Floats) -> Iterator[Estimate]:
 
 
 def _scores(
-    spec: Spec, messages: list[Estimate], table: Floats, learned: Mask, keys: Floats, *, dated: bool
+    spec: Spec, messages: list[Estimate], table: Floats, keys: Floats, until: float | None = None
 ) -> EstimateScores | None:
-    """`table` has the inputs and then the truth, in a row for each message with status `ok`."""
+    """`table` has the inputs and then the truth, in a row for each message with status `ok`.
+
+    With times, the `keys` are origins, and the model learned from those before `until`. Without,
+    it knows its training rows by their checksums.
+    """
+    assert isinstance(spec.calibration, EstimateCalibration)
+    if until is None or spec.trained_until is None:
+        checksums = np.frombuffer(b64decode(spec.calibration.rows or ""), dtype="<u4")
+        learned = np.isin(_checksums(table), checksums)
+    else:
+        learned = keys < until
     known = ~np.isnan(table).any(axis=1)
     if not known.any():
         return None
@@ -117,13 +122,12 @@ def _scores(
     figures = [(each.value, each.lower, each.upper) for each in messages if each.status == "ok"]
     mean, lower, upper = np.array(figures, dtype=float)[scored].T
     inputs, truth = table[scored, :-1], table[scored, -1]
-    assert isinstance(spec.calibration, EstimateCalibration)
     intercept, *slopes = spec.calibration.linear
     linear = inputs @ slopes + intercept
     return EstimateScores(
         errors=Errors.of(spec.learner, truth, mean),
         linear_fit=Errors.of("linear fit", truth, linear),
-        rows=HeldOut(keys[scored] if dated else None, truth, mean, lower, upper),
+        rows=HeldOut(None if until is None else keys[scored], truth, mean, lower, upper),
         held_out=bool(new.any()),
         keys=keys[scored],
         linear=linear,
@@ -147,7 +151,7 @@ def remembered(table: History, spec: Spec) -> dict[str, Any]:
     slopes = np.linalg.lstsq((rows - centre) / spread, truth - truth.mean())[0] / spread
     kept: dict[str, Any] = {"linear": [float(truth.mean() - centre @ slopes), *slopes.tolist()]}
     if table.times is None:
-        kept["rows"] = b64encode(np.unique(_checksums(rows, truth)).tobytes()).decode()
+        kept["rows"] = b64encode(np.unique(_checksums(np.c_[rows, truth])).tobytes()).decode()
     return kept
 
 
@@ -159,14 +163,6 @@ def _truth(history: History, spec: Spec) -> Floats:
         return np.full(len(history), np.nan)
 
 
-def _learned(table: Floats, spec: Spec) -> Mask:
-    """Which rows of inputs and truth were among the training rows, by their checksums."""
-    assert isinstance(spec.calibration, EstimateCalibration)
-    learned = np.frombuffer(b64decode(spec.calibration.rows or ""), dtype="<u4")
-    return np.isin(_checksums(table[:, :-1], table[:, -1]), learned)
-
-
-def _checksums(rows: Floats, truth: Floats) -> NDArray[np.uint32]:
+def _checksums(table: Floats) -> NDArray[np.uint32]:
     with np.errstate(over="ignore"):
-        table = np.column_stack([rows, truth]).astype("<f4")
-    return np.array([zlib.crc32(row.tobytes()) for row in table], dtype="<u4")
+        return np.array([zlib.crc32(row.tobytes()) for row in table.astype("<f4")], dtype="<u4")

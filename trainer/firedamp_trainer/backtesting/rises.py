@@ -101,7 +101,6 @@ class Rises:
             if (sensor := source.sensor or "") in others:
                 theirs = self._readings[sensor].at(scored.times)
                 pairs = np.array([scored.values, theirs])[:, ~np.isnan(theirs)]
-                if pairs.size and np.ptp(pairs, axis=1).all():
-                    (variance, covariance), (_, their_variance) = np.cov(pairs)
-                    if covariance**2 >= RELATED**2 * variance * their_variance:
-                        yield sensor, covariance / variance
+                varied = pairs.size and np.ptp(pairs, axis=1).all()
+                if varied and abs(np.corrcoef(pairs)[0, 1]) >= RELATED:
+                    yield sensor, np.polyfit(pairs[0], pairs[1], 1)[0]

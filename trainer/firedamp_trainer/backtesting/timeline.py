@@ -3,8 +3,8 @@
 A *crossing* is an `exceeded` after at least one horizon without any. It is *caught* if a warning
 stood at some time in the horizon before it, and its *lead* runs from the first such time. Warnings
 and exceedances less than a horizon apart are one episode, which is a *false* warning if it holds no
-`exceeded`. So the warning that stands while the gas falls back is not false. Every rule is counted
-by this same code.
+`exceeded`. So the warning that stands while the gas falls back is not false, and nor is one that
+began within a horizon of the end. Every rule is counted by this same code.
 """
 
 from collections.abc import Sequence
@@ -88,6 +88,7 @@ class Timeline:
         warned, real = (
             np.diff(self.times[s].searchsorted(bounds)) > 0 for s in (warning, self.exceeded)
         )
+        real |= episodes + self.horizon_seconds > self.times[-1:]  # it may yet come true
         warned &= self._is_counted(episodes)
         return episodes[warned], episodes[warned & ~real]
 
