@@ -26,7 +26,7 @@ class Reading:
     age_seconds: float = 0.0
     """How much earlier `time` is than its message's own time. No clock skew explains that."""
     history: bool = False
-    """The device says that it is not its present value. So it is never current."""
+    """It is never current: the device says that it is old, or its time is unreadable."""
     suspect: bool = False
     """It may be no measurement of this sensor: its alias is a guess, or its quality uncertain."""
 
@@ -48,7 +48,7 @@ class Rejection:
     fault: bool = False
     """The sensor reports a fault (a code, bad quality, a death), so it is no longer trusted."""
     unreadable: bool = False
-    """A fault that the gas itself may have caused, such as `OVER`."""
+    """No longer set or read. Journals store fields by position, so it keeps its place."""
     sent: str | None = None
     """What came in place of a reading, as short text for people."""
     time: float | None = None

@@ -52,7 +52,7 @@ class Drive:
         return self
 
     def unreadable(self, sent, sensor="ch4"):
-        self.send(Rejection, sensor, "not a number", fault=True, unreadable=True, sent=sent)
+        self.send(Rejection, sensor, "not a number", fault=True, sent=sent)
         return self
 
     def restart(self, down=0, reboot=False):

@@ -48,8 +48,8 @@ class Hold(Stateful):
         self.crossings = 0
         self._quiet_since = 0.0
         self.at_held_state = True
-        self._changes: deque[float] = deque(maxlen=FREE_CHANGES)
-        self._dates: deque[float] = deque(maxlen=_REMEMBERED_CHANGES)
+        self._changes = deque[float](maxlen=FREE_CHANGES)
+        self._dates = deque[float](maxlen=_REMEMBERED_CHANGES)
 
     def has_room(self, at: Instant, in_backlog: bool = False) -> bool:
         """A backlog is bounded by its own dates, so that each crossing can be told."""
@@ -61,10 +61,9 @@ class Hold(Stateful):
         self._changes.append(at.present)
 
     def start(self, at: Instant, at_held_state: bool, crossed: bool) -> None:
-        self.active = True
-        self.crossings = int(crossed)
-        self._quiet_since = at.present
-        self.at_held_state = at_held_state
+        self.active, self.crossings = True, int(crossed)
+        self._quiet_since, self.at_held_state = at.present, at_held_state
+        self.count(at)
 
     def follow(self, at: Instant, at_held_state: bool, crossed: bool) -> None:
         """A hold lasts while the true state keeps leaving the published one, or returning to it."""

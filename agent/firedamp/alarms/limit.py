@@ -32,7 +32,7 @@ HIGH_BAND, LOW_BAND = 0.1, 0.02
 """Default bands, as shares of the threshold. Oxygen's limits lie within 5% of fresh air."""
 LEAP_BANDS = 2
 """A step of this many default bands is a leap, and not a value that hovers."""
-SEVERITY: dict[AlarmState, int] = {"clear": 0, "unknown": 1, "warning": 2, "exceeded": 3}
+BEST_TO_WORST = ("clear", "unknown", "warning", "exceeded")
 
 
 class Change(NamedTuple):
@@ -92,11 +92,10 @@ class Limit(Stateful):
         band = abs(config.at) * (LOW_BAND if low else HIGH_BAND)
         self._release = round(config.at - self._sign * band, 12) if release is None else release
         self._leap = LEAP_BANDS * band
-        self.changes: Counter[AlarmState] = Counter()
-        self.exceeded = False
+        self.changes = Counter[AlarmState]()
+        self.exceeded = self._in_maintenance = False
         self._warning_until: dict[str, float] = {}  # forecast -> until when its warning holds
         self._over = [False, False]  # among readings in order, and among late ones
-        self._in_maintenance = False
         self._crossed_again = self._redefined = self._late = self._doubt_is_new = False
         self._value: float | None = None
         self._furthest: Payload = {}  # `Alarm.peak` and `out_of_range`, which outlast a hold
@@ -128,8 +127,7 @@ class Limit(Stateful):
             self._in_maintenance = maintenance and (self._in_maintenance or not exceeded)
             # Old readings never clear an alarm, so publish each new crossing in a backlog.
             self._crossed_again, self._over[late] = not self._over[late], True
-            if not (exceeded or self._said_exceeded):
-                self._furthest = {}
+            self._forget_past_peak()
             kind = "peak" if valid else "out_of_range"
             self._furthest[kind] = (min if self.low else max)(
                 value, self._furthest.get(kind, value)
@@ -172,7 +170,7 @@ class Limit(Stateful):
         """Whether that forecast warns, or a warning is held and no other explains it."""
         if self._warning_until:
             return forecast in self._warning_until
-        return self.hold.active and bool(self._last_change and self._last_change.state == "warning")
+        return self.hold.active and self._said == "warning"
 
     def due(self, gained: float) -> float:
         """On the stopwatch, on which `Instant.present` has `gained` so much."""
@@ -194,13 +192,12 @@ class Limit(Stateful):
     @property
     def hold_problem(self) -> Problem | None:
         """Why improvements are held back, if they are."""
-        if not (self.hold.active and self._last_change):
+        if not self.hold.active:
             return None
         if self._alternation.cycles >= SUSPECT_CYCLES:
             return problems.alternating(self._section)
         release = "clear_above" if self.low else "clear_below"
-        keys = {"exceeded": release, "warning": "warn_probability"}
-        setting = keys.get(self._last_change.state)
+        setting = {"exceeded": release, "warning": "warn_probability"}.get(self._said)
         return problems.flapping(setting and f"{self.key}.{setting}")
 
     def announce(self, time: float, wall: float, at: Instant) -> Alarm | None:
@@ -208,28 +205,29 @@ class Limit(Stateful):
         state, last, hold = self._state(), self._last_change, self.hold
         again, self._crossed_again, self._doubt_is_new = self._crossed_again, False, False
         if not last:
-            return self._publish(state, time, wall)
+            return self._publish(time, wall)
         marked_anew = self._in_maintenance != last.maintenance
         changed = state != last.state or again or marked_anew or self._redefined
-        if not (changed or hold.active or self._has_new_key(state, last)):
+        # An `unknown` may turn out to need someone to change the config.
+        new_key = state == "unknown" and not last.key and self._doubt and self._doubt.key
+        if not (changed or hold.active or new_key):
             return None
 
-        worse = SEVERITY[state] - SEVERITY[last.state]
+        worse = BEST_TO_WORST.index(state) - BEST_TO_WORST.index(last.state)
         in_backlog = again and at.stale and (hold.at_held_state or not hold.active)
         if hold.active:
             hold.follow(at, worse >= 0, again)
             if not hold.active:
                 self._alternation.cycles = 0
                 hold.count(at)
-                return self._publish(state, time, wall, hold.crossings, state != last.state)
+                return self._publish(time, wall, hold.crossings, state != last.state)
         proved_real = state == last.state == "exceeded" and marked_anew and last.maintenance
         if self._may_publish(at, worse, proved_real, in_backlog):
             hold.count(at)
-            return self._publish(state, time, wall, counted=changed)
+            return self._publish(time, wall, counted=changed)
         if hold.active or not (worse or again):
             return None
         hold.start(at, not worse, again)
-        hold.count(at)
         self._last_change = last._replace(id=self._next_id(wall), time=time, since=last.began)
         return self.message(wall)
 
@@ -238,11 +236,8 @@ class Limit(Stateful):
         if not (last := self._last_change):
             return None
         held = self.hold.active
-        problem = self._doubt
-        if not problem and last.state == "unknown" and last.reason:
-            problem = Problem(last.reason, last.detail, last.key)
-        problem = problem or self.hold_problem
-        reason, detail, key = problem or (None, None, None)
+        told = last.state == "unknown" and last.reason and (last.reason, last.detail, last.key)
+        reason, detail, key = self._doubt or told or self.hold_problem or (None, None, None)
         return Alarm(
             self.sensor,
             self.name,
@@ -295,8 +290,12 @@ class Limit(Stateful):
         self.doubt(problems.LIMIT_CHANGED)
 
     @property
-    def _said_exceeded(self) -> bool:
-        return bool(self._last_change and self._last_change.state == "exceeded")
+    def _said(self) -> str:
+        return self._last_change.state if self._last_change else ""
+
+    def _forget_past_peak(self) -> None:
+        if not (self.exceeded or self._said == "exceeded"):
+            self._furthest = {}
 
     def _is_safe(self, value: float) -> bool:
         return self._sign * (value - self._release) < 0
@@ -317,24 +316,17 @@ class Limit(Stateful):
             return self.hold.has_room(at, in_backlog)
         return room and (not worse or self._alternation.cycles < CERTAIN_CYCLES)
 
-    def _has_new_key(self, state: AlarmState, last: Change) -> bool:
-        """Whether an `unknown` has turned out to need someone to change the config."""
-        doubt = self._doubt
-        return state == "unknown" and not last.key and bool(doubt and doubt.key)
-
     def _next_id(self, wall: float) -> int:
         # The date keeps ids rising even when the store was lost; the count, when the date is.
         return max(self._last_change.id + 1 if self._last_change else 1, int(wall * 1000))
 
     def _publish(
-        self, state: AlarmState, time: float, wall: float, crossings: int = 0, counted: bool = True
+        self, time: float, wall: float, crossings: int = 0, counted: bool = True
     ) -> Alarm | None:
-        self._redefined = False
-        if not (self.exceeded or self._said_exceeded):
-            self._furthest = {}
+        state, last, self._redefined = self._state(), self._last_change, False
+        self._forget_past_peak()
         self.changes[state] += counted and not self._in_maintenance
         reason, detail, key = self._doubt or (None, None, None)
-        last = self._last_change
         self._last_change = Change(
             self._next_id(wall),
             state,

@@ -8,7 +8,7 @@ import numpy as np
 from firedamp.config import DerivedConfig, QuantityConfig, SensorConfig
 from firedamp.config.measures import MOST_DRIFT, measurable
 
-_REGISTER_CODES = (32767, 65534, 65535, 2**31 - 1, 2**32 - 1, -32767, -32768)
+_REGISTER_CODES = (32767, 65534, 65535, 0x7FFFFFFF, 0xFFFFFFFF, -32767, -32768)
 _NINES = (9999, 99999, 999999, -9999)
 """These two kinds are fault codes that no sensor is likely to measure exactly."""
 _SCALED_CODES = (

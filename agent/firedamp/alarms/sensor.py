@@ -20,9 +20,9 @@ from firedamp.clock.pace import DELAY_SECONDS, PACE_SECONDS
 from firedamp.clock.sensor_clock import Clock
 from firedamp.config import QuantityConfig
 from firedamp.config.sensors import HARMLESS_KEYS
-from firedamp.events import Reading, Started
+from firedamp.events import Event, Reading, Started
 from firedamp.messages import Message, Notice, Problem
-from firedamp.state import Parts, Records, State, Stateful, stored
+from firedamp.state import Parts, Records, Stateful, stored
 from firedamp.units import TimedValue, format_time
 
 RECENT_READINGS = 120
@@ -106,7 +106,6 @@ class Sensor(Stateful):
         self.implied = nan  # by its neighbours, while they disagree
         self._silence, self.flatness = Silence(*plan.silences), Flatness()
         self._gained = 0.0  # by `Instant.present`, on the stopwatch
-        self._has_run = False
         self.skew_seconds: float | None = None
         self.readings = 0
         self.rejected = Counter[str]()
@@ -157,7 +156,7 @@ class Sensor(Stateful):
             if self.stale and time == self.order.newest:
                 self.flatness.add(value, self.order.elapsed(now))
                 self._note_stale(self.stale, now)
-                self.announce(reading.wall, now, reading.wall, out)
+                self.announce(reading.wall, reading, out)
             return None
 
         valid, late = value in self.plausible, place is Place.LATE and until <= now
@@ -181,33 +180,30 @@ class Sensor(Stateful):
             if valid or limit.reached_by(value):
                 taken = present - age if fresh and not limit.reached_by(self.implied) else -inf
                 limit.read(value, present, taken, late, maintenance, valid)
-        at = Instant(present, time, until <= now and dated)
-        self.announce(time, now, reading.wall, out, at)
+        self.announce(time, reading, out, Instant(present, time, until <= now and dated))
         if alarm_only:
             return None
         return CheckedReading(time, place, turn, valid, maintenance, fresh, age)
 
-    def doubt(self, problem: Problem, now: float, wall: float, out: list[Message]) -> None:
+    def doubt(self, problem: Problem, event: Event, out: list[Message]) -> None:
         self.stale, self._stale_since = None, inf
         self.explain(problem)
-        self.announce(wall, now, wall, out)
+        self.announce(event.wall, event, out)
 
-    def note_fault(self, time: float | None, now: float, wall: float) -> None:
+    def note_fault(self, time: float | None, event: Event) -> None:
         """A fault may be live whatever its date says, so it counts from when it came."""
-        self._fault_at = now + self._gained
+        self._fault_at = event.now + self._gained
         if time is not None:
-            self.clock.age(time, now, wall)
+            self.clock.age(time, event.now, event.wall)
 
     def resume(self, start: Started, out: list[Message]) -> None:
         """A reboot's length is not known. If it seems too short, a device's buffer looks new."""
-        if self._has_run and not start.same_boot:
+        has_run = self._present < inf or self.last  # earlier releases stored only the latter
+        if has_run and not start.same_boot:
             self.clock.doubt()
             # And if it seems too long, a flood looks over.
             self._gained = min(self._gained, self._present - start.now)
-        self._has_run = True
-        self.doubt(
-            problems.RESTARTED if self.last else problems.NO_READING, start.now, start.wall, out
-        )
+        self.doubt(problems.RESTARTED if self.last else problems.NO_READING, start, out)
 
     def in_maintenance(self, now: float) -> bool:
         return now < self.maintained_until
@@ -219,27 +215,28 @@ class Sensor(Stateful):
             due = min(due, limit.due(self._gained))
         return due
 
-    def tick(self, now: float, wall: float, out: list[Message]) -> None:
+    def tick(self, event: Event, out: list[Message]) -> None:
+        now = event.now
         if now >= self._lapse:
             # One stale reading long ago does not explain a silence.
             if self.stale and (self.current or now - self.heard < self.max_silence / 2):
                 self._explain_stale(self.stale, now)
             else:
                 silent = problems.silent(self.section, self.max_silence)
-                self.doubt(self._silence.slowness(self.section) or silent, now, wall, out)
+                self.doubt(self._silence.slowness(self.section) or silent, event, out)
         for limit in self.limits:
             limit.tick(now)
-        self.announce(wall, now, wall, out)
+        self.announce(event.wall, event, out)
 
     def announce(
-        self, time: float, now: float, wall: float, out: list[Message], at: Instant | None = None
+        self, time: float, event: Event, out: list[Message], at: Instant | None = None
     ) -> None:
-        at = at or Instant(now + self._gained, self.order.date(now))
+        at = at or Instant(event.now + self._gained, self.order.date(event.now))
         self._present = at.present
         for limit in self.limits:
             if self.disagreement:
                 limit.doubt(self._doubt or self.disagreement)
-            if change := limit.announce(time, wall, at):
+            if change := limit.announce(time, event.wall, at):
                 out.append(change)
 
     def explain(self, problem: Problem) -> None:
@@ -256,10 +253,6 @@ class Sensor(Stateful):
         new, old = (each.config.model_dump(exclude=HARMLESS_KEYS) for each in (self, previous))
         if not self._doubt and self.last and (new != old or self.last.value not in self.plausible):
             self.explain(problems.RELOADED)
-
-    def restore(self, state: State) -> None:
-        super().restore(state)
-        self._has_run = True
 
     @property
     def _lapse(self) -> float:
@@ -322,13 +315,14 @@ class Sensor(Stateful):
         return problems.behind(self.name, age)
 
     def _fault_in(self, reading: Reading, valid: bool, older: bool) -> Problem | None:
-        value, now, config = reading.value, reading.now, self.config
+        value, config = reading.value, self.config
         self.readings += valid
         if valid and not reading.calibrating:
-            elapsed = self.order.elapsed(now)
-            flat = self.flatness.add(value, elapsed, older) > config.max_flat
+            flat = (
+                self.flatness.add(value, self.order.elapsed(reading.now), older) > config.max_flat
+            )
             return problems.flat(self.section, value, config.max_flat) if flat else None
-        self.note_fault(None, now, reading.wall)
+        self.note_fault(None, reading)
         if valid:
             return problems.CALIBRATING
         self.rejected["out of range"] += 1

@@ -135,7 +135,7 @@ class Engine:
                 lost = [s for name, s in self._sensors.items() if event.sensor in (None, name)]
                 for sensor in lost:
                     problem = problems.reported(sensor.section, event.reason)
-                    sensor.doubt(problem, event.now, event.wall, self._out)
+                    sensor.doubt(problem, event, self._out)
                 for sensor in lost:
                     self._doubt_derived(sensor, event)
                 self.renew_due()
@@ -192,14 +192,14 @@ class Engine:
 
     def _reject(self, sensor: Sensor, event: Rejection) -> None:
         sensor.rejected[event.reason] += 1
-        if event.fault or event.unreadable:
-            sensor.note_fault(event.time, event.now, event.wall)
+        if event.fault:
+            sensor.note_fault(event.time, event)
             problem = problems.reported(sensor.section, event.reason, event.sent)
             self._lose(sensor, problem, event)
 
     def _lose(self, sensor: Sensor, problem: Problem, at: Event) -> None:
         """A sensor has sent something other than a measurement, so its last value is dropped."""
-        sensor.doubt(problem, at.now, at.wall, self._out)
+        sensor.doubt(problem, at, self._out)
         for channel, column in self.readers[sensor.name]:
             channel.lose(column, at.wall)
             self._follow(channel, at)
@@ -214,7 +214,7 @@ class Engine:
             recovered = INCOMPLETE if derived.trouble == "input unknown" else None
             problem = _cause(derived) or recovered
             if problem and problem != derived.problem:
-                derived.doubt(problem, at.now, at.wall, self._out)
+                derived.doubt(problem, at, self._out)
             self._doubt_derived(derived, at)
             self._wake_for(derived)
 
@@ -302,7 +302,7 @@ class Engine:
             if isinstance(each, Forecast) and each.limits and each.origin:
                 self._warn(each, each.origin, at)
             elif isinstance(each, Estimate) and each.name in self.judged:
-                self._judge(each, at.now, at.wall)
+                self._judge(each, at)
 
     def _warn(self, forecast: Forecast, origin: float, at: Event) -> None:
         sensor, source = self.sensors[forecast.sensor], self.forecasts[forecast.name]
@@ -321,22 +321,22 @@ class Engine:
             limit.take_forecast(summary, until, sensor.current and source.settled(limit))
             if limit.needs_facts(forecast.name):
                 limit.why = source.facts().why(limit.config.at, limit.low, sensor.last)
-        sensor.announce(origin, at.now, at.wall, self._out)
+        sensor.announce(origin, at, self._out)
         self._wake_for(sensor)
 
-    def _judge(self, estimate: Estimate, now: float, wall: float) -> None:
+    def _judge(self, estimate: Estimate, at: Event) -> None:
         """Any value can raise an estimate's limits. Only one that is in no doubt clears them."""
-        sensor = self.sensors[estimate.name]
+        sensor, now = self.sensors[estimate.name], at.now
         own = estimate.reason and Problem(estimate.reason, estimate.detail, estimate.key)
         if problem := _cause(sensor) or own:
             sensor.explain(problem)
         if estimate.value is None or estimate.origin is None:
-            sensor.announce(wall, now, wall, self._out)
+            sensor.announce(at.wall, at, self._out)
             return
         # It is as old as its slot, or as the oldest reading that it holds.
         taken = min(each.fresh_until - each.max_silence for each in sensor.inputs)
         age = max(sensor.inputs[0].order.date(now) - estimate.origin, now - taken)
-        reading = Reading(now, wall, sensor.name, estimate.value, estimate.origin)
+        reading = Reading(now, at.wall, sensor.name, estimate.value, estimate.origin)
         self._check(sensor, reading, Evidence(age, -inf if problem else now + sensor.max_silence))
 
     def _tick(self, tick: Tick) -> None:
@@ -348,7 +348,7 @@ class Engine:
                 self._derive(derivation, derivation.tick(tick), tick)
         for sensor in self._sensors.values():
             if now >= sensor.due:
-                sensor.tick(now, wall, self._out)
+                sensor.tick(tick, self._out)
                 # A forecast's step may have stretched the longest gap that spans would bridge.
                 if sensor.trouble == "silent":
                     for derivation in self.users[sensor.name]:

@@ -75,7 +75,7 @@ class Head(Stateful):
             if check.finding or sensor.disagreement:
                 self._tell()
         if sensor.disagreement:
-            sensor.announce(sensor.order.date(now), now, reading.wall, out)
+            sensor.announce(sensor.order.date(now), reading, out)
 
     def _tell(self) -> None:
         sensor = self.sensor
