@@ -115,9 +115,7 @@ def main() -> int:
         with closing(StoreReader(store := fill_gateway(Path(name, "gateway"), days))) as reader:
             timed("a week's chart on a gateway", lambda: reader.past("s3", (days - 7) * DAY))
         review("a month on a gateway", store, T0)
-        with closing(sqlite3.connect(surface)) as connection, connection:
-            connection.execute("DELETE FROM changes WHERE sensor != 's3'")
-        review("a month at the surface, with a thirtieth of those changes", surface, T0)
+        review("a month at the surface, with 90,000 exceedances", surface, T0)
     return int(not table.held)
 
 

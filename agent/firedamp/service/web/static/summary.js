@@ -7,7 +7,7 @@ import { duration, nameOf, sentence } from "./words.js";
 const isReally = (card, state) => card.state === state && !card.test_gas;
 
 /** The parts that there are, as sentences. */
-export const said = (...parts) => parts.filter(Boolean).join(". ");
+export const said = (...parts) => parts.filter(Boolean).map(sentence).join(". ");
 
 export function named(label, names, colon = ": ") {
   const more = names.length > 3 ? ` and ${names.length - 3} more` : "";
