@@ -4,6 +4,7 @@ import time
 from bisect import insort
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from heapq import nsmallest
 from operator import itemgetter
 from typing import NamedTuple
@@ -13,6 +14,7 @@ import numpy as np
 from firedamp.config.sensors import LimitConfig
 from firedamp.episodes import Episode, doubt_alarm, replay
 from firedamp.errors import UserError
+from firedamp.messages import Payload
 from firedamp.units import Floats, format_local
 from firedamp_trainer.backtesting.timeline import Timeline, WarningCounts
 from firedamp_trainer.history.table import ExcludedPeriod
@@ -133,7 +135,11 @@ def review(
     record: Record, asked: Period, timezone: str | None, excluded: Sequence[ExcludedPeriod]
 ) -> Review:
     found = Review([], [], [], [], record.at_surface, record.trials)
-    if not (held := [_review_face(face, asked, excluded, found) for face in record.faces]):
+    held = []
+    for stored in record.faces:
+        held.append(_review_face(stored, asked, excluded, found))
+        stored.sensors.clear()  # before the next is read
+    if not held:
         raise UserError("nothing has been stored yet")
     if not found.faces:
         start, end = (format_local(round(time), timezone) for time in _around(held))
@@ -213,7 +219,7 @@ def _review_sensor(face: FaceRecord, name: str, excluded: list[Period], found: R
                 warned = warnings[warnings[:, 1] > span.start - horizon, 0].min(initial=np.inf)
                 lead = min(span.start - float(warned), horizon)
                 gap = any(o.incomplete and _meets(o.period, span) for o in outages)
-                alarm = {key: each.alarm.get(key) for key in _SHOWN_OF_ALARM}
+                alarm = _shared(*map(each.alarm.get, _SHOWN_OF_ALARM))
                 shown = replace(each, alarm=alarm, worst={}, standing={})
                 listed.append(Exceedance(shown, label, span, lead if lead > 0 else None, gap))
         return listed
@@ -273,6 +279,11 @@ def _review_sensor(face: FaceRecord, name: str, excluded: list[Period], found: R
         if each.kind == "unknown" and blind.seconds >= 1:
             reason = ", ".join(each.reasons)
             found.gaps.append(Gap(face.gateway, name, label, blind, reason, each.detail))
+
+
+@cache
+def _shared(*shown: object) -> Payload:
+    return dict(zip(_SHOWN_OF_ALARM, shown, strict=True))
 
 
 def _holes(times: Floats, max_silence: float, covered: Period) -> list[Period]:
