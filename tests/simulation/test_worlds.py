@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from simulation.dense import THEMES, draw_dense
 from simulation.draw import draw
 from simulation.report import describe, shrink
 from simulation.scenario import from_json, to_json
@@ -27,6 +28,13 @@ def test_every_property_holds(first):
     # A world in which nothing happens would pass too.
     assert counts["readings past a limit"] > SEEDS_A_TEST / 2
     assert counts["checks of a recovered state"] > SEEDS_A_TEST * 0.9
+
+
+@pytest.mark.parametrize("theme", THEMES)
+def test_every_property_holds_in_a_few_dense_worlds(theme):
+    for seed in range(4):
+        if (outcome := simulate(draw_dense(seed, theme))).violation:
+            fail_with_a_trace(outcome)
 
 
 def test_the_seeds_draw_every_kind_of_device_and_trouble():

@@ -132,6 +132,9 @@ class Recorder:
             if limit.exceeded:  # and no change is due, which would store it and tell of it
                 self._journal.commit_by(reading.now)
                 self._outbox.recount(topic_of("alarm", sensor.name, limit.name), reading.now)
+        for derivation in self.engine.users[sensor.name]:
+            if derivation.amid_sample:  # at QoS 0, no broker would send this part of it again
+                self._journal.commit_by(reading.now)
         remark = Remark.NONE
         if sensor.readings == taken:
             repeat = sensor.rejected.get("repeat") != repeats

@@ -65,6 +65,11 @@ class Derivation(Stateful):
         """While an analyser's date is frozen, a gas that has not changed looks like a repeat."""
         return any(each.waiting and each.waiting.frozen for each in self._all)
 
+    @property
+    def amid_sample(self) -> bool:
+        """Whether a reading waits for the rest of a sample that no other reading can complete."""
+        return any(each.waiting and not 0 < each.cycle < SAMPLE_SECONDS for each in self._all)
+
     def read(self, own: Input, part: InputReading, late: bool, at: Event) -> Iterator[Result]:
         if self._trial and part.dated:
             # As in a backtest, a reading goes before a tick of the same moment.
