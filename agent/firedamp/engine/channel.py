@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from math import inf
 from typing import Generic, Self, TypeVar
 
@@ -94,7 +94,7 @@ class Channel(Stateful, ABC, Generic[Output]):
                 windows = [w for w in windows if w.slot == grid.layout.slot_of(time)]
             self._lead_ok, self._live_until = True, now + self._lead_silence
             self._close(windows, wall)
-            if self._too_slow() != self._was_slow:
+            if bool(self._slowness()) != self._was_slow:
                 self._was_slow = not self._was_slow
                 self.explain(wall)
         elif not leads and (windows := grid.poll()):
@@ -148,8 +148,7 @@ class Channel(Stateful, ABC, Generic[Output]):
         self._skipped = None
 
     def dump(self) -> State:
-        layout = self.grid.layout
-        shape = [layout.step_seconds, layout.length, layout.max_gap, layout.lead]
+        _, *shape = astuple(self.grid.layout)
         return super().dump() | {"shape": shape, "sensors": [s.sensor for s in self.sources]}
 
     def restore(self, state: State) -> None:
@@ -157,9 +156,9 @@ class Channel(Stateful, ABC, Generic[Output]):
         if all(state[key] == present[key] for key in ("shape", "sensors")):
             super().restore(state)
             return
-        step, length, max_gap, lead = state["shape"]
-        if step == self.grid.layout.step_seconds:
-            previous = Grid(Layout(tuple(state["sensors"]), step, length, max_gap, lead))
+        layout = Layout(tuple(state["sensors"]), *state["shape"])
+        if layout.step_seconds == self.grid.layout.step_seconds:
+            previous = Grid(layout)
             previous.restore(state["grid"])
             self.grid.take_over(previous, [source.sensor for source in self.sources])
 
@@ -226,21 +225,15 @@ class Channel(Stateful, ABC, Generic[Output]):
             doubt = self._slowness() or doubt
         return doubt if doubt and (doubt.key or status == "no_data") else _USUAL_PROBLEMS[status]
 
-    def _too_slow(self) -> bool:
-        """Readings so far apart leave the window mostly empty, and each forecast expires early."""
-        layout = self.grid.layout
-        source = self.sources[layout.lead]
-        if not (self.lead and source.step_key) or source.on_change:
-            return False
-        return self.lead.order.period.seconds > VALID_STEPS * layout.step_seconds
-
     def _slowness(self) -> Problem | None:
-        if not (self.lead and self._too_slow()):
+        """Readings so far apart leave the window mostly empty, and each forecast expires early."""
+        layout, period = self.grid.layout, self.lead.order.period.seconds if self.lead else 0
+        source = self.sources[layout.lead]
+        if period <= VALID_STEPS * layout.step_seconds or source.on_change or not source.step_key:
             return None
-        layout, period = self.grid.layout, self.lead.order.period.seconds
         detail = (
             f"Readings come {rough_duration(period)} apart, and the step is "
             f"{format_duration(layout.step_seconds)}. If that is their usual rate, "
             f'the forecast needs step = "{format_duration(rough_seconds(period))}".'
         )
-        return Problem("step too short", detail, self.sources[layout.lead].step_key)
+        return Problem("step too short", detail, source.step_key)

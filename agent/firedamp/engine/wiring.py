@@ -1,11 +1,10 @@
 """Join a config with its models: which sensor feeds which column, and what does not fit."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from math import inf
-from typing import NamedTuple
 
 from firedamp.alarms.sensor import SensorPlan
 from firedamp.config import DerivedConfig, EstimateConfig, Face, ForecastConfig, QuantityConfig
@@ -40,14 +39,6 @@ def _computed(config: QuantityConfig) -> QuantityConfig:
     return config.model_copy(update={"range": config.range or (-LARGEST, LARGEST), "max_flat": inf})
 
 
-class _Slotting(NamedTuple):
-    """How one forecast or estimate puts its sensors' readings into slots."""
-
-    sensors: dict[str, str]
-    step_seconds: float
-    max_gap: int
-
-
 class Wiring:
     """Raises a `UserError` that lists all that does not fit. `models` is keyed as in `Face`."""
 
@@ -69,7 +60,8 @@ class Wiring:
             for each in config.neighbours or ()
             if each == name or each not in self._configs
         ]
-        self._slottings: list[_Slotting] = []
+        self._slots = defaultdict[str, set[tuple[float, int]]](set)
+        """By sensor: the step and `max_gap` of each model that reads it, directly or not."""
         forecasts = {
             name: self._read_by_forecast(f"forecasts.{name}", config, models)
             for name, config in face.forecasts.items()
@@ -139,8 +131,8 @@ class Wiring:
         unmeasured = (
             target not in (*needed, *mapping) and self._names.sensor(target) not in self._configs
         )
-        sensors = self._sensors_for(key, task.columns[unmeasured:], mapping, spec)
-        self._slottings.append(_Slotting(sensors, task.step_seconds, task.max_gap))
+        slots = task.step_seconds, task.max_gap
+        sensors = self._sensors_for(key, task.columns[unmeasured:], mapping, spec, slots)
         return task, model, sensors
 
     def _read_by_estimate(
@@ -151,10 +143,8 @@ class Wiring:
         columns = tuple(column for column in spec.inputs if column not in config.constants)
         if not columns:
             self._problems.append(f"{key}: at least one input must come from a sensor")
-        sensors = self._sensors_for(key, columns, config.inputs, spec)
         step = config.step or spec.step_seconds or ESTIMATE_STEP_SECONDS
-        self._slottings.append(_Slotting(sensors, step, max_gap=0))
-        return models[key], sensors, step
+        return models[key], self._sensors_for(key, columns, config.inputs, spec, (step, 0)), step
 
     def _spec_for(self, key: str, job: str, model: Model) -> Spec:
         if model.spec.job != job:
@@ -178,7 +168,12 @@ class Wiring:
         ]
 
     def _sensors_for(
-        self, key: str, columns: tuple[str, ...], mapping: Mapping[str, str], spec: Spec | None
+        self,
+        key: str,
+        columns: tuple[str, ...],
+        mapping: Mapping[str, str],
+        spec: Spec | None,
+        slots: tuple[float, int],
     ) -> dict[str, str]:
         derived, sensor_of = spec.derived if spec else {}, self._names.sensor
         parts = [column for each in derived.values() for column in each.inputs.values()]
@@ -209,6 +204,7 @@ class Wiring:
                 )
             if column in columns:
                 sensors[column] = sensor
+                self._slots[sensor].add(slots)
         self._check_read_once(key, sensors, mapping)
         return sensors
 
@@ -241,6 +237,8 @@ class Wiring:
             self.ancestries[name] = [(name, self._configs[name].model_dump(include=keys))]
             if name in derived:
                 derived[name] = self._settled(name, derived[name])
+            for each, _ in self.ancestries[name]:
+                self._slots[each] |= self._slots[name]
             if len(self.ancestries[name]) > MAX_ANCESTRY:
                 raise UserError(f"derived.{name}: it rests on more than {MAX_ANCESTRY} values")
         return derived
@@ -272,15 +270,6 @@ class Wiring:
             return config.model_copy(update={"ppm": tuple(ppm)})
         return config
 
-    def _steps_of(self, name: str) -> list[_Slotting]:
-        """Of every model that reads the sensor, directly or through a derived one."""
-        return [
-            slotting
-            for slotting in self._slottings
-            for sensor in slotting.sensors.values()
-            if name in dict(self.ancestries[sensor])
-        ]
-
     def _silences_of(self, name: str) -> tuple[float, float]:
         """The shortest and the longest. Between them, the sensor's own pace decides."""
         if given := self._configs[name].max_silence:
@@ -288,13 +277,13 @@ class Wiring:
         if name in self.derived:  # its inputs' silences end it sooner
             longest = max(self._silences_of(each)[1] for each in self.derived[name].inputs.values())
             return longest, longest
-        step = max((each.step_seconds for each in self._steps_of(name)), default=0)
+        step = max(self._slots[name], default=(0,))[0]
         return MAX_SILENCE_SECONDS, default_silence(step)
 
     def _sensor_plan(self, name: str) -> SensorPlan:
         silences = self._silences_of(name)
         # A gap short enough to fill must never look like a clock's jump, even in a fast replay.
-        gaps = [(each.max_gap + 2) * each.step_seconds for each in self._steps_of(name)]
+        gaps = [(max_gap + 2) * step for step, max_gap in self._slots[name]]
         max_jump = inf if self._trial else max(*silences, *gaps)
         config = self._configs[name]
         if isinstance(config, DerivedConfig) and config.kind in (None, "explosibility"):
@@ -312,8 +301,8 @@ class Wiring:
     ) -> ForecastPlan:
         target = task.columns[0]
         config = self.sensors[sensors[target]].config if target in sensors else QuantityConfig()
-        thresholds = [Threshold(limit.at, low=False) for limit in config.limits.values()]
-        thresholds += [Threshold(limit.at, low=True) for limit in config.low_limits.values()]
+        limits = config.limits | config.low_limits
+        thresholds = (Threshold(each.at, key in config.low_limits) for key, each in limits.items())
         unit = config.unit or (model.spec.unit if model else None)
         task = replace(task, unit=unit, bounds=config.range, thresholds=tuple(thresholds))
         step_key = f"forecasts.{name}.{'model' if model else 'step'}"

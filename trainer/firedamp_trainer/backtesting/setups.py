@@ -1,7 +1,7 @@
 """The config of a backtest: one forecast or estimate, with the history's columns as sensors."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,6 @@ from firedamp.errors import UserError
 from firedamp.models.manifest import Model
 from firedamp_trainer.history import History
 from firedamp_trainer.history.derived import formulas_for, max_silence
-from firedamp_trainer.history.words import fold
 
 TOPIC_PREFIX = "firedamp/backtest/"
 
@@ -33,7 +32,7 @@ class BacktestSetup:
     """Of the forecast or estimate."""
     face: Face
     model: Model | None
-    columns: Mapping[str, str]
+    columns: dict[str, str] = field(default_factory=dict)
     """Sensor -> the history's column that holds its readings."""
     topic_prefix: str = TOPIC_PREFIX
 
@@ -79,65 +78,48 @@ def setup_for_model(
     """
     spec, target = model.spec, model.spec.target
     needed = [target, *spec.inputs] if spec.job == "forecast" else list(spec.inputs)
-    derived = _computable(formulas_for(needed, spec.derived), history)
+    # A history may hold a derived column without its inputs. That column is then a sensor.
+    formulas = formulas_for(needed, spec.derived)
+    derived = {
+        name: formula
+        for name, formula in formulas.items()
+        if not history.has(name) or all(map(history.has, {*formula.inputs.values()} - {*formulas}))
+    }
     needed += [part for each in derived.values() for part in each.inputs.values()]
-    columns = {name: history.resolve(name) for name in needed if name not in derived}
     if target in derived:
         formula = derived[target].model_dump(exclude_unset=True) | _configured(history, target)
         unit = formula.get("unit") or spec.unit
         derived[target] = DerivedConfig.model_validate(formula | {"unit": unit, **limits})
-    # A span must take for a gap what it did in training.
-    paced = any(each.formula for each in derived.values())
-    sensors = _sensors(columns, history, target, limits, paced)
-    if spec.job == "forecast":
-        forecast = ForecastConfig(model=Path())
-        face = Face(sensors=sensors, derived=derived, forecasts={target: forecast})
-    else:
-        estimate = EstimateConfig(model=Path(), step=step)
-        face = Face(sensors=sensors, derived=derived, estimates={target: estimate})
-    return BacktestSetup(target, face, model, columns)
+    job = Face(derived=derived, forecasts={target: ForecastConfig(model=Path())})
+    if spec.job == "estimate":
+        job = Face(derived=derived, estimates={target: EstimateConfig(model=Path(), step=step)})
+    return _with_sensors(BacktestSetup(target, job, model), needed, history, limits)
 
 
 def setup_for_online(
     forecast: ForecastConfig, history: History, limits: Mapping[str, Any]
 ) -> BacktestSetup:
     target = str(forecast.sensor)
-    columns = {name: history.resolve(name) for name in (target, *forecast.inputs)}
-    face = Face(sensors=_sensors(columns, history, target, limits), forecasts={target: forecast})
-    return BacktestSetup(target, face, None, columns)
+    setup = BacktestSetup(target, Face(forecasts={target: forecast}), None)
+    return _with_sensors(setup, [target, *forecast.inputs], history, limits)
 
 
-def _computable(formulas: dict[str, DerivedConfig], history: History) -> dict[str, DerivedConfig]:
-    """A history may hold a derived column without its inputs. That column is then a sensor."""
-    present = set(map(fold, history.columns))
-    return {
-        name: formula
-        for name, formula in formulas.items()
-        if fold(name) not in present
-        or all(fold(part) in present or part in formulas for part in formula.inputs.values())
-    }
-
-
-def _sensors(
-    columns: Mapping[str, str],
-    history: History,
-    target: str,
-    limits: Mapping[str, Any],
-    paced: bool = False,
-) -> dict[str, SensorConfig]:
-    sensors = {}
-    for name, column in columns.items():
-        keys: dict[str, Any] = {
+def _with_sensors(
+    setup: BacktestSetup, names: list[str], history: History, limits: Mapping[str, Any]
+) -> BacktestSetup:
+    """Fill a new setup with a sensor for each of these that it does not derive."""
+    derived = setup.face.derived
+    for name in (name for name in names if name not in derived):
+        setup.columns[name] = column = history.resolve(name)
+        keys = _configured(history, column) | {
             "unit": history.units.get(column),
             "on_change": column in history.on_change,
         }
-        if paced:
-            keys["max_silence"] = max_silence(history, column)
-        own = limits if name == target else {}
-        sensors[name] = SensorConfig.model_validate(
-            {"topic": "backtest", **_configured(history, column), **keys, **own}
-        )
-    return sensors
+        if any(each.formula for each in derived.values()):
+            keys["max_silence"] = max_silence(history, column)  # a span's gaps are as in training
+        keys.update(limits if name == setup.name else {})
+        setup.face.sensors[name] = SensorConfig(topic="backtest", **keys)
+    return setup
 
 
 def _configured(history: History, column: str) -> dict[str, Any]:
@@ -165,32 +147,32 @@ def setup_from_config(
     names = SensorNames(face)
     known_as = {names.sensor(sensor): column for column, sensor in forecast.inputs.items()}
     read = {source.sensor: source.column for source in setup.plan.sources}
-    columns = {}
     for sensor in settings.sensors:
         column = (known_as | read).get(sensor, names.column(sensor))
         found = next(filter(history.has, (column, sensor)), None)
         if found or sensor in (*read, *setup.parts_of(setup.target)):
-            columns[sensor] = history.resolve(found or column)
-    return replace(setup, columns=columns)
+            setup.columns[sensor] = history.resolve(found or column)
+    return setup
 
 
 def _choose_forecast(settings: Settings, model: Model | None, path: Path | None) -> str:
     forecasts = settings.forecasts
+    fitting = [name for name, forecast in forecasts.items() if not forecast.model]
     if model:
-        names, target = SensorNames(settings), model.spec.target
-        fitting = [
-            n
-            for n, f in forecasts.items()
-            if path and f.model and f.model.resolve() == path.resolve()
-        ]
-        fitting = fitting or [
-            name
-            for name, each in forecasts.items()
-            if names.sensor(target, each.inputs) == names.sensor(each.sensor or name)
-        ]
-        fitting = fitting or [name for name, each in forecasts.items() if target in each.inputs]
-    else:
-        fitting = [name for name, forecast in forecasts.items() if not forecast.model]
+        names, target, file = SensorNames(settings), model.spec.target, path and path.resolve()
+        fitting = (
+            [
+                name
+                for name, each in forecasts.items()
+                if each.model and each.model.resolve() == file
+            ]
+            or [
+                name
+                for name, each in forecasts.items()
+                if names.sensor(target, each.inputs) == names.sensor(each.sensor or name)
+            ]
+            or [name for name, each in forecasts.items() if target in each.inputs]
+        )
     if len(fitting := fitting or list(forecasts)) != 1:
         choices = ", ".join(fitting) or "it has none"
         raise UserError(f"say which of the config's forecasts to test with --forecast ({choices})")
