@@ -65,12 +65,11 @@ class Order(Stateful):
 
     def __init__(self, max_jump: float, patience: float) -> None:
         self._max_jump, self._patience = max_jump, patience
-        self.newest = self.heard = -inf
-        """The timestamp of the newest reading, and when it came."""
+        # The newest reading's timestamp, when it came, and the highest offset of any in order.
+        self.newest = self.heard = self._offset = -inf
         self._elapsed = 0.0  # up to the newest
         self.period = Period()
         """Between timestamps."""
-        self._offset = -inf  # the highest among the readings in order
         self._strays = Strays()
         self._leapt = False  # a reading since the newest was dated far ahead
         self._seen = np.full(REMEMBERED_READINGS, inf, complex)  # time + value * 1j, as a ring

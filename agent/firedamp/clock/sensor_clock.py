@@ -80,5 +80,5 @@ class Clock(Stateful):
             self._lowest = min(self._lowest, max(steady, right) + drift)
         if steady >= (drifted := self._lowest - drift) - DELAY_SECONDS:
             self._offset = max(steady, drifted)
-        else:  # and however long it lasts, drift explains no more than this of it
-            self._lowest = max(drifted, self._offset - 2 * DELAY_SECONDS) + drift
+        else:  # and however long it lasts, drift explains no more than half of it
+            self._lowest = max(drifted, (self._offset + steady) / 2) + drift
