@@ -12,7 +12,7 @@ from firedamp_trainer.history.options import Earlier, ReadOptions
 from firedamp_trainer.history.quality.exclusions import exclude, read_periods
 from firedamp_trainer.history.quality.flags import flags
 from firedamp_trainer.history.read.files import errors_naming, read_files
-from firedamp_trainer.history.read.frames import Source, opened
+from firedamp_trainer.history.read.frames import opened
 from firedamp_trainer.history.read.layout import Export
 from firedamp_trainer.history.read.merge import merge
 from firedamp_trainer.history.read.sheets import Sheet
@@ -22,14 +22,14 @@ from firedamp_trainer.history.words import find_names, fold
 
 
 def read_history(
-    data: Source,
+    data: object,
     options: ReadOptions | None = None,
     *,
     need_times: bool = True,
     face: Face | None = None,
     earlier: Earlier = Earlier(),  # noqa: B008
 ) -> History:
-    """Read exports or frames as one history, with one column for each sensor of `face`."""
+    """Read one or more paths or frames as a history, with one column for each sensor of `face`."""
     sources = data if isinstance(data, list | tuple) else [data]
     if not (files := [opened(each, f"frame {number}") for number, each in enumerate(sources, 1)]):
         raise UserError("there is no file to read")

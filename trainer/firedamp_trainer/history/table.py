@@ -164,11 +164,11 @@ class History:
 
     def before(self, time: float) -> Self:
         """The rows dated earlier than `time`."""
-        return self.rows(slice(int(np.searchsorted(self.require_times(), time))))
+        return self.rows(slice(self.require_times().searchsorted(time)))
 
     def since(self, time: float) -> Self:
         """The rows dated `time` or later."""
-        return self.rows(slice(int(np.searchsorted(self.require_times(), time)), None))
+        return self.rows(slice(self.require_times().searchsorted(time), None))
 
     def rows(self, which: slice | Mask | NDArray[np.intp]) -> Self:
         """Some of the rows, picked as from an array."""

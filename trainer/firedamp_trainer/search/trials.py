@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections import deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from math import inf
@@ -71,12 +70,12 @@ class Trials:
     def _run(self, batch: Mapping[str, Settings], stage: str) -> None:
         for key in batch.keys() & self._trial_log.entries:
             self._record(self._trial_log.entries[key])
-        waiting = deque(settings for key, settings in batch.items() if key not in self.done)
+        waiting = [settings for key, settings in batch.items() if key not in self.done]
         running: dict[Future[Attempt], Settings] = {}
         refusals = []
         while True:
             while waiting and len(running) < self._workers.slots and self._has_time():
-                settings = waiting.popleft()
+                settings = waiting.pop(0)
                 running[self._workers.submit(settings)] = settings
             if not running:
                 break

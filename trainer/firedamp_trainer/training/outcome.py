@@ -12,8 +12,7 @@ from firedamp_trainer.learners.networks.samples import Rows
 from firedamp_trainer.search.trials import Search
 
 
-@dataclass(frozen=True, eq=False)
-class Fit:
+class Fit(NamedTuple):
     """A trained model, ready to be written."""
 
     spec: Spec

@@ -160,8 +160,9 @@ def exclude(history: History, periods: Sequence[ExcludedPeriod]) -> History:
         inside = np.zeros(len(times), bool)
         for period in periods:
             if period.column in (None, name):
-                first = np.searchsorted(times, period.start)
-                rows = slice(first, np.searchsorted(times, period.end, side="right"))
+                rows = slice(
+                    times.searchsorted(period.start), times.searchsorted(period.end, "right")
+                )
                 inside[rows] = True
                 if not np.isnan(values[rows]).all():
                     idle.discard(period)

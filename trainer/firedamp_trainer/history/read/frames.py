@@ -3,7 +3,7 @@
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import polars as pl
 
@@ -11,11 +11,8 @@ from firedamp.errors import UserError
 from firedamp_trainer.history.read.sheets import Sheet, typed_sheet
 from firedamp_trainer.history.read.times.zones import zone_name
 
-Source: TypeAlias = Any
-"""A path or a frame, or a list of them. pandas need not be installed, so its type has no name."""
 
-
-def opened(source: Source, name: str) -> Path | Sheet:
+def opened(source: object, name: str) -> Path | Sheet:
     """A path, or a frame as a sheet of this name."""
     if isinstance(source, str | PathLike):
         return Path(source)

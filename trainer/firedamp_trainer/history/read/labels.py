@@ -1,7 +1,7 @@
 """Tell a table with one row a reading from one with a column for each sensor."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -17,8 +17,7 @@ _MARKER = r"^\$\w+\$$"  # an HMI's own event, logged as a sensor, such as WinCC'
 _MOST_TURNS = 64
 
 
-@dataclass(frozen=True)
-class Labels:
+class Labels(NamedTuple):
     """The sensors in a sheet that has one row a reading."""
 
     columns: list[str]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -33,22 +32,19 @@ from firedamp_trainer.history.table import ExcludedPeriod, Notes
 _CALIBRATION_REMARKS = ["maintenance", "calibrating"]
 
 
-@dataclass
 class Export:
     """What one sheet holds."""
 
-    name: str
-    rows: int
-    sensors: list[Readings] = field(default_factory=list)
-    dated: bool = True
-    zoned: bool = True
-    date_order: str | None = None
-    names: list[str] = field(default_factory=list)
-    """Every column and sensor that the sheet names, even if it has no reading."""
-    calibrations: list[ExcludedPeriod] = field(default_factory=list)
-    """Those that the gateway marked, in a sheet from `firedamp export --all`."""
-    unsettled: list[str] = field(default_factory=list)
-    notes: Notes = field(default_factory=Notes)
+    def __init__(self, name: str, body: Body, notes: Notes) -> None:
+        self.name, self.rows, self.notes = name, len(body.lines), notes
+        self.dated = self.zoned = True
+        self.date_order: str | None = None
+        self.sensors: list[Readings] = []
+        self.names = list(body.cells)
+        """Every column and sensor that the sheet names, even if it has no reading."""
+        self.calibrations: list[ExcludedPeriod] = []
+        """Those that the gateway marked, in a sheet from `firedamp export --all`."""
+        self.unsettled: list[str] = []
 
 
 def read_export(sheet: Sheet, options: ReadOptions, need_times: bool) -> Export:
@@ -56,7 +52,7 @@ def read_export(sheet: Sheet, options: ReadOptions, need_times: bool) -> Export:
     notes = Notes()
     laid_out = options.header_row is not None or options.sensor_column or options.value_column
     body = (not laid_out and influx_readings(sheet)) or find_body(sheet, options.header_row, notes)
-    export = Export(sheet.name, len(body.lines), names=list(body.cells), notes=notes)
+    export = Export(sheet.name, body, notes)
     spelling = NumberFormat.of(body.cells.values(), options.decimal, sheet.typed, options.missing)
     any_marked = False
     for clock, part in _by_time_column(body, options, need_times, notes):
@@ -70,14 +66,13 @@ def read_export(sheet: Sheet, options: ReadOptions, need_times: bool) -> Export:
             export.sensors += read_columns(part, None, marked, spelling, notes)
             continue
         labels = find_labels(part, clock.cells, options)
-        told = Notes()
+        earlier = len(notes)
         owners = labels.codes.to_physical().fill_null(0).to_numpy() if labels else None
-        times = clock.read(options, owners, told)
-        notes += told
+        times = clock.read(options, owners, notes)
         export.zoned &= times.zoned
         export.date_order = times.date_order
         dated = pl.Series(np.isfinite(times.seconds))
-        explained = any(note.kind == "skipped" for note in told)
+        explained = any(note.kind == "skipped" for note in notes[earlier:])
         # A sensor with its own time column may end before the others.
         undated = ~dated & (clock.cells.is_not_null() | (part.count(pl.all().is_not_null()) > 0))
         _account_for_undated(body, clock.cells, undated, explained, notes)

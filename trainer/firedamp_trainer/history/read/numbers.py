@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -34,8 +34,7 @@ _DECIMAL = {
 _MARKS = {"point": ".", "comma": ","}
 
 
-@dataclass(frozen=True)
-class NumberFormat:
+class NumberFormat(NamedTuple):
     """What is known of how a sheet writes its numbers."""
 
     given: str | None

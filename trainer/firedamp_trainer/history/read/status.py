@@ -19,7 +19,7 @@ from firedamp_trainer.history.read.header import Body
 from firedamp_trainer.history.read.labels import Labels
 from firedamp_trainer.history.read.numbers import has_fractions, holds_codes
 from firedamp_trainer.history.read.times.cells import mostly, sample_of
-from firedamp_trainer.history.table import Note, Notes
+from firedamp_trainer.history.table import Notes
 
 _OPC_GOOD = range(192, 220)  # in the low byte; the bytes above it are the vendor's
 _OPC_UNDEFINED = {*range(128, 192), *range(196, 216)}
@@ -50,7 +50,9 @@ def screen(
             notes.skipped(f"the readings of {said} {words.quoted(bad, 3)}")
             cells |= {each: cells[each].set(flagged, None) for each in columns if each in cells}
             marked |= flagged
-    notes += [_doubt(name, body.cells[name]) for name in doubted if doubted[name] not in settled]
+    for name, about in doubted.items():
+        if about not in settled:
+            notes.flag(_doubt(name, body.cells[name]))
     return replace(body, cells=cells), marked
 
 
@@ -78,9 +80,7 @@ def _status_columns(
             suspects = [name for name in coded if _marks_a_few(name, body, labels)]
             plain = suspects if options.good and len(suspects) == 1 else []
     sensors = [name for name in values if name not in plain]
-    subjects = (
-        {name: list[str]() for name in suspects} if labels else _one_beside_each(plain, names)
-    )
+    subjects = {name: [] for name in suspects} if labels else _one_beside_each(plain, names)
     for name in found + plain:
         rates = _rates_readings(name, body.cells[name])
         if own := _named_by(name, sensors, rates):
@@ -192,12 +192,11 @@ def _code(cell: str) -> int | str:
     return _TRUTH.get(text, text)
 
 
-def _doubt(name: str, status: pl.Series) -> Note:
+def _doubt(name: str, status: pl.Series) -> str:
     counts = status.drop_nulls().sort().alias("code").value_counts(sort=True)
     shown = ", ".join(f"{code[:20]!r} in {counted(n, 'row')}" for code, n in counts[:5].rows())
-    return Note(
-        "flag",
+    return (
         f"{name!r} looks like a status ({shown}), but its meaning is not certain, so readings in "
         "doubt are kept; name the codes of a good reading with --good, and the column with "
-        "--quality-column",
+        "--quality-column"
     )

@@ -6,7 +6,6 @@ file's intervals come from the test rows, so the backtest judges a copy with tho
 
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from time import monotonic
 from typing import TYPE_CHECKING, ClassVar
 
@@ -63,7 +62,7 @@ class LevelsScaling(Scaling["LevelsNetwork"]):
         "dropout": Range(low=0, high=0.5),
         "batch_size": Range(low=16, high=128, log=True),
     }
-    BACKTESTED_ROWS = MOST_TO_SCORE
+    BACKTESTED = slice(-MOST_TO_SCORE, None)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -129,7 +128,7 @@ class LevelsScaling(Scaling["LevelsNetwork"]):
         if self.validation_start < self.test_start:
             earlier = self.validation
         else:
-            earlier = self.learning_samples(network.design.kind).take(slice(-MOST_TO_SCORE, None))
+            earlier = self.learning_samples(network.design.kind).take(self.BACKTESTED)
         return Fit(self._calibrated_spec(network, earlier), network.export(features), features[-1])
 
     def score(self, fit: Fit, methods: Sequence[MethodForecasts], backtest: Accuracy) -> Outcome:
@@ -149,7 +148,7 @@ class LevelsScaling(Scaling["LevelsNetwork"]):
     def fit_to_write(self, networks: Sequence["LevelsNetwork"], tested: Fit) -> Fit:
         spec = self._calibrated_spec(networks[0], self.test)
         until = float(self.history.require_times()[-1])  # its intervals are fitted to the test rows
-        return replace(tested, spec=spec.model_copy(update={"trained_until": until}))
+        return tested._replace(spec=spec.model_copy(update={"trained_until": until}))
 
     def _layout(self, window: int) -> Layout:
         """The agent's own, whose length bears on what the imputer takes for an outlier."""

@@ -84,13 +84,13 @@ def _fit(scaling: Scaling[Any]) -> tuple[Fit, Outcome]:
         samples = scaling.validation
         kept = choose({kind: each.forecasts(samples) for kind, each in networks.items()}, samples)
         chosen = [networks[kind] for kind in kept]
-        left_out = (kind for kind in networks if kind not in kept)
-        notes += [f"{kind} is left out of the blend, by the validation rows." for kind in left_out]
+        for kind in networks:
+            if kind not in kept:
+                notes.append(f"{kind} is left out of the blend, by the validation rows.")
 
     tested = scaling.fit_to_test(chosen)
     model = Model(tested.spec.learner, tested.spec, Runner(tested.graph))
-    times = history.since(scaling.test_start).require_times()
-    start = float(times[-(scaling.BACKTESTED_ROWS or len(times)) :][0])
+    start = history.since(scaling.test_start).require_times()[scaling.BACKTESTED].item(0)
     with ThreadPoolExecutor(1) as thread:  # the one is all Python, and the other TensorFlow
         testing = thread.submit(score_held_out, model, history, start, recipe.limit)
         final, backtest = scaling.fit_to_write(chosen, tested), testing.result()
@@ -119,7 +119,7 @@ def _fit(scaling: Scaling[Any]) -> tuple[Fit, Outcome]:
     }
     if history.timezone and not final.spec.timezone:
         scores[READ_IN] = history.timezone
-    return replace(final, spec=final.spec.model_copy(update={"scores": scores})), outcome
+    return final._replace(spec=final.spec.model_copy(update={"scores": scores})), outcome
 
 
 def _check_plausible(test: History, recipe: Recipe) -> None:

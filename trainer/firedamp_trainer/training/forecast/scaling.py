@@ -44,8 +44,8 @@ class Scaling(ABC, Generic[N]):
     TEST_SHARE: ClassVar[float]
     VALIDATION_SHARE: ClassVar[float]
     SEARCH_SPACE: ClassVar[Space]
-    BACKTESTED_ROWS: ClassVar[int | None] = None
-    """The most test rows to run the engine over."""
+    BACKTESTED = slice(None)
+    """The test rows to run the engine over."""
 
     history: History
     recipe: Recipe

@@ -1,6 +1,6 @@
 """What a time column's cells mean in UTC."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -22,8 +22,7 @@ _SPREADSHEET_DAYS = (29_000, 73_000)
 SPREADSHEET_1970 = 25_569
 
 
-@dataclass(frozen=True)
-class Times:
+class Times(NamedTuple):
     """Each row's time, NaN where it has none."""
 
     seconds: Floats

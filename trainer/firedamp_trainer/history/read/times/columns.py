@@ -66,7 +66,7 @@ class TimeColumn:
         times = read_times(self.cells, options, sensors, notes)
         if not (times.zoned or options.timezone) and re.search(_NUMBERED_ZONE, self.heading):
             raise UserError(f"the zone in {self.heading.strip()!r} is unclear; pass --timezone")
-        return replace(times, zoned=True) if self.zone else times
+        return times._replace(zoned=True) if self.zone else times
 
 
 def find_time_columns(body: Body, options: ReadOptions) -> list[TimeColumn]:

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from math import nan
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -66,8 +66,7 @@ class DateOrderError(UserError):
     """The dates read two ways. Another file of the same history may show which is right."""
 
 
-@dataclass(frozen=True)
-class WrittenTimes:
+class WrittenTimes(NamedTuple):
     """Times as they were written."""
 
     wall: Floats
