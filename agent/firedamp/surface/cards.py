@@ -86,18 +86,17 @@ class Cards:
     def _newest(self, of: dict[str, list[Held]]) -> tuple[TimedValue | None, bool, float]:
         """The newest value in any message, whether it is current, and the sensor's own present."""
         face, now = self._face, self._now
-        newest, current, arrived, presents = None, False, -inf, []
-        for held in of["forecast"] + of["reading"]:
-            time, value = ("time", "value") if held.kind == "reading" else ("origin", "last")
-            if not held.message[time] or held.message[value] is None:
-                continue
-            found = TimedValue(seconds(held.message[time]), held.message[value])
-            sound = face.state(held, now) == "ok"
-            if not (held.retained or held.message["reason"]):
-                presents.append((sound, found.time + now - held.arrived))
-            # A forecast's last value serves only where the gateway sends no readings.
-            if held.kind == "reading" or not (of["reading"] or (newest and newest > found)):
-                newest, current, arrived = found, sound, held.arrived
+        newest, current, arrived = None, False, -inf
+        for held in of["reading"]:
+            if held.message["time"] and held.message["value"] is not None:
+                newest = TimedValue(seconds(held.message["time"]), held.message["value"])
+                current, arrived = face.state(held, now) == "ok", held.arrived
+        presents = [
+            (face.state(held, now) == "ok", seconds(time) + now - held.arrived)
+            for held in of["forecast"] + of["reading"]
+            if (time := held.message.get("origin") or held.message.get("time"))
+            if not (held.retained or held.message["reason"])
+        ]
         _, present = max(presents, default=(False, now + face.ahead_seconds))
         for held in of["alarm"]:  # a change does not wait for the next reading
             if held.message["value"] is not None and held.message["state"] != "unknown":

@@ -9,7 +9,7 @@ from typing import cast
 
 from firedamp.episodes import ALARMING, GAP, Episode, dated, doubt_alarm, removal
 from firedamp.errors import UserError
-from firedamp.messages import Payload, topic_of
+from firedamp.messages import Payload
 from firedamp.surface.logbook import MAX_SEEN, Logbook
 from firedamp.surface.payloads import parse
 from firedamp.surface.store.format import BLIND, SpanState
@@ -277,8 +277,6 @@ class Mine:
 
     def _hear_other(self, name: str, topic: str, new: Held, old: Held | None) -> None:
         message, before = new.message, old.message if old else {}
-        if new.kind == "status" and not message["timezone"]:  # a last will may lack it
-            message["timezone"] = before.get("timezone")
         if message.get("trial"):  # `review` must know of it after the face has left or gone live
             self.store.set_state("trial/" + name, new.arrived)
         lasting = "state", "label", "unit", "timezone", "trial", "sensor"
@@ -291,16 +289,8 @@ class Mine:
             self.store.describe(
                 name, sensor, unit=message["unit"], horizon_seconds=message["horizon_seconds"]
             )
-            if message["status"] != "ok":
-                return
-            face = self.faces[name]
-            face.forecast_until[sensor] = seconds(message["expires"])
-            # The first release sends no readings, but a forecast names the one that it starts from.
-            reading = f"firedamp/{name}/{topic_of('reading', sensor)}"
-            if (last := message["last"]) is not None and reading not in face.held:
-                origin = seconds(message["origin"])
-                self.store.add_reading(name, sensor, origin, new.arrived, {"value": last})
-                self.logbook.read(name, sensor, last, last, True, last)
+            if message["status"] == "ok":
+                self.faces[name].forecast_until[sensor] = seconds(message["expires"])
 
     def _hear_reading(self, name: str, new: Held, old: Held | None) -> None:
         [sensor], face, now = new.names, self.faces[name], new.arrived
