@@ -10,7 +10,7 @@ from measuring import Cost
 from rig.agent import Agent
 from rig.broker import Mosquitto
 from rig.stored import StoredDrive
-from setting import DAY_ROWS, TODAY, Setting, Version
+from setting import TODAY, Setting, Version
 
 ROWS, SHORT_ROWS = 4000, 1500
 MOST_ROWS, MOST_MEGABYTES, MOST_FACE_MEGABYTES = 10_000_000, 4000, 2500
@@ -81,11 +81,8 @@ def backtest_at_1_hz(at: Setting) -> None:
     def measure(version: Version, _: int) -> Cost:
         return _backtest_at_1_hz(at, version, week)
 
-    week = at.history_at_1_hz(2 * DAY_ROWS if at.smallest else None)
-    span = "two days" if at.smallest else "a week"
-    at.beside(
-        f"backtest, {span} of six sensors at 1 Hz", 1, measure, faster=None if at.smallest else 4
-    )
+    week = at.history_at_1_hz()
+    at.beside("backtest, a week of six sensors at 1 Hz", 1, measure, faster=4)
 
 
 def ten_million(at: Setting) -> None:

@@ -20,7 +20,6 @@ from rig.needs import ROOT
 RELEASED = "2d7eade"
 MOST_GROWTH = 11
 LEARNED_ROWS = 4000
-DAY_ROWS = 86_400
 QUICKLY = ("--set", "updates=300")
 """For a model that is only to be run. Its graph is that of a full training."""
 
@@ -127,8 +126,8 @@ class Setting:
         return ["--target", names[0], "--inputs", ",".join(names), "--step", "30s"]
 
     def model_at_1_hz(self, version: Version) -> Path:
-        """Of the week's first day."""
-        return self._trained(version, "1-hz", [*self.history_at_1_hz(DAY_ROWS), *self.task_at_1_hz])
+        """It has learned the whole week, so a backtest scores every row."""
+        return self._trained(version, "1-hz", [*self.history_at_1_hz(), *self.task_at_1_hz])
 
     def model(self, version: Version, seed: int = 0) -> Path:
         """Of the mine's first head."""

@@ -58,15 +58,7 @@ class MinMaxScaler(_ManifestRecord):
     def of(
         cls, levels: Levels, usual: Sequence[float] | None = None, unit: float | None = None
     ) -> Self:
-        return cls(
-            columns=levels.columns,
-            low=levels.low.tolist(),
-            high=levels.high.tolist(),
-            knees=levels.knees.tolist(),
-            span=levels.span,
-            usual=usual,
-            unit=unit,
-        )
+        return cls.model_validate(vars(levels) | {"usual": usual, "unit": unit}, extra="ignore")
 
     def levels(self) -> Levels:
         return Levels(self.columns, self.low, self.high, self.knees, self.span)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -31,21 +31,14 @@ class Errors:
     """Further columns of the table, by their headings."""
 
     @classmethod
-    def of(
-        cls,
-        method: str,
-        truth: Floats,
-        predicted: Floats,
-        seconds: float | None = None,
-        extra: Mapping[str, float] | None = None,
-    ) -> Self:
-        """Scored wherever the truth is not NaN."""
+    def of(cls, method: str, truth: Floats, predicted: Floats, *more: Any) -> Self:
+        """Scored wherever the truth is not NaN. `more` gives the fields that follow the errors."""
         known = ~np.isnan(truth)
         truth, misses = truth[known], np.abs(predicted - truth)[known]
         squared = float(np.mean(misses**2))
         r2 = 1 - squared / float(truth.var()) if np.ptp(truth) else None
         mape = 100 * float(np.mean(misses / np.abs(truth))) if truth.all() else None
-        return cls(method, float(misses.mean()), squared**0.5, r2, mape, seconds, extra or {})
+        return cls(method, float(misses.mean()), squared**0.5, r2, mape, *more)
 
     def beside(self, baseline: "Errors") -> dict[str, float | None]:
         """As `--json` gives them: each error, the baseline's, and their ratio."""

@@ -1,7 +1,6 @@
 """What one forecast and its target's limits published, in one run of the engine."""
 
 from array import array
-from dataclasses import dataclass
 from math import inf, nan
 from typing import NamedTuple
 
@@ -37,8 +36,7 @@ class PublishedAlarm(NamedTuple):
     alarm: Alarm
 
 
-@dataclass(frozen=True)
-class Trace:
+class Trace(NamedTuple):
     """One run of the engine. The bands are origins by horizon steps."""
 
     readings: dict[str, TimeSeries]
