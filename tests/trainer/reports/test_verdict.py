@@ -180,8 +180,8 @@ def test_a_face_is_judged_by_each_heads_weakest_limit_and_ends_in_next_steps(goo
     def head(name, *changes):
         tables = [replace(good, **each) for each in changes]
         blank = dict.fromkeys(("label", "model_id", "about", "report", "previous"))
-        warnings = [(table, judge_warnings(table)) for table in tables]
-        return HeadFindings(name=name, accuracy=Verdict(True, "", PASS), warnings=warnings, **blank)
+        verdicts = {"accuracy": Verdict(True, "", PASS), "warnings": [*map(judge_warnings, tables)]}
+        return HeadFindings(name=name, tables=tables, **verdicts, **blank)
 
     heads = [head("a", {}, {"warn_probability": None}), *(head(n, {}, {"days": 1.5}) for n in "bc")]
     assert headline(heads[:1]).good and not headline(heads).good

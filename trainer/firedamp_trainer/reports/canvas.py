@@ -2,7 +2,6 @@
 
 import base64
 import io
-from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from matplotlib import dates, rc_context
@@ -26,7 +25,7 @@ def new_axes(size: Size) -> Axes:
 
 
 def as_days(seconds: Floats) -> Floats:
-    days: Floats = seconds / 86400 + dates.date2num(datetime.fromtimestamp(0, UTC))
+    days: Floats = seconds / 86400 + dates.datestr2num("1970-01-01")
     return days
 
 

@@ -10,7 +10,7 @@ from firedamp_trainer.backtesting.comparison.bootstrap import CONFIDENCE
 from firedamp_trainer.backtesting.comparison.pairs import Comparison, LimitComparison, Side
 from firedamp_trainer.backtesting.comparison.unseen import TooFewRows
 from firedamp_trainer.backtesting.scores import Errors
-from firedamp_trainer.reports.tables import aligned, headed
+from firedamp_trainer.reports.tables import Table, aligned, headed
 from firedamp_trainer.reports.verdict import (
     CLEARLY_EARLIER,
     ENOUGH_ROWS,
@@ -65,16 +65,16 @@ class ComparisonFindings:
     def lines(self) -> Iterator[str]:
         found = self.comparison
         since = "" if self.start is None else f" from {format_local(self.start, self.timezone)} on"
-        scored = (
-            f"{found.scored:,} {'forecasts' if found.horizon else 'estimates'} of {self.target}"
-        )
-        yield f"{scored}{since}, on rows that neither model learned from."
+        scored = f"{found.scored:,} {'forecasts' if found.horizon else 'estimates'}"
+        yield f"{scored} of {self.target}{since}, on rows that neither model learned from."
         if found.horizon and (step := found.step_seconds):
             horizon = format_duration(step * found.horizon)
             yield f"Both are scored on slots of {format_duration(step)}, up to {horizon} ahead."
         yield from ("", aligned(_error_rows(found), text_columns=2), "")
         for limit in found.limits:
-            yield from (*_limit_lines(limit), "")
+            points = {"OLD": limit.old, "NEW": limit.new}
+            rows = point_rows(points, limit.drills, limit.crossings, limit.days)
+            yield from (_evidence(limit), aligned(rows), "")
         if found.horizon and not any(limit.drills >= LEAST_DRILLS for limit in found.limits):
             yield f"Caution: warnings were not compared, since that takes {LEAST_DRILLS} drills."
         yield ": ".join(judge(found))
@@ -104,8 +104,13 @@ def _differences(found: Comparison) -> Iterator[tuple[Ranking, str]]:
     ratio, old, new = found.ratio, found.old, found.new
     for limit in found.limits:
         before, after = limit.old.false_warnings, limit.new.false_warnings
-        if (notice := _notice(limit)) == "worse" or (notice == "better" and after <= before):
-            yield notice, _warns(limit)
+        gain, notice = limit.notice_gain_seconds, limit.old.drill_notice_seconds or 0.0
+        if gain and limit.drills >= LEAST_DRILLS:
+            where = f"at {_name(limit)}, in {limit.drills} simulated drills"
+            if gain.high < 0 and CLEARLY_EARLIER * (notice + gain.value) < notice:
+                yield "worse", f"warns {duration(-gain.value)} later {where}"
+            if gain.low > 0 and notice + gain.value > CLEARLY_EARLIER * notice and after <= before:
+                yield "better", f"warns {duration(gain.value)} earlier {where}"
         # McNemar's test: a false warning that both gave says nothing of which is better.
         clear = abs(after - before) > 2 * sqrt(after + before - 2 * limit.shared_false_warnings)
         if clear and max(limit.old.false_a_week, limit.new.false_a_week) > limit.false_a_week:
@@ -119,28 +124,11 @@ def _differences(found: Comparison) -> Iterator[tuple[Ranking, str]]:
         yield "better", "is more accurate"
 
 
-def _notice(limit: LimitComparison) -> Ranking:
-    gain, before = limit.notice_gain_seconds, limit.old.drill_notice_seconds or 0.0
-    if gain and limit.drills >= LEAST_DRILLS:
-        if gain.high < 0 and CLEARLY_EARLIER * (before + gain.value) < before:
-            return "worse"
-        if gain.low > 0 and before + gain.value > CLEARLY_EARLIER * before:
-            return "better"
-    return "same"
-
-
 def _name(limit: LimitComparison) -> str:
     return f"the limit {limit.name} ({limit.threshold:g})"
 
 
-def _warns(limit: LimitComparison) -> str:
-    assert limit.notice_gain_seconds
-    gain = limit.notice_gain_seconds.value
-    change = f"{duration(abs(gain))} {'later' if gain < 0 else 'earlier'}"
-    return f"warns {change} at {_name(limit)}, in {limit.drills} simulated drills"
-
-
-def _error_rows(found: Comparison) -> list[list[str]]:
+def _error_rows(found: Comparison) -> Table:
     def cells(name: str, errors: Errors) -> dict[str, str]:
         return {
             "": name,
@@ -160,16 +148,13 @@ def _error_rows(found: Comparison) -> list[list[str]]:
     return headed([*rows, cells("", found.old.baseline)] if found.horizon else rows)
 
 
-def _limit_lines(limit: LimitComparison) -> Iterator[str]:
+def _evidence(limit: LimitComparison) -> str:
     if gain := limit.notice_gain_seconds:
-        yield (
+        return (
             f"Warnings at {_name(limit)}, in {limit.drills} simulated drills: NEW's notice differs "
             f"by {gain.value:+.0f} s ({INTERVAL} {gain.low:+.0f} to {gain.high:+.0f})."
         )
-    else:
-        yield f"No drill was possible at {_name(limit)}: {limit.why_none or 'NEW could play none'}."
-    points = {"OLD": limit.old, "NEW": limit.new}
-    yield aligned(point_rows(points, limit.drills, limit.crossings, limit.days))
+    return f"No drill was possible at {_name(limit)}: {limit.why_none or 'NEW could play none'}."
 
 
 def _side_figures(side: Side) -> dict[str, Any]:

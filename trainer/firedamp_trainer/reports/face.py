@@ -18,6 +18,7 @@ from firedamp_trainer.reports.verdict import (
     MATCH,
     PASS,
     SERVE,
+    SWITCHED_OFF,
     UNJUDGED,
     Verdict,
     judge_outcome,
@@ -32,6 +33,7 @@ NO_LIMIT = Verdict(
     "need a limit",
     "Give the sensor its limits in the config, and train again.",
 )
+WEAKEST_FIRST = FAIL, UNJUDGED, MATCH, PASS, SWITCHED_OFF
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,8 @@ class HeadFindings:
     about: str
     """The model, the period of the rows that the figures are from, and the notes."""
     accuracy: Verdict
-    warnings: list[tuple[WarningTable, Verdict]]
+    warnings: list[Verdict]
+    tables: list[WarningTable]
     report: Path
     previous: Path | None
     """Where the model that it replaces can be found."""
@@ -82,35 +85,33 @@ class HeadFindings:
             f"Model {model.id} forecasts {name} up to {ahead} ahead, from {', '.join(spec.inputs)}."
             f" Tested from {start} to {end}. {' '.join([*notes, *outcome.notes])}"
         )
-        tables = list(zip(outcome.backtest.warnings, warnings, strict=True))
-        label = history.configs[spec.target].label
-        return cls(name, label, model.id, about, accuracy, tables, report, previous)
+        label, tables = history.configs[spec.target].label, outcome.backtest.warnings
+        return cls(name, label, model.id, about, accuracy, warnings, tables, report, previous)
 
     @property
     def verdicts(self) -> list[Verdict]:
-        return [*([each for _, each in self.warnings] or [NO_LIMIT]), self.accuracy]
+        return [*(self.warnings or [NO_LIMIT]), self.accuracy]
 
     @property
     def overall(self) -> Verdict:
         """The verdict at its weakest limit. Warnings that are switched off count only alone."""
-        order = FAIL, UNJUDGED, MATCH, PASS
-        weakest = (each for word in order for each in self.verdicts[:-1] if each.summary == word)
-        return next(weakest, self.verdicts[0])
+        return min(
+            self.warnings, key=lambda each: WEAKEST_FIRST.index(each.summary), default=NO_LIMIT
+        )
 
 
 def write_face_report(
     path: Path, gateway: str, results: Sequence[HeadFindings | Failure], history: History
 ) -> None:
-    trained = [each for each in results if isinstance(each, HeadFindings)]
     page = render(
         "face.html",
         history.timezone,
         title=f"Forecasts for {gateway}",
         headline=headline(results),
         next_steps=next_steps(results),
-        trained=trained,
+        trained=[each for each in results if isinstance(each, HeadFindings)],
         failures=[each for each in results if isinstance(each, Failure)],
-        links={each.name: Path(relpath(each.report, path.parent)).as_posix() for each in trained},
+        link=lambda report: Path(relpath(report, path.parent)).as_posix(),
         history=history,
     )
     path.write_text(page, encoding="utf-8")

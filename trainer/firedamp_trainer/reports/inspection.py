@@ -1,5 +1,6 @@
 """What `inspect` shows of a history or a model: the facts for `--json`, and those as text."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -68,29 +69,25 @@ def describe_model(model: Model) -> dict[str, Any]:
 
 
 def model_text(model: Model, timezone: str | None) -> str:
-    facts, until = describe_model(model), model.spec.trained_until
-    step = facts["step_seconds"]
-    target = facts["target"] + (f" ({facts['unit']})" if facts["unit"] else "")
+    spec, step = model.spec, model.spec.step_seconds
     lines = [
-        ("model", f"{facts['model']}; its checksums and self-test hold"),
-        (f"{facts['job']}s", target),
-        ("from", ", ".join(facts["inputs"])),
+        ("model", f"{model.id}; its checksums and self-test hold"),
+        (f"{spec.job}s", f"{spec.target} ({spec.unit})" if spec.unit else spec.target),
+        ("from", ", ".join(spec.inputs)),
         ("step", step and format_duration(step)),
-        ("horizon", facts["horizon_seconds"] and format_duration(facts["horizon_seconds"])),
-        ("time zone", facts["timezone"] and zone_label(facts["timezone"])),
-        ("trained until", until and format_local(until, timezone)),
-        *((f"range of {name}", f"{a:.6g} to {b:.6g}") for name, (a, b) in facts["ranges"].items()),
-        *_flattened(facts["scores"]),
+        ("horizon", step and spec.horizon and format_duration(spec.horizon * step)),
+        ("time zone", spec.timezone and zone_label(spec.timezone)),
+        ("trained until", spec.trained_until and format_local(spec.trained_until, timezone)),
+        *((f"range of {name}", f"{a:.6g} to {b:.6g}") for name, (a, b) in spec.ranges.items()),
+        *_flattened(spec.scores),
     ]
     return aligned([[tidy(key), tidy(value)] for key, value in lines if value], text_columns=2)
 
 
-def _flattened(scores: dict[str, Any], prefix: str = "") -> list[tuple[str, str]]:
+def _flattened(scores: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     """The single figures among the scores. Lists, as by horizon, are left to `--json`."""
-    lines = []
     for key, value in scores.items():
         if isinstance(value, dict):
-            lines += _flattened(value, f"{prefix}{key} ")
+            yield from _flattened(value, f"{prefix}{key} ")
         elif value is not None and not isinstance(value, list):
-            lines.append((prefix + key, f"{value:.4g}" if isinstance(value, float) else str(value)))
-    return lines
+            yield prefix + key, f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -6,6 +6,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from tabulate import tabulate
 
 from firedamp import __version__
 from firedamp.units import zone_label
@@ -22,14 +23,16 @@ def render(template: str, timezone: str | None, **content: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {
-        "time": partial(wall_clock, timezone=timezone),
-        "share": "{:.1%}".format,
-        "duration": wording.duration,
-    }
-    pages.globals |= {"canvas": canvas, "plots": plots, "words": wording}
+    pages.filters["time"] = partial(wall_clock, timezone=timezone)
     return pages.get_template(template).render(
-        version=__version__, timezone=timezone, zone_label=zone_label(timezone), **content
+        content,
+        version=__version__,
+        timezone=timezone,
+        zone_label=zone_label(timezone),
+        canvas=canvas,
+        plots=plots,
+        words=wording,
+        tabulate=tabulate,
     )
 
 

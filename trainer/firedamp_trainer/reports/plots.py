@@ -9,6 +9,7 @@ from firedamp_trainer.backtesting.scores import HeldOut
 from firedamp_trainer.history.quality.low_spells import LowSpell
 from firedamp_trainer.reports.canvas import (
     BASELINE,
+    HALF,
     INK,
     LIMIT,
     MODEL,
@@ -20,6 +21,8 @@ from firedamp_trainer.reports.canvas import (
     dated_axes,
     new_axes,
 )
+from firedamp_trainer.review.findings import Exceedance
+from firedamp_trainer.review.states import Gas
 from firedamp_trainer.search.trials import Search
 from firedamp_trainer.training.outcome import Density
 
@@ -64,12 +67,12 @@ def _envelope(times: Floats, lows: Floats, highs: Floats, edges: Floats, gap: fl
 
 
 def held_out(size: Size, rows: HeldOut, timezone: str | None) -> str:
-    joined, newest = rows.times is not None, slice(-MOST_ROWS, None)
+    joined = rows.times is not None
     axes = dated_axes(size, timezone) if joined else new_axes(size)
     place = np.arange(1.0, len(rows.truth) + 1) if rows.times is None else as_days(rows.times)
-    place, mean, truth = place[newest], rows.mean[newest], rows.truth[newest]
+    columns = np.array([place, rows.truth, rows.mean, rows.lower, rows.upper])
+    place, truth, mean, lower, upper = columns[:, -MOST_ROWS:]
     draw = axes.fill_between if joined else axes.vlines
-    lower, upper = rows.lower[newest], rows.upper[newest]
     draw(place, lower, upper, color=MODEL, alpha=0.25, lw=0 if joined else 4, label="interval")
     axes.plot(place, mean, "-" if joined else "_", color=MODEL, ms=8, mew=2, label="model")
     axes.plot(place, truth, ".", color=INK, ms=4, label="measured")
@@ -90,9 +93,29 @@ def low_spell(size: Size, spell: LowSpell, timezone: str | None) -> str:
     return as_svg(axes, legend=True)
 
 
+def exceedance(found: Exceedance, gas: Gas, end: float, timezone: str | None) -> str:
+    """The readings around it, over the states that were published."""
+    axes = dated_axes(HALF, timezone)
+    warning, exceeded = np.nan_to_num([found.episode, found.period], posinf=end)
+    if found.period != tuple(warning):
+        axes.axvspan(*as_days(warning), color=WARNING, alpha=0.2, lw=0, label="warning")
+    axes.axvspan(*as_days(exceeded), color=LIMIT, alpha=0.2, lw=0, label="exceeded")
+    # No line is drawn across a gap, where it would be a guess.
+    pauses = np.diff(gas.times)
+    usual = np.median(pauses) if len(pauses) else np.inf
+    gaps = np.flatnonzero(pauses > 5 * usual) + 1
+    times, values = np.insert([gas.times, gas.values], gaps, np.nan, axis=1)
+    axes.plot(as_days(times), values, ".-" if len(times) < 200 else "-", color=INK, lw=1, ms=3)
+    if found.peak is not None and found.peak not in gas.values:  # as after a link's gap
+        axes.plot(as_days(exceeded[0]), found.peak, ".", color=INK)
+    axes.axhline(found.threshold, color=LIMIT, ls="--", lw=1, label="limit")
+    axes.set_ylabel(found.unit or "", parse_math=False)
+    return as_svg(axes, legend=True)
+
+
 def search_progress(size: Size, search: Search) -> str:
     axes = new_axes(size)
-    errors = np.array([np.nan if trial.error is None else trial.error for trial in search.trials])
+    errors = np.array([trial.error for trial in search.trials], float)  # NaN if it diverged
     numbers = np.arange(1, len(errors) + 1)
     axes.plot(numbers, errors, "o", color=BASELINE, ms=4, label="trial")
     axes.step(numbers, np.fmin.accumulate(errors), where="post", color=MODEL, label="best so far")

@@ -7,7 +7,6 @@ from dataclasses import asdict
 from math import isfinite
 from typing import Any, TextIO
 
-from firedamp.episodes import Episode
 from firedamp.text import counted, printable
 from firedamp.units import format_time, zone_label
 from firedamp_trainer.backtesting.timeline import DAY_SECONDS
@@ -22,6 +21,10 @@ from firedamp_trainer.review.record import Period
 
 MOST_UNKNOWN = 0.05
 """A sensor that is blind for more of the time may have missed what nobody else counted either."""
+_LIMIT_KEYS = (
+    "gateway", "sensor", "limit", "false_a_week", "horizon_seconds", "unknown_share",
+    "unknown_seconds", "unheard_seconds", "no_forecast_seconds", "crossings", "exceedances",
+)  # fmt: skip
 
 
 def judge(review: Review) -> Verdict:
@@ -84,8 +87,8 @@ def _name(limit: LimitReview, review: Review) -> str:
     return f"{limit.gateway}: {name}" if len(review.faces) > 1 else name
 
 
-def amount(value: float | None, unit: str | None) -> str:
-    return "-" if value is None else f"{value:.5g} {unit or ''}".rstrip()
+def amount(value: float, unit: str | None) -> str:
+    return f"{value:.5g} {unit or ''}".rstrip()
 
 
 def limit_rows(limits: Sequence[LimitReview]) -> list[list[str]]:
@@ -141,25 +144,23 @@ def _some(labels: Sequence[str]) -> str:
 
 
 def _story(found: Exceedance, review: Review, timezone: str | None) -> str:
-    episode, alarm = found.episode, found.episode.alarm
-    unit, wild = alarm.get("unit"), episode.out_of_range
+    unit = found.unit
     sentences = [
-        f"{found.label} at {episode.face}, {alarm['limit']} ({amount(alarm['threshold'], unit)})",
-        episode.peak is not None
-        and f"{'Peak' if episode.sign > 0 else 'Lowest'} {amount(episode.peak, unit)}",
-        wild is not None
-        and f"It read {amount(wild, unit)}, out of range, which may be a fault code",
+        f"{found.label} at {found.gateway}, {found.limit} ({amount(found.threshold, unit)})",
+        found.peak is not None
+        and f"{'Peak' if found.sign > 0 else 'Lowest'} {amount(found.peak, unit)}",
+        found.out_of_range is not None
+        and f"It read {amount(found.out_of_range, unit)}, out of range, which may be a fault code",
         f"Warned {duration(found.lead_seconds)} ahead" if found.lead_seconds else "No warning",
-        episode.heard > found.period.start
-        and f"Published only at {wall_clock(episode.heard, timezone)}",
-        alarm.get("held") and "The alarm changed too often, and was held at its worst",
+        found.told and f"Published only at {wall_clock(found.told, timezone)}",
+        found.held and "The alarm changed too often, and was held at its worst",
         found.incomplete and "It meets a gap in the record",
         *(
             f"Acknowledged as {each['kind']} by {each['name']} at "
             f"{wall_clock(each['time'], timezone)}{each['note'] and ': '}{each['note']}"
-            for each in episode.answers
+            for each in found.answers
         ),
-        review.at_surface and not _answer(episode, "exceeded") and "Nobody acknowledged it",
+        review.at_surface and not _answer(found, "exceeded") and "Nobody acknowledged it",
     ]
     return ". ".join(each for each in sentences if each) + "."
 
@@ -182,13 +183,12 @@ def lines(review: Review, timezone: str | None) -> list[str]:
 
 def notes(face: FaceReview, timezone: str | None) -> Iterator[str]:
     """What the figures of a face leave out, or have corrected."""
-    for why in dict.fromkeys(each.why for each in face.outages):
-        alike = [each for each in face.outages if each.why == why]
-        total = duration(sum(each.period.seconds for each in alike))
-        gap = ", so the record is incomplete" * alike[0].incomplete
-        yield f"{total} in {counted(len(alike), 'spell')}: {why}{gap}."
-    clocks = {f"The clock of {name}": seconds for name, seconds in face.corrections.items()}
-    for clock, seconds in (clocks | {"The gateway's date": face.date_correction}).items():
+    spells = defaultdict(list)
+    for period, why, incomplete in face.outages:
+        spells[why + ", so the record is incomplete" * incomplete].append(period.seconds)
+    for why, lengths in spells.items():
+        yield f"{duration(sum(lengths))} in {counted(len(lengths), 'spell')}: {why}."
+    for clock, seconds in face.corrections.items():
         if seconds:
             error = f"{duration(abs(seconds))} {'behind' if seconds > 0 else 'ahead'}"
             yield f"{clock} was up to {error}. Its times are corrected here."
@@ -227,9 +227,7 @@ def _gap(gap: Gap) -> dict[str, Any]:
 
 def _limit_figures(limit: LimitReview) -> dict[str, Any]:
     return {
-        **_named(limit, "gateway", "sensor", "limit", "false_a_week", "horizon_seconds"),
-        **_named(limit, "unknown_share", "unknown_seconds", "unheard_seconds"),
-        **_named(limit, "no_forecast_seconds", "crossings", "exceedances"),
+        **_named(limit, *_LIMIT_KEYS),
         **asdict(limit.published),
         "threshold": _finite(limit.threshold),
         "naive": asdict(limit.naive) | {"level": limit.naive_level},
@@ -239,18 +237,15 @@ def _limit_figures(limit: LimitReview) -> dict[str, Any]:
 
 
 def _exceedance(each: Exceedance) -> dict[str, Any]:
-    episode = each.episode
     return {
-        "gateway": episode.face,
-        **_named(episode, "sensor", "peak", "out_of_range"),
-        **_named(each, "lead_seconds", "incomplete"),
-        "limit": episode.alarm["limit"],
+        **_named(each, "gateway", "sensor", "peak", "out_of_range", "lead_seconds", "incomplete"),
+        "limit": each.limit,
         **_span(each.period),
-        "threshold": _finite(episode.alarm["threshold"]),
-        "told": format_time(episode.heard) if episode.heard > each.period.start else None,
-        "acknowledged": _answer(episode, "exceeded"),
-        "warning_acknowledged": _answer(episode, "warning"),
-        "held": bool(episode.alarm.get("held")),
+        "threshold": _finite(each.threshold),
+        "told": each.told and format_time(each.told),
+        "acknowledged": _answer(each, "exceeded"),
+        "warning_acknowledged": _answer(each, "warning"),
+        "held": each.held,
     }
 
 
@@ -261,9 +256,9 @@ def _named(thing: object, *names: str) -> dict[str, Any]:
     return {name: getattr(thing, name) for name in names}
 
 
-def _answer(episode: Episode, kind: str) -> dict[str, str] | None:
+def _answer(found: Exceedance, kind: str) -> dict[str, str] | None:
     """The first that was given while it was of this kind."""
-    for each in episode.answers:
+    for each in found.answers:
         if each["kind"] == kind:
             return {"time": format_time(each["time"]), "name": each["name"], "note": each["note"]}
     return None

@@ -1,26 +1,30 @@
-"""Tables for the terminal."""
+"""Tables, and their layout for the terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from tabulate import tabulate
 
+Table = Sequence[Collection[str]]
+"""Rows of cells, each a list or a dict by heading. The first row holds the headings."""
 
-def aligned(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
+
+def aligned(rows: Table, text_columns: int = 1) -> str:
     """The first columns hold text and are aligned left. Figures are aligned right.
 
     >>> print(aligned([["column", "mean"], ["ch4", "0.30"]]))
     column  mean
     ch4     0.30
     """
-    sides = ["left" if i < text_columns else "right" for i in range(len(rows[0]))]
-    return str(tabulate(rows, tablefmt="plain", colalign=sides, disable_numparse=True))
+    left = ["left"] * text_columns
+    return str(tabulate(rows, (), "plain", stralign="right", colalign=left, disable_numparse=True))
 
 
-def headed(rows: Sequence[Mapping[str, str]]) -> list[list[str]]:
-    """Cells by their headings, as rows under those headings. A row may lack some.
+def headed(rows: list[dict[str, str]]) -> Table:
+    """Under the headings of all their cells. A row may lack some.
 
-    >>> headed([{"a": "1"}, {"b": "2"}])
-    [['a', 'b'], ['1', ''], ['', '2']]
+    >>> print(aligned(headed([{"a": "1"}, {"b": "2"}])))
+    a  b
+    1
+       2
     """
-    headings = list(dict.fromkeys(name for row in rows for name in row))
-    return [headings, *([row.get(name, "") for name in headings] for row in rows)]
+    return [{name: name for row in rows for name in row}, *rows]

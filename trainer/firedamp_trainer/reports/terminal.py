@@ -6,7 +6,7 @@ from firedamp_trainer.backtesting.accuracy import Accuracy
 from firedamp_trainer.backtesting.scores import Errors
 from firedamp_trainer.learners.hyperparameters import spelled
 from firedamp_trainer.reports import verdict, wording
-from firedamp_trainer.reports.tables import aligned, headed
+from firedamp_trainer.reports.tables import Table, aligned, headed
 from firedamp_trainer.training.outcome import Outcome
 
 
@@ -52,7 +52,7 @@ def warning_lines(accuracy: Accuracy) -> Iterator[str]:
         yield ""
 
 
-def error_rows(outcome: Outcome) -> list[list[str]]:
+def error_rows(outcome: Outcome) -> Table:
     """The model, its rivals and its baseline, with a heading."""
 
     def cells(errors: Errors) -> dict[str, str]:

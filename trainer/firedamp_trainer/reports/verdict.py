@@ -26,7 +26,6 @@ LEAST_CAUGHT = 0.5
 """Of the real crossings, some of which are leaps that nothing could foresee."""
 CLEARLY_EARLIER = 1.1
 """Warnings beat a simple rule when their warning time is more than this many times as long."""
-PERSISTENCE = "holding the last reading"
 SERVE = "Put the warnings into service, and check them after a month with firedamp review."
 EARLIER = (
     "For earlier warnings, accept more false ones (the limit's false_a_week), "
@@ -43,6 +42,7 @@ PASS, MATCH, FAIL, UNJUDGED = (
     "do not pass",
     "cannot be judged yet",
 )
+SWITCHED_OFF = "are switched off"
 
 
 class Verdict(NamedTuple):
@@ -117,7 +117,9 @@ def judge_forecasts(accuracy: Accuracy, ratio: float | None = None) -> Verdict:
         return leak("The forecasts", record.interpolated)
     (best, slots, _), step = accuracy.baseline, record.task.step_seconds
     rmse = ratio * accuracy.persistence.rmse if ratio else accuracy.errors.rmse
-    baseline = f"a running mean of {duration(slots * step)}" if slots > 1 else PERSISTENCE
+    baseline = (
+        f"a running mean of {duration(slots * step)}" if slots > 1 else "holding the last reading"
+    )
     needed, lack = forecasts_needed(record.task.horizon), None
     if accuracy.scored < needed:
         more = _more_days((needed - accuracy.scored) * step / DAY_SECONDS, record.scored_share)
@@ -189,11 +191,11 @@ def judge_warnings(table: WarningTable) -> Verdict:
     """The first that applies: by real crossings where there are enough, and else by the drills."""
     subject, ours, drills = f"Warnings at {limit_name(table)}", table.published, table.drills.count
     if table.warn_probability is None:
-        return Verdict(False, f"{subject} are switched off in the config.", "are switched off")
+        return Verdict(False, f"{subject} {SWITCHED_OFF} in the config.", SWITCHED_OFF)
     if table.interpolated:
         return leak(subject, table.interpolated)
     budget, rule = table.false_a_week, baseline(table)
-    facts = performance(table, rule)
+    facts, standing = performance(table, rule), rule and _standing(table, rule)
     needed = days_to_judge(budget)
     summary, step = FAIL, EARLIER
 
@@ -219,9 +221,9 @@ def judge_warnings(table: WarningTable) -> Verdict:
     elif not any(map(table.warning_seconds, (table.margin, table.record))):
         text, summary = f"{UNJUDGED}: there is no simple rule's notice to compare with", UNJUDGED
         step = "Give the history some earlier days of usual readings, to set the rules on."
-    elif rule and _standing(table, rule) == FAIL:
+    elif standing == FAIL:
         text = "come later than a simple rule's"
-    elif rule and _standing(table, rule) == MATCH:
+    elif standing == MATCH:
         text, summary, step = "come about as early as a simple rule's", MATCH, f"{SERVE} {EARLIER}"
     else:
         text, summary, step = "beat both simple rules", PASS, SERVE

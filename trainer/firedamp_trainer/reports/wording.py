@@ -5,7 +5,7 @@ from firedamp.units import format_local, rough_duration
 from firedamp_trainer.backtesting.accuracy import Accuracy
 from firedamp_trainer.backtesting.tradeoff import CurvePoint
 from firedamp_trainer.backtesting.warnings import WarningTable
-from firedamp_trainer.reports.tables import headed
+from firedamp_trainer.reports.tables import Table, headed
 
 
 def summary(accuracy: Accuracy, timezone: str | None) -> list[str]:
@@ -35,7 +35,7 @@ def evidence(table: WarningTable) -> str:
     return f"Drills: {rises} to {limit_name(table)}, laid over real readings. {real}"
 
 
-def rule_rows(table: WarningTable) -> list[list[str]]:
+def rule_rows(table: WarningTable) -> Table:
     """The published warnings beside both simple rules."""
     rules = {_rule(table, point): point for point in (table.margin, table.record)}
     return point_rows(
@@ -43,9 +43,7 @@ def rule_rows(table: WarningTable) -> list[list[str]]:
     )
 
 
-def point_rows(
-    points: dict[str, CurvePoint], drills: int, crossings: int, in_days: float
-) -> list[list[str]]:
+def point_rows(points: dict[str, CurvePoint], drills: int, crossings: int, in_days: float) -> Table:
     """With a heading."""
     rows = []
     for name, point in points.items():

@@ -39,12 +39,12 @@ class Dates:
         self.times = own_times
         if self.live and len(paced):
             # A buffer comes before the live readings of its clock, or among them.
-            following = np.minimum(np.searchsorted(paced, np.arange(len(arrivals))), len(paced) - 1)
-            times = own_times + corrections[paced[following]]
+            following = np.searchsorted(paced, np.arange(len(arrivals)))
+            times = own_times + corrections[paced].take(following, mode="clip")
             age = arrivals - times
             stray = (age < -SAME_CLOCK_SECONDS) | (age > OLDEST_BUFFER_SECONDS)
             self.times = np.where(stray, arrivals, times)
-            self.correction = float(corrections[paced[np.abs(corrections[paced]).argmax()]])
+            self.correction = float(corrections[np.nanargmax(abs(corrections))])
         self._newest = np.maximum.accumulate(self.times)
 
     def of_moment(self, moment: float) -> float:

@@ -3,8 +3,7 @@
 import time
 from bisect import insort
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from heapq import nsmallest
 from operator import itemgetter
 from typing import NamedTuple
@@ -14,19 +13,12 @@ import numpy as np
 from firedamp.config.sensors import LimitConfig
 from firedamp.episodes import Episode, doubt_alarm, replay
 from firedamp.errors import UserError
-from firedamp.messages import Payload
 from firedamp.units import Floats, format_local
 from firedamp_trainer.backtesting.timeline import Timeline, WarningCounts
+from firedamp_trainer.backtesting.trace import TimeSeries
 from firedamp_trainer.history.table import ExcludedPeriod
 from firedamp_trainer.review.dates import RIGHT_ENOUGH_SECONDS, Dates
-from firedamp_trainer.review.record import (
-    HORIZON_WITHOUT_FORECAST_SECONDS,
-    Change,
-    FaceRecord,
-    Outage,
-    Period,
-    Record,
-)
+from firedamp_trainer.review.record import Change, FaceRecord, Outage, Period, Record
 from firedamp_trainer.review.states import (
     CALIBRATION,
     CLEAR,
@@ -39,22 +31,35 @@ from firedamp_trainer.review.states import (
     states_of,
 )
 
+HORIZON_WITHOUT_FORECAST_SECONDS = 600.0
 NOT_STORED = "the store has nothing of this time"
 MOST_PLOTS = 200
-_SHOWN_OF_ALARM = "limit", "threshold", "unit", "side", "held"
 
 
-@dataclass(frozen=True, slots=True)
 class Exceedance:
-    episode: Episode
-    """With only what is shown of it, since a month may have very many."""
-    label: str
-    period: Period
-    """In which a limit was exceeded. It ends at infinity if it stood when the record ended."""
-    lead_seconds: float | None
-    """None if no warning came in the horizon before it."""
-    incomplete: bool
-    """The store was out of contact for some of it."""
+    """Only what is shown of an episode, since a month may have very many."""
+
+    def __init__(
+        self, episode: Episode, label: str, warnings: Floats, horizon: float, outages: list[Outage]
+    ) -> None:
+        """`warnings` has the start and the end of each."""
+        alarm, passed = episode.alarm, episode.passed or 0
+        self.gateway, self.sensor, self.label = episode.face, episode.sensor, label
+        self.limit, self.threshold = alarm["limit"], alarm["threshold"]
+        self.unit, self.held = alarm.get("unit"), bool(alarm.get("held"))
+        self.sign, self.peak, self.out_of_range = episode.sign, episode.peak, episode.out_of_range
+        self.answers = episode.answers
+        self.period = Period(passed, episode.fell or np.inf)
+        """In which a limit was exceeded. It ends at infinity if it stood when the record ended."""
+        self.episode = episode.start, episode.end or np.inf
+        """The same with the warnings around it."""
+        self.told = episode.heard if episode.heard > passed else None
+        """When it was published, if that was later."""
+        warned = float(warnings[warnings[:, 1] > passed - horizon, 0].min(initial=passed))
+        self.lead_seconds = min(passed - warned, horizon) or None
+        """None if no warning came in the horizon before it."""
+        self.incomplete = any(o.incomplete and _meets(o.period, self.period) for o in outages)
+        """The store was out of contact for some of it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,8 +111,7 @@ class FaceReview(NamedTuple):
     limits: list[LimitReview]
     outages: list[Outage]
     corrections: dict[str, float]
-    """Seconds that were added to the times of each sensor whose clock was wrong."""
-    date_correction: float
+    """The most seconds that were added to the times of each clock, by its name for people."""
 
 
 class Review(NamedTuple):
@@ -170,16 +174,14 @@ def _review_face(
         if len((dates := Dates(*sensor.readings()[:2])).times):
             outages = outages if edges else _on_axis(face.outages, dates)
             edges += map(dates.of_moment, face.covered)
-            if dates.correction:
-                corrections[name] = dates.correction
+            corrections[f"The clock of {name}"] = dates.correction
+    corrections["The gateway's date"] = face.date_correction
     edges = edges or list(face.covered)
     face.covered = Period(min(edges), max(edges) + 0.0001)  # so that the last change is within it
     if (period := face.covered.within(asked)).seconds >= 0:
         outages = [each._replace(period=each.period.within(period)) for each in outages]
         outages = [each for each in outages if each.period.seconds > 0]
-        found.faces.append(
-            FaceReview(face.gateway, period, [], outages, corrections, face.date_correction)
-        )
+        found.faces.append(FaceReview(face.gateway, period, [], outages, corrections))
         for name in face.sensors:
             periods = [Period(e.start, e.end) for e in excluded if e.column in (None, name)]
             _review_sensor(face, name, periods, found)
@@ -196,15 +198,15 @@ def _review_sensor(face: FaceRecord, name: str, excluded: list[Period], found: R
     dates = Dates(*readings[:2])
     outages = _on_axis(face.outages, dates)
     horizon = sensor.horizon_seconds or HORIZON_WITHOUT_FORECAST_SECONDS
-    holes = _holes(dates.times, readings.max_silence, face.covered)
-    times = dates.times.copy()
-    for start, end in excluded:
-        times[(times >= start) & (times <= end)] = np.nan
+    times = dates.times
+    holes = _holes(times, readings.max_silence, face.covered)
     order = np.argsort(times, kind="stable")
-    order = order[np.isfinite(times[order]) & (readings.of_alarm[order] == 0)]
-    columns = [each[order] for each in (times, *readings[2:5])]
-    steps = np.diff(columns[0].clip(*period), prepend=columns[0][:1].clip(*period))
-    unforeseen = float(steps.clip(max=readings.max_silence) @ readings.unforeseen[order])
+    for start, end in excluded:
+        order = order[((times < start) | (times > end))[order]]
+    measured = order[readings.of_alarm[order] == 0]
+    columns = [each[measured] for each in (times, *readings[2:5])]
+    steps = np.diff(columns[0].clip(*period)).clip(max=readings.max_silence)
+    unforeseen = float(steps @ readings.unforeseen[measured[1:]])
 
     def episodes(*limits: States) -> list[Episode]:
         alarms = sorted((each for states in limits for each in states.alarms()), key=itemgetter(0))
@@ -212,23 +214,19 @@ def _review_sensor(face: FaceRecord, name: str, excluded: list[Period], found: R
 
     def exceedances(among: list[Episode], *limits: States) -> list[Exceedance]:
         warnings = np.reshape([span for each in limits for span in each.spans(WARNING)], (-1, 2))
-        listed = []
-        for each in among:
-            span = Period(each.passed or 0, each.fell or np.inf)
-            if each.passed and (_meets(span, period) or period.start <= each.heard < period.end):
-                warned = warnings[warnings[:, 1] > span.start - horizon, 0].min(initial=np.inf)
-                lead = min(span.start - float(warned), horizon)
-                gap = any(o.incomplete and _meets(o.period, span) for o in outages)
-                alarm = _shared(*map(each.alarm.get, _SHOWN_OF_ALARM))
-                shown = replace(each, alarm=alarm, worst={}, standing={})
-                listed.append(Exceedance(shown, label, span, lead if lead > 0 else None, gap))
-        return listed
+        listed = (Exceedance(e, label, warnings, horizon, outages) for e in among if e.passed)
+        return [
+            each
+            for each in listed
+            if _meets(each.period, period)
+            or period.start <= (each.told or each.period.start) < period.end
+        ]
 
     # The sensor itself is as a limit with no name, which is clear unless it is in doubt.
     doubts = [Change(doubt_alarm(name, None), -1e12), *sensor.limits.get("", ())]
     limits, gases = [], {}
     for limit, changes in (sensor.limits | {"": doubts}).items():
-        gas = gases[limit] = Gas.of(readings, times, changes[-1].alarm)
+        gas = gases[limit] = Gas.of(readings, times, order, changes[-1].alarm)
         dated = date_changes(changes, dates)
         # A replay passes over a hole too quickly for the agent to call it silent.
         states = states_of(dated, gas, outages, [] if limit and dates.live else holes)
@@ -238,11 +236,13 @@ def _review_sensor(face: FaceRecord, name: str, excluded: list[Period], found: R
         in_force = [dated[0], *(each for each in dated if each.told < period.end)][-1].alarm
         states.excuse(excluded, gas, in_force["threshold"])
         timeline = _timeline(states, gas, horizon, face.covered.end, period)
-        warned, under = (states.held(timeline.times, WARNING, *more) for more in ([], [CLEAR]))
-        values = np.nan_to_num(gas.sign * gas.at(timeline.times), nan=-np.inf, neginf=-np.inf)
+        warned = states.held(timeline.times, WARNING)
+        under = states.held(timeline.times, WARNING, CLEAR)
+        newest = TimeSeries(gas.times, gas.sign * gas.values).at(timeline.times)
+        values = np.fmax(newest, -np.inf)  # in place of NaN, before the first
         level = timeline.naive_level(values, float(timeline.counted_seconds[warned].sum()))
         seconds = states.seconds(period)
-        unknown = {why: length for why, length in seconds.items() if length and why not in KNOWN}
+        known = sum(seconds.pop(each, 0.0) for each in KNOWN)
         has_forecast = sensor.horizon_seconds is not None or bool(warned.any())
         found.faces[-1].limits.append(
             LimitReview(
@@ -262,28 +262,20 @@ def _review_sensor(face: FaceRecord, name: str, excluded: list[Period], found: R
                 false_warnings=timeline.warnings(warned)[1].tolist(),
                 naive=timeline.counts(under & (values >= level) & np.isfinite(values)),
                 naive_level=gas.sign * level if np.isfinite(level) else None,
-                known_seconds=sum(seconds.get(each, 0.0) for each in KNOWN),
-                unknown_seconds=dict(sorted(unknown.items(), key=lambda each: (-each[1], each[0]))),
+                known_seconds=known,
+                unknown_seconds=seconds,
                 unheard_seconds=_unheard_seconds(states, gas, horizon, period),
                 no_forecast_seconds=unforeseen if has_forecast else period.seconds,
             )
         )
     found.exceedances.extend(listed := exceedances(whole := episodes(*limits), *limits))
-    plots = (
-        (each, gases[each.episode.alarm["limit"]].during(each.period.widened(2 * horizon)))
-        for each in listed
-    )
+    plots = ((each, gases[each.limit].during(each.period.widened(2 * horizon))) for each in listed)
     found.plots[:] = nsmallest(MOST_PLOTS, [*found.plots, *plots], lambda plot: plot[0].period)
     for each in whole:
-        blind = Period(each.start, np.inf if each.end is None else each.end).within(period)
+        blind = Period(each.start, each.end or np.inf).within(period)
         if each.kind == "unknown" and blind.seconds >= 1:
             reason = ", ".join(each.reasons)
             found.gaps.append(Gap(face.gateway, name, label, blind, reason, each.detail))
-
-
-@cache
-def _shared(*shown: object) -> Payload:
-    return dict(zip(_SHOWN_OF_ALARM, shown, strict=True))
 
 
 def _holes(times: Floats, max_silence: float, covered: Period) -> list[Period]:

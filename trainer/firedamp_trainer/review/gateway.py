@@ -48,7 +48,7 @@ _MOST_READINGS = 300_000
 
 def read_gateway(reader: StoreReader, snapshot: State, asked: Period, spool: Path) -> Record:
     """Of the log, only what can bear on the period. Its readings wait in the folder `spool`."""
-    calendar, face = Calendar(reader.moments(), lambda: _reboots(reader)), snapshot["face"]
+    calendar, face = Calendar(reader.moments(), _reboots(reader)), snapshot["face"]
     near = Period(asked.start - CONTEXT_SECONDS, asked.end + OLDEST_BUFFER_SECONDS)
     if trial := face.get("trial"):
         # A replayed history arrived at another time than the one that is asked for.
@@ -64,13 +64,6 @@ def read_gateway(reader: StoreReader, snapshot: State, asked: Period, spool: Pat
             del changes[:-1]
         elif len(changes) > 1 and changes[-2].published > near.end:
             del changes[-1]
-    for name, by_limit in limits.items():
-        config = configs.get(name, {})
-        for limit, changes in by_limit.items():
-            # The store does not say when one was removed, so its last state is not drawn out.
-            if limit not in config.get("limits", {}) | config.get("low_limits", {}):
-                last, published, _ = changes[-1]
-                changes.append(Change.of(last | {"state": "removed"}, published + 1))
 
     outages = _read_log(reader, calendar, gathered)
     horizons: defaultdict[str, list[float]] = defaultdict(list)
@@ -84,13 +77,14 @@ def read_gateway(reader: StoreReader, snapshot: State, asked: Period, spool: Pat
     silences: dict[str, float] = {}
     for name in configs | limits:  # measured ones first
         config = configs.get(name, {})
-        inputs = (
-            (silences.get(each, 0) for each in config.get("inputs", {}).values())
-            if name in face.get("derived", ())
-            else ()
-        )
+        for limit, changes in limits[name].items():
+            # The store does not say when one was removed, so its last state is not drawn out.
+            if limit and limit not in config.get("limits", {}) | config.get("low_limits", {}):
+                last, published, _ = changes[-1]
+                changes.append(Change.of(last | {"state": "removed"}, published + 1))
+        inputs = config["inputs"].values() if name in face.get("derived", ()) else ()
         silence = silences[name] = config.get("max_silence") or max(
-            [default_silence(steps[name]), *inputs]
+            [default_silence(steps[name]), *(silences.get(each, 0) for each in inputs)]
         )
         heard = name in face["sensors"] or name in gathered.rows
         sensors[name] = SensorRecord(
@@ -140,8 +134,7 @@ class _Gathered:
             self._engine.handle(event)
 
     def readings(self, sensor: str, max_silence: float) -> Readings:
-        self._write(sensor)
-        rows = np.fromfile(self._path(sensor)).reshape(-1, _COLUMNS)
+        rows = np.fromfile(self._write(sensor)).reshape(-1, _COLUMNS)
         if (few := 2 * len(rows) // _MOST_READINGS) > 2:
             values = rows[: len(rows) // few * few, 3].reshape(-1, few)
             ends = np.arange(0, values.size, few) + np.array([values.argmin(1), values.argmax(1)])
@@ -165,14 +158,13 @@ class _Gathered:
             self._doubts[sensor], date = reason, self._calendar.date(event.now, event.wall)
             self.limits[sensor][""].append(Change(doubt_alarm(sensor, reason), date))
 
-    def _write(self, sensor: str) -> None:
-        rows = self.rows[sensor]
-        with self._path(sensor).open("ab") as file:
+    def _write(self, sensor: str) -> Path:
+        """Move its rows to the end of its file."""
+        rows, path = self.rows[sensor], self._spool / str(list(self.rows).index(sensor))
+        with path.open("ab") as file:
             file.write(rows)
         del rows[:]
-
-    def _path(self, sensor: str) -> Path:
-        return self._spool / str(list(self.rows).index(sensor))
+        return path
 
 
 def _reboots(reader: StoreReader) -> Iterator[float]:

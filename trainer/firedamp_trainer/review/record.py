@@ -11,7 +11,6 @@ from firedamp.messages import LIFETIME_SECONDS, Payload
 from firedamp.surface import subscriber
 from firedamp.units import Floats
 
-HORIZON_WITHOUT_FORECAST_SECONDS = 600.0
 CONTEXT_SECONDS = 86400.0
 """How much is read on either side of a period, for the warnings and exceedances at its edges."""
 STOPPED = "the agent was stopped or had failed"

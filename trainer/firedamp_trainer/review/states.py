@@ -1,7 +1,6 @@
 """One limit's published changes as its state at every moment, beside its sensor's readings."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -27,8 +26,7 @@ class DatedChange(NamedTuple):
     """When it was published, if that was much later, as for a backlog. Else the same as `time`."""
 
 
-@dataclass(frozen=True)
-class Gas:
+class Gas(NamedTuple):
     """A sensor's readings in the order of time, each on the side that faces the limit."""
 
     times: Floats
@@ -37,32 +35,27 @@ class Gas:
     """-1 for a low limit."""
 
     @classmethod
-    def of(cls, readings: Readings, times: Floats, last: Payload) -> Self:
-        """A reading whose time is NaN is left out."""
+    def of(cls, readings: Readings, times: Floats, order: NDArray[np.intp], last: Payload) -> Self:
+        """Of the readings that `order` picks."""
         sign = sign_of(last)
         values = readings.highest if sign > 0 else readings.lowest
         # As in the agent, an implausible value counts on the dangerous side only.
         past = sign * values >= sign * last.get("threshold", np.nan)
-        kept = np.flatnonzero(((readings.plausible > 0) | past) & ~np.isnan(times))
-        kept = kept[np.argsort(times[kept], kind="stable")]
+        kept = order[((readings.plausible > 0) | past)[order]]
         return cls(times[kept], values[kept], sign)
 
     def during(self, period: Period) -> Self:
         part = slice(*np.searchsorted(self.times, period))
         return type(self)(self.times[part].copy(), self.values[part].copy(), self.sign)
 
-    def at(self, times: Floats) -> Floats:
-        """The newest reading at each time, and NaN before the first."""
-        return np.append(self.values, np.nan)[np.searchsorted(self.times, times, "right") - 1]
-
-    def back_under(self, threshold: float, period: Period) -> float | None:
-        part = self.during(period)
-        under = (self.sign * part.values < self.sign * threshold) & (part.times > period.start)
-        return float(part.times[under.argmax()]) if under.any() else None
+    def back_under(self, threshold: float, period: Period) -> float:
+        """When it first was, or else the period's end."""
+        times, values, sign = self.during(period)
+        under = (sign * values < sign * threshold) & (times > period.start)
+        return float(times[under].min(initial=period.end))
 
 
-@dataclass(frozen=True)
-class States:
+class States(NamedTuple):
     """`names[i]` held from `times[i]` until the next time. A whole record starts at -infinity."""
 
     times: Floats
@@ -103,9 +96,10 @@ class States:
                 self.names[slice(*np.searchsorted(self.times, span))] = CALIBRATION
 
     def seconds(self, period: Period) -> dict[str, float]:
-        """How long each state held."""
+        """How long each state held, the longest first."""
         lengths = np.diff(np.clip(np.append(self.times, np.inf), *period))
-        return {name: float(lengths[self.names == name].sum()) for name in set(self.names)}
+        totals = sorted((-lengths[self.names == name].sum(), name) for name in set(self.names))
+        return {name: -float(total) for total, name in totals if total}
 
 
 def date_changes(changes: Sequence[Change], dates: Dates) -> list[DatedChange]:
@@ -143,8 +137,8 @@ def states_of(
         name = _name(alarm)
         if told > time:
             ended = gas.back_under(alarm["threshold"], Period(time, told))
-            backlog.append((Period(time, ended or told), name, len(times)))
-            if ended and names[-1] != EXCEEDED:
+            backlog.append((Period(time, ended), name, len(times)))
+            if ended < told and names[-1] != EXCEEDED:
                 name = OLD_READINGS
         times.append(max(told, earliest))
         names.append(name)
@@ -152,7 +146,7 @@ def states_of(
         earliest = times[-1] + _SHORTEST_SECONDS * (name == EXCEEDED and told == time)
 
     spans = [*(outage.period for outage in outages), *(period for period, *_ in backlog), *holes]
-    grid = np.unique([*times, *(edge for span in spans for edge in span)])
+    grid = np.union1d(times, spans)
     newest = np.searchsorted(times, grid, "right") - 1
     states = np.array(names, object)[newest]
     # A warning outlasted an outage only if the agent did, and a restart would have said `unknown`.

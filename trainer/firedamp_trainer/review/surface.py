@@ -68,9 +68,10 @@ def _face(reader: stored.SurfaceReader, gateway: str, near: Period) -> FaceRecor
             changes.append(each._replace(message=_completed(each)))
         else:
             limits[each.sensor][""].append(Change(each.message, each.arrived))
-    published = _published(changes, [each.period for each in outages if each.incomplete])
+    clock = _clock(changes, [each.period for each in outages if each.incomplete])
     newest: dict[tuple[str, str], tuple[int, float]] = {}
-    for (_, sensor, limit, _, arrived, alarm), made in zip(changes, published, strict=True):
+    for _, sensor, limit, _, arrived, alarm in changes:
+        made = _published(alarm, arrived, clock)
         number, then = newest.get((sensor, limit), (0, -np.inf))
         # Unless it was overtaken on the way, a change follows the one that came before it. If it
         # seems older, its gateway's date was set back.
@@ -98,23 +99,24 @@ def _completed(change: stored.Change) -> Payload:
     return change.message | times | {"threshold": np.nan} | known
 
 
-def _published(changes: Sequence[stored.Change], gaps: Sequence[Period]) -> list[float]:
-    """When the gateway published each, by the surface's date. A link may have held it for hours."""
-    arrivals = np.array([each.arrived for each in changes])
-    sent = np.array([sent_at(each.message) for each in changes])
-    removed = np.array([each.message["state"] == "removed" for each in changes], bool)
-    prompt = ~removed
+def _clock(changes: Sequence[stored.Change], gaps: Sequence[Period]) -> Dates:
+    """The gateway's date, on the axis of the surface's."""
+    pairs = [(e.arrived, sent_at(e.message)) for e in changes if e.message["state"] != "removed"]
+    arrivals, sent = np.reshape(pairs, (-1, 2)).T
     for gap in gaps:  # what a gap held back is no sign of a slow clock
         start, end = gap.widened(SAME_CLOCK_SECONDS)
-        prompt &= ~((start <= sent) & (sent < arrivals - RIGHT_ENOUGH_SECONDS) & (arrivals <= end))
-    clock = Dates(arrivals[prompt], sent[prompt])
-    corrections = np.array(list(map(clock.of_own_time, sent, arrivals))) - sent
+        prompt = (sent < start) | (sent >= arrivals - RIGHT_ENOUGH_SECONDS) | (arrivals > end)
+        arrivals, sent = arrivals[prompt], sent[prompt]
+    return Dates(arrivals, sent)
+
+
+def _published(alarm: Payload, arrived: float, clock: Dates) -> float:
+    """When the gateway published it, by the surface's date. A link may have held it for hours."""
     # An id is the date of the change in milliseconds, also in a repeat, unless the date went back.
-    ids = np.array([each.message["id"] / 1000 for each in changes])
-    made = np.where(ids <= sent + LIFETIME_SECONDS, ids, sent) + corrections
-    dated = (made >= FIRST_DATE) & ~removed
-    published: list[float] = np.where(dated, np.minimum(made, arrivals), arrivals).tolist()
-    return published
+    sent, changed = sent_at(alarm), alarm["id"] / 1000
+    made: float = changed if changed <= sent + LIFETIME_SECONDS else sent
+    made += clock.of_own_time(sent, arrived) - sent
+    return made if FIRST_DATE <= made < arrived and alarm["state"] != "removed" else arrived
 
 
 def _readings(
