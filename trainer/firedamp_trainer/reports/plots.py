@@ -97,7 +97,7 @@ def exceedance(found: Exceedance, gas: Gas, end: float, timezone: str | None) ->
     """The readings around it, over the states that were published."""
     axes = dated_axes(HALF, timezone)
     warning, exceeded = np.nan_to_num([found.episode, found.period], posinf=end)
-    if found.period != tuple(warning):
+    if found.period != found.episode:
         axes.axvspan(*as_days(warning), color=WARNING, alpha=0.2, lw=0, label="warning")
     axes.axvspan(*as_days(exceeded), color=LIMIT, alpha=0.2, lw=0, label="exceeded")
     # No line is drawn across a gap, where it would be a guess.
