@@ -17,7 +17,7 @@ MEMORY_SECONDS = 180.0
 PAUSE_SECONDS = 5.0
 """Readings with no such pause between them are one arrival, for up to `DELAY_SECONDS`."""
 STEADY_SHARE = 0.04
-STEADY_ERRORS = 12.0
+STEADY_ERRORS = 12
 """A steady gain is over this share of the time, and this many times its standard error."""
 
 

@@ -24,7 +24,7 @@ class Clock(Stateful):
     """
 
     STATE = stored(
-        offset="_offset",
+        offset="offset",
         lowest="_lowest",
         highest="_highest",
         first="_first",
@@ -34,7 +34,7 @@ class Clock(Stateful):
 
     def __init__(self) -> None:
         # Drift widens the two bounds on the offset, so they are kept as they were at time zero.
-        self._offset = self._lowest = self._highest = self._time = -inf
+        self.offset = self._lowest = self._highest = self._time = -inf
         self._first = True
         self._pace = Pace()
 
@@ -45,33 +45,34 @@ class Clock(Stateful):
     def age(self, time: float, now: float, wall: float, stored: bool = False) -> float:
         """Take the timestamp of a reading or a fault. Only a confirmed clock's answer counts."""
         offset, right, drift = time - now, wall - now, DRIFT * now
-        if time != self._time:  # one that is sent again says nothing of the pace
+        # One that a device sends again says nothing of the pace. A broker's may head a backlog.
+        if stored or time != self._time:
             self._pace.add(now, offset)
         first = self._first and (self._time == -inf or not stored)
         if steady := self._pace.steady():
             highest, bound = steady
             self._follow_back(highest, right, drift)
             self._highest = max(bound, highest - drift)
-        elif first and abs(offset - right) <= DELAY_SECONDS and offset >= self._offset:
+        elif first and abs(offset - right) <= DELAY_SECONDS and offset >= self.offset:
             # It may be the oldest of a batch, so the clock may be as far on as the date.
             self._highest = max(offset, right) + DELAY_SECONDS - drift
-        self._offset = max(self._offset, offset)
+        self.offset = max(self.offset, offset)
         self._lowest = max(self._lowest, offset + drift)
         if offset > self._highest + drift:
             self._highest = -inf
         # A retained reading comes before the first live one.
         self._first &= stored
         self._time = time
-        return self._offset - offset
+        return self.offset - offset
 
     def doubt(self, behind: float = inf) -> None:
         """Its timestamps must keep pace again. Only arrivals that were so far `behind` count."""
         self._highest, self._first = -inf, False
-        self._pace.arrivals = [a for a in self._pace.arrivals if self._offset - a.offset > behind]
+        self._pace.arrivals = [a for a in self._pace.arrivals if self.offset - a.offset > behind]
 
     def forget(self) -> None:
         """Someone has found that it was set back, and that its readings are live."""
-        self._offset = self._lowest = -inf
+        self.offset = self._lowest = -inf
         self.doubt()
 
     def _follow_back(self, steady: float, right: float, drift: float) -> None:
@@ -79,6 +80,6 @@ class Clock(Stateful):
         if abs(steady - right) <= DELAY_SECONDS:
             self._lowest = min(self._lowest, max(steady, right) + drift)
         if steady >= (drifted := self._lowest - drift) - DELAY_SECONDS:
-            self._offset = max(steady, drifted)
+            self.offset = max(steady, drifted)
         else:  # and however long it lasts, drift explains no more than half of it
-            self._lowest = max(drifted, (self._offset + steady) / 2) + drift
+            self._lowest = max(drifted, (self.offset + steady) / 2) + drift

@@ -23,6 +23,8 @@ from firedamp.service.store.recovery import Recovered
 
 ENTRIES_A_CHANNEL = 200
 """Snapshots grow with the number of forecasts, so the log between them may too."""
+CLOCK_GAIN_SECONDS = 1.0
+"""A reading that shows its clock to be so much further on than was known is stored at once."""
 
 
 class Recorder:
@@ -126,15 +128,17 @@ class Recorder:
         """The sensor's own counts show what the engine made of the reading."""
         sensor = self.engine.sensors[reading.sensor]
         taken, repeats = sensor.readings, sensor.rejected.get("repeat")
+        offset = sensor.clock.offset
         held = [limit for limit in sensor.limits if limit.hold.active and not limit.exceeded]
         self._handle(reading)
         for limit in held:
             if limit.exceeded:  # and no change is due, which would store it and tell of it
                 self._journal.commit_by(reading.now)
                 self._outbox.recount(topic_of("alarm", sensor.name, limit.name), reading.now)
-        for derivation in self.engine.users[sensor.name]:
-            if derivation.amid_sample:  # at QoS 0, no broker would send this part of it again
-                self._journal.commit_by(reading.now)
+        # A broker sends no part of a sample again at QoS 0, and no message as promptly as before.
+        amid_sample = any(each.amid_sample for each in self.engine.users[sensor.name])
+        if amid_sample or sensor.clock.offset > offset + CLOCK_GAIN_SECONDS:
+            self._journal.commit_by(reading.now)
         remark = Remark.NONE
         if sensor.readings == taken:
             repeat = sensor.rejected.get("repeat") != repeats
