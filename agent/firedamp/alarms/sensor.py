@@ -181,9 +181,8 @@ class Sensor(Stateful):
                 taken = present - age if fresh and not limit.reached_by(self.implied) else -inf
                 limit.read(value, present, taken, late, maintenance, valid)
         self.announce(time, reading, out, Instant(present, time, until <= now and dated))
-        if alarm_only:
-            return None
-        return CheckedReading(time, place, turn, valid, maintenance, fresh, age)
+        checked = CheckedReading(time, place, turn, valid, maintenance, fresh, age)
+        return None if alarm_only else checked
 
     def doubt(self, problem: Problem, event: Event, out: list[Message]) -> None:
         self.stale, self._stale_since = None, inf
