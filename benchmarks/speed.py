@@ -26,7 +26,7 @@ SLOW, FAST = 100, 500
 MOST_MEGABYTES = 120
 BURST = 30_000
 IMPORTS = (
-    "import numpy, orjson, paho.mqtt.client, prometheus_client, pydantic, river.stats;"
+    "import numpy, orjson, paho.mqtt.client, prometheus_client, pydantic;"
     "import ai_edge_litert.interpreter; print(open('/proc/self/statm').read().split()[1])"
 )
 

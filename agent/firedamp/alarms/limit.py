@@ -195,7 +195,7 @@ class Limit(Stateful):
         if not self.hold.active:
             return None
         if self._alternation.cycles >= SUSPECT_CYCLES:
-            return problems.alternating(self._section)
+            return problems.of(self._section, "alternating")
         release = "clear_above" if self.low else "clear_below"
         setting = {"exceeded": release, "warning": "warn_probability"}.get(self._said)
         return problems.flapping(setting and f"{self.key}.{setting}")

@@ -4,7 +4,7 @@ from shlex import quote
 
 from firedamp.alarms.plausible import Plausible
 from firedamp.messages import Problem
-from firedamp.units import format_duration, format_time, rough_duration, rough_seconds
+from firedamp.units import format_duration, rough_duration, rough_seconds
 
 NO_READING = Problem("no reading yet", "If that lasts, `firedamp check` tests its topic and value.")
 RESTARTED = Problem("restarted", "No reading is known to be current since the agent started.")
@@ -35,23 +35,37 @@ _REMEDIES = {
     "not sparkplug": ("format", "If the device sends JSON, set format."),
     "no birth": _REBIRTH,
     "messages missed": _REBIRTH,
+    "silent": (
+        "max_silence",
+        "No current reading has come for {}. If the device is sound and sends less often than "
+        "that, as one that reports on change may, raise max_silence.",
+    ),
+    "flat": ("max_flat", "It has read {:g} for over {}. If it is not stuck, raise max_flat."),
+    "undated": (
+        "time_format",
+        "Its time is unreadable, so a reading may be of any age. Set time_format to read it.",
+    ),
+    "frozen timestamp": ("time_format", "Its values change, but all are dated {}."),
+    "clock unconfirmed": (
+        "time_format",
+        "Its timestamps have yet to keep pace with real time, so they may be from a buffer.",
+    ),
+    "old readings": ("time_format", "Its messages date their values {} ago."),
+    "alternating": (
+        "where",
+        "The readings alternate across the limit, as when two devices share a topic. "
+        "Give each its own sensor, by topic or with where.",
+    ),
 }
+"""By reason: the key that may settle it, and what people are told."""
 BY_ARRIVAL = 'If the device never buffers, mend its clock or set time_format = "arrival".'
 
 
-def reported(section: str, reason: str, sent: str | None = None) -> Problem:
-    """A doubt that comes from outside the engine, as a rejection or a lost link."""
+def of(section: str, reason: str, *facts: object, sent: str | None = None) -> Problem:
+    """The `facts` fill the gaps in its text. `sent` is what came in place of a reading."""
     key, advice = _REMEDIES.get(reason, (None, ""))
-    detail = f"It sent {sent}. {advice}".rstrip() if sent else advice
+    detail = f"It sent {sent}. {advice}".rstrip() if sent else advice.format(*facts)
     return Problem(reason, detail or None, key and f"{section}.{key}")
-
-
-def silent(section: str, max_silence: float) -> Problem:
-    detail = (
-        f"No current reading has come for {format_duration(max_silence)}. If the device is sound "
-        "and sends less often than that, as one that reports on change may, raise max_silence."
-    )
-    return Problem("silent", detail, f"{section}.max_silence")
 
 
 def slow(section: str, period: float, max_silence: float) -> Problem:
@@ -61,14 +75,6 @@ def slow(section: str, period: float, max_silence: float) -> Problem:
         f'set max_silence = "{format_duration(rough_seconds(3 * period))}".'
     )
     return Problem("slow", detail, f"{section}.max_silence")
-
-
-def flat(section: str, value: float, max_flat: float) -> Problem:
-    detail = (
-        f"It has read {value:g} for over {format_duration(max_flat)}. "
-        "If it is not stuck, raise max_flat."
-    )
-    return Problem("flat", detail, f"{section}.max_flat")
 
 
 def out_of_range(section: str, value: float, plausible: Plausible, given: bool) -> Problem:
@@ -83,26 +89,6 @@ def out_of_range(section: str, value: float, plausible: Plausible, given: bool) 
     return Problem("out of range", detail, f"{section}.range")
 
 
-def undated(section: str) -> Problem:
-    detail = "Its time is unreadable, so a reading may be of any age. Set time_format to read it."
-    return Problem("undated", detail, f"{section}.time_format")
-
-
-def frozen(section: str, time: float) -> Problem:
-    detail = f"Its values change, but all are dated {format_time(time)}."
-    return Problem("frozen timestamp", detail, f"{section}.time_format")
-
-
-def unconfirmed(section: str) -> Problem:
-    detail = "Its timestamps have yet to keep pace with real time, so they may be from a buffer."
-    return Problem("clock unconfirmed", detail, f"{section}.time_format")
-
-
-def old(section: str, age: float) -> Problem:
-    detail = f"Its messages date their values {rough_duration(age)} ago."
-    return Problem("old readings", detail, f"{section}.time_format")
-
-
 def behind(sensor: str, age: float) -> Problem:
     detail = (
         f"Its readings are dated {rough_duration(age)} behind its clock, as in a backlog. If they "
@@ -114,14 +100,6 @@ def behind(sensor: str, age: float) -> Problem:
 def input_unknown(name: str, cause: Problem) -> Problem:
     detail = f"Its input {name} is in doubt: {cause.reason}. {cause.detail or ''}"
     return Problem("input unknown", detail.rstrip(), cause.key)
-
-
-def alternating(section: str) -> Problem:
-    detail = (
-        "The readings alternate across the limit, as when two devices share a topic. "
-        "Give each its own sensor, by topic or with where."
-    )
-    return Problem("alternating", detail, f"{section}.where")
 
 
 def flapping(key: str | None) -> Problem:

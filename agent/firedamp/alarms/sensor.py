@@ -23,7 +23,7 @@ from firedamp.config.sensors import HARMLESS_KEYS
 from firedamp.events import Event, Reading, Started
 from firedamp.messages import Message, Notice, Problem
 from firedamp.state import Parts, Records, Stateful, stored
-from firedamp.units import TimedValue, format_time
+from firedamp.units import TimedValue, format_duration, format_time, rough_duration
 
 RECENT_READINGS = 120
 LASTING_SECONDS = 150.0
@@ -221,7 +221,7 @@ class Sensor(Stateful):
             if self.stale and (self.current or now - self.heard < self.max_silence / 2):
                 self._explain_stale(self.stale, now)
             else:
-                silent = problems.silent(self.section, self.max_silence)
+                silent = problems.of(self.section, "silent", format_duration(self.max_silence))
                 self.doubt(self._silence.slowness(self.section) or silent, event, out)
         for limit in self.limits:
             limit.tick(now)
@@ -280,7 +280,7 @@ class Sensor(Stateful):
         now, time, section, silence = reading.now, reading.time, self.section, self.max_silence
         clock, order = self.clock, self.order
         if reading.alarm_only:
-            why = problems.undated(section) if reading.history else problems.QUEUED
+            why = problems.of(section, "undated") if reading.history else problems.QUEUED
             return Evidence(0.0, -inf, None if reading.suspect else why)  # or its rejection says
         if time is None:
             return Evidence(0.0, now + silence)
@@ -304,23 +304,22 @@ class Sensor(Stateful):
             return Evidence(age, now + silence - age, stale)
         if not (confirmed or self._doubt):
             self.fresh_until = now  # the last evidence rested on that clock too
-        return Evidence(age, -inf, stale or problems.unconfirmed(section))
+        return Evidence(age, -inf, stale or problems.of(section, "clock unconfirmed"))
 
     def _why_stale(self, reading: Reading, age: float) -> Problem:
         if self.newest and reading.time == self.newest.time:
-            return problems.frozen(self.section, self.newest.time)
+            return problems.of(self.section, "frozen timestamp", format_time(self.newest.time))
         if reading.history or reading.age_seconds > age / 2:
-            return problems.old(self.section, age)
+            return problems.of(self.section, "old readings", rough_duration(age))
         return problems.behind(self.name, age)
 
     def _fault_in(self, reading: Reading, valid: bool, older: bool) -> Problem | None:
         value, config = reading.value, self.config
         self.readings += valid
         if valid and not reading.calibrating:
-            flat = (
-                self.flatness.add(value, self.order.elapsed(reading.now), older) > config.max_flat
-            )
-            return problems.flat(self.section, value, config.max_flat) if flat else None
+            if self.flatness.add(value, self.order.elapsed(reading.now), older) > config.max_flat:
+                return problems.of(self.section, "flat", value, format_duration(config.max_flat))
+            return None
         self.note_fault(None, reading)
         if valid:
             return problems.CALIBRATING

@@ -134,7 +134,7 @@ class Engine:
             case LinkLost():
                 lost = [s for name, s in self._sensors.items() if event.sensor in (None, name)]
                 for sensor in lost:
-                    problem = problems.reported(sensor.section, event.reason)
+                    problem = problems.of(sensor.section, event.reason)
                     sensor.doubt(problem, event, self._out)
                 for sensor in lost:
                     self._doubt_derived(sensor, event)
@@ -194,7 +194,7 @@ class Engine:
         sensor.rejected[event.reason] += 1
         if event.fault:
             sensor.note_fault(event.time, event)
-            problem = problems.reported(sensor.section, event.reason, event.sent)
+            problem = problems.of(sensor.section, event.reason, sent=event.sent)
             self._lose(sensor, problem, event)
 
     def _lose(self, sensor: Sensor, problem: Problem, at: Event) -> None:

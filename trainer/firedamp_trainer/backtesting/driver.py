@@ -10,8 +10,9 @@ No rule is repeated here: the engine's own parts say whether they are at rest, a
 """
 
 from array import array
+from bisect import bisect, bisect_left
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import repeat, takewhile
 from math import inf
 from typing import NamedTuple
 
@@ -94,22 +95,32 @@ class Driver:
     def events(self, rows: Rows, until: float) -> Iterator[Event]:
         """Those of the rows, and then the ticks up to that time."""
         times, values, calibrating, faulty = rows
-        left, odd, end = ~np.isnan(values), calibrating | faulty, 0
+        odd, numbers = calibrating | faulty, np.arange(len(times))
         odd[:, 1:] |= np.diff(times) == 0
-        while (start := end) < len(times):
-            now = times.item(start)
-            if (end := int(times.searchsorted(now + self._longest, "right"))) > start + 1:
-                end = min(end, int(times.searchsorted(max(self._quiet_until(), now), "right")))
-                for place in np.flatnonzero(~odd[:, start:end].any(1)).tolist():
-                    run = left[place, start:end]
-                    own = times[start:end][run], values[place, start:end][run]
-                    if self._pass_over(self._sensors[place], *map(np.ndarray.tolist, own)):
-                        run[: run.nonzero()[0][-1]] = False
-            for row, place in np.argwhere(left.T[start:end]).tolist():
-                now, name, cell = times.item(start + row), self.names[place], (place, start + row)
+        for sensor, own, marks in zip(self._sensors, values, odd, strict=True):
+            marks |= np.isin(own, [v for v in np.unique(own).tolist() if v not in sensor.plausible])
+        # On a few dozen readings at a time, lists cost less than calls to numpy.
+        columns = [
+            [each[~np.isnan(own)].tolist() for each in (numbers, times, own, marks)]
+            for own, marks in zip(values, odd, strict=True)
+        ]
+        stamps, end = times.tolist(), 0
+        while (start := end) < len(stamps):
+            now, cells = stamps[start], list[tuple[int, int]]()
+            if (end := bisect(stamps, now + self._longest, start)) > start + 1:
+                end = bisect(stamps, max(self._quiet_until(), now), start, end)
+            for place, (own_rows, own_times, own, marks) in enumerate(columns):
+                run = slice(bisect_left(own_rows, start), bisect_left(own_rows, end))
+                left = own_rows[run]
+                even = left[1:] and not any(marks[run])
+                if even and self._pass_over(self._sensors[place], own_times[run], own[run]):
+                    del left[:-1]
+                cells += zip(left, repeat(place))
+            for row, place in sorted(cells):
+                now, name, cell = stamps[row], self.names[place], (place, row)
                 value, marked = values.item(cell), calibrating.item(cell)
                 event: Event = Reading(now, now, name, value, now, False, marked)
-                if faulty[cell]:
+                if faulty.item(cell):
                     event = Rejection(now, now, name, Reason.FAULT_CODE.value, fault=True)
                 yield from with_ticks(self.engine, event)
         yield from with_ticks(self.engine, Tick(until, until))
@@ -122,12 +133,11 @@ class Driver:
     def _pass_over(self, sensor: Sensor, times: list[float], values: list[float]) -> bool:
         """Take all but the last of a run, if they can change nothing but their slot's mean."""
         elapsed, flat_for = sensor.order.elapsed, sensor.flatness.add
-        ends = [(limit, end(values)) for limit in sensor.limits for end in (min, max) if values]
+        ends = [(limit, end(values)) for limit in sensor.limits for end in (min, max)]
         if (
-            not (times[1:] and sensor.last and sensor.current)
+            not (sensor.last and sensor.current)
             or sensor.disagreement
             or self.engine.users[sensor.name]
-            or not all(each in sensor.plausible for each in set(values))
             or not all(limit.rests_at(each) for limit, each in ends)
             or times[-1] - sensor.heard > LATE_SHARE * self._longest
             or flat_for(sensor.last.value, elapsed(times[-1])) > sensor.config.max_flat

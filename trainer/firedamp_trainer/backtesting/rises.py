@@ -100,7 +100,7 @@ class Rises:
         for source in self._setup.plan.sources:
             if (sensor := source.sensor or "") in others:
                 theirs = self._readings[sensor].at(scored.times)
-                pairs = np.array([scored.values, theirs])[:, ~np.isnan(theirs)]
+                pairs = np.array([scored.values, theirs]).compress(~np.isnan(theirs), 1)
                 varied = pairs.size and np.ptp(pairs, axis=1).all()
                 if varied and abs(np.corrcoef(pairs)[0, 1]) >= RELATED:
                     yield sensor, np.polyfit(pairs[0], pairs[1], 1)[0]
