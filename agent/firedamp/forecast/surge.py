@@ -9,6 +9,7 @@ so the guard only ever moves a forecast the way that the gas is going.
 
 from collections import deque
 from collections.abc import Sequence
+from itertools import pairwise
 from math import isnan
 from operator import gt
 
@@ -137,8 +138,9 @@ class SurgeGuard(Stateful):
 
     def _pace(self, sign: int) -> float:
         """How far a horizon of the last moves would go. Two leaps among them are no trend."""
-        moves = sign * np.diff(self._values)[-max(self._horizon // 2, 4) :]
-        return self._horizon * max(float(np.minimum(moves, np.sort(moves)[-3]).mean()), 0)
+        newest = [*self._values][-1 - max(self._horizon // 2, 4) :]
+        moves = sorted(sign * (later - earlier) for earlier, later in pairwise(newest))
+        return self._horizon * max((sum(moves[:-2]) + 2 * moves[-3]) / len(moves), 0)
 
 
 def _ramp(chance: float, enough: float) -> float:

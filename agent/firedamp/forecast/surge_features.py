@@ -40,9 +40,11 @@ def features(
     # Levels count from the usual floor, so that each is a rise like the others.
     rises, peaks = sign * lags(horizon).dot(values), peaks.copy()
     rises[0] = last - floor
-    peaks[:, :, 0] += floor, -floor
+    peaks[:, 0, 0] += floor
+    peaks[:, 1, 0] -= floor
     grain, own = max(usual.swing, risen / MOST_UNITS) / 4, peaks[:, 1]
     beyond = 4 * (rises[: own.shape[1]] - own) / (abs(own) + grain)
-    distances = np.concatenate((rises / grain, peaks / grain, beyond), None)
-    scaled = np.arcsinh(distances).clip(-MOST_FEATURE, MOST_FEATURE)
-    return np.append(scaled, (log(horizon) - 3, log(usual.blocks) - 3)) / 3, 4 * grain
+    scaled = np.arcsinh(np.concatenate((rises / grain, peaks / grain, beyond, [0, 0]), None))
+    scaled = np.minimum(np.maximum(scaled, -MOST_FEATURE), MOST_FEATURE)
+    scaled[-2], scaled[-1] = log(horizon) - 3, log(usual.blocks) - 3
+    return scaled / 3, 4 * grain

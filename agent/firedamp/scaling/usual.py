@@ -33,14 +33,15 @@ class Summary(NamedTuple):
     blocks: int
     lively: list[list[float]]
     """By falls and rises: the level, and the move over each span, that few blocks pass."""
+    highest: list[list[float]]
+    """The same, that none but an outlier passes."""
 
     def extent(self, sign: int, start: float) -> tuple[float, float]:
         """The floor and the top of a usual peak that began at `start`. A fall's are negated.
 
-        An outlier is none. Nor is a level at which the gas once stood, but to which it never rose.
+        A level at which the gas once stood, but to which it never rose, is none.
         """
-        rare, highest = self.peaks[2:4, int(sign > 0)].tolist()
-        top, *_, move = (min(a + self.swing, b) for a, b in zip(rare, highest, strict=True))
+        top, *_, move = self.highest[sign > 0]
         floor = min(-self.peaks.item(0, int(sign < 0), 0), start)
         return floor, max(min(top, start + move + self.swing), floor)
 
@@ -84,11 +85,11 @@ class UsualPeaks(Stateful):
         calm = blocks[near == 0]
         if not (len(calm) or len(calm := blocks[~surging[:-1]][:1])):
             return None
-        peaks = [_ranked(calm, QUANTILES), _ranked(calm[-RECENT_BLOCKS:], RECENT_QUANTILES)]
+        ranked = _ranked(calm, QUANTILES), _ranked(calm[-RECENT_BLOCKS:], RECENT_QUANTILES)
+        peaks = np.concatenate(ranked, dtype=float)
         swing = _ranked(calm[:, :, 0].sum(1), QUANTILES).item(0)
-        median, common = peaks[0][:2]
-        lively = np.minimum(common, median + swing).tolist()
-        return Summary(np.concatenate(peaks, dtype=float), swing, len(calm), lively)
+        lively, highest = np.minimum(peaks[1:4:2], peaks[:3:2] + swing).tolist()
+        return Summary(peaks, swing, len(calm), lively, highest)
 
     def restore(self, state: State) -> None:
         """It may come from another horizon."""
