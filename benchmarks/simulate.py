@@ -70,7 +70,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hours", type=float, default=100_000, help="to simulate in all")
     parser.add_argument(
-        "--first", type=int, default=70_000_000, metavar="SEED", help="the seed to start at"
+        "--first", type=int, default=80_000_000, metavar="SEED", help="the seed to start at"
     )
     parser.add_argument(
         "--dense", choices=THEMES, help="short worlds that are full of one kind of trouble"

@@ -182,12 +182,12 @@ class Limit(Stateful):
     def tick(self, now: float) -> None:
         self._warning_until = {name: at for name, at in self._warning_until.items() if at > now}
 
-    def rests_at(self, value: float) -> bool:
-        """Whether a fresh reading of this value would leave the state as it is."""
+    def rests_at(self, value: float, doubt: Problem | None) -> bool:
+        """Whether a fresh reading of this value, under this doubt, would change no state."""
         marked = self._last_change and self._last_change.maintenance
         over = self.reached_by(value) or (self._over[False] and not self._is_safe(value))
         alike = over == self.exceeded == self._over[False]
-        return alike and not (self._doubt or self._alternation.cycles or marked)
+        return alike and self._doubt == doubt and not (self._alternation.cycles or marked)
 
     @property
     def hold_problem(self) -> Problem | None:

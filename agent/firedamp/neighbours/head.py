@@ -34,7 +34,8 @@ class Head(Stateful):
         """Up to this time on the stopwatch, readings that come on time are compared with none."""
         order = self.sensor.order
         left = STEP_SECONDS - abs(order.elapsed(order.heard) - self._clock) - 1e-3
-        return order.heard + left if self.sensor.last and not self._waiting else -inf
+        rests = self.sensor.last and not self._waiting and self.sensor not in self._holding
+        return order.heard + left if rests else -inf
 
     def read(self, reading: Reading, out: list[Message]) -> None:
         sensor, now = self.sensor, reading.now

@@ -107,7 +107,7 @@ class Grid(Stateful):
         self.layout = layout
         self._holds = holds or [0.0] * len(layout.columns)
         self._settling = layout.settling
-        self._grace = min(layout.step_seconds / 4, MAX_GRACE_SECONDS)
+        self.grace = min(layout.step_seconds / 4, MAX_GRACE_SECONDS)
         # Older slots than the window's are kept as neighbours for its gaps.
         self._size = max(layout.length, layout.settling) + layout.settling + 1
         self.restart()
@@ -143,7 +143,7 @@ class Grid(Stateful):
                 self._skip_outage()
             assert self.closed is not None
             end = self.open_until - ROUNDING_SECONDS
-            if self._time < end or (self._time < end + self._grace and self._waits_for(end)):
+            if self._time < end or (self._time < end + self.grace and self._waits_for(end)):
                 break
             self._close(self.closed + 1, windows)
         return windows
@@ -161,7 +161,7 @@ class Grid(Stateful):
         end = self.open_until
         reached = self._time - ROUNDING_SECONDS > end - self.layout.step_seconds
         if reached or self.series[self.layout.lead].holds_at(end):
-            return self._arrival + (end - self._time) + self._grace
+            return self._arrival + (end - self._time) + self.grace
         return inf
 
     def tick(self, now: float) -> list[Window]:
@@ -186,7 +186,7 @@ class Grid(Stateful):
                 self.add(column, slot * self.layout.step_seconds, mean)
         if previous.closed is not None:
             self.advance(previous.closed * self.layout.step_seconds, previous._arrival)
-            self.tick(self._arrival + self._grace)  # its slots have been forecast from already
+            self.tick(self._arrival + self.grace)  # its slots have been forecast from already
 
     def _waits_for(self, end: float) -> bool:
         for column, series in enumerate(self.series):

@@ -62,7 +62,7 @@ def test_the_warning_that_stands_while_the_gas_falls_back_is_not_false(drawing, 
 
 
 def test_crossings_within_a_horizon_are_one_and_a_standing_exceedance_is_none():
-    assert timeline("XX......X.X..X......X").crossings().tolist() == [480, 1200]
+    assert timeline("XX......X.X..X......X").crossings.tolist() == [480, 1200]
 
 
 def test_false_warnings_are_counted_by_the_day_and_in_the_worst_week():

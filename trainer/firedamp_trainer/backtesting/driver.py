@@ -1,8 +1,8 @@
 """A history's rows as the engine's events, at a cost that follows the slots and not the readings.
 
-Rows are taken in stretches that end where something falls due: a slot closes, a head is compared
-with its neighbours, or a timer runs out. A sensor's readings in one stretch are a *run*. If the
-sensor is in no doubt, and every value is plausible and leaves each limit as it stands, the checks
+Rows are taken in stretches. One ends before a timer runs out, or with the row that closes a slot or
+has a head compared with its neighbours. A sensor's readings in one stretch are a *run*. If the
+sensor is current, and every value is plausible and leaves each limit as it stands, the checks
 would find of each reading just what they find of the last. So the last becomes an event, and the
 others only count in their slot and in a peak. Any other run is handled one reading at a time.
 
@@ -11,8 +11,8 @@ No rule is repeated here: the engine's own parts say whether they are at rest, a
 
 from array import array
 from bisect import bisect, bisect_left
-from collections.abc import Iterator
-from itertools import repeat, takewhile
+from collections.abc import Iterator, Sequence
+from itertools import repeat
 from math import inf
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ from firedamp.decode.values import Converter
 from firedamp.engine import Engine
 from firedamp.events import Event, Reading, Rejection, Started, Tick
 from firedamp.state import State
-from firedamp.stream.grid import MAX_GRACE_SECONDS
+from firedamp.stream.grid import MAX_GRACE_SECONDS, ROUNDING_SECONDS
 from firedamp.units import Floats, Mask
 from firedamp_trainer.backtesting.setups import BacktestSetup
 from firedamp_trainer.history import History
@@ -95,26 +95,23 @@ class Driver:
     def events(self, rows: Rows, until: float) -> Iterator[Event]:
         """Those of the rows, and then the ticks up to that time."""
         times, values, calibrating, faulty = rows
-        odd, numbers = calibrating | faulty, np.arange(len(times))
+        odd = calibrating | faulty
         odd[:, 1:] |= np.diff(times) == 0
+        columns = []
         for sensor, own, marks in zip(self._sensors, values, odd, strict=True):
             marks |= np.isin(own, [v for v in np.unique(own).tolist() if v not in sensor.plausible])
-        # On a few dozen readings at a time, lists cost less than calls to numpy.
-        columns = [
-            [each[~np.isnan(own)].tolist() for each in (numbers, times, own, marks)]
-            for own, marks in zip(values, odd, strict=True)
-        ]
+            (read,) = (present := ~np.isnan(own)).nonzero()
+            # On a few dozen readings at a time, views and lists cost less than calls to numpy.
+            before = [np.append(0, each.cumsum()).data for each in (present, marks)]
+            columns.append((before, read.data, times[read].data, own[read].tolist()))
         stamps, end = times.tolist(), 0
         while (start := end) < len(stamps):
-            now, cells = stamps[start], list[tuple[int, int]]()
-            if (end := bisect(stamps, now + self._longest, start)) > start + 1:
-                end = bisect(stamps, max(self._quiet_until(), now), start, end)
-            for place, (own_rows, own_times, own, marks) in enumerate(columns):
-                run = slice(bisect_left(own_rows, start), bisect_left(own_rows, end))
-                left = own_rows[run]
-                even = left[1:] and not any(marks[run])
-                if even and self._pass_over(self._sensors[place], own_times[run], own[run]):
-                    del left[:-1]
+            cells, end = list[tuple[int, int]](), self._stretch_end(stamps, start)
+            for place, ((readings, odds), own_rows, own_times, own_values) in enumerate(columns):
+                left = own_rows[run := slice(readings[start], readings[end])]
+                even = len(left) > 1 and odds[start] == odds[end]
+                if even and self._pass_over(self._sensors[place], own_times[run], own_values[run]):
+                    left = left[-1:]
                 cells += zip(left, repeat(place))
             for row, place in sorted(cells):
                 now, name, cell = stamps[row], self.names[place], (place, row)
@@ -125,34 +122,46 @@ class Driver:
                 yield from with_ticks(self.engine, event)
         yield from with_ticks(self.engine, Tick(until, until))
 
-    def _quiet_until(self) -> float:
-        """Up to then, nothing looks at a sensor but its own readings."""
-        ends = (channel.grid.open_until for channel in self.engine.channels)
-        return min(self.engine.renew_due(), *ends, *(head.quiet_until for head in self._heads))
+    def _stretch_end(self, stamps: list[float], start: int) -> int:
+        """Before its last row, nothing looks at a sensor but its own readings."""
+        if (end := bisect(stamps, stamps[start] + self._longest, start)) > start + 1:
+            due, looks = self.engine.renew_due(), [head.quiet_until for head in self._heads]
+            for channel in self.engine.channels:
+                looks.append(slot_end := channel.grid.open_until - ROUNDING_SECONDS)
+                due = min(due, slot_end + channel.grid.grace)
+            last = bisect_left(stamps, min(looks), start, end - 1)
+            end = bisect_left(stamps, due, start, last + 1)
+        return max(end, start + 1)
 
-    def _pass_over(self, sensor: Sensor, times: list[float], values: list[float]) -> bool:
+    def _pass_over(self, sensor: Sensor, times: Sequence[float], values: list[float]) -> bool:
         """Take all but the last of a run, if they can change nothing but their slot's mean."""
         elapsed, flat_for = sensor.order.elapsed, sensor.flatness.add
+        readers, doubt = self.engine.readers[sensor.name], sensor.disagreement
         ends = [(limit, end(values)) for limit in sensor.limits for end in (min, max)]
         if (
             not (sensor.last and sensor.current)
-            or sensor.disagreement
             or self.engine.users[sensor.name]
-            or not all(limit.rests_at(each) for limit, each in ends)
+            or (
+                doubt
+                and not all(each.message and each.message.status == "ok" for each, _ in readers)
+            )
+            or (ends and not all(limit.rests_at(each, doubt) for limit, each in ends))
             or times[-1] - sensor.heard > LATE_SHARE * self._longest
             or flat_for(sensor.last.value, elapsed(times[-1])) > sensor.config.max_flat
         ):
             return False
         for limit, value in ends:  # an exceedance keeps its peak
-            limit.read(value, times[0], times[0], late=False, maintenance=False)
-        del times[-1], values[-1]
+            limit.read(value, times[0], -inf, late=False, maintenance=False)
+        del values[-1]
         # Only the last change of value decides when a head turns flat.
-        steady = len([*takewhile(values[-1].__eq__, reversed(values))])
-        for time, value in zip(times[-steady - 1 :], values[-steady - 1 :][:2], strict=False):
-            flat_for(value, elapsed(time))
-        for channel, column in self.engine.readers[sensor.name]:
-            channel.grid.add(column, times[-1], values[-1], values[:-1])
-        self._keep(sensor, times, values)
+        changed = len(values) - 1
+        while changed and values[changed - 1] == values[-1]:
+            changed -= 1
+        for at in max(changed - 1, 0), changed:
+            flat_for(values[at], elapsed(times[at]))
+        for channel, column in readers:
+            channel.grid.add(column, times[-2], values[-1], values[:-1])
+        self._keep(sensor, [*times[:-1]], values)
         return True
 
     def _note(self, sensor: Sensor, reading: Reading, checked: CheckedReading | None) -> None:

@@ -76,15 +76,13 @@ class Rises:
         rows = Rows(*(np.insert(part, places, blanks[n], -1) for n, part in enumerate(real)))
         for sensor, height in heights.items():
             place, config = self._real.names.index(sensor), self._setup.face.sensors[sensor]
-            values, rise = (
-                rows.values[place],
-                height * SHAPES[shape]((rows.times - onset) / seconds),
-            )
+            values = rows.values[place]
+            rise = height * SHAPES[shape]((rows.times - onset) / seconds)
             silent = config.on_change & np.isin(rows.times, slots) & np.isnan(values)
             values[silent] = self._readings[sensor].at(rows.times[silent])
             if resolution := self.resolutions[sensor]:
                 rise = np.rint(rise / resolution) * resolution
-            raised = np.array([float(f"{each:.12g}") for each in values + rise])
+            raised = (values + rise).round(9)
             span = config.range or (-np.inf, np.inf)
             values[:] = np.where(values.clip(*span) == values, raised.clip(*span), raised)
         return rows

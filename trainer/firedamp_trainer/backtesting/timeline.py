@@ -52,33 +52,33 @@ class Timeline:
     def counted_seconds(self) -> Floats:
         return self.seconds * self._is_counted(self.times)
 
-    @property
+    @cached_property
     def days(self) -> float:
         """With readings."""
         return float(self.counted_seconds.sum()) / DAY_SECONDS
 
+    @cached_property
     def crossings(self) -> Floats:
         """An exceedance at the very start does not count, since no warning could precede it."""
         starts = self._episodes(self.exceeded)
         return starts[(starts > float(self.times[0])) & self._is_counted(starts)]
 
     def counts(self, warning: Mask) -> WarningCounts:
-        crossings, warned = self.crossings(), np.append(self.times[warning], np.inf)
+        crossings, warned = self.crossings, np.append(self.times[warning], np.inf)
         leads = crossings - warned[np.searchsorted(warned, crossings - self.horizon_seconds)]
         leads = leads[leads > 0]
         starts, false = self.warnings(warning)
         in_a_week = np.searchsorted(false, false + 7 * DAY_SECONDS) - np.arange(len(false))
-        seconds = self.counted_seconds
-        watched = float(seconds.sum()) or np.inf
+        days = self.days or np.inf
         return WarningCounts(
             caught=len(leads),
             median_lead_seconds=float(np.median(leads)) if len(leads) else None,
             mean_lead_seconds=float(leads.sum()) / len(crossings) if len(crossings) else None,
             warnings=len(starts),
             false_warnings=len(false),
-            false_a_day=len(false) * DAY_SECONDS / watched,
+            false_a_day=len(false) / days,
             false_in_worst_week=int(in_a_week.max(initial=0)),
-            time_under_warning=float(seconds[warning].sum()) / watched,
+            time_under_warning=float(self.counted_seconds[warning].sum()) / DAY_SECONDS / days,
         )
 
     def warnings(self, warning: Mask) -> tuple[Floats, Floats]:

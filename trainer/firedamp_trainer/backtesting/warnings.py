@@ -75,7 +75,7 @@ def _table(limit: LimitRecord, record: ForecastRecord, false_a_week: float | Non
     states, timeline, config = limit.states, limit.states.timeline, limit.config
     sign = -1 if states.low else 1
     level = sign * timeline.naive_level(sign * states.values, timeline.seconds[states.warned].sum())
-    crossings, days = len(timeline.crossings()), timeline.days
+    crossings, days = len(timeline.crossings), timeline.days
     rules, point = SimpleRules(record, limit), partial(point_of, limit)
     margin = point(LimitStates.warned_from, rules.margin(config.false_a_week))
     curves = Curves(

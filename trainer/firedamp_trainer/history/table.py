@@ -219,5 +219,6 @@ class History:
 
 def usual_interval(times: Floats) -> float:
     """The median time from one reading to the next, or the lower of the middle two. 0 with one."""
-    gaps = np.diff(np.unique(times))
+    gaps = np.diff(np.sort(times, kind="stable"))  # which is quick on times that are in order
+    gaps = gaps[gaps > 0]
     return float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else 0.0

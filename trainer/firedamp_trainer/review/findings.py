@@ -257,7 +257,7 @@ def _review_sensor(face: FaceRecord, name: str, excluded: list[Period], found: R
                 horizon_seconds=horizon,
                 exceedances=exceedances(episodes(states), states),
                 calibrations=[span for span in states.spans(CALIBRATION) if _meets(span, period)],
-                crossings=len(timeline.crossings()),
+                crossings=len(timeline.crossings),
                 published=timeline.counts(warned),
                 false_warnings=timeline.warnings(warned)[1].tolist(),
                 naive=timeline.counts(under & (values >= level) & np.isfinite(values)),

@@ -168,7 +168,7 @@ def _compare_limit(old: LimitRecord, new: LimitRecord) -> LimitComparison:
         threshold=old.config.at,
         false_a_week=old.config.false_a_week,
         days=timeline.days,
-        crossings=len(timeline.crossings()),
+        crossings=len(timeline.crossings),
         old=published_point(old),
         new=published_point(new),
         shared_false_warnings=int(min(near.any(0).sum(), near.any(1).sum())),
