@@ -165,6 +165,7 @@ def test_no_drill_lies_over_a_gap_a_real_rise_or_an_implausible_value():
         (wander(200), "limits.alarm = 0.1", "past the limit for half of the time"),
         (wander(200), "limits.alarm = 5\nrange = [0, 4]", "outside the sensor's range"),
         (wander(200, 0.4, 0.05, 0.1), "limits.alarm = 0.5", "only one of the sensor's steps"),
+        (wander(200) / 100, "limits.alarm = 1.0", "their units may differ"),
     ],
 )
 def test_rows_that_allow_no_drill_say_why(gas, sensor, why):

@@ -30,6 +30,8 @@ SHORTEST_HORIZON_STEPS = 6
 OVERRUN = 1.25
 """The real gas under a rise varies, so the rise may go on for this many times its length."""
 ONSETS = 96
+FURTHEST_LIMIT = 50
+"""In times the largest reading. A share that should be a percentage is 100 times too small."""
 SEED = 0
 LEAD_IN_HORIZONS = 2
 
@@ -111,6 +113,10 @@ class DrillRunner:
             return "the limit is outside the sensor's range"
         if self._limit.reached_by(self._usual):
             return "the readings are past the limit for half of the time or more"
+        if 0 < FURTHEST_LIMIT * abs(self._scored.values).max() < abs(at):
+            return (
+                f"the limit is over {FURTHEST_LIMIT} times every reading, so their units may differ"
+            )
         if abs(at - self._usual) < 1.5 * self._rises.resolutions.get(self._real.setup.target, 0):
             return "the usual reading is only one of the sensor's steps from the limit"
         return None

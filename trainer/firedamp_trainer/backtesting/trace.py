@@ -19,16 +19,12 @@ class TimeSeries(NamedTuple):
     values: Floats
 
     def between(self, start: float, end: float) -> "TimeSeries":
-        first = np.searchsorted(self.times, start)
-        rows = slice(first, np.searchsorted(self.times, end, "right"))
+        rows = slice(self.times.searchsorted(start), self.times.searchsorted(end, "right"))
         return TimeSeries(self.times[rows], self.values[rows])
 
     def at(self, times: Floats | float) -> Floats:
         """The newest value as of each time, and NaN before the first."""
-        if not len(self.times):
-            return np.full(np.shape(times), nan)
-        newest = np.searchsorted(self.times, times, "right") - 1
-        return np.where(newest < 0, nan, self.values[newest])
+        return np.append(nan, self.values)[self.times.searchsorted(times, "right")]
 
 
 class PublishedAlarm(NamedTuple):
