@@ -145,7 +145,7 @@ class Driver:
                 doubt
                 and not all(each.message and each.message.status == "ok" for each, _ in readers)
             )
-            or (ends and not all(limit.rests_at(each, doubt) for limit, each in ends))
+            or not all(limit.rests_at(each, doubt) for limit, each in ends)
             or times[-1] - sensor.heard > LATE_SHARE * self._longest
             or flat_for(sensor.last.value, elapsed(times[-1])) > sensor.config.max_flat
         ):

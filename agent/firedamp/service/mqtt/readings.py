@@ -80,7 +80,10 @@ class Readings:
             return  # it has come before
         feed.heard, unsent = True, feed.unsent
         if valid or any(limit.reached_by(value) for limit in sensor.limits):
-            unsent.low, unsent.high = min(unsent.low, value), max(unsent.high, value)
+            if value < unsent.low:
+                unsent.low = value
+            if value > unsent.high:
+                unsent.high = value
             middle = (checked.time if checked else reading.wall) // 60 * 60 + 30
             minute = self.minutes[sensor.name].setdefault(middle, [middle, value, value])
             if value < minute[1]:
