@@ -9,14 +9,10 @@ from difflib import get_close_matches
 
 
 class UserError(Exception):
-    """Mistakes that the user can fix. Each names its cause and, where it can, the fix."""
-
-    def __init__(self, *problems: str) -> None:
-        super().__init__(*problems)
-        self.problems = problems
+    """Its `args` are the user's mistakes. Each names its cause and, where it can, the fix."""
 
     def __str__(self) -> str:
-        return "; ".join(self.problems)
+        return "; ".join(self.args)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

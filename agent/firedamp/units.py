@@ -15,13 +15,14 @@ from firedamp.errors import UserError
 Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 
-_SECONDS = {
-    **dict.fromkeys(("d", "day", "days"), 86400.0),
-    **dict.fromkeys(("h", "hr", "hour", "hours"), 3600.0),
-    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60.0),
-    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
-    "ms": 0.001,
+_SPELLINGS = {
+    86400.0: "d day days",
+    3600.0: "h hr hour hours",
+    60.0: "m min mins minute minutes",
+    1.0: "s sec secs second seconds",
+    0.001: "ms",
 }
+_SECONDS = {unit: size for size, units in _SPELLINGS.items() for unit in units.split()}
 _PART = re.compile(r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*")
 _EPOCH = datetime.fromisoformat("1970-01-01")
 
@@ -75,7 +76,7 @@ def format_local(seconds: float, timezone: str | None) -> str:
     >>> format_local(1517565720, "Asia/Shanghai"), format_local(1517565720, None)
     ('2018-02-02 18:02:00+08:00', '2018-02-02T10:02:00Z')
     """
-    if timezone is None or timezone == "UTC":
+    if not timezone or timezone == "UTC":
         return format_time(seconds)
     moment = datetime.fromisoformat(format_time(seconds)).astimezone(ZoneInfo(timezone))
     return moment.isoformat(" ", "milliseconds" if moment.microsecond else "seconds")
@@ -84,12 +85,12 @@ def format_local(seconds: float, timezone: str | None) -> str:
 def typed_to_utc(clock: datetime, zone: str) -> float:
     """Epoch seconds of one local time, which has no neighbours to place it in a repeated hour."""
     first, second = (clock.replace(tzinfo=ZoneInfo(zone), fold=fold) for fold in (0, 1))
-    if first.timestamp() < second.timestamp():
+    if (apart := second.timestamp() - first.timestamp()) > 0:
         raise UserError(
             f"{clock:%Y-%m-%d %H:%M} comes twice in {zone}, as the clocks go back; "
             f"write '{first}' or '{second}'"
         )
-    if first.timestamp() > second.timestamp():
+    if apart:
         raise UserError(f"{zone} leaves out {clock:%Y-%m-%d %H:%M}, as the clocks go forward")
     return first.timestamp()
 

@@ -54,6 +54,9 @@ class Gateway:
         return self.stores / release.name
 
     def install(self) -> None:
+        python = Path(os.path.realpath(sys.executable))
+        if any(python.is_relative_to(self.root / home) for home in ("home", "root")):
+            raise Refusal(f"the agent may not read home folders, so it cannot run {python}")
         old = self.current
         needed = PROGRAM_BYTES + (size_of(self.store(old)) if old else 0)
         self._make_account()

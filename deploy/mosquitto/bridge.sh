@@ -5,12 +5,16 @@
 set -eu
 fail() { printf '%s\n' "$1" >&2; exit 2; }
 
-[ $# -eq 2 ] || fail "usage: bridge.sh GATEWAY SURFACE[:PORT]"
-face=$1 surface=$2 template=$(dirname "$0")/bridge.conf
+[ $# -eq 2 ] || [ $# -eq 3 ] || fail "usage: bridge.sh GATEWAY SURFACE[:PORT] [AGENT_CONFIG]"
+face=$1 surface=$2 config=${3:-/etc/firedamp/firedamp.toml} template=$(dirname "$0")/bridge.conf
 [ -s "$template" ] || fail "$template is missing or empty: was the output sent to it?"
 case $face in
   '' | *[[:space:]/+#%:]*) fail "GATEWAY is a topic level and a login: no space or / + # % :" ;;
 esac
+if [ -r "$config" ]; then
+  own=$(sed -n "s/^gateway *= *[\"']\([^\"']*\).*/\1/p" "$config")
+  [ "${own:-$face}" = "$face" ] || fail "$config names the gateway $own, so $face would send nothing"
+fi
 case $surface in
   '' | *[[:space:]/]*) fail "SURFACE is the name in the surface broker's certificate" ;;
   *:*) ;;

@@ -146,7 +146,7 @@ def test_readings_go_up_and_perish_on_a_cut_link_and_nothing_comes_down(tmp_path
         assert not any(b"above" in message.payload for message in agent.messages)
 
 
-def test_the_bridge_is_given_its_name_once_and_keeps_any_password_whole():
+def test_the_bridge_is_given_its_name_once_and_keeps_any_password_whole(tmp_path):
     def filled(*arguments, password="a&b/\\1 $face-7\n"):
         command = ["sh", SHIPPED / "bridge.sh", *arguments]
         return subprocess.run(command, input=password, capture_output=True, text=True)
@@ -156,6 +156,9 @@ def test_the_bridge_is_given_its_name_once_and_keeps_any_password_whole():
     assert {"address surface.example:8883", "notification_topic links/一号面"} < set(lines)
     for refused in filled("face 7", "s"), filled("face-7"), filled("face-7", "s", password=""):
         assert (refused.returncode, refused.stdout) == (2, "")
+    (config := tmp_path / "firedamp.toml").write_text('gateway = "face8"  # the return\n')
+    assert filled("face8", "s", config).returncode == 0
+    assert "names the gateway face8" in filled("face-8", "s", config).stderr
 
 
 def test_the_agent_may_ask_a_sparkplug_node_for_a_rebirth(tmp_path):

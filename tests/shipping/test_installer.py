@@ -162,3 +162,9 @@ def test_a_damaged_archive_is_refused_before_anything_changes(archive, tmp_path)
     said = run(sys.executable, tmp_path / "archive/install.py", "--root", tmp_path / "r", status=2)
     assert f"{wheel.name} is missing or damaged" in said
     assert not (tmp_path / "r").exists()
+
+
+def test_a_python_that_the_agent_could_not_read_is_refused(archive, tmp_path):
+    (python := tmp_path / "home/engineer/python").parent.mkdir(parents=True)
+    shutil.copy(os.path.realpath(sys.executable), python)
+    assert "home folders" in run(python, archive / "install.py", "--root", tmp_path, status=2)

@@ -209,7 +209,7 @@ def load_recipe(
     try:
         recipe = Recipe.model_validate(merged(table, overrides))
     except ValidationError as error:
-        raise UserError(*map(reword, explain(error, Recipe, "").problems)) from None
+        raise UserError(*map(reword, explain(error, Recipe, "").args)) from None
     return recipe.model_copy(update=_adapted(own, recipe, overrides))
 
 

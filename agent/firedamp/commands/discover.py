@@ -41,8 +41,11 @@ def run(arguments: argparse.Namespace) -> int:
     named = {} if arguments.gateway is None else {"gateway": arguments.gateway}
     head = {"gateway": "gateway", "state_dir": "state"} | named
     mqtt = mqtt_table(arguments)
-    config, filters = broker_config(mqtt, **head), _filters(arguments.topic or ["#"])
-    discovery = Discovery()
+    config, discovery = broker_config(mqtt, **head), Discovery()
+    try:
+        filters = disjoint(map(check_topic, arguments.topic or ["#"]))
+    except ValueError as error:
+        raise UserError(f"--topic: {error}") from None
     with connected(config) as client:
         subscriber = Subscriber(client)
         if refused := subscriber.subscribe(filters):
@@ -62,10 +65,3 @@ def run(arguments: argparse.Namespace) -> int:
     sys.stdout.buffer.write(text.encode())
     print(discovery.summary, file=sys.stderr)
     return 0
-
-
-def _filters(topics: list[str]) -> list[str]:
-    try:
-        return disjoint(map(check_topic, topics))
-    except ValueError as error:
-        raise UserError(f"--topic: {error}") from None

@@ -8,7 +8,7 @@ from math import inf
 from statistics import median, median_high, median_low
 
 from firedamp.alarms.plausible import plausible_values
-from firedamp.alarms.silence import Silence
+from firedamp.alarms.silence import SILENT_READINGS, Silence
 from firedamp.commission.formats import unreadable_format
 from firedamp.commission.listening import Delivery, Received
 from firedamp.commission.proposal import toml
@@ -148,8 +148,16 @@ def judge(
         )
 
 
+def outpaces(config: SensorConfig, delivery: Delivery) -> bool:
+    """It comes so often that a long `max_silence`, as for an export's means, would hide its end."""
+    needed = SILENT_READINGS * (delivery.period_seconds or inf)
+    return not config.on_change and needed < MAX_SILENCE_SECONDS < (config.max_silence or 0)
+
+
 def remarks(config: SensorConfig, delivery: Delivery) -> Iterator[str]:
     """What the agent copes with, but the engineer may not have meant."""
+    if outpaces(config, delivery):
+        yield "if it dies, it stays clear for its long max_silence. At this rate it needs none"
     skew = abs(delivery.skew_seconds or 0)
     if 1700 < skew < 15 * 3600:
         yield "its clock may be off by a time zone. If it sends local times, name it as timezone"

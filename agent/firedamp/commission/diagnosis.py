@@ -47,7 +47,7 @@ class Findings:
         try:
             yield
         except UserError as error:
-            for problem in error.problems:
+            for problem in error.args:
                 self.problem(problem)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import tomlkit
 
+from firedamp.commission.deliveries import outpaces
 from firedamp.commission.listening import Delivery
 from firedamp.commission.proposal import toml, toml_pairs
 from firedamp.commission.survey import Candidate
@@ -100,6 +101,9 @@ def join(
         if own := sensors[sensor].timezone:  # which is surer than the mine's
             sections[sensor]["timezone"] = own
         lines.append(f"{toml(sensor)} is {name}: {deliveries[name].describe()}")
+        if outpaces(sensors[sensor], deliveries[name]):
+            sections[sensor].pop("max_silence", None)
+            lines.append("  Its max_silence is left out, since it reports far more often.")
         for reason, keys in heard[name].hints.items():
             lines += [f"  {line}" for line in (reason, *toml_pairs(keys))]
     summary = f"Gave {len(matched)} of the config's {counted(len(sensors), 'sensor')} a topic."

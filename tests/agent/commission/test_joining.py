@@ -80,6 +80,24 @@ def test_a_name_that_fits_two_topics_or_none_waits_for_the_user(joined):
     assert joined(messages, pairs)[1] == {"corner": 0.4, "044A03": 0.3}
 
 
+@pytest.mark.parametrize(
+    ("keys", "every", "kept"),
+    [
+        ('max_silence = "54m"', 2, False),
+        ('max_silence = "54m"', 600, True),
+        ('max_silence = "54m"\non_change = true', 2, True),
+        ('max_silence = "30s"', 2, True),
+    ],
+)
+def test_an_exports_long_silence_goes_if_the_live_sensor_is_quick(tmp_path, keys, every, kept):
+    (path := tmp_path / "face.toml").write_text(CONFIG.replace("column =", f"{keys}\ncolumn ="))
+    discovery = Discovery()
+    for now in range(0, 3 * every, every):
+        discovery.hear(Received("kj/044A02", b"0.4", now, T + now, False))
+    corner = tomllib.loads(discovery.joined(read_existing(path, []), {}, []))["sensors"]["corner"]
+    assert (corner["topic"], "max_silence" in corner) == ("kj/044A02", kept)
+
+
 def test_a_new_topic_replaces_the_old_ones_paths_and_keeps_the_scale(joined):
     config = CONFIG.replace("column =", 'value = "old.path"\nscale = 0.5\ncolumn =')
     assert joined({"kj/044A02": 0.8}, config=config)[1] == {"corner": 0.4}

@@ -105,7 +105,7 @@ def test_a_mistake_is_named_by_its_key(load, text, message):
 def test_every_mistake_is_listed_at_once(load):
     with pytest.raises(UserError) as refusal:
         load("a = 1\n" + SENSOR + "b = 2\nc = 3")
-    assert len(refusal.value.problems) == 3
+    assert len(refusal.value.args) == 3
 
 
 def test_max_silence_defaults_to_five_minutes_or_three_steps(load):

@@ -74,7 +74,7 @@ class Driver:
         cells = []
         for name in self.names:
             values, kept = part.recorded(column := setup.columns[name]), part.column(column)
-            faulty = np.isin(values, [*fault_values(name, setup.face.sensors[name])])
+            faulty = np.isin(values, fault_values(name, setup.face.sensors[name]))
             cells.append((values, np.isnan(kept) & ~np.isnan(values), faulty))
         return Rows(times[rows], *map(np.array, zip(*cells, strict=True)))
 
@@ -100,7 +100,7 @@ class Driver:
         columns = []
         for sensor, own, marks in zip(self._sensors, values, odd, strict=True):
             marks |= np.isin(own, [v for v in np.unique(own).tolist() if v not in sensor.plausible])
-            (read,) = (present := ~np.isnan(own)).nonzero()
+            read = np.flatnonzero(present := ~np.isnan(own))
             # On a few dozen readings at a time, views and lists cost less than calls to numpy.
             before = [np.append(0, each.cumsum()).data for each in (present, marks)]
             columns.append((before, read.data, times[read].data, own[read].tolist()))
@@ -183,6 +183,6 @@ def with_ticks(engine: Engine, event: Event) -> Iterator[Event]:
     yield event
 
 
-def fault_values(name: str, config: SensorConfig) -> set[float]:
+def fault_values(name: str, config: SensorConfig) -> list[float]:
     """A config gives them as the device sends them, and a history is in engineering units."""
-    return set(map(Converter(name, config).convert, config.fault_values))
+    return list(map(Converter(name, config).convert, config.fault_values))

@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=1.0,
         metavar="X",
-        help="times real time (default 1); 0 is as fast as the broker acknowledges",
+        help="times real time (default 1); 0 is flat out, and may overflow the broker's queue",
     )
     add_period_options(parser)
     add(

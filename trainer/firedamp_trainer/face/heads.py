@@ -45,7 +45,7 @@ class Head:
     @property
     def served_elsewhere(self) -> Path | None:
         """The model that the config names, unless that is the one in the output folder."""
-        path = self.config.model if self.config else None
+        path = self.config and self.config.model
         return path if path and path.is_file() and path.resolve() != self.out.resolve() else None
 
     @cached_property
@@ -170,7 +170,7 @@ def _check_served(name: str, face: Face, history: History, recipe: Recipe) -> No
         wiring = Wiring(alone, {f"forecasts.{name}": model})
         problems = list(unit_mismatches(wiring))
     except UserError as error:
-        problems = list(error.problems)
+        problems = list(error.args)
     else:
         names = SensorNames(face)
         problems += [

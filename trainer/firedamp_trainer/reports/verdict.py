@@ -28,8 +28,8 @@ CLEARLY_EARLIER = 1.1
 """Warnings beat a simple rule when their warning time is more than this many times as long."""
 SERVE = "Put the warnings into service, and check them after a month with firedamp review."
 EARLIER = (
-    "For earlier warnings, accept more false ones (the limit's false_a_week), "
-    "or lengthen the forecast's horizon."
+    "For earlier warnings, accept more false ones (the limit's false_a_week, or on quiet air a "
+    "warn_probability under 0.1), or lengthen the forecast's horizon."
 )
 FEWER = (
     "Look at the peaks in the report's chart, and leave out any calibrations with --exclude. "

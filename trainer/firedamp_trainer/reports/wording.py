@@ -65,7 +65,7 @@ def performance(table: WarningTable, rule: CurvePoint | None) -> str:
     text = f"They gave {_gives(table, table.published)}."
     if rule:
         return (
-            f"{text} The better simple rule, to {_rule(table, rule)}, gave "
+            f"{text} Counting false ones, the better simple rule, to {_rule(table, rule)}, gave "
             f"{duration(table.warning_seconds(rule))}, with {rule.false_warnings} false."
         )
     if table.tested or table.drills.count:

@@ -78,7 +78,7 @@ class LastGoodModels:
                 if last_good:
                     digests[key], refusals[key] = last_good, str(error)
                 else:
-                    problems += error.problems
+                    problems += error.args
         if problems:
             raise UserError(*dict.fromkeys(problems))
         models = {key: self._opened[digest] for key, digest in digests.items()}
@@ -131,7 +131,7 @@ class LastGoodModels:
         try:
             _check_fit(settings, key, model)
         except UserError as error:
-            raise UserError(*(f"{path}: {problem}" for problem in error.problems)) from None
+            raise UserError(*(f"{path}: {problem}" for problem in error.args)) from None
         if last_good:
             was, now = (_target(settings, key, m) for m in (self._opened[last_good], model))
             if was != now:
