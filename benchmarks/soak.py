@@ -64,23 +64,26 @@ def read_rows(path: Path, count: int) -> list[Row]:
         ]
 
 
-def config_for(rows: list[Row]) -> str:
+def config_for(rows: list[Row], neighbours: bool) -> str:
     """Each limit is at its sensor's upper quartile, so that alarms change often."""
     lines = ['shed_after = "1h"']
     for sensor in COLUMNS.values():
         values = sorted(value for row in rows for _, name, value in row if name == sensor)
         limit = values[len(values) * 3 // 4]
         lines += [f"[sensors.{sensor}]", f'topic = "mine/{sensor}"', f"limits.alarm = {limit}"]
+        lines += [] if neighbours else ["neighbours = []"]
     for name, inputs in FORECASTS.items():
         lines += [f"[forecasts.{name}]", f'sensor = "{name}"', f"inputs = {json.dumps(inputs)}"]
         lines += ['step = "2m"', 'horizon = "30m"']
     return "\n".join(lines)
 
 
-def stream(folder: Path, rows: list[Row], blows: list[str], chance: random.Random) -> Outcome:
+def stream(
+    folder: Path, config: str, rows: list[Row], blows: list[str], chance: random.Random
+) -> Outcome:
     with (
         Mosquitto(folder / "broker", persistent=True) as broker,
-        Agent(folder / "agent", broker.url, config_for(rows), trial=True) as agent,
+        Agent(folder / "agent", broker.url, config, trial=True) as agent,
     ):
         surface = broker.client("firedamp/#", session="surface")
         mine = broker.client(session="mine")
@@ -211,23 +214,29 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--restarts", type=int, default=20, help="of the broker")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--no-neighbours", dest="neighbours", action="store_false", help="compare no heads"
+    )
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for the logs and stores")
     arguments = parser.parse_args(argv)
     if not arguments.data or not (arguments.data / "w15117.csv").exists():
         parser.error("set FIREDAMP_DATA, or --data, to the folder that holds w15117.csv")
     rows = read_rows(arguments.data / "w15117.csv", arguments.rows)
-    chance = random.Random(arguments.seed)
+    config, chance = config_for(rows, arguments.neighbours), random.Random(arguments.seed)
     blows = ["kill"] * arguments.kills + ["restart"] * arguments.restarts
     chance.shuffle(blows)
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
-        unbroken = stream(folder / "unbroken", rows, [], chance)
-        broken = stream(folder / "broken", rows, blows, chance)
+        unbroken = stream(folder / "unbroken", config, rows, [], chance)
+        broken = stream(folder / "broken", config, rows, blows, chance)
     assert all(forecast["status"] == "ok" for forecast in unbroken.forecasts.values())
     print(f"\n{len(rows)} rows, {arguments.kills} kills, {arguments.restarts} broker restarts")
     held = [sum(alarm["held"] for alarm in each.heard) for each in (unbroken, broken)]
     total = crossings(unbroken.heard).total()
     print(f"unbroken: {total} crossings, {held[0]} held messages; broken: {held[1]} held messages")
+    for name in FORECASTS:
+        means = zip(unbroken.forecasts[name]["mean"], broken.forecasts[name]["mean"], strict=True)
+        print(f"the final means of {name} are up to {max(abs(a - b) for a, b in means):.5f} apart")
     faults = judge(rows, unbroken, broken)
     for fault, (count, chances) in faults.items():
         print(f"{count:6} {fault}, of {chances}")
