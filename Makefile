@@ -58,7 +58,7 @@ papers: $(VENV)/.dev ## reproduce docs/papers.md (needs FIREDAMP_DATA)
 bench: $(VENV)/.bench ## reproduce docs/performance.md
 	$(BENCHMARK) benchmarks/bench.py $(ARGS)
 
-surge-network: $(VENV)/.train ## train the shipped surge network again, on simulated air (5 minutes)
+surge-network: $(VENV)/.train ## train the shipped surge network again, on simulated air (3 minutes)
 	$(BIN)/python -m firedamp_trainer.pretraining
 
 simulate: $(VENV)/.dev ## check the alarms against the truth in 100,000 simulated hours

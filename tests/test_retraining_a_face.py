@@ -1,6 +1,7 @@
 """The README's way from a mine's history to retrained models in service, on face 15117."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -66,7 +67,7 @@ def test_a_face_is_trained_run_exported_retrained_compared_and_replaced(
     )
     run(
         "train face7.csv --config face.toml --exclude face7.calibrations.csv --out models "
-        "--model bp --set updates=20 --jobs 1"
+        "--model bp --set updates=300 --jobs 1"
     )
     (tmp_path / "face.toml").write_text(edited((tmp_path / "face.toml").read_text()))
 
@@ -91,7 +92,7 @@ def test_a_face_is_trained_run_exported_retrained_compared_and_replaced(
         assert "rows of 3 columns" in retrained.stderr
         assert "will be learned as gas" not in retrained.stderr
 
-        commands = [line for line in retrained.stdout.splitlines() if "firedamp compare" in line]
+        commands = re.findall(r"(?m)^ *firedamp compare .*", retrained.stdout)
         old, new = {}, {}
         for name, command in zip(FORECASTS, commands, strict=True):
             found = json.loads(run(command.replace("firedamp compare", "compare --json")).stdout)
