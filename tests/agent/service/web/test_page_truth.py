@@ -105,7 +105,7 @@ def test_a_tile_keeps_a_reading_over_the_range_and_its_place_through_later_fault
             lambda: crowd.send(Rejection, "head5", "not a number", True, True, "OVER"),
             "not a number",
         ),
-        (lambda: crowd.send(LinkLost, "head5", "silent"), "silent"),
+        (lambda: crowd.wait(720), "silent"),
         (lambda: crowd.read(-5, sensor="head5"), "out of range"),
     ):
         fault()
