@@ -84,7 +84,7 @@ def test_every_alarm_change_of_two_faces_reaches_the_surface_across_a_cut_link(m
         newcomer.wait_for(f"{face.name}/status", state="online")
         newcomer.wait_for(f"{face.name}/forecast/corner")
         newcomer.wait_for(f"{face.name}/reading/corner")
-        assert newcomer.payloads(f"links/{face.name}")[-1] == 1
+        wait_for(lambda face=face: newcomer.payloads(f"links/{face.name}")[-1:] == [1])
 
 
 @pytest.mark.parametrize("mine", [SHORT_LIVED], indirect=True, ids=[""])
