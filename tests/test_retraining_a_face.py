@@ -107,6 +107,6 @@ def test_a_face_is_trained_run_exported_retrained_compared_and_replaced(
         status.wait_for("status", models=old)
         for name in FORECASTS:
             shutil.copy(f"new/{name}.firedamp", "models")
-        # In that week the corner's gas often nears its limit, which is all that may be amiss.
-        problems = status.wait_for("status", models=new)["problems"]
-        assert [each for each in problems if "044A02: warns later" not in each] == []
+        # In that week the corner's gas often nears its limit, which raises its threshold.
+        later = "forecast 044A02: warns later; see sensors.corner.limits.alarm.false_a_week"
+        status.wait_for("status", models=new, problems=[later])
